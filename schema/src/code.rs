@@ -1,0 +1,117 @@
+//! One function's machine code: what the `emit` stage leaves.
+
+use crate::{Clause, Origin};
+
+record! {
+    /// Machine code with everything that an object file needs of it. It keeps the symbol and scope slots of the graph
+    /// that it was made from.
+    #[derive(Default)]
+    pub struct Code {
+        /// Instructions only, so that they can be disassembled from first to last.
+        pub bytes: Vec<u8>,
+        pub align: u32,
+        /// Sorted by offset.
+        pub relocations: Vec<Relocation>,
+        /// Read-only data of this function alone.
+        pub pool: Vec<PoolEntry>,
+        /// The offsets of address-taken labels, by label number. A label that is missing is at offset 0.
+        pub labels: Vec<(u32, u32)>,
+        /// Sorted by the offset from which each step holds.
+        pub unwind: Vec<(u32, UnwindStep)>,
+        pub exceptions: Option<ExceptionTable>,
+        /// Sorted by offset: from there on the code belongs to this entry of `origin_table`.
+        pub lines: Vec<(u32, u32)>,
+        pub origin_table: Vec<Origin>,
+        /// Sorted by offset. If there are any, the unit goes through the system's assembler.
+        pub splices: Vec<Splice>,
+    }
+
+    /// A 32-bit field of an instruction that the linker fills.
+    #[derive(Copy)]
+    pub struct Relocation {
+        pub offset: u32,
+        pub kind: RelocationKind,
+        pub target: RelocationTarget,
+        /// As in ELF: it includes the distance from the field to the end of the instruction.
+        pub addend: i64,
+    }
+
+    /// The psABI's relocation types that code uses.
+    #[derive(Copy)]
+    pub enum RelocationKind {
+        Pc32,
+        Plt32,
+        /// `R_X86_64_REX_GOTPCRELX`, on a 64-bit `mov`.
+        GotLoad,
+        /// `R_X86_64_TPOFF32`.
+        ThreadOffset,
+        /// `R_X86_64_GOTTPOFF`.
+        GotThreadOffset,
+        /// `R_X86_64_TLSGD`, in the psABI's fixed 16-byte sequence.
+        GeneralDynamic,
+    }
+
+    /// What a relocation points at.
+    #[derive(Copy)]
+    pub enum RelocationTarget {
+        Slot(u32),
+        Pool(u32),
+        /// `__tls_get_addr`.
+        TlsGetAddr,
+        /// `__stack_chk_fail`.
+        StackCheckFail,
+    }
+
+    /// A piece of a function's read-only data.
+    pub enum PoolEntry {
+        /// 4, 8 or 16 bytes, aligned to their size.
+        Constant(Vec<u8>),
+        /// Code offsets, each stored as a 32-bit distance from the start of the table.
+        JumpTable(Vec<u32>),
+    }
+
+    /// A DWARF call-frame instruction, with DWARF's register numbers.
+    #[derive(Copy)]
+    pub enum UnwindStep {
+        /// The frame's address is this register plus this offset.
+        FrameAddress { register: u8, offset: i32 },
+        /// The caller's value of this register is at this offset from the frame's address.
+        Saved { register: u8, offset: i32 },
+        RememberState,
+        RestoreState,
+    }
+
+    /// The landing pads of a function. An exception from any other call passes through.
+    pub struct ExceptionTable {
+        /// A symbol slot.
+        pub personality: u32,
+        /// Sorted and disjoint.
+        pub call_sites: Vec<CallSite>,
+    }
+
+    /// A call with an exception edge.
+    pub struct CallSite {
+        pub start: u32,
+        pub end: u32,
+        pub landing_pad: u32,
+        pub clauses: Vec<Clause>,
+        pub cleanup: bool,
+    }
+
+    /// Inline assembly that takes the place of a one-byte `nop`.
+    pub struct Splice {
+        pub offset: u32,
+        pub pieces: Vec<SplicePiece>,
+    }
+
+    /// A part of an inline assembly statement whose registers have been filled in.
+    pub enum SplicePiece {
+        Text(String),
+        /// The name of the symbol in this slot.
+        Symbol(u32),
+        /// A label at this code offset.
+        Label(u32),
+        /// A number that is the same within this statement and different in every other.
+        Unique,
+    }
+}

@@ -1,0 +1,96 @@
+//! One function's graph, as integer columns.
+
+use crate::{Attributes, Detail, Signature};
+
+/// Stands for "none" in a column of indices.
+pub const NO_INDEX: u32 = u32::MAX;
+
+record! {
+    /// A graph in canonical order: blocks first, the entry at 0, then every other live node after its operands (but
+    /// for phis). Each `Vec` of the first group has one entry per node.
+    #[derive(Default)]
+    pub struct Function {
+        pub ops: Vec<u16>,
+        pub modes: Vec<u8>,
+        pub flags: Vec<u16>,
+        pub blocks: Vec<u32>,
+        /// Source order; in a scheduled graph, the order of execution.
+        pub ranks: Vec<u32>,
+        /// Where each node's inputs end in `inputs`.
+        pub input_ends: Vec<u32>,
+        /// Indices into `attribute_table`, or [`NO_INDEX`].
+        pub attributes: Vec<u32>,
+        /// Indices into `origin_table`, or [`NO_INDEX`]. Empty if no node has an origin.
+        pub origins: Vec<u32>,
+        /// Empty before registers are allocated.
+        pub registers: Vec<u8>,
+
+        pub inputs: Vec<u32>,
+        pub attribute_table: Vec<Attribute>,
+        pub details: Vec<Detail>,
+        pub origin_table: Vec<Origin>,
+        pub header: Header,
+        /// The constraint half of the graph state.
+        pub constraints: u16,
+        /// Whether every node has its final block and position.
+        pub scheduled: bool,
+        pub symbol_slots: u32,
+        pub scope_slots: u32,
+        /// The names of ops whose numbers are not fixed.
+        pub op_names: Vec<(u16, String)>,
+        pub extensions: Vec<Extension>,
+    }
+
+    /// What holds for a function as a whole.
+    #[derive(Default)]
+    pub struct Header {
+        pub signature: Signature,
+        pub attributes: Attributes,
+        pub features: TargetFeatures,
+        /// The symbol slot of the routine that interprets this function's exception tables.
+        pub personality: Option<u32>,
+    }
+
+    /// A node's attributes. Its op says what the fields mean.
+    #[derive(Copy)]
+    pub struct Attribute {
+        pub bits: u64,
+        pub extra: u32,
+        /// A symbol slot, or [`NO_INDEX`].
+        pub symbol: u32,
+        /// An index into the details, or [`NO_INDEX`].
+        pub detail: u32,
+    }
+
+    /// A source position.
+    #[derive(Copy)]
+    pub struct Origin {
+        /// A scope slot.
+        pub scope: u32,
+        /// Relative to the scope's first line.
+        pub line: i32,
+        pub column: u32,
+        /// The origin of the call that this code was inlined at (an earlier entry), or [`NO_INDEX`].
+        pub inlined_at: u32,
+    }
+
+    /// A column of a user's own component.
+    pub struct Extension {
+        pub name: String,
+        pub values: Vec<u64>,
+    }
+
+    /// Instructions beyond the x86-64 baseline that a function may use.
+    #[derive(Copy, Default)]
+    pub struct TargetFeatures(u32);
+}
+
+bitflags::bitflags! {
+    impl TargetFeatures: u32 {
+        const POPCNT = 1 << 0;
+        const LZCNT = 1 << 1;
+        const BMI1 = 1 << 2;
+        const BMI2 = 1 << 3;
+        const CX16 = 1 << 4;
+    }
+}

@@ -1,0 +1,196 @@
+//! Everything in a translation unit but its function bodies.
+
+use crate::Attributes;
+
+record! {
+    /// A unit's symbols, data and source scopes.
+    #[derive(Default)]
+    pub struct Unit {
+        pub symbols: Vec<Symbol>,
+        /// Module-level assembly.
+        pub assembly: String,
+        pub constructors: Vec<Initializer>,
+        pub destructors: Vec<Initializer>,
+        /// Whether the code may end up in a shared library, where its symbols can be interposed.
+        pub shareable: bool,
+        /// `None` unless line tables are wanted.
+        pub debug: Option<DebugInfo>,
+    }
+
+    /// An index into [`Unit::symbols`].
+    #[derive(Copy, PartialOrd, Ord)]
+    pub struct SymbolId(pub u32);
+
+    /// A function, variable, alias or label: libFirm's "entity".
+    pub struct Symbol {
+        /// The name in the object file.
+        pub name: String,
+        pub traits: SymbolTraits,
+        pub section: Option<String>,
+        /// The name of its section group.
+        pub comdat: Option<String>,
+        pub definition: Definition,
+    }
+
+    /// What code that refers to a symbol may rely on.
+    #[derive(Copy, Default)]
+    pub struct SymbolTraits {
+        pub linkage: Linkage,
+        pub visibility: Visibility,
+        pub flags: SymbolFlags,
+        pub thread_local: Option<TlsModel>,
+        /// In bytes; 0 if unknown.
+        pub align: u32,
+    }
+
+    /// What a symbol stands for.
+    pub enum Definition {
+        Function { attributes: Attributes, has_body: bool },
+        /// `contents` is `None` if another unit defines it.
+        Variable { size: u64, contents: Option<Data> },
+        Alias { target: SymbolId, offset: i64 },
+        Ifunc { resolver: SymbolId },
+        /// The place in `function` that its indirect jump's successor `number` leads to.
+        Label { function: SymbolId, number: u32 },
+    }
+
+    /// How the linker treats a definition, with LLVM's meanings.
+    #[derive(Copy, Default)]
+    pub enum Linkage {
+        #[default]
+        External,
+        Internal,
+        /// Internal, and left out of the symbol table.
+        Private,
+        Weak,
+        WeakOdr,
+        LinkOnce,
+        LinkOnceOdr,
+        AvailableExternally,
+        Common,
+        ExternWeak,
+    }
+
+    /// ELF symbol visibility.
+    #[derive(Copy, Default)]
+    pub enum Visibility {
+        #[default]
+        Default,
+        Hidden,
+        Protected,
+    }
+
+    /// How a thread-local variable is reached.
+    #[derive(Copy)]
+    pub enum TlsModel {
+        GeneralDynamic,
+        InitialExec,
+        LocalExec,
+    }
+
+    /// Yes-or-no traits of a symbol.
+    #[derive(Copy, Default)]
+    pub struct SymbolFlags(u8);
+
+    /// A variable's first value. Bytes that no chunk or reference covers are zero.
+    #[derive(Default)]
+    pub struct Data {
+        /// Offsets and bytes, sorted and disjoint.
+        pub chunks: Vec<(u64, Vec<u8>)>,
+        /// Sorted by offset.
+        pub references: Vec<Reference>,
+    }
+
+    /// The value `target + addend - base`, in `size` bytes of data.
+    #[derive(Copy)]
+    pub struct Reference {
+        pub offset: u64,
+        pub size: u8,
+        pub target: SymbolId,
+        pub addend: i64,
+        /// A label of the same function as `target`, or the variable that holds this reference.
+        pub base: Option<SymbolId>,
+    }
+
+    /// A function that runs before or after `main`.
+    #[derive(Copy)]
+    pub struct Initializer {
+        pub priority: u16,
+        pub function: SymbolId,
+        /// The entry is dropped along with this symbol's section group.
+        pub key: Option<SymbolId>,
+    }
+
+    /// The source files and scopes that origins refer to.
+    #[derive(Default)]
+    pub struct DebugInfo {
+        pub directory: String,
+        /// The first is the unit's main file.
+        pub files: Vec<String>,
+        /// A `DW_LANG_` code.
+        pub language: u16,
+        pub scopes: Vec<Scope>,
+    }
+
+    /// A source function, or the part of one that is in another file.
+    pub struct Scope {
+        pub name: String,
+        pub linkage_name: Option<String>,
+        pub file: u32,
+        pub line: u32,
+    }
+
+    /// What a function's slots stand for in its unit.
+    #[derive(Default)]
+    pub struct Bindings {
+        pub symbols: Vec<Binding>,
+        /// Indices into [`DebugInfo::scopes`].
+        pub scopes: Vec<u32>,
+    }
+
+    /// The symbol behind a slot.
+    pub enum Binding {
+        Symbol(SymbolId),
+        /// A library function that the compiler calls and the unit does not declare.
+        Runtime(String),
+    }
+}
+
+bitflags::bitflags! {
+    impl SymbolFlags: u8 {
+        /// Resolves within the executable or library that it is linked into.
+        const DSO_LOCAL = 1 << 0;
+        const UNNAMED_ADDRESS = 1 << 1;
+        const CONSTANT = 1 << 2;
+        /// Kept even if nothing refers to it.
+        const USED = 1 << 3;
+        /// Kept by the linker too.
+        const RETAINED = 1 << 4;
+        /// An array of bytes whose only zero is its last.
+        const C_STRING = 1 << 5;
+    }
+}
+
+impl Linkage {
+    /// Whether only this unit can name the symbol.
+    pub fn is_local(self) -> bool {
+        matches!(self, Linkage::Internal | Linkage::Private)
+    }
+
+    /// Whether the definition may be left out when nothing in the unit uses it.
+    pub fn is_discardable(self) -> bool {
+        self.is_local() || matches!(self, Linkage::LinkOnce | Linkage::LinkOnceOdr | Linkage::AvailableExternally)
+    }
+}
+
+impl Unit {
+    /// The symbol with this id.
+    pub fn symbol(&self, id: SymbolId) -> &Symbol {
+        &self.symbols[id.0 as usize]
+    }
+
+    /// Every symbol's id, in order.
+    pub fn symbol_ids(&self) -> impl Iterator<Item = SymbolId> + use<> {
+        (0..self.symbols.len() as u32).map(SymbolId)
+    }
+}
