@@ -87,6 +87,9 @@ record! {
         pub personality: u32,
         /// Sorted and disjoint.
         pub call_sites: Vec<CallSite>,
+        /// The types whose selectors the code compares with, as symbol slots. A landing pad that catches one receives
+        /// its index plus 1. Other types in the clauses get later selectors.
+        pub types: Vec<Option<u32>>,
     }
 
     /// A call with an exception edge.
