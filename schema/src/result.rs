@@ -1,0 +1,68 @@
+//! What stages leave behind: for one function, and for a whole unit.
+
+use std::fmt;
+
+use crate::{Bindings, SymbolId};
+
+record! {
+    /// The first 160 bits of a BLAKE3 hash: the address of a snapshot, or the key of a result.
+    #[derive(Copy, PartialOrd, Ord)]
+    pub struct Digest(pub [u8; 20]);
+
+    /// What is remembered under a key.
+    pub enum Memo {
+        /// A stage ran on a function. There is one outcome for each set of surroundings that it was seen in.
+        Function(Vec<Outcome>),
+        /// A whole input file went through the stages.
+        Unit(Artifacts),
+    }
+
+    /// One run of a stage on a function. It holds wherever its queries get the same answers.
+    pub struct Outcome {
+        pub output: Digest,
+        /// What the stage asked about the rest of the unit, and was told. Only the build that wrote it can read it.
+        pub queries: Vec<u8>,
+        /// How often each rule fired.
+        pub counters: Vec<(String, u64)>,
+    }
+
+    /// How far a unit has come.
+    #[derive(Default)]
+    pub struct Artifacts {
+        /// One for each finished stage, in order.
+        pub stages: Vec<FinishedStage>,
+        /// The ELF object, once every stage is finished.
+        pub object: Option<Digest>,
+    }
+
+    /// A stage that all of a unit's functions have been through.
+    #[derive(Copy)]
+    pub struct FinishedStage {
+        /// The address of a [`Manifest`].
+        pub manifest: Digest,
+        pub functions: u32,
+    }
+
+    /// A unit after a stage: everything that the next stage starts from.
+    pub struct Manifest {
+        /// The address of a [`Unit`](crate::Unit).
+        pub unit: Digest,
+        pub functions: Vec<ManifestEntry>,
+        /// How often each rule fired in this stage, sorted by name.
+        pub counters: Vec<(String, u64)>,
+    }
+
+    /// One function of a [`Manifest`].
+    pub struct ManifestEntry {
+        pub symbol: SymbolId,
+        /// The address of a [`Function`](crate::Function) or, after `emit`, of a [`Code`](crate::Code).
+        pub snapshot: Digest,
+        pub bindings: Bindings,
+    }
+}
+
+impl fmt::Display for Digest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().try_for_each(|byte| write!(f, "{byte:02x}"))
+    }
+}

@@ -1,0 +1,52 @@
+//! What can go wrong with a store or a pack.
+
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
+
+use firn_schema::{Digest, FORMAT_VERSION};
+
+/// The result of an operation on a store or a pack.
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// A failed operation. None of these loses what was stored before.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("there is no store at {0}")]
+    NoStore(PathBuf),
+    #[error("{0} is not a Firn store and not empty; it was left untouched")]
+    NotAStore(PathBuf),
+    #[error("{path} has format version {version}, and this Firn reads up to {FORMAT_VERSION}; it was left untouched")]
+    NewerFormat { path: PathBuf, version: u32 },
+    #[error("the disk that holds {path} is full: {needed} bytes are needed and {available} are free")]
+    DiskFull { path: PathBuf, needed: u64, available: u64 },
+    #[error("the store is damaged: {0}; run `firn store verify --repair`")]
+    Damaged(String),
+    #[error("the store lacks snapshot {0}; run `firn store verify --repair`")]
+    Missing(Digest),
+    #[error("there is no run named `{0}`; `firn runs` lists them")]
+    NoSuchRun(String),
+    #[error("not a usable pack: {0}")]
+    BadPack(String),
+    #[error("{path}: {source}")]
+    Io { path: PathBuf, source: io::Error },
+}
+
+impl Error {
+    /// Whether stored data is wrong or gone, so that computing it again would help.
+    pub fn is_damage(&self) -> bool {
+        matches!(self, Error::Damaged(_) | Error::Missing(_))
+    }
+}
+
+/// Names the file that an I/O error is about.
+pub(crate) trait At<T> {
+    fn at(self, path: &Path) -> Result<T>;
+}
+
+impl<T> At<T> for io::Result<T> {
+    fn at(self, path: &Path) -> Result<T> {
+        self.map_err(|source| Error::Io { path: path.to_owned(), source })
+    }
+}

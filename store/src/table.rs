@@ -1,0 +1,254 @@
+//! Checksummed records in sled.
+//!
+//! Sled's cost is per value, and it copes badly with large ones. So the records of one write are laid end to end and
+//! cut into compressed pages under consecutive numbers, and each record's own key holds only where to find it.
+
+use std::{
+    fs::{self, File},
+    io::ErrorKind,
+    panic::{AssertUnwindSafe, catch_unwind},
+    path::{Path, PathBuf},
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::SeqCst},
+    },
+};
+
+use crate::{
+    error::{At, Error, Result},
+    folder,
+    key::{self, Key},
+};
+
+/// Small enough that a leaf of sixteen compressed pages usually stays in sled's log; larger ones are never synced.
+const PAGE_SIZE: usize = 16 << 10;
+const CACHE_SIZE: u64 = 32 << 20;
+const PAGES: u8 = b'p';
+
+/// A file beside sled's that holds how many pages were flushed. Damage can make sled drop the end of its log in silence.
+const SEAL: &str = "pages";
+
+/// An open database.
+pub(crate) struct Table {
+    db: sled::Db,
+    path: PathBuf,
+    pages: AtomicU64,
+    flushed_pages: AtomicU64,
+    lost_pages: u64,
+}
+
+/// The page that a reader used last. Records that were written together tend to be read together.
+#[derive(Default)]
+pub(crate) struct PageCache {
+    number: Option<u64>,
+    bytes: Vec<u8>,
+}
+
+/// Where a record is.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Location {
+    /// Counts from the start of page 0, as if every page were full.
+    start: u64,
+    pub length: u32,
+    /// Of the key and the record.
+    checksum: u32,
+}
+
+/// Records that are ready to be written. Preparing them needs no turn at the database.
+pub(crate) struct Pages {
+    compressed: Vec<Vec<u8>>,
+    records: Vec<(Key, Location)>,
+}
+
+impl Table {
+    /// Opens or creates the database at `path`. The caller holds the store's lock.
+    pub fn open(path: PathBuf) -> Result<Table> {
+        fs::create_dir_all(&path).at(&path)?;
+        folder::check_space_to_open(&path)?;
+        wait_for_sled_to_let_go(&path)?;
+        let config = sled::Config::new().path(&path).cache_capacity(CACHE_SIZE).flush_every_ms(None);
+        let db = guarded(&path, || config.mode(sled::Mode::LowSpace).open())?;
+        let last_page = guarded(&path, || db.scan_prefix([PAGES]).keys().next_back().transpose())?;
+        let pages = last_page.and_then(|key| Some(u64::from_be_bytes(key[1..].try_into().ok()?) + 1)).unwrap_or(0);
+        let lost_pages = read_seal(&path).saturating_sub(pages);
+        Ok(Table { db, path, pages: pages.into(), flushed_pages: pages.into(), lost_pages })
+    }
+
+    /// How many pages were once flushed and are now gone from the end of the database.
+    pub fn lost_pages(&self) -> u64 {
+        self.lost_pages
+    }
+
+    pub fn contains(&self, key: &[u8]) -> Result<bool> {
+        guarded(&self.path, || self.db.contains_key(key))
+    }
+
+    pub fn locate(&self, key: &[u8]) -> Result<Option<Location>> {
+        guarded(&self.path, || self.db.get(key))?.map(|value| Location::decode(key, &value)).transpose()
+    }
+
+    /// The keys that start with `prefix`, in order. The first error ends it.
+    pub fn scan(&self, prefix: &[u8]) -> impl Iterator<Item = Result<(Key, Location)>> + use<'_> {
+        let mut entries = Some(self.db.scan_prefix(prefix));
+        std::iter::from_fn(move || {
+            let mut rest = entries.take()?;
+            let entry = guarded(&self.path, || rest.next().transpose()).transpose()?;
+            entries = entry.is_ok().then_some(rest);
+            Some(entry.and_then(|(key, value)| Ok((key.to_vec(), Location::decode(&key, &value)?))))
+        })
+    }
+
+    pub fn get(&self, key: &[u8], cache: &mut PageCache) -> Result<Option<Arc<[u8]>>> {
+        self.locate(key)?.map(|location| self.read(key, location, cache)).transpose()
+    }
+
+    pub fn read(&self, key: &[u8], location: Location, cache: &mut PageCache) -> Result<Arc<[u8]>> {
+        let mut record = Vec::new();
+        while record.len() < location.length as usize {
+            let position = location.start.saturating_add(record.len() as u64);
+            let page = self.page(position / PAGE_SIZE as u64, cache)?;
+            let rest = page.and_then(|page| page.get(position as usize % PAGE_SIZE..)).filter(|rest| !rest.is_empty());
+            let rest = rest.ok_or_else(|| damaged(key, "is on a page that is lost"))?;
+            record.extend_from_slice(&rest[..rest.len().min(location.length as usize - record.len())]);
+        }
+        if checksum(key, &record) == location.checksum { Ok(record.into()) } else { Err(damaged(key, "has changed")) }
+    }
+
+    fn page<'c>(&self, number: u64, cache: &'c mut PageCache) -> Result<Option<&'c [u8]>> {
+        if cache.number != Some(number) {
+            cache.number = None;
+            let Some(compressed) = guarded(&self.path, || self.db.get(page_key(number)))? else { return Ok(None) };
+            cache.bytes.resize(PAGE_SIZE, 0);
+            let Ok(length) = lz4_flex::decompress_into(&compressed, &mut cache.bytes) else { return Ok(None) };
+            cache.bytes.truncate(length);
+            cache.number = Some(number);
+        }
+        Ok(Some(&cache.bytes))
+    }
+
+    /// Writes the pages and then the keys, in order. Sled recovers a prefix of its log, so whatever survives a kill
+    /// names only what survives too.
+    pub fn write(&self, pages: Pages) -> Result<()> {
+        let index_bytes = pages.records.iter().map(|(key, _)| 8 * (key.len() + size_of::<Location>()));
+        let bytes: usize = pages.compressed.iter().map(Vec::len).chain(index_bytes).sum();
+        folder::check_space_to_write(&self.path, bytes as u64)?;
+        let first = self.pages.fetch_add(pages.compressed.len() as u64, SeqCst);
+        guarded(&self.path, || {
+            for (number, page) in (first..).zip(pages.compressed) {
+                self.db.insert(page_key(number), page)?;
+            }
+            for (key, location) in pages.records {
+                let start = location.start + first * PAGE_SIZE as u64;
+                self.db.insert(key, &Location { start, ..location }.encode())?;
+            }
+            Ok(())
+        })
+    }
+
+    pub fn remove(&self, key: &[u8]) -> Result<()> {
+        guarded(&self.path, || self.db.remove(key)).map(drop)
+    }
+
+    /// Makes every finished write durable. No write may be under way.
+    pub fn flush(&self) -> Result<()> {
+        let pages = self.pages.load(SeqCst);
+        guarded(&self.path, || self.db.flush())?;
+        if self.flushed_pages.swap(pages, SeqCst) != pages {
+            // A loss stays on record until the store is repaired.
+            write_seal(&self.path, pages + self.lost_pages)?;
+        }
+        Ok(())
+    }
+
+    /// Flushes and closes the database.
+    pub fn close(self) -> Result<()> {
+        let flushed = self.flush();
+        let Table { db, path, .. } = self;
+        guarded(&path, || {
+            drop(db);
+            Ok(())
+        })?;
+        flushed.and(wait_for_sled_to_let_go(&path))
+    }
+}
+
+impl Pages {
+    pub fn new<R: AsRef<[u8]>>(records: impl IntoIterator<Item = (Key, R)>) -> Pages {
+        let mut pages = Pages { compressed: Vec::new(), records: Vec::new() };
+        let mut page = Vec::with_capacity(PAGE_SIZE);
+        for (key, record) in records {
+            let mut rest = record.as_ref();
+            let start = (pages.compressed.len() * PAGE_SIZE + page.len()) as u64;
+            let location = Location { start, length: rest.len() as u32, checksum: checksum(&key, rest) };
+            pages.records.push((key, location));
+            while let Some((head, tail)) = rest.split_at_checked(PAGE_SIZE - page.len()) {
+                page.extend_from_slice(head);
+                pages.compressed.push(lz4_flex::compress(&page));
+                page.clear();
+                rest = tail;
+            }
+            page.extend_from_slice(rest);
+        }
+        if !page.is_empty() {
+            pages.compressed.push(lz4_flex::compress(&page));
+        }
+        pages
+    }
+}
+
+impl Location {
+    fn encode(self) -> [u8; 16] {
+        (u128::from(self.start) | u128::from(self.length) << 64 | u128::from(self.checksum) << 96).to_le_bytes()
+    }
+
+    fn decode(key: &[u8], value: &[u8]) -> Result<Location> {
+        let bits = u128::from_le_bytes(value.try_into().map_err(|_| damaged(key, "has no location"))?);
+        Ok(Location { start: bits as u64, length: (bits >> 64) as u32, checksum: (bits >> 96) as u32 })
+    }
+}
+
+fn page_key(number: u64) -> [u8; 9] {
+    let mut key = [PAGES; 9];
+    key[1..].copy_from_slice(&number.to_be_bytes());
+    key
+}
+
+fn checksum(key: &[u8], record: &[u8]) -> u32 {
+    let mut hasher = crc32fast::Hasher::new();
+    hasher.update(key);
+    hasher.update(record);
+    hasher.finalize()
+}
+
+pub(crate) fn damaged(key: &[u8], problem: &str) -> Error {
+    Error::Damaged(format!("{} {problem}", key::describe(key)))
+}
+
+fn read_seal(path: &Path) -> u64 {
+    fs::read_to_string(path.join(SEAL)).ok().and_then(|text| text.parse().ok()).unwrap_or(0)
+}
+
+fn write_seal(path: &Path, pages: u64) -> Result<()> {
+    // A kill can leave the file empty, which claims no pages.
+    fs::write(path.join(SEAL), pages.to_string()).at(path)
+}
+
+/// Sled's background threads keep its own lock for a moment after the database is dropped.
+fn wait_for_sled_to_let_go(path: &Path) -> Result<()> {
+    match File::open(path.join("db")) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        file => file.and_then(|file| file.lock().and_then(|()| file.unlock())).at(path),
+    }
+}
+
+/// Runs an operation of sled, which reports some kinds of damage by panicking.
+fn guarded<T>(path: &Path, operation: impl FnOnce() -> sled::Result<T>) -> Result<T> {
+    match catch_unwind(AssertUnwindSafe(operation)) {
+        Ok(Ok(value)) => Ok(value),
+        Ok(Err(sled::Error::Io(error))) if error.raw_os_error().is_some() && error.kind() != ErrorKind::NotFound => {
+            Err(error).at(path)
+        }
+        Ok(Err(error)) => Err(Error::Damaged(format!("the database cannot be read ({error})"))),
+        Err(_) => Err(Error::Damaged("the database is inconsistent".into())),
+    }
+}

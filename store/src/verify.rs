@@ -1,0 +1,202 @@
+//! Finding damage, and keeping what is sound.
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    fmt,
+    sync::Arc,
+};
+
+use firn_schema::{Artifacts, Digest, Manifest, Memo, Run, RunUnit, Snapshot};
+
+use crate::{
+    Store,
+    collect::{Copy, in_stored_order, read_snapshot, surviving_part},
+    digest,
+    error::{Error, Result},
+    folder::Folder,
+    key::{self, Key},
+    session::{Record, decode, named_by},
+    table::{PageCache, Table},
+};
+
+/// One thing that is wrong with a store.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Damage(pub String);
+
+impl fmt::Display for Damage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl Store {
+    /// Reads every record, checks it against its hash, and checks that all that it names is there.
+    pub fn verify(&self) -> Result<Vec<Damage>> {
+        self.exclusively(|folder| survey(folder, &mut |_, _| Ok(())))
+    }
+
+    /// Like [`Store::verify`], and if there is damage, rebuilds the store from what is sound. Each unit falls back
+    /// to its last whole stage.
+    pub fn repair(&self) -> Result<Vec<Damage>> {
+        self.exclusively(|folder| {
+            let mut damage = survey(folder, &mut |_, _| Ok(()))?;
+            if damage.is_empty() {
+                return Ok(damage);
+            }
+            if Table::open(folder.database()).and_then(Table::close).is_err_and(|error| error.is_damage()) {
+                folder.remove_derived_files()?;
+            }
+            let known: HashSet<String> = damage.iter().map(|damage| damage.0.clone()).collect();
+            let further = Copy::build(folder, |new| survey(folder, &mut |key, bytes| new.add(key, bytes)))?;
+            damage.extend(further.into_iter().filter(|damage| !known.contains(&damage.0)));
+            folder.promote_successor().map(|()| damage)
+        })
+    }
+}
+
+type Keep<'a> = dyn FnMut(Key, Arc<[u8]>) -> Result<()> + 'a;
+
+/// Hands every sound record to `keep`, and lists the rest.
+fn survey(folder: &Folder, keep: &mut Keep) -> Result<Vec<Damage>> {
+    let table = match Table::open(folder.database()) {
+        Ok(table) => table,
+        Err(Error::Damaged(problem)) => return Ok(vec![Damage(problem)]),
+        Err(error) => return Err(error),
+    };
+    let mut survey = Survey { table: &table, cache: PageCache::default(), sound: HashSet::new(), damage: Vec::new() };
+    if table.lost_pages() > 0 {
+        survey.damage.push(Damage(format!("the last {} pages that were written are lost", table.lost_pages())));
+    }
+    let surveyed = survey.snapshots(keep).and_then(|()| survey.memos(keep)).and_then(|()| survey.runs(keep));
+    let mut damage = survey.damage;
+    match table.close() {
+        Err(Error::Damaged(problem)) => damage.push(Damage(problem)),
+        closed => closed?,
+    }
+    damage.dedup();
+    surveyed.map(|()| damage)
+}
+
+struct Survey<'a> {
+    table: &'a Table,
+    cache: PageCache,
+    /// The snapshots that match their addresses.
+    sound: HashSet<Digest>,
+    damage: Vec<Damage>,
+}
+
+impl Survey<'_> {
+    fn snapshots(&mut self, keep: &mut Keep) -> Result<()> {
+        self.each_record(key::SNAPSHOTS, |survey, key, bytes| {
+            let address = digest(&bytes);
+            if key::digest_in(&key) != Some(address) {
+                survey.note(&key, "has changed");
+                return Ok(());
+            }
+            survey.sound.insert(address);
+            keep(key, bytes)
+        })
+    }
+
+    fn memos(&mut self, keep: &mut Keep) -> Result<()> {
+        self.each_decoded(key::MEMOS, |survey, key, memo: Memo| {
+            let part = match &memo {
+                Memo::Unit(artifacts) => (survey.whole_part(artifacts) == *artifacts).then(|| memo.clone()),
+                Memo::Function(_) => surviving_part(memo.clone(), |address| survey.sound.contains(&address)),
+            };
+            if part.as_ref() != Some(&memo) {
+                survey.note(&key, "names a snapshot that is lost");
+            }
+            part.map_or(Ok(()), |part| keep(key, Snapshot::new(&part).bytes().clone()))
+        })
+    }
+
+    fn runs(&mut self, keep: &mut Keep) -> Result<()> {
+        let mut found: BTreeMap<String, (u32, u8)> = BTreeMap::new();
+        self.each_decoded(key::UNITS, |survey, key, mut unit: RunUnit| {
+            let whole = survey.whole_part(&unit.artifacts);
+            let (count, until) = found.entry(key::names_in(&key).unwrap_or_default().0.into()).or_default();
+            *count += 1;
+            *until = (*until).max(unit.artifacts.stages.len().saturating_sub(1) as u8);
+            if whole != unit.artifacts {
+                let (kept, had) = (whole.stages.len(), unit.artifacts.stages.len());
+                survey.note(&key, &format!("has lost snapshots; {kept} of its {had} stages are whole"));
+                unit.efforts.truncate(kept);
+                unit.artifacts = whole;
+            }
+            keep(key, Snapshot::new(&unit).bytes().clone())
+        })?;
+        self.each_decoded(key::RUNS, |survey, key, run: Run| {
+            let (units, _) = found.remove(&run.name).unwrap_or_default();
+            if units < run.units {
+                survey.note(&key, &format!("has lost {} of its {} units", run.units - units, run.units));
+            }
+            keep(key, Snapshot::new(&Run { units, ..run }).bytes().clone())
+        })?;
+        found.into_iter().try_for_each(|(name, (units, until))| {
+            let key = key::run(&name);
+            self.note(&key, "has lost its head");
+            keep(key, Snapshot::new(&Run { name, started: 0, until, units }).bytes().clone())
+        })
+    }
+
+    /// The stages up to the first that lacks a snapshot.
+    fn whole_part(&mut self, artifacts: &Artifacts) -> Artifacts {
+        let stages: Vec<_> = artifacts.stages.iter().copied().take_while(|it| self.is_whole(it.manifest)).collect();
+        let object = artifacts.object.filter(|it| stages.len() == artifacts.stages.len() && self.sound.contains(it));
+        Artifacts { stages, object }
+    }
+
+    fn is_whole(&mut self, manifest: Digest) -> bool {
+        self.sound.contains(&manifest)
+            && read_snapshot::<Manifest>(self.table, manifest, &mut self.cache)
+                .is_ok_and(|manifest| named_by(&manifest).all(|address| self.sound.contains(&address)))
+    }
+
+    fn each_decoded<T: Record>(
+        &mut self,
+        prefix: &[u8],
+        mut visit: impl FnMut(&mut Self, Key, T) -> Result<()>,
+    ) -> Result<()> {
+        self.each_record(prefix, |survey, key, bytes| match survey.unless_damaged(decode::<T>(&key, bytes))? {
+            Some(record) => visit(survey, key, record.to_record()),
+            None => Ok(()),
+        })
+    }
+
+    fn each_record(
+        &mut self,
+        prefix: &[u8],
+        mut visit: impl FnMut(&mut Self, Key, Arc<[u8]>) -> Result<()>,
+    ) -> Result<()> {
+        let mut records = Vec::new();
+        // A damaged leaf ends a scan, so each value of the next byte gets its own.
+        for next in 0..=u8::MAX {
+            for entry in self.table.scan(&[prefix, &[next]].concat()) {
+                records.extend(self.unless_damaged(entry)?);
+            }
+        }
+        for (key, location) in in_stored_order(records) {
+            match self.table.read(&key, location, &mut self.cache) {
+                Ok(bytes) => visit(self, key, bytes)?,
+                Err(error) if error.is_damage() => self.note(&key, "cannot be read"),
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+
+    fn unless_damaged<T>(&mut self, result: Result<T>) -> Result<Option<T>> {
+        match result {
+            Err(Error::Damaged(problem)) => {
+                self.damage.push(Damage(problem));
+                Ok(None)
+            }
+            result => result.map(Some),
+        }
+    }
+
+    fn note(&mut self, key: &[u8], problem: &str) {
+        self.damage.push(Damage(format!("{} {problem}", key::describe(key))));
+    }
+}
