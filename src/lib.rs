@@ -1,1 +1,7 @@
+//! Firn, an optimizing compiler that remembers.
 
+pub mod analysis;
+pub mod ir;
+pub mod opt;
+pub mod pipeline;
+pub mod x86;

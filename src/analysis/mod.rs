@@ -1,0 +1,3 @@
+//! Facts about a graph. Nothing here changes one.
+
+pub mod dominance;

@@ -1,0 +1,418 @@
+//! The one accessor through which a pass reads anything from outside its function.
+//!
+//! Questions and answers speak of slots, never of the unit's own numbers. So asking the same questions in another unit,
+//! and getting the same digest, proves that a stored result holds there too.
+
+use std::{
+    hash::{Hash, Hasher},
+    sync::Arc,
+};
+
+use bevy_ecs::resource::Resource;
+use firn_schema::{
+    Binding, Bindings, Data, Definition, Function, Linkage, Snapshot, SymbolFlags, SymbolId, SymbolTraits, Unit,
+};
+use indexmap::IndexSet;
+
+use super::{Attributes, Graph, Index, ScopeSlot, Slot, Table};
+
+type Interned<T> = IndexSet<T, hashbrown::DefaultHashBuilder>;
+
+/// A function at one stage, with what its slots stand for.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Body<T = Function> {
+    pub snapshot: Snapshot<T>,
+    pub bindings: Bindings,
+}
+
+impl<T> Clone for Body<T> {
+    fn clone(&self) -> Self {
+        Body { snapshot: self.snapshot.clone(), bindings: self.bindings.clone() }
+    }
+}
+
+/// The unit around a function. Every answer must be the same whatever the threads have got done.
+pub trait Surroundings: Send + Sync {
+    /// The unit's symbols and data.
+    fn unit(&self) -> &Unit;
+
+    /// The symbol with this name.
+    fn find(&self, name: &str) -> Option<SymbolId> {
+        self.unit().symbol_ids().find(|&id| self.unit().symbol(id).name == name)
+    }
+
+    /// The best body of `callee` that `caller` may see: optimized, or only simplified if they share a call-graph cycle.
+    fn body(&self, _caller: SymbolId, _callee: SymbolId) -> Option<Body> {
+        None
+    }
+
+    /// How the unit uses a symbol that only it can name.
+    fn usage(&self, _symbol: SymbolId) -> Option<Usage> {
+        None
+    }
+}
+
+impl Surroundings for Unit {
+    fn unit(&self) -> &Unit {
+        self
+    }
+}
+
+/// What a whole unit does with a symbol.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Usage {
+    pub flags: UsageFlags,
+    /// The number of direct calls, counted no further than passes care.
+    pub calls: u32,
+    /// For each parameter, the constant that every direct call passes.
+    pub constant_arguments: Vec<Option<u128>>,
+}
+
+/// The ways in which a variable or function is used.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct UsageFlags(u8);
+
+bitflags::bitflags! {
+    impl UsageFlags: u8 {
+        const READ = 1 << 0;
+        const WRITTEN = 1 << 1;
+        /// Used other than as the address of a load, a store or a call, so anything may happen to it.
+        const ADDRESS_TAKEN = 1 << 2;
+        /// Accessed in more than one mode.
+        const REINTERPRETED = 1 << 3;
+    }
+}
+
+/// What is declared about a symbol.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct SymbolFacts {
+    pub traits: SymbolTraits,
+    pub kind: SymbolKind,
+    /// Whether this unit has a definition.
+    pub defined: bool,
+    /// Whether the program may end up with a definition that behaves differently from this unit's.
+    pub interposable: bool,
+}
+
+/// What sort of thing a symbol is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum SymbolKind {
+    Function(Attributes),
+    Variable { size: u64 },
+    Label { number: u32 },
+    Alias,
+    Ifunc,
+}
+
+/// A part of a variable's first value.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Constant {
+    Bytes(Vec<u8>),
+    Address(Slot, i64),
+}
+
+/// Another function's graph, with the asking function's slots for its own.
+#[derive(Clone, Debug)]
+pub struct Callee {
+    pub snapshot: Snapshot<Function>,
+    pub slots: SlotMap,
+}
+
+/// For each slot of a snapshot, the graph's slot for the same thing.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct SlotMap {
+    pub symbols: Vec<Slot>,
+    pub scopes: Vec<ScopeSlot>,
+}
+
+/// A question, as it is recorded. Numbers are slots.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, rkyv::Archive, rkyv::Serialize, rkyv::Deserialize)]
+pub enum Query {
+    Own,
+    Symbol(u32),
+    LibraryName(u32),
+    Runtime(String),
+    Callee(u32),
+    Usage(u32),
+    Contents { symbol: u32, offset: u64, size: u32 },
+}
+
+/// One function's view of its unit during one stage.
+#[derive(Resource)]
+pub struct Facts {
+    surroundings: Arc<dyn Surroundings>,
+    function: SymbolId,
+    symbols: Interned<Binding>,
+    scopes: Interned<u32>,
+    declared: Table<Slot, Option<SymbolFacts>>,
+    log: Option<Box<Log>>,
+}
+
+#[derive(Default)]
+struct Log {
+    queries: Interned<Query>,
+    answers: blake3::Hasher,
+}
+
+impl Hasher for Log {
+    fn write(&mut self, bytes: &[u8]) {
+        self.answers.update(bytes);
+    }
+
+    fn finish(&self) -> u64 {
+        unreachable!("the whole digest is read instead")
+    }
+}
+
+impl Default for Facts {
+    fn default() -> Self {
+        Facts::new(Arc::new(Unit::default()), SymbolId(0), &Bindings::default())
+    }
+}
+
+impl Facts {
+    /// The view of a function whose first slots are bound like this.
+    pub fn new(surroundings: Arc<dyn Surroundings>, function: SymbolId, bindings: &Bindings) -> Facts {
+        let (symbols, scopes) = (bindings.symbols.iter().cloned().collect(), bindings.scopes.iter().copied().collect());
+        Facts { surroundings, function, symbols, scopes, declared: Table::default(), log: None }
+    }
+
+    /// The same view, which keeps its questions and a digest of their answers.
+    pub fn recording(self) -> Facts {
+        Facts { log: Some(Box::default()), ..self }
+    }
+
+    /// The function that is being compiled.
+    pub fn function(&self) -> SymbolId {
+        self.function
+    }
+
+    /// The questions so far, in order.
+    pub fn queries(&self) -> impl Iterator<Item = &Query> {
+        self.log.iter().flat_map(|log| &log.queries)
+    }
+
+    /// A digest of the answers so far, if they are being recorded.
+    pub fn digest(&self) -> Option<blake3::Hash> {
+        self.log.as_ref().map(|log| log.answers.finalize())
+    }
+
+    /// Asks a recorded question again. Returns false if it names a slot that does not exist here.
+    pub fn replay(&mut self, query: &Query) -> bool {
+        let known = self.symbols.len();
+        let slot = |&number: &u32| Some(Slot::new(number as usize)).filter(|_| (number as usize) < known);
+        match query {
+            Query::Own => Some(_ = self.own()),
+            Query::Runtime(name) => Some(_ = self.runtime(name)),
+            Query::Symbol(number) => slot(number).map(|slot| _ = self.symbol(slot)),
+            Query::LibraryName(number) => slot(number).map(|slot| _ = self.library_name(slot)),
+            Query::Callee(number) => slot(number).map(|slot| _ = self.callee(slot)),
+            Query::Usage(number) => slot(number).map(|slot| _ = self.usage(slot)),
+            Query::Contents { symbol, offset, size } => {
+                slot(symbol).map(|slot| _ = self.contents(slot, *offset, *size))
+            }
+        }
+        .is_some()
+    }
+
+    /// What a snapshot's slots stand for, unless the map names a slot that does not exist here.
+    pub fn bindings(&self, slots: &SlotMap) -> Option<Bindings> {
+        Some(Bindings {
+            symbols: slots
+                .symbols
+                .iter()
+                .map(|slot| self.symbols.get_index(slot.index()).cloned())
+                .collect::<Option<_>>()?,
+            scopes: slots
+                .scopes
+                .iter()
+                .map(|slot| self.scopes.get_index(slot.index()).copied())
+                .collect::<Option<_>>()?,
+        })
+    }
+
+    fn record<T: Hash>(&mut self, query: impl FnOnce() -> Query, answer: T) -> T {
+        if let Some(log) = &mut self.log
+            && log.queries.insert(query())
+        {
+            answer.hash(&mut **log);
+        }
+        answer
+    }
+
+    fn bind(&mut self, binding: Binding) -> Slot {
+        Slot::new(self.symbols.insert_full(binding).0)
+    }
+
+    fn bind_scope(&mut self, scope: u32) -> ScopeSlot {
+        ScopeSlot::new(self.scopes.insert_full(scope).0)
+    }
+
+    fn id(&self, slot: Slot) -> Option<SymbolId> {
+        match self.symbols[slot.index()] {
+            Binding::Symbol(id) => Some(id),
+            Binding::Runtime(_) => None,
+        }
+    }
+
+    fn own(&mut self) -> Slot {
+        let slot = self.bind(Binding::Symbol(self.function));
+        self.record(|| Query::Own, slot)
+    }
+
+    fn runtime(&mut self, name: &str) -> Slot {
+        let slot =
+            self.bind(self.surroundings.find(name).map_or_else(|| Binding::Runtime(name.into()), Binding::Symbol));
+        self.record(|| Query::Runtime(name.into()), slot)
+    }
+
+    fn symbol(&mut self, slot: Slot) -> SymbolFacts {
+        if let Some(facts) = self.declared[slot] {
+            return facts;
+        }
+        let facts = declared_facts(self.surroundings.unit(), self.id(slot));
+        self.declared[slot] = Some(facts);
+        self.record(|| Query::Symbol(slot.index() as u32), facts)
+    }
+
+    fn library_name(&mut self, slot: Slot) -> Option<String> {
+        let name = match &self.symbols[slot.index()] {
+            Binding::Runtime(name) => Some(name.clone()),
+            &Binding::Symbol(id) => {
+                let symbol = self.surroundings.unit().symbol(id);
+                let is_declared = matches!(symbol.definition, Definition::Function { has_body: false, .. })
+                    || symbol.traits.linkage == Linkage::AvailableExternally;
+                is_declared.then(|| symbol.name.clone())
+            }
+        };
+        self.record(|| Query::LibraryName(slot.index() as u32), name)
+    }
+
+    fn callee(&mut self, slot: Slot) -> Option<Callee> {
+        let id = self.id(slot).filter(|&id| !declared_facts(self.surroundings.unit(), Some(id)).interposable);
+        let callee = id.and_then(|id| self.surroundings.body(self.function, id)).map(|Body { snapshot, bindings }| {
+            let symbols = bindings.symbols.into_iter().map(|binding| self.bind(binding)).collect();
+            let scopes = bindings.scopes.into_iter().map(|scope| self.bind_scope(scope)).collect();
+            Callee { snapshot, slots: SlotMap { symbols, scopes } }
+        });
+        self.record(
+            || Query::Callee(slot.index() as u32),
+            callee.as_ref().map(|callee| (callee.snapshot.bytes(), &callee.slots)),
+        );
+        callee
+    }
+
+    fn usage(&mut self, slot: Slot) -> Option<Usage> {
+        let usage = self.id(slot).and_then(|id| self.surroundings.usage(id));
+        self.record(|| Query::Usage(slot.index() as u32), usage)
+    }
+
+    fn contents(&mut self, slot: Slot, offset: u64, size: u32) -> Option<Constant> {
+        let surroundings = self.surroundings.clone();
+        let contents = self.id(slot).and_then(|id| match &surroundings.unit().symbol(id).definition {
+            Definition::Variable { size: total, contents: Some(data) }
+                if offset.checked_add(size.into())? <= *total =>
+            {
+                self.read(data, offset, offset + u64::from(size))
+            }
+            _ => None,
+        });
+        self.record(|| Query::Contents { symbol: slot.index() as u32, offset, size }, contents)
+    }
+
+    fn read(&mut self, data: &Data, start: u64, end: u64) -> Option<Constant> {
+        let first = data.references.partition_point(|reference| reference.offset + u64::from(reference.size) <= start);
+        if let Some(reference) = data.references.get(first).filter(|reference| reference.offset < end) {
+            let is_whole =
+                reference.offset == start && reference.size == 8 && end - start == 8 && reference.base.is_none();
+            return is_whole.then(|| Constant::Address(self.bind(Binding::Symbol(reference.target)), reference.addend));
+        }
+        let mut bytes = vec![0; (end - start) as usize];
+        let first = data.chunks.partition_point(|(at, chunk)| at + chunk.len() as u64 <= start);
+        for (at, chunk) in data.chunks[first..].iter().take_while(|(at, _)| *at < end) {
+            let (from, to) = (start.max(*at), end.min(at + chunk.len() as u64));
+            bytes[(from - start) as usize..(to - start) as usize]
+                .copy_from_slice(&chunk[(from - at) as usize..(to - at) as usize]);
+        }
+        Some(Constant::Bytes(bytes))
+    }
+}
+
+/// What a unit declares about one of its symbols, or about a library function that it does not name.
+fn declared_facts(unit: &Unit, id: Option<SymbolId>) -> SymbolFacts {
+    let Some(symbol) = id.map(|id| unit.symbol(id)) else {
+        let kind = SymbolKind::Function(Attributes::empty());
+        return SymbolFacts { traits: SymbolTraits::default(), kind, defined: false, interposable: true };
+    };
+    let (kind, defined) = match symbol.definition {
+        Definition::Function { attributes, has_body } => (SymbolKind::Function(attributes), has_body),
+        Definition::Variable { size, ref contents } => (SymbolKind::Variable { size }, contents.is_some()),
+        Definition::Label { number, .. } => (SymbolKind::Label { number }, true),
+        Definition::Alias { .. } => (SymbolKind::Alias, true),
+        Definition::Ifunc { .. } => (SymbolKind::Ifunc, true),
+    };
+    let mut traits = symbol.traits;
+    let is_hidden = traits.visibility != firn_schema::Visibility::Default && traits.linkage != Linkage::ExternWeak;
+    if traits.linkage.is_local() || is_hidden || matches!(kind, SymbolKind::Label { .. }) {
+        traits.flags |= SymbolFlags::DSO_LOCAL;
+    }
+    let interposable = match traits.linkage {
+        Linkage::Weak | Linkage::LinkOnce | Linkage::Common | Linkage::ExternWeak => true,
+        Linkage::External => !defined || unit.shareable && !traits.flags.contains(SymbolFlags::DSO_LOCAL),
+        _ => false,
+    };
+    SymbolFacts { traits, kind, defined, interposable }
+}
+
+impl Graph<'_> {
+    /// The slot for a symbol of the unit. Only for front ends: a pass has no ids.
+    pub fn bind(&self, binding: Binding) -> Slot {
+        self.facts.borrow_mut().bind(binding)
+    }
+
+    /// The slot for a source scope of the unit. Only for front ends.
+    pub fn bind_scope(&self, scope: u32) -> ScopeSlot {
+        self.facts.borrow_mut().bind_scope(scope)
+    }
+
+    /// The accessor itself, for code that starts or ends a stage, or prints.
+    pub fn facts(&self) -> std::cell::RefMut<'_, Facts> {
+        std::cell::RefMut::map(self.facts.borrow_mut(), |facts| &mut **facts)
+    }
+
+    /// The slot of the function itself.
+    pub fn own_symbol(&self) -> Slot {
+        self.facts.borrow_mut().own()
+    }
+
+    /// The slot of a library function that the compiler calls.
+    pub fn runtime(&self, name: &str) -> Slot {
+        self.facts.borrow_mut().runtime(name)
+    }
+
+    /// What is declared about a symbol.
+    pub fn symbol(&self, slot: Slot) -> SymbolFacts {
+        self.facts.borrow_mut().symbol(slot)
+    }
+
+    /// The name of a function that another unit defines.
+    pub fn library_name(&self, slot: Slot) -> Option<String> {
+        self.facts.borrow_mut().library_name(slot)
+    }
+
+    /// The body of a function that cannot be interposed. If the linker may keep another copy of it (`linkonce_odr`,
+    /// `weak_odr`, `available_externally`), it may be inlined, but nothing may be inferred from it.
+    pub fn callee(&self, slot: Slot) -> Option<Callee> {
+        self.facts.borrow_mut().callee(slot)
+    }
+
+    /// What the unit does with a symbol that only it can name.
+    pub fn usage(&self, slot: Slot) -> Option<Usage> {
+        self.facts.borrow_mut().usage(slot)
+    }
+
+    /// A part of this unit's first value for a variable, whether or not the variable can change or be interposed.
+    pub fn contents(&self, slot: Slot, offset: u64, size: u32) -> Option<Constant> {
+        self.facts.borrow_mut().contents(slot, offset, size)
+    }
+}

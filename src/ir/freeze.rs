@@ -1,0 +1,147 @@
+//! A graph to a snapshot. Nodes, ranks, details, origins and slots are all renumbered by structure, so two graphs that
+//! are the same give the same bytes, however each came to be.
+
+use firn_schema::{Attribute, Function, NO_INDEX, Origin};
+
+use super::{
+    Attr, Cfg, DetailId, Graph, Index, NodeId, NodeMap, Op, OriginId, Placement, ScopeSlot, Slot, SlotMap, State,
+    Table, remove_bads, remove_unreachable,
+};
+
+/// Hands out numbers in order of first use.
+struct Renumbering<K> {
+    numbers: Table<K, u32>,
+    order: Vec<K>,
+}
+
+impl<K: Index> Renumbering<K> {
+    fn new() -> Self {
+        Renumbering { numbers: Table::filled(0, NO_INDEX), order: Vec::new() }
+    }
+
+    fn number(&mut self, key: K) -> u32 {
+        if self.numbers[key] == NO_INDEX {
+            self.numbers[key] = self.order.len() as u32;
+            self.order.push(key);
+        }
+        self.numbers[key]
+    }
+}
+
+/// The tables that nodes refer to, as far as they have been written.
+struct Tables {
+    symbols: Renumbering<Slot>,
+    details: Renumbering<DetailId>,
+    origins: Renumbering<OriginId>,
+}
+
+impl Graph<'_> {
+    /// The live part of the graph, and the graph's slots for the snapshot's.
+    pub fn freeze(&mut self) -> (Function, SlotMap) {
+        let cfg = Cfg::new(self);
+        remove_unreachable(self, &cfg);
+        remove_bads(self, &cfg);
+        let scheduled = self.placement() == Placement::Scheduled;
+        let mut nodes = if scheduled { self.schedule().blocks.clone() } else { cfg.blocks().to_vec() };
+        nodes.append(&mut self.live_nodes(&cfg));
+        let mut numbers = NodeMap::filled(self.id_count(), NO_INDEX);
+        nodes.iter().enumerate().for_each(|(number, &node)| numbers[node] = number as u32);
+
+        let mut tables =
+            Tables { symbols: Renumbering::new(), details: Renumbering::new(), origins: Renumbering::new() };
+        let mut function = Function {
+            ops: nodes.iter().map(|&node| self.op(node).0).collect(),
+            modes: nodes.iter().map(|&node| self.mode(node) as u8).collect(),
+            flags: nodes.iter().map(|&node| self.flags(node).bits()).collect(),
+            blocks: nodes
+                .iter()
+                .map(|&node| if scheduled || self.is_pinned(node) { numbers[self.block(node)] } else { 0 })
+                .collect(),
+            ranks: if scheduled { (0..nodes.len() as u32).collect() } else { self.dense_ranks(&nodes) },
+            input_ends: Vec::with_capacity(nodes.len()),
+            attributes: Vec::with_capacity(nodes.len()),
+            inputs: Vec::with_capacity(2 * nodes.len()),
+            header: self.header().clone(),
+            constraints: (self.state() & State::CONSTRAINTS).bits(),
+            scheduled,
+            ..Function::default()
+        };
+        for &node in &nodes {
+            function.inputs.extend(self.inputs(node).map(|input| numbers[input]));
+            function.input_ends.push(function.inputs.len() as u32);
+            function.attributes.push(tables.attribute(self.attr(node), &mut function.attribute_table));
+        }
+        debug_assert!(
+            !function.inputs.contains(&NO_INDEX) && !function.blocks.contains(&NO_INDEX),
+            "a live node needs a dead one"
+        );
+        if !self.data.origins.is_empty() {
+            function.origins =
+                nodes.iter().map(|&node| self.origin(node).map_or(NO_INDEX, |id| tables.origin(self, id))).collect();
+        }
+        if scheduled && nodes.iter().any(|&node| self.register(node).is_some()) {
+            function.registers =
+                nodes.iter().map(|&node| self.register(node).map_or(u8::MAX, |register| register.0)).collect();
+        }
+        let user_ops =
+            self.registry.ops().filter(|row| row.op.0 >= Op::FIRST_USER.0 && function.ops.contains(&row.op.0));
+        function.op_names = user_ops.map(|row| (row.op.0, row.name.to_owned())).collect();
+        let slots = tables.finish(self, &mut function);
+        (function, slots)
+    }
+
+    fn dense_ranks(&self, nodes: &[NodeId]) -> Vec<u32> {
+        let mut sorted: Vec<_> =
+            nodes.iter().enumerate().map(|(number, &node)| (self.rank(node), number as u32)).collect();
+        sorted.sort_unstable_by_key(|&(rank, _)| rank);
+        let mut ranks = vec![0; nodes.len()];
+        for (dense, equal) in sorted.chunk_by(|a, b| a.0 == b.0).enumerate() {
+            equal.iter().for_each(|&(_, number)| ranks[number as usize] = dense as u32);
+        }
+        ranks
+    }
+}
+
+impl Tables {
+    fn attribute(&mut self, attr: Attr, table: &mut Vec<Attribute>) -> u32 {
+        if attr == Attr::NONE {
+            return NO_INDEX;
+        }
+        let symbol = attr.symbol.map_or(NO_INDEX, |slot| self.symbols.number(slot));
+        let detail = attr.detail.map_or(NO_INDEX, |id| self.details.number(id));
+        table.push(Attribute { bits: attr.bits, extra: attr.extra, symbol, detail });
+        table.len() as u32 - 1
+    }
+
+    /// Numbers an origin after those that it was inlined at.
+    fn origin(&mut self, graph: &Graph, id: OriginId) -> u32 {
+        let chain = std::iter::successors(Some(id), |&id| inlined_at(graph.position(id)));
+        let new: smallvec::SmallVec<[_; 4]> = chain.take_while(|&id| self.origins.numbers[id] == NO_INDEX).collect();
+        new.into_iter().rev().for_each(|id| _ = self.origins.number(id));
+        self.origins.numbers[id]
+    }
+
+    fn finish(mut self, graph: &Graph, function: &mut Function) -> SlotMap {
+        let mut renumber = |slot: &mut u32| *slot = self.symbols.number(Slot::new(*slot as usize));
+        function.details = self.details.order.iter().map(|&id| graph.detail(id).clone()).collect();
+        function.details.iter_mut().for_each(|detail| detail.slots_mut(&mut renumber));
+        function.header.personality.iter_mut().for_each(renumber);
+        let mut scopes = Renumbering::new();
+        function.origin_table = (self.origins.order.iter().map(|&id| graph.position(id)))
+            .map(|origin| Origin {
+                scope: scopes.number(ScopeSlot::new(origin.scope as usize)),
+                inlined_at: inlined_at(origin).map_or(NO_INDEX, |id| self.origins.numbers[id]),
+                ..origin
+            })
+            .collect();
+        if function.origin_table.is_empty() {
+            function.origins.clear();
+        }
+        (function.symbol_slots, function.scope_slots) = (self.symbols.order.len() as u32, scopes.order.len() as u32);
+        SlotMap { symbols: self.symbols.order, scopes: scopes.order }
+    }
+}
+
+fn inlined_at(origin: Origin) -> Option<OriginId> {
+    (origin.inlined_at != NO_INDEX).then(|| OriginId::new(origin.inlined_at as usize))
+}

@@ -1,0 +1,358 @@
+//! Reading a graph. Every node that these functions return has been looked through Ids.
+
+use std::cell::RefCell;
+
+use bevy_ecs::{message::Messages, resource::Resource};
+use firn_schema::Origin;
+use indexmap::IndexSet;
+use smallvec::SmallVec;
+
+use super::{
+    Attr, Detail, DetailId, Event, Facts, Gate, Header, Index, Mode, NodeFlags, NodeId, NodeMap, Op, OpFlags, OpInfo,
+    OriginId, Pin, Rank, Register, Registry, Signature, State, Subscriptions, numbering::Values, pool::Columns,
+    uses::UseLink,
+};
+
+type Interned<T> = IndexSet<T, hashbrown::DefaultHashBuilder>;
+
+/// The function that a worker holds, as a system parameter.
+pub struct Graph<'w> {
+    pub(super) nodes: Columns<'w>,
+    pub(super) data: &'w mut GraphData,
+    pub(super) facts: RefCell<&'w mut Facts>,
+    pub(super) events: RefCell<&'w mut Messages<Event>>,
+    /// The ops and rules in force.
+    pub registry: &'w Registry,
+    /// Where new nodes go.
+    pub cursor: Cursor,
+}
+
+/// The block, rank and source position that new nodes get.
+#[derive(Clone, Copy, Debug)]
+pub struct Cursor {
+    pub block: NodeId,
+    pub rank: Rank,
+    pub origin: Option<OriginId>,
+}
+
+impl Default for Cursor {
+    fn default() -> Self {
+        Cursor { block: NodeId::new(0), rank: Rank::default(), origin: None }
+    }
+}
+
+/// How much a node's block says.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Placement {
+    /// Only pinned nodes are where they run.
+    #[default]
+    Floating,
+    /// Every node's block dominates its uses, and only nodes of one block are merged.
+    Placed,
+    /// The [`Schedule`] says which nodes run, and in what order; memory edges are gone.
+    Scheduled,
+}
+
+/// The order of a scheduled graph.
+#[derive(Clone, Debug, Default)]
+pub struct Schedule {
+    /// Every reachable block, the entry first.
+    pub blocks: Vec<NodeId>,
+    /// Each block's nodes, its terminator last. Phis and Projs are not listed.
+    pub nodes: NodeMap<Vec<NodeId>>,
+}
+
+/// What belongs to the graph as a whole.
+#[derive(Resource, Default)]
+pub(super) struct GraphData {
+    pub len: usize,
+    pub edges: Vec<NodeId>,
+    /// Parallel to `edges` while use lists are on.
+    pub use_links: Vec<UseLink>,
+    pub details: Interned<Detail>,
+    pub origins: Interned<Origin>,
+    pub values: Values,
+    pub header: Header,
+    pub start: Option<NodeId>,
+    pub end: Option<NodeId>,
+    pub state: State,
+    pub placement: Placement,
+    pub schedule: Schedule,
+    /// A bit for each op below 256, and one for each mode, that some node has had.
+    pub seen_ops: [u64; 4],
+    pub seen_modes: u32,
+    pub edits: u64,
+    pub control_edits: u64,
+    pub rule_depth: u32,
+    pub gate: Gate,
+    pub subscriptions: Subscriptions,
+    pub failure: Option<String>,
+}
+
+impl<'w> Graph<'w> {
+    /// How many ids are in use, dead nodes included: the size for a [`NodeMap`].
+    #[inline]
+    pub fn id_count(&self) -> usize {
+        self.data.len
+    }
+
+    /// The node that has taken this one's place, or the node itself.
+    #[inline(always)]
+    pub fn resolve(&self, mut node: NodeId) -> NodeId {
+        while self.nodes.op[node] == Op::ID {
+            node = self.nodes.links[node].forward.expect("an Id stands for a node");
+        }
+        node
+    }
+
+    /// A node's op: Id if it has been replaced.
+    #[inline(always)]
+    pub fn op(&self, node: NodeId) -> Op {
+        self.nodes.op[node]
+    }
+
+    /// The row of a node's op.
+    #[inline]
+    pub fn info(&self, node: NodeId) -> &'w OpInfo {
+        self.registry.info(self.op(node))
+    }
+
+    /// Whether a node's op has any of these flags.
+    #[inline]
+    pub fn has(&self, node: NodeId, flags: OpFlags) -> bool {
+        self.info(node).flags.intersects(flags)
+    }
+
+    /// The mode of a node's result.
+    #[inline(always)]
+    pub fn mode(&self, node: NodeId) -> Mode {
+        self.nodes.mode[node].0
+    }
+
+    /// The facts about a node's result.
+    #[inline]
+    pub fn flags(&self, node: NodeId) -> NodeFlags {
+        self.nodes.flags[node]
+    }
+
+    /// A node's attributes.
+    #[inline]
+    pub fn attr(&self, node: NodeId) -> Attr {
+        self.nodes.attr[node]
+    }
+
+    /// A node's place in source order.
+    #[inline]
+    pub fn rank(&self, node: NodeId) -> Rank {
+        self.nodes.rank[node]
+    }
+
+    /// A node's source position.
+    #[inline]
+    pub fn origin(&self, node: NodeId) -> Option<OriginId> {
+        self.nodes.origin[node].0
+    }
+
+    /// The register of a node's result, once it has one.
+    #[inline]
+    pub fn register(&self, node: NodeId) -> Option<Register> {
+        self.nodes.register[node].0
+    }
+
+    /// The block of a node, which for a floating one means nothing unless the graph is placed. A Proj is in the block
+    /// of its tuple, and a block in itself.
+    #[inline]
+    pub fn block(&self, node: NodeId) -> NodeId {
+        let owner = if self.op(node) == Op::PROJ { self.input(node, 0) } else { node };
+        self.resolve(self.nodes.block[owner].0)
+    }
+
+    /// The number of a node's inputs, memory included.
+    #[inline]
+    pub fn input_count(&self, node: NodeId) -> usize {
+        self.nodes.inputs[node].len as usize
+    }
+
+    /// One input.
+    #[inline(always)]
+    pub fn input(&self, node: NodeId, position: usize) -> NodeId {
+        let inputs = self.nodes.inputs[node];
+        debug_assert!(position < inputs.len as usize, "{} has no input {position}", self.info(node).name);
+        self.resolve(self.data.edges[inputs.start as usize + position])
+    }
+
+    /// All inputs, in order.
+    #[inline]
+    pub fn inputs(&self, node: NodeId) -> impl DoubleEndedIterator<Item = NodeId> + ExactSizeIterator + Clone {
+        self.data.edges[self.nodes.inputs[node].edges()].iter().map(|&input| self.resolve(input))
+    }
+
+    /// A copy of the inputs, for use while the graph changes.
+    #[inline]
+    pub fn input_list(&self, node: NodeId) -> SmallVec<[NodeId; 6]> {
+        self.inputs(node).collect()
+    }
+
+    /// One numeric operand: an input that is counted after memory.
+    #[inline]
+    pub fn operand(&self, node: NodeId, index: usize) -> NodeId {
+        self.input(node, usize::from(self.info(node).first_operand) + index)
+    }
+
+    /// The inputs after memory.
+    #[inline]
+    pub fn operands(&self, node: NodeId) -> impl DoubleEndedIterator<Item = NodeId> + ExactSizeIterator + Clone {
+        self.inputs(node).skip(self.info(node).first_operand.into())
+    }
+
+    /// The memory state that a node depends on, if it does.
+    #[inline]
+    pub fn memory(&self, node: NodeId) -> Option<NodeId> {
+        self.info(node).takes_memory().then(|| self.input(node, 0)).filter(|&memory| self.op(memory) != Op::NO_MEM)
+    }
+
+    /// Whether a node must stay in its block.
+    #[inline]
+    pub fn is_pinned(&self, node: NodeId) -> bool {
+        let info = self.info(node);
+        match info.pin {
+            Pin::Floats => false,
+            Pin::Pinned => true,
+            Pin::ExcPinned | Pin::MemPinned => !info.takes_memory() || self.op(self.input(node, 0)) != Op::NO_MEM,
+        }
+    }
+
+    /// Whether a node takes memory and yields only a value, as a load or a division does. It runs before the next
+    /// link of its block's memory chain.
+    #[inline]
+    pub fn reads_only(&self, node: NodeId) -> bool {
+        self.info(node).takes_memory() && self.mode(node).is_data()
+    }
+
+    /// Whether a node is a link of the memory chain: it takes memory and yields memory, itself or as its Proj 0.
+    #[inline]
+    pub fn has_effect(&self, node: NodeId) -> bool {
+        let info = self.info(node);
+        info.takes_memory() && !self.mode(node).is_data() && !info.flags.contains(OpFlags::CFOPCODE)
+    }
+
+    /// The tuple of a Proj; any other node itself.
+    #[inline]
+    pub fn producer(&self, node: NodeId) -> NodeId {
+        if self.op(node) == Op::PROJ { self.input(node, 0) } else { node }
+    }
+
+    /// The nodes of one op on a chain, skipping those that have been replaced.
+    #[inline]
+    pub(super) fn chain(&self, head: NodeId, op: Op) -> impl Iterator<Item = NodeId> + Clone {
+        std::iter::successors(self.nodes.links[head].chain, |&node| self.nodes.links[node].chain)
+            .filter(move |&node| self.op(node) == op)
+    }
+
+    /// The Projs of a tuple, dead ones included, in no particular order.
+    #[inline]
+    pub fn projs(&self, tuple: NodeId) -> impl Iterator<Item = NodeId> + Clone {
+        debug_assert!(![Op::PROJ, Op::PHI].contains(&self.op(tuple)));
+        self.chain(tuple, Op::PROJ)
+    }
+
+    /// Which result a Proj picks.
+    #[inline]
+    pub fn proj_number(&self, proj: NodeId) -> u32 {
+        self.attr(proj).bits as u32
+    }
+
+    /// A tuple's Proj with this number, if it has one.
+    pub fn find_proj(&self, tuple: NodeId, number: u32) -> Option<NodeId> {
+        self.projs(tuple).find(|&proj| self.proj_number(proj) == number)
+    }
+
+    /// An entry of the table of details.
+    #[inline]
+    pub fn detail(&self, id: DetailId) -> &Detail {
+        &self.data.details[id.index()]
+    }
+
+    /// A node's detail, if it has one.
+    #[inline]
+    pub fn detail_of(&self, node: NodeId) -> Option<&Detail> {
+        self.attr(node).detail.map(|id| self.detail(id))
+    }
+
+    /// The signature of a Call or TailCall.
+    pub fn signature_of(&self, call: NodeId) -> &Signature {
+        match self.detail_of(call) {
+            Some(Detail::Signature(signature)) => signature,
+            _ => unreachable!("a call has a signature"),
+        }
+    }
+
+    /// An entry of the table of source positions.
+    pub fn position(&self, id: OriginId) -> Origin {
+        self.data.origins[id.index()]
+    }
+
+    /// The function's signature and attributes.
+    #[inline]
+    pub fn header(&self) -> &Header {
+        &self.data.header
+    }
+
+    /// The block that the function begins in. No edge enters it.
+    #[inline]
+    pub fn entry(&self) -> NodeId {
+        NodeId::new(0)
+    }
+
+    /// The Start node.
+    pub fn start(&self) -> NodeId {
+        self.data.start.expect("a graph has a Start")
+    }
+
+    /// The End node.
+    pub fn end(&self) -> NodeId {
+        self.data.end.expect("a graph has an End")
+    }
+
+    /// The flags that are known to hold.
+    #[inline]
+    pub fn state(&self) -> State {
+        self.data.state
+    }
+
+    /// How much nodes' blocks say.
+    #[inline]
+    pub fn placement(&self) -> Placement {
+        self.data.placement
+    }
+
+    /// The order of a scheduled graph.
+    pub fn schedule(&self) -> &Schedule {
+        &self.data.schedule
+    }
+
+    /// False only if no node has this op. It lets a pass skip graphs that hold nothing for it.
+    pub fn may_contain(&self, op: Op) -> bool {
+        self.data.seen_ops.get(usize::from(op.0 / 64)).is_none_or(|word| word >> (op.0 % 64) & 1 != 0)
+    }
+
+    /// False only if no node has this mode.
+    pub fn may_contain_mode(&self, mode: Mode) -> bool {
+        self.data.seen_modes >> mode as u32 & 1 != 0
+    }
+
+    /// Counts edits of existing nodes: if it has not moved, the function is as it was.
+    pub fn edits(&self) -> u64 {
+        self.data.edits
+    }
+
+    /// Counts edits of blocks and control edges.
+    pub fn control_edits(&self) -> u64 {
+        self.data.control_edits
+    }
+
+    /// Why the function cannot be compiled, if a pass has found that it cannot.
+    pub fn failure(&self) -> Option<&str> {
+        self.data.failure.as_deref()
+    }
+}

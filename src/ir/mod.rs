@@ -1,0 +1,60 @@
+//! The intermediate representation: SSA as a graph whose nodes are entities.
+//!
+//! Blocks are nodes, and every node has a block. Memory is a value: one chain of it runs through each block, and the
+//! block's terminator takes the last link. A node is live if a terminator of a reachable block depends on it; nothing
+//! else needs deleting. Only pure nodes float, which means that their block says nothing until they are placed.
+
+mod attr;
+mod build;
+mod cfg;
+mod control;
+mod dominance;
+mod edit;
+mod events;
+mod facts;
+mod freeze;
+mod gate;
+mod graph;
+mod matching;
+mod node;
+mod numbering;
+mod op;
+mod ops;
+mod order;
+mod pass;
+mod placement;
+mod pool;
+mod prune;
+mod rule;
+mod ssa;
+mod state;
+mod table;
+mod thaw;
+mod uses;
+mod walk;
+
+pub use attr::*;
+pub use build::NewNode;
+pub use cfg::{BlockIndex, Cfg};
+pub use dominance::Dominators;
+pub use events::{Event, IfConversion, Subscriptions};
+pub use facts::{
+    Body, Callee, Constant, Facts, Query, SlotMap, Surroundings, SymbolFacts, SymbolKind, Usage, UsageFlags,
+};
+pub use firn_schema::{Attributes, Detail, Header, Mode, Param, ParamFacts, Passing, Signature};
+pub use gate::{Gate, Reason, RewriteKind};
+pub use graph::{Cursor, Graph, Placement, Schedule};
+pub use matching::Binary;
+pub use node::{Attr, DetailId, NodeFlags, NodeId, OriginId, Rank, Register, ScopeSlot, Slot};
+pub use op::{Arity, AttrKind, AttrSyntax, Op, OpFlags, OpInfo, Pin, Registry};
+pub use order::order_blocks;
+pub use pass::{Level, Pass, PassOption, system};
+pub use placement::{Choice, find_places};
+pub use pool::{GraphWorld, PerNode};
+pub use prune::{remove_bads, remove_unreachable};
+pub use rule::{Rule, RuleSet};
+pub use ssa::{Ssa, Variable};
+pub use state::State;
+pub use table::{Index, Lists, NodeMap, NodeSet, Table};
+pub use thaw::Appended;
+pub use uses::Use;

@@ -1,0 +1,181 @@
+//! A node's identity and the components that every node has.
+
+use bevy_ecs::component::Component;
+
+use super::{Index, Mode};
+
+/// Declares a 32-bit index whose `Option` is 32 bits too.
+macro_rules! compact_index {
+    ($($(#[$doc:meta])* $name:ident;)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, PartialEq, Eq, Hash)]
+        pub struct $name(std::num::NonZeroU32);
+
+        impl $name {
+            /// The id of this row.
+            #[inline]
+            pub const fn new(index: usize) -> Self {
+                Self(std::num::NonZeroU32::MIN.saturating_add(index as u32))
+            }
+        }
+
+        impl Index for $name {
+            #[inline]
+            fn index(self) -> usize {
+                self.0.get() as usize - 1
+            }
+        }
+
+        impl std::fmt::Debug for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                write!(f, "{}({})", stringify!($name), self.index())
+            }
+        }
+    )*};
+}
+
+compact_index! {
+    /// A node: the row of its entity in the pool. Ids have no order, so that no decision can depend on them.
+    NodeId;
+    /// A symbol, as one function names it.
+    Slot;
+    /// A source scope, as one function names it.
+    ScopeSlot;
+    /// An entry of the graph's table of details.
+    DetailId;
+    /// An entry of the graph's table of source positions.
+    OriginId;
+}
+
+/// Facts about a node's result. Each may be dropped at any time, and merging two nodes keeps only those of both.
+#[derive(Component, Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct NodeFlags(u16);
+
+bitflags::bitflags! {
+    impl NodeFlags: u16 {
+        /// The result is poison if it overflows as a signed number.
+        const NO_SIGNED_WRAP = 1 << 0;
+        /// The result is poison if it overflows as an unsigned number.
+        const NO_UNSIGNED_WRAP = 1 << 1;
+        /// A division or right shift is poison if it loses set bits.
+        const EXACT = 1 << 2;
+        /// An Offset is poison if it leaves its object.
+        const IN_BOUNDS = 1 << 3;
+        /// An Or is poison if its operands share a set bit.
+        const DISJOINT = 1 << 4;
+        /// A loaded pointer is poison if it is null.
+        const NON_NULL = 1 << 5;
+        /// A count of leading or trailing zeros is poison if its operand is zero.
+        const NON_ZERO = 1 << 6;
+        /// A floating-point result is poison if it or an operand is NaN.
+        const NO_NANS = 1 << 7;
+        /// A floating-point result is poison if it or an operand is infinite.
+        const NO_INFINITIES = 1 << 8;
+        /// The sign of a floating-point zero does not matter.
+        const NO_SIGNED_ZEROS = 1 << 9;
+        /// Floating-point operations may be regrouped.
+        const REASSOCIATE = 1 << 10;
+    }
+}
+
+/// What distinguishes a node from others with the same op and inputs. The op's [`AttrKind`](super::AttrKind) says
+/// what `bits` and `extra` mean.
+#[derive(Component, Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Attr {
+    pub bits: u64,
+    pub extra: u32,
+    pub symbol: Option<Slot>,
+    pub detail: Option<DetailId>,
+}
+
+impl Attr {
+    /// No attributes.
+    pub const NONE: Attr = Attr::bits(0);
+
+    /// Just a number.
+    pub const fn bits(bits: u64) -> Attr {
+        Attr { bits, extra: 0, symbol: None, detail: None }
+    }
+
+    /// Just a detail.
+    pub const fn detail(detail: DetailId) -> Attr {
+        Attr { detail: Some(detail), ..Attr::NONE }
+    }
+}
+
+/// A node's place in source order, which breaks every tie.
+#[derive(Component, Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Rank {
+    outer: u32,
+    inner: u32,
+}
+
+impl Rank {
+    /// The rank of the source's `position`th instruction.
+    pub const fn new(position: u32) -> Rank {
+        Rank { outer: position, inner: 0 }
+    }
+
+    /// The rank of the `position`th instruction of code that takes this one's place.
+    pub const fn within(self, position: u32) -> Rank {
+        Rank { outer: self.outer, inner: self.inner.saturating_add(position) }
+    }
+}
+
+/// A machine register, by the back end's own numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Register(pub u8);
+
+/// The mode of a node's result.
+#[derive(Component, Clone, Copy, Default)]
+pub(super) struct NodeMode(pub Mode);
+
+/// The block that a node is in; a block is in itself.
+#[derive(Component, Clone, Copy)]
+pub(super) struct InBlock(pub NodeId);
+
+/// A node's inputs: a run of the graph's array of edges.
+#[derive(Component, Clone, Copy, Default)]
+pub(super) struct Inputs {
+    pub start: u32,
+    pub len: u32,
+    pub capacity: u32,
+}
+
+impl Inputs {
+    #[inline]
+    pub fn edges(self) -> std::ops::Range<usize> {
+        self.start as usize..(self.start + self.len) as usize
+    }
+}
+
+/// Where a node's source position is kept.
+#[derive(Component, Clone, Copy, Default)]
+pub(super) struct NodeOrigin(pub Option<OriginId>);
+
+/// The register that holds a node's result.
+#[derive(Component, Clone, Copy, Default)]
+pub(super) struct Assigned(pub Option<Register>);
+
+/// The edges that run against the data flow. The editing functions keep them current.
+#[derive(Component, Clone, Copy, Default)]
+pub(super) struct Links {
+    /// A block's terminator, a control edge's target, or what an Id stands for.
+    pub forward: Option<NodeId>,
+    /// A block's first phi or a tuple's first Proj; for a phi or Proj, the next one.
+    pub chain: Option<NodeId>,
+}
+
+/// The head of a node's use list.
+#[derive(Component, Clone, Copy, Default)]
+pub(super) struct UseList {
+    pub first: Option<u32>,
+    /// Whether this node's own inputs are on their use lists.
+    pub live: bool,
+}
+
+impl Default for InBlock {
+    fn default() -> Self {
+        InBlock(NodeId::new(0))
+    }
+}

@@ -1,0 +1,149 @@
+//! SSA construction, after Braun et al., "Simple and Efficient Construction of Static Single Assignment Form" (2013),
+//! without recursion. It serves front ends, and passes that give one value several definitions.
+
+use hashbrown::HashMap;
+
+use super::{Graph, Mode, NodeId, Op, Reason, RewriteKind};
+
+const TRIVIAL_PHI: Reason = Reason::new("construction-phi", RewriteKind::Phi);
+
+/// Something that is assigned more than once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Variable(u32);
+
+/// Turns reads and writes of variables into values and phis.
+#[derive(Default)]
+pub struct Ssa {
+    modes: Vec<Mode>,
+    /// The value of a variable at the end of a block, as far as the block has been built.
+    values: HashMap<(NodeId, Variable), NodeId>,
+    /// For each block that may still gain edges, the phis that wait for them.
+    open: HashMap<NodeId, Vec<(Variable, NodeId)>>,
+    /// The phis that are collecting their inputs, innermost last.
+    filling: Vec<NodeId>,
+    path: Vec<NodeId>,
+    phis: Vec<NodeId>,
+}
+
+impl Ssa {
+    /// A new variable, undefined until it is written.
+    pub fn variable(&mut self, mode: Mode) -> Variable {
+        self.modes.push(mode);
+        Variable(self.modes.len() as u32 - 1)
+    }
+
+    /// Says that a block may gain edges, by [`Graph::push_input`], until it is sealed.
+    pub fn open(&mut self, block: NodeId) {
+        self.open.insert(block, Vec::new());
+    }
+
+    /// Says that a block has all its edges.
+    pub fn seal(&mut self, graph: &mut Graph, block: NodeId) {
+        for (variable, phi) in self.open.remove(&block).unwrap_or_default() {
+            self.filling.push(phi);
+            self.fill(graph, variable);
+        }
+    }
+
+    /// Gives a variable its value from here to the end of a block.
+    #[inline]
+    pub fn write(&mut self, variable: Variable, block: NodeId, value: NodeId) {
+        self.values.insert((block, variable), value);
+    }
+
+    /// The value of a variable after the writes to it in a block so far.
+    #[inline]
+    pub fn read(&mut self, graph: &mut Graph, variable: Variable, block: NodeId) -> NodeId {
+        let value = self.look_up(graph, variable, block);
+        self.fill(graph, variable);
+        graph.resolve(value)
+    }
+
+    /// The value of a variable when a sealed block begins, whatever is written in the block.
+    pub fn read_on_entry(&mut self, graph: &mut Graph, variable: Variable, block: NodeId) -> NodeId {
+        if !self.values.contains_key(&(block, variable)) {
+            return self.read(graph, variable, block);
+        }
+        let phi = self.new_phi(graph, variable, block);
+        self.filling.push(phi);
+        self.fill(graph, variable);
+        graph.resolve(phi)
+    }
+
+    /// Removes the phis that turned out to be trivial only after others had.
+    pub fn finish(&mut self, graph: &mut Graph) {
+        // Each round undoes one more level of loop nesting; what is left is merely redundant.
+        for _ in 0..8 {
+            let before = self.phis.len();
+            self.phis.retain(|&phi| graph.op(phi) == Op::PHI && !remove_if_trivial(graph, phi));
+            if self.phis.len() == before {
+                break;
+            }
+        }
+        self.phis.clear();
+        self.values.clear();
+        self.modes.clear();
+    }
+
+    /// Follows single edges up to a known value or a join, whose new phi may still have to be filled.
+    fn look_up(&mut self, graph: &mut Graph, variable: Variable, mut block: NodeId) -> NodeId {
+        let value = loop {
+            if let Some(&value) = self.values.get(&(block, variable)) {
+                break value;
+            }
+            self.path.push(block);
+            if self.open.contains_key(&block) {
+                let phi = self.new_phi(graph, variable, block);
+                self.open.entry(block).or_default().push((variable, phi));
+                break phi;
+            }
+            if graph.input_count(block) > 1 {
+                let phi = self.new_phi(graph, variable, block);
+                self.filling.push(phi);
+                break phi;
+            }
+            // A path longer than the graph runs round a loop that nothing enters.
+            match (graph.input_count(block) == 1).then(|| graph.predecessor(block, 0)).flatten() {
+                Some(source) if self.path.len() <= graph.id_count() => block = source,
+                _ => break graph.undef(self.modes[variable.0 as usize]),
+            }
+        };
+        self.values.extend(self.path.drain(..).map(|block| ((block, variable), value)));
+        value
+    }
+
+    fn new_phi(&mut self, graph: &mut Graph, variable: Variable, block: NodeId) -> NodeId {
+        graph.phi(block, self.modes[variable.0 as usize], &[])
+    }
+
+    fn fill(&mut self, graph: &mut Graph, variable: Variable) {
+        while let Some(&phi) = self.filling.last() {
+            let (block, position) = (graph.block(phi), graph.input_count(phi));
+            if position < graph.input_count(block) {
+                let value =
+                    graph.predecessor(block, position).map_or(phi, |source| self.look_up(graph, variable, source));
+                graph.push_input(phi, value);
+            } else {
+                self.filling.pop();
+                if !remove_if_trivial(graph, phi) {
+                    self.phis.push(phi);
+                }
+            }
+        }
+    }
+}
+
+/// Replaces a phi that only ever has one value.
+fn remove_if_trivial(graph: &mut Graph, phi: NodeId) -> bool {
+    let mut others = graph.inputs(phi).filter(|&input| input != phi);
+    let first = others.next();
+    if others.any(|input| Some(input) != first) {
+        return false;
+    }
+    drop(others);
+    let value = first.unwrap_or_else(|| graph.undef(graph.mode(phi)));
+    let reason = std::mem::replace(&mut graph.data.gate.reason, TRIVIAL_PHI);
+    graph.replace(phi, value);
+    graph.data.gate.reason = reason;
+    true
+}

@@ -1,0 +1,190 @@
+//! Use lists, threaded through the array of edges.
+//!
+//! Only live nodes are on them. Terminators and End are live; any other node becomes so with its first live user and
+//! stops with its last. So a cycle of phis that dies stays listed until the lists are built again.
+
+use smallvec::{SmallVec, smallvec};
+
+use super::{Cfg, Graph, NodeId, OpFlags, State, node::UseList};
+
+/// One input of one node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Use {
+    pub user: NodeId,
+    pub position: usize,
+}
+
+/// An edge's place on the use list of the node that it points at.
+#[derive(Clone, Copy)]
+pub(super) struct UseLink {
+    user: NodeId,
+    previous: Option<u32>,
+    next: Option<u32>,
+}
+
+impl Graph<'_> {
+    /// Turns use lists on. The schedule does this for passes that require [`State::CONSISTENT_OUT_EDGES`].
+    pub fn build_use_lists(&mut self, cfg: &Cfg) {
+        (0..self.id_count()).for_each(|row| self.nodes.uses[NodeId::new(row)] = UseList::default());
+        self.data.state |= State::CONSISTENT_OUT_EDGES;
+        for &block in cfg.blocks() {
+            self.revive(self.terminator(block));
+        }
+        self.revive(self.end());
+    }
+
+    /// The live uses of a value. Control edges have a [`Graph::target`] instead.
+    pub fn uses(&self, node: NodeId) -> impl Iterator<Item = Use> + Clone {
+        debug_assert!(self.keeps_uses(), "use lists are off");
+        let links = &self.data.use_links;
+        std::iter::successors(self.nodes.uses[node].first, |&edge| links[edge as usize].next).map(|edge| {
+            let user = links[edge as usize].user;
+            Use { user, position: (edge - self.nodes.inputs[user].start) as usize }
+        })
+    }
+
+    /// The use of a value that has exactly one.
+    pub fn only_use(&self, node: NodeId) -> Option<Use> {
+        let mut uses = self.uses(node);
+        uses.next().filter(|_| uses.next().is_none())
+    }
+
+    #[inline]
+    fn keeps_uses(&self) -> bool {
+        self.state().contains(State::CONSISTENT_OUT_EDGES)
+    }
+
+    #[inline]
+    fn is_listed(&self, node: NodeId) -> bool {
+        self.keeps_uses() && self.nodes.uses[node].live
+    }
+
+    /// Points an existing edge at another node.
+    #[inline]
+    pub(super) fn write_edge(&mut self, user: NodeId, edge: usize, new: NodeId) {
+        if !self.is_listed(user) {
+            self.data.edges[edge] = new;
+            return;
+        }
+        let old = self.unlink(edge);
+        self.add_edge(user, edge, new);
+        self.retire_if_unused(old);
+    }
+
+    /// Fills an edge that its user has just gained.
+    #[inline]
+    pub(super) fn add_edge(&mut self, user: NodeId, edge: usize, input: NodeId) {
+        self.data.edges[edge] = input;
+        if self.is_listed(user) {
+            let input = self.link(user, edge);
+            self.revive(input);
+        }
+    }
+
+    /// Lets `rearrange` move or drop a node's edges; `moves` says whether it will.
+    #[inline]
+    pub(super) fn with_edges_unlinked(&mut self, node: NodeId, moves: bool, rearrange: impl FnOnce(&mut Self)) {
+        if !(moves && self.is_listed(node)) {
+            return rearrange(self);
+        }
+        let before: SmallVec<[NodeId; 8]> = self.nodes.inputs[node].edges().map(|edge| self.unlink(edge)).collect();
+        rearrange(self);
+        self.nodes.inputs[node].edges().for_each(|edge| _ = self.link(node, edge));
+        before.into_iter().for_each(|input| self.retire_if_unused(input));
+    }
+
+    pub(super) fn move_uses(&mut self, old: NodeId, new: NodeId) {
+        if self.nodes.uses[old].first.is_some() {
+            self.revive(new);
+        }
+        while let Some(edge) = self.nodes.uses[old].first {
+            let user = self.data.use_links[edge as usize].user;
+            self.unlink(edge as usize);
+            self.data.edges[edge as usize] = new;
+            self.link(user, edge as usize);
+        }
+        self.retire(old);
+    }
+
+    /// Puts a node's inputs on their lists, and so on for those that were dead.
+    #[inline]
+    pub(super) fn revive(&mut self, node: NodeId) {
+        if !self.keeps_uses() || std::mem::replace(&mut self.nodes.uses[node].live, true) {
+            return;
+        }
+        let mut waking: SmallVec<[NodeId; 16]> = smallvec![node];
+        while let Some(node) = waking.pop() {
+            if self.op(node) == super::Op::BLOCK {
+                continue;
+            }
+            for edge in self.nodes.inputs[node].edges() {
+                let input = self.link(node, edge);
+                if !std::mem::replace(&mut self.nodes.uses[input].live, true) {
+                    waking.push(input);
+                }
+            }
+        }
+    }
+
+    /// Takes a node's inputs off their lists, and so on for those that it was the last user of.
+    #[inline]
+    pub(super) fn retire(&mut self, node: NodeId) {
+        if !self.keeps_uses() {
+            return;
+        }
+        let mut dying: SmallVec<[NodeId; 16]> = smallvec![node];
+        while let Some(node) = dying.pop() {
+            if !std::mem::take(&mut self.nodes.uses[node].live) || self.op(node) == super::Op::BLOCK {
+                continue;
+            }
+            for edge in self.nodes.inputs[node].edges() {
+                let input = self.unlink(edge);
+                if self.is_unused(input) {
+                    dying.push(input);
+                }
+            }
+        }
+    }
+
+    fn is_unused(&self, node: NodeId) -> bool {
+        self.nodes.uses[node].first.is_none() && !self.has(node, OpFlags::CFOPCODE)
+    }
+
+    fn retire_if_unused(&mut self, node: NodeId) {
+        if self.is_unused(node) {
+            self.retire(node);
+        }
+    }
+
+    /// Lists an edge, and returns the node that it points at.
+    fn link(&mut self, user: NodeId, edge: usize) -> NodeId {
+        let input = self.resolve(self.data.edges[edge]);
+        self.data.edges[edge] = input;
+        let next = self.nodes.uses[input].first.replace(edge as u32);
+        let link = UseLink { user, previous: None, next };
+        let links = &mut self.data.use_links;
+        if links.len() <= edge {
+            links.resize(self.data.edges.len(), link);
+        }
+        links[edge] = link;
+        if let Some(next) = next {
+            links[next as usize].previous = Some(edge as u32);
+        }
+        input
+    }
+
+    /// Takes an edge off its list, and returns the node that it points at.
+    fn unlink(&mut self, edge: usize) -> NodeId {
+        let input = self.data.edges[edge];
+        let links = &mut self.data.use_links;
+        let UseLink { previous, next, .. } = links[edge];
+        match previous {
+            Some(previous) => links[previous as usize].next = next,
+            None => self.nodes.uses[input].first = next,
+        }
+        if let Some(next) = next {
+            links[next as usize].previous = previous;
+        }
+        input
+    }
+}

@@ -1,0 +1,66 @@
+//! The built-in hooks: systems that read a graph's events after each pass.
+
+use std::{collections::BTreeMap, fmt::Write};
+
+use bevy_ecs::{prelude::*, system::BoxedSystem};
+
+use crate::ir::{Event, Index, Reason, Registry, Subscriptions, system};
+
+/// A system that reads events, and the events that it needs.
+#[derive(Clone, Copy, Debug)]
+pub struct Hook {
+    pub subscriptions: Subscriptions,
+    pub system: fn() -> BoxedSystem,
+}
+
+/// Fills [`Counters`].
+pub const STATISTICS: Hook = Hook { subscriptions: Subscriptions::REWRITES, system: || system(count) };
+
+/// Fills [`Trace`].
+pub const TRACE: Hook = Hook { subscriptions: Subscriptions::all(), system: || system(trace) };
+
+/// How often each pass has rewritten for each reason.
+#[derive(Resource, Clone, Debug, Default)]
+pub struct Counters(pub BTreeMap<(&'static str, Reason), u64>);
+
+/// A line for each event.
+#[derive(Resource, Clone, Debug, Default)]
+pub struct Trace(pub String);
+
+fn count(mut events: MessageReader<Event>, mut counters: ResMut<Counters>) {
+    for event in events.read() {
+        if let &Event::Rewrite { pass, reason } = event {
+            *counters.0.entry((pass, reason)).or_default() += 1;
+        }
+    }
+}
+
+fn trace(mut events: MessageReader<Event>, registry: Res<Registry>, mut trace: ResMut<Trace>) {
+    let name = |op| registry.info(op).name;
+    let text = &mut trace.0;
+    for &event in events.read() {
+        let written = match event {
+            Event::PassStart { pass } => writeln!(text, "pass {pass}"),
+            Event::NewNode { node, op, mode, .. } => {
+                writeln!(text, "  new n{} {}.{}", node.index(), name(op), mode.name())
+            }
+            Event::SetInput { node, position, old, new } => {
+                writeln!(text, "  input {position} of n{}: n{} -> n{}", node.index(), old.index(), new.index())
+            }
+            Event::Replace { old, old_op, new, new_op, reason, .. } => {
+                let (old, new) = (old.index(), new.index());
+                writeln!(text, "  replace n{old} {} by n{new} {} ({})", name(old_op), name(new_op), reason.rule)
+            }
+            Event::Rewrite { reason, .. } => writeln!(text, "  rule {} ({})", reason.rule, reason.kind.name()),
+            Event::Normalize { node } => writeln!(text, "  normalize n{}", node.index()),
+            Event::Lower { node, op } => writeln!(text, "  lower n{} {}", node.index(), name(op)),
+            Event::Inline { call, .. } => writeln!(text, "  inline n{}", call.index()),
+            Event::TailRecursion { calls } => writeln!(text, "  tail recursion: {calls} calls"),
+            Event::IfConversion { branch, outcome } => {
+                writeln!(text, "  if-conversion of n{}: {outcome:?}", branch.index())
+            }
+            _ => Ok(()),
+        };
+        written.expect("a string takes any text");
+    }
+}

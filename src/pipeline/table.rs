@@ -1,0 +1,68 @@
+//! The pass table: everything that the compiler does to a function, in order.
+
+use bevy_ecs::world::World;
+
+use crate::{
+    analysis,
+    ir::{Pass, RuleSet},
+    opt,
+};
+
+/// A pure function from snapshots to a snapshot.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Stage {
+    Import,
+    Simplify,
+    Optimize,
+    Lower,
+    Select,
+    Allocate,
+    Emit,
+}
+
+impl Stage {
+    /// Every stage, in order.
+    pub const ALL: [Stage; 7] =
+        [Stage::Import, Stage::Simplify, Stage::Optimize, Stage::Lower, Stage::Select, Stage::Allocate, Stage::Emit];
+
+    /// The name on the command line.
+    pub fn name(self) -> &'static str {
+        ["import", "simplify", "optimize", "lower", "select", "allocate", "emit"][self as usize]
+    }
+
+    /// The stage's passes, in order. One that is listed again is skipped if nothing has changed since it last ran.
+    pub fn passes(self) -> &'static [Pass] {
+        match self {
+            Stage::Import => &[],
+            Stage::Simplify => &[],
+            Stage::Optimize => &[],
+            Stage::Lower => &[],
+            Stage::Select => &[],
+            Stage::Allocate => &[],
+            Stage::Emit => &[],
+        }
+    }
+}
+
+/// The rules that simplify nodes as they are built.
+pub const RULE_SETS: &[RuleSet] = &[];
+
+/// The name under which merging equal nodes can be disabled.
+pub const VALUE_NUMBERING: &str = "value-numbering";
+
+/// The passes that establish properties, run only on demand. Repairs come before analyses, which they outdate.
+pub const PROVIDERS: &[Pass] = &[
+    opt::repair::REMOVE_UNREACHABLE,
+    opt::repair::SPLIT_CRITICAL_EDGES,
+    analysis::dominance::DOMINANCE,
+    opt::repair::USE_LISTS,
+];
+
+/// The pass that runs on demand for those that need placement.
+pub const PLACEMENT: Pass = opt::place::PLACE;
+
+/// Adds the resources and node components that the passes use.
+pub fn prepare_world(world: &mut World) {
+    world.init_resource::<crate::ir::Cfg>();
+    world.init_resource::<crate::ir::Dominators>();
+}

@@ -1,0 +1,237 @@
+//! One thread's world and schedules, which take one function through one stage at a time.
+
+use std::{
+    sync::{Arc, atomic::AtomicBool},
+    time::{Duration, Instant},
+};
+
+use bevy_ecs::{resource::Resource, schedule::Schedule, world::World};
+use firn_schema::{Bindings, Code, Function, Snapshot, SymbolId};
+
+use super::{
+    hooks::{Counters, Hook, Trace},
+    schedule::{Progress, add_time, after_pass, new_schedule, stage_schedule},
+    table::{RULE_SETS, Stage, VALUE_NUMBERING, prepare_world},
+};
+use crate::{
+    ir::{Body, Facts, Graph, GraphWorld, Level, Pass, Query, Registry, ScopeSlot, Slot, SlotMap, Surroundings},
+    x86,
+};
+
+/// How a worker compiles, and what it keeps notes on.
+#[derive(Clone, Debug, Default)]
+pub struct Setup {
+    pub level: Level,
+    /// Names of optional passes, rule sets and rules.
+    pub disabled: Vec<String>,
+    /// Values of pass options, by pass and option name.
+    pub settings: Vec<(String, String, i64)>,
+    pub hooks: Vec<Hook>,
+    /// Runs the verifier after every pass.
+    pub verify: bool,
+    pub time_passes: bool,
+    /// Records what each stage reads from outside its function.
+    pub record_facts: bool,
+}
+
+impl Setup {
+    fn enables(&self, name: &str, level: Level) -> bool {
+        level == Level::O0 || level <= self.level && !self.disabled.iter().any(|disabled| disabled == name)
+    }
+
+    /// Every op, and the rules that are in force.
+    pub fn registry(&self) -> Registry {
+        let mut registry = Registry::default();
+        x86::register_ops(&mut registry);
+        registry.numbers_values = self.enables(VALUE_NUMBERING, Level::O1);
+        let rules = RULE_SETS.iter().filter(|set| self.enables(set.name, set.level)).flat_map(|set| set.rules);
+        rules.filter(|rule| self.enables(rule.reason.rule, Level::O1)).for_each(|rule| registry.add_rule(rule));
+        registry
+    }
+}
+
+/// One function to work on.
+#[derive(Clone)]
+pub struct Job {
+    pub surroundings: Arc<dyn Surroundings>,
+    pub function: SymbolId,
+    /// The gate allows no more than this many rewrites.
+    pub rewrite_limit: Option<u64>,
+    pub cancelled: Option<Arc<AtomicBool>>,
+}
+
+impl Job {
+    /// A job that runs to its end.
+    pub fn new(surroundings: Arc<dyn Surroundings>, function: SymbolId) -> Job {
+        Job { surroundings, function, rewrite_limit: None, cancelled: None }
+    }
+}
+
+/// What a stage made.
+#[derive(Debug)]
+pub struct Outcome<T = Function> {
+    pub body: Body<T>,
+    /// The output's slots in terms of the stage's own, which [`Facts::bindings`] turns into bindings after a replay.
+    pub slots: SlotMap,
+    /// What the stage read from outside, and the digest of the answers, if facts are recorded.
+    pub queries: Vec<Query>,
+    pub digest: Option<blake3::Hash>,
+    /// How many optional rewrites passed the gate.
+    pub rewrites: u64,
+    /// What the built-in hooks have noted.
+    pub counters: Counters,
+    pub trace: Trace,
+}
+
+/// Why a stage made nothing.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum StageError {
+    #[error("{0}")]
+    Failed(String),
+    #[error("cancelled")]
+    Cancelled,
+}
+
+/// A world with its schedules. One that has panicked must not be used again.
+pub struct Worker {
+    graphs: GraphWorld,
+    setup: Setup,
+    schedules: [Option<Schedule>; Stage::ALL.len()],
+}
+
+impl Worker {
+    /// A worker with the built-in ops and rules.
+    pub fn new(setup: Setup) -> Worker {
+        let mut graphs = GraphWorld::with_components(setup.registry(), prepare_world);
+        let mut progress = Progress::default();
+        progress.timings = setup.time_passes.then(Vec::new);
+        for hook in &setup.hooks {
+            graphs.subscribe(hook.subscriptions);
+            progress.hooks.get_or_insert_with(new_schedule).add_systems((hook.system)());
+        }
+        graphs.world.insert_resource(progress);
+        graphs.world.init_resource::<Counters>();
+        graphs.world.init_resource::<Trace>();
+        graphs.world.init_resource::<x86::Emitted>();
+        graphs.with(|graph| graph.gate().settings.clone_from(&setup.settings));
+        Worker { graphs, setup, schedules: Default::default() }
+    }
+
+    /// The `import` stage: `build` makes the graph, starting with [`Graph::begin`].
+    pub fn import<E: From<StageError>>(
+        &mut self,
+        job: &Job,
+        build: impl FnOnce(&mut Graph) -> Result<(), E>,
+    ) -> Result<Outcome, E> {
+        self.load(job, &Bindings::default(), "import", build)?;
+        self.run_stage(Stage::Import)?;
+        Ok(self.freeze())
+    }
+
+    /// A stage from `simplify` to `allocate`.
+    pub fn run(&mut self, stage: Stage, job: &Job, input: &Body) -> Result<Outcome, StageError> {
+        self.thaw(job, input);
+        self.run_stage(stage)?;
+        Ok(self.freeze())
+    }
+
+    /// Any passes in place of a stage's, whatever the level.
+    pub fn run_passes(&mut self, passes: &[Pass], job: &Job, input: &Body) -> Result<Outcome, StageError> {
+        self.thaw(job, input);
+        stage_schedule(passes.iter().copied()).run(&mut self.graphs.world);
+        self.check()?;
+        Ok(self.freeze())
+    }
+
+    /// The `emit` stage.
+    pub fn emit(&mut self, job: &Job, input: &Body) -> Result<Outcome<Code>, StageError> {
+        self.thaw(job, input);
+        self.run_stage(Stage::Emit)?;
+        let snapshot = Snapshot::new(&self.take::<x86::Emitted>().0);
+        let slots = SlotMap {
+            symbols: (0..input.bindings.symbols.len()).map(Slot::new).collect(),
+            scopes: (0..input.bindings.scopes.len()).map(ScopeSlot::new).collect(),
+        };
+        Ok(self.outcome(snapshot, slots))
+    }
+
+    /// Looks at a stored function as a graph.
+    pub fn inspect<R>(&mut self, job: &Job, body: &Body, look: impl FnOnce(&mut Graph) -> R) -> R {
+        self.thaw(job, body);
+        self.graphs.with(look)
+    }
+
+    /// The world, where a hook of one's own leaves its findings.
+    pub fn world(&mut self) -> &mut World {
+        &mut self.graphs.world
+    }
+
+    /// The time that each pass has taken since the last call.
+    pub fn take_timings(&mut self) -> Vec<(&'static str, Duration)> {
+        self.world().resource_mut::<Progress>().timings.as_mut().map(std::mem::take).unwrap_or_default()
+    }
+
+    fn thaw(&mut self, job: &Job, input: &Body) {
+        self.load(job, &input.bindings, "thaw", |graph| graph.thaw(input.snapshot.view()));
+    }
+
+    fn load<R>(&mut self, job: &Job, bindings: &Bindings, step: &'static str, fill: impl FnOnce(&mut Graph) -> R) -> R {
+        let facts = Facts::new(job.surroundings.clone(), job.function, bindings);
+        let facts = if self.setup.record_facts { facts.recording() } else { facts };
+        self.timed(step, |graph| {
+            *graph.facts() = facts;
+            let gate = graph.gate();
+            (gate.pass, gate.limit, gate.cancelled) = (step, job.rewrite_limit, job.cancelled.clone());
+            fill(graph)
+        })
+    }
+
+    fn timed<R>(&mut self, step: &'static str, work: impl FnOnce(&mut Graph) -> R) -> R {
+        let since = self.setup.time_passes.then(Instant::now);
+        let result = self.graphs.with(work);
+        if let Some((timings, since)) = self.world().resource_mut::<Progress>().timings.as_mut().zip(since) {
+            add_time(timings, step, since.elapsed());
+        }
+        result
+    }
+
+    fn run_stage(&mut self, stage: Stage) -> Result<(), StageError> {
+        after_pass(&mut self.graphs.world);
+        let passes = stage.passes().iter().copied().filter(|pass| self.setup.enables(pass.name, pass.level));
+        self.schedules[stage as usize].get_or_insert_with(|| stage_schedule(passes)).run(&mut self.graphs.world);
+        self.check()
+    }
+
+    fn check(&mut self) -> Result<(), StageError> {
+        let error = self.graphs.with(|graph| {
+            let cancelled = graph.gate().is_cancelled().then_some(StageError::Cancelled);
+            cancelled.or_else(|| graph.failure().map(|message| StageError::Failed(message.to_owned())))
+        });
+        error.map_or(Ok(()), |error| {
+            let _ = (self.take::<Counters>(), self.take::<Trace>());
+            Err(error)
+        })
+    }
+
+    fn freeze(&mut self) -> Outcome {
+        let (snapshot, slots) = self.timed("freeze", |graph| {
+            graph.gate().pass = "freeze";
+            let (function, slots) = graph.freeze();
+            (Snapshot::new(&function), slots)
+        });
+        after_pass(&mut self.graphs.world);
+        self.outcome(snapshot, slots)
+    }
+
+    fn outcome<T>(&mut self, snapshot: Snapshot<T>, slots: SlotMap) -> Outcome<T> {
+        let rewrites = self.graphs.with(|graph| graph.gate().count);
+        let facts = self.world().resource::<Facts>();
+        let body = Body { snapshot, bindings: facts.bindings(&slots).expect("the graph's slots are bound") };
+        let (queries, digest) = (facts.queries().cloned().collect(), facts.digest());
+        Outcome { body, slots, queries, digest, rewrites, counters: self.take(), trace: self.take() }
+    }
+
+    fn take<R: Resource<Mutability = bevy_ecs::component::Mutable> + Default>(&mut self) -> R {
+        std::mem::take(&mut *self.world().resource_mut::<R>())
+    }
+}
