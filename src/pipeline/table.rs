@@ -55,6 +55,7 @@ pub const PROVIDERS: &[Pass] = &[
     opt::repair::REMOVE_UNREACHABLE,
     opt::repair::SPLIT_CRITICAL_EDGES,
     analysis::dominance::DOMINANCE,
+    analysis::loops::LOOP_INFO,
     opt::repair::USE_LISTS,
 ];
 
@@ -65,4 +66,6 @@ pub const PLACEMENT: Pass = opt::place::PLACE;
 pub fn prepare_world(world: &mut World) {
     world.init_resource::<crate::ir::Cfg>();
     world.init_resource::<crate::ir::Dominators>();
+    world.init_resource::<analysis::loops::Loops>();
+    world.init_resource::<analysis::frequency::Frequencies>();
 }

@@ -1,0 +1,164 @@
+//! How often blocks run, guessed with the branch heuristics of Ball and Larus, "Branch Prediction for Free" (1993).
+
+use bevy_ecs::resource::Resource;
+use smallvec::SmallVec;
+
+use super::loops::{LoopIndex, Loops};
+use crate::ir::{
+    Attributes, BlockIndex, Cfg, Expectation, Graph, Index, Lists, Mode, NodeId, Op, Relation, SymbolKind,
+};
+
+/// How often a loop's header runs each time that the loop is entered.
+const TRIPS: f32 = 10.0;
+/// Frequencies stay within these bounds, however deep the nesting.
+const RAREST: f32 = 1e-12;
+const HOTTEST: f32 = 1e12;
+
+// The weights of edges, against 1 for an edge about which nothing is known.
+const COLD: f32 = 1e-4;
+const UNEXPECTED: f32 = 1e-3;
+const LEAVES_LOOP: f32 = 1.0 / (TRIPS - 1.0);
+const UNUSUAL: f32 = 0.6;
+
+/// Estimates for each block and edge, relative to one call of the function.
+#[derive(Resource, Clone, Debug, Default)]
+pub struct Frequencies {
+    blocks: Vec<f32>,
+    probabilities: Lists<BlockIndex, f32>,
+}
+
+impl Frequencies {
+    /// Estimates a graph's frequencies. With machine ops it can go by loops alone.
+    pub fn new(graph: &Graph, cfg: &Cfg, loops: &Loops) -> Frequencies {
+        let cold = cold_blocks(graph, cfg);
+        let mut probabilities = Lists::default();
+        for block in cfg.indices() {
+            let mut weights = source_weights(graph, cfg, block);
+            for (weight, &target) in weights.iter_mut().zip(cfg.successors(block)) {
+                if cold[target.index()] {
+                    *weight *= COLD;
+                } else if loops.innermost(block).is_some_and(|around| !loops.contains(around, target)) {
+                    *weight *= LEAVES_LOOP;
+                }
+            }
+            let total: f32 = weights.iter().sum();
+            probabilities.push(weights.iter().map(|weight| weight / total));
+        }
+        Frequencies { blocks: propagate(cfg, loops, &probabilities), probabilities }
+    }
+
+    /// How often a block runs; never zero.
+    #[inline]
+    pub fn block(&self, block: BlockIndex) -> f32 {
+        self.blocks[block.index()]
+    }
+
+    /// How likely each of a block's edges is, in the order of [`Cfg::successors`].
+    #[inline]
+    pub fn probabilities(&self, block: BlockIndex) -> &[f32] {
+        &self.probabilities[block]
+    }
+}
+
+/// The blocks that fail or call something cold, and those that lead only to such blocks.
+fn cold_blocks(graph: &Graph, cfg: &Cfg) -> Vec<bool> {
+    let mut cold = vec![false; cfg.blocks().len()];
+    for index in cfg.indices().rev() {
+        let (terminator, successors) = (graph.terminator(cfg.block(index)), cfg.successors(index));
+        cold[index.index()] = matches!(graph.op(terminator), Op::UNREACHABLE | Op::RESUME)
+            || !successors.is_empty() && successors.iter().all(|target| cold[target.index()])
+            || has_cold_call(graph, terminator);
+    }
+    cold
+}
+
+fn has_cold_call(graph: &Graph, terminator: NodeId) -> bool {
+    let block = graph.block(terminator);
+    let earlier = |&node: &NodeId| {
+        let memory = (graph.input_count(node) > 0).then(|| graph.memory(node)).flatten()?;
+        Some(graph.producer(memory)).filter(|&effect| graph.block(effect) == block)
+    };
+    std::iter::successors(Some(terminator), earlier).filter(|&node| graph.op(node) == Op::CALL).any(|call| {
+        let declared = match graph.direct_callee(call).map(|callee| graph.symbol(callee).kind) {
+            Some(SymbolKind::Function(attributes)) => attributes,
+            _ => Attributes::empty(),
+        };
+        (graph.attr(call).call_attributes() | declared).intersects(Attributes::COLD | Attributes::NO_RETURN)
+    })
+}
+
+/// What a block's terminator says about its edges.
+fn source_weights(graph: &Graph, cfg: &Cfg, block: BlockIndex) -> SmallVec<[f32; 4]> {
+    let terminator = graph.terminator(cfg.block(block));
+    let rare = match graph.op(terminator) {
+        Op::TRY => Some((true, COLD)),
+        Op::COND => match Expectation::from_number(graph.attr(terminator).bits) {
+            Expectation::True => Some((false, UNEXPECTED)),
+            Expectation::False => Some((true, UNEXPECTED)),
+            Expectation::Unknown => unusual_outcome(graph, graph.operand(terminator, 0)).map(|side| (side, UNUSUAL)),
+        },
+        _ => None,
+    };
+    let mut weights = smallvec::smallvec![1.0; cfg.successors(block).len()];
+    if let (Some((side, weight)), 2) = (rare, weights.len()) {
+        weights[usize::from(side)] = weight;
+    }
+    weights
+}
+
+/// Pointers are seldom equal, and integers seldom negative or equal to a constant.
+fn unusual_outcome(graph: &Graph, condition: NodeId) -> Option<bool> {
+    let (relation, operands) = graph.comparison(condition)?;
+    let constant = graph.signed_constant(operands.right);
+    let is_coincidence = constant.is_some() || graph.mode(operands.left) == Mode::Ptr;
+    match (relation - Relation::UNORDERED, constant) {
+        (Relation::EQUAL, _) if is_coincidence => Some(true),
+        (Relation::NOT_EQUAL, _) if is_coincidence => Some(false),
+        (Relation::LESS | Relation::LESS_EQUAL, Some(0)) => Some(true),
+        (Relation::GREATER | Relation::GREATER_EQUAL, Some(0 | -1)) => Some(false),
+        _ => None,
+    }
+}
+
+/// Passes frequency along forward edges. A loop multiplies what enters it, and its exits share that amount again.
+fn propagate(cfg: &Cfg, loops: &Loops, probabilities: &Lists<BlockIndex, f32>) -> Vec<f32> {
+    let mut frequencies = vec![0.0f32; cfg.blocks().len()];
+    frequencies[0] = 1.0;
+    // Each open loop has what entered it, and where its edges begin among those that are still on their way.
+    let mut open: Vec<(LoopIndex, f32, usize)> = Vec::new();
+    let mut edges: Vec<(BlockIndex, f32)> = Vec::new();
+    for &block in loops.nested_order() {
+        let mut frequency = frequencies[block.index()].max(RAREST);
+        if let Some(headed) = loops.headed_by(block) {
+            open.push((headed, frequency, edges.len()));
+            frequency = (frequency * TRIPS).min(HOTTEST);
+        }
+        frequencies[block.index()] = frequency;
+        let mut first = edges.len();
+        let shares = probabilities[block].iter().map(|probability| frequency * probability);
+        edges.extend(cfg.successors(block).iter().copied().zip(shares));
+        loop {
+            let around = open.last().map(|&(index, ..)| index);
+            let stays = |&mut (target, _): &mut (_, _)| around.is_none_or(|around| loops.contains(around, target));
+            for (target, amount) in edges.extract_if(first.., stays) {
+                if around.is_none_or(|around| loops.header(around) != target) {
+                    frequencies[entrance(loops, around, target).index()] += amount;
+                }
+            }
+            let ends_here = |&mut (index, ..): &mut (_, _, _)| loops.blocks(index).last() == Some(&block);
+            let Some((_, entered, first_exit)) = open.pop_if(ends_here) else { break };
+            first = first_exit;
+            let total: f32 = edges[first..].iter().map(|&(_, amount)| amount).sum();
+            edges[first..]
+                .iter_mut()
+                .for_each(|(_, amount)| *amount = *amount / total.max(f32::MIN_POSITIVE) * entered);
+        }
+    }
+    frequencies
+}
+
+/// The block that gets the frequency of an edge within `around`: an irreducible loop counts as entered at its header.
+fn entrance(loops: &Loops, around: Option<LoopIndex>, target: BlockIndex) -> BlockIndex {
+    let entered = std::iter::successors(loops.innermost(target), |&index| loops.parent(index));
+    entered.take_while(|&index| Some(index) != around).last().map_or(target, |index| loops.header(index))
+}
