@@ -13,8 +13,10 @@ record! {
     pub enum Memo {
         /// A stage ran on a function. There is one outcome for each set of surroundings that it was seen in.
         Function(Vec<Outcome>),
-        /// A whole input file went through the stages.
-        Unit(Artifacts),
+        /// A stage ran on a whole unit.
+        Stage(FinishedStage),
+        /// A unit's code was put together as an object file.
+        Object(Digest),
     }
 
     /// One run of a stage on a function. It holds wherever its queries get the same answers.
@@ -22,8 +24,16 @@ record! {
         pub output: Digest,
         /// What the stage asked about the rest of the unit, and was told. Only the build that wrote it can read it.
         pub queries: Vec<u8>,
-        /// How often each rule fired.
-        pub counters: Vec<(String, u64)>,
+        pub counters: Vec<Counter>,
+    }
+
+    /// How often a rule fired in a pass.
+    pub struct Counter {
+        pub pass: String,
+        pub rule: String,
+        /// The rule's family.
+        pub kind: String,
+        pub count: u64,
     }
 
     /// How far a unit has come.
@@ -48,8 +58,8 @@ record! {
         /// The address of a [`Unit`](crate::Unit).
         pub unit: Digest,
         pub functions: Vec<ManifestEntry>,
-        /// How often each rule fired in this stage, sorted by name.
-        pub counters: Vec<(String, u64)>,
+        /// Summed over the functions, and sorted.
+        pub counters: Vec<Counter>,
     }
 
     /// One function of a [`Manifest`].

@@ -32,6 +32,9 @@ record! {
     #[derive(Default)]
     pub struct Source {
         pub path: Vec<u8>,
+        pub size: u64,
+        /// In nanoseconds since 1970.
+        pub modified: u64,
         /// For C and C++, where the front end runs and with which arguments.
         pub directory: Vec<u8>,
         pub arguments: Vec<String>,
@@ -44,6 +47,8 @@ record! {
         pub disabled: Vec<String>,
         /// `PASS.OPTION=VALUE`.
         pub assignments: Vec<String>,
+        pub function_sections: bool,
+        pub data_sections: bool,
     }
 
     /// What a stage took when the unit was last worked on.

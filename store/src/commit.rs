@@ -83,7 +83,8 @@ impl Changes {
 pub(crate) fn named_by_memo(memo: &Memo) -> Vec<Digest> {
     match memo {
         Memo::Function(outcomes) => outcomes.iter().map(|outcome| outcome.output).collect(),
-        Memo::Unit(artifacts) => roots(artifacts).collect(),
+        Memo::Stage(stage) => vec![stage.manifest],
+Memo::Object(object) => vec![*object],
     }
 }
 

@@ -237,11 +237,11 @@ impl Check {
         {
             return Err(bad("a unit belongs to no run"));
         }
-        let remembered = frame.memos.iter().filter_map(|(_, memo)| match memo {
-            Memo::Unit(artifacts) => Some(artifacts),
-            Memo::Function(_) => None,
-        });
-        for artifacts in frame.units.iter().map(|(_, unit)| &unit.artifacts).chain(remembered) {
+        self.manifests.extend(frame.memos.iter().filter_map(|(_, memo)| match memo {
+            Memo::Stage(stage) => Some(stage.manifest),
+            _ => None,
+        }));
+        for artifacts in frame.units.iter().map(|(_, unit)| &unit.artifacts) {
             self.manifests.extend(artifacts.stages.iter().map(|stage| stage.manifest));
             self.require(roots(artifacts))?;
         }

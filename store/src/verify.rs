@@ -101,8 +101,8 @@ impl Survey<'_> {
     fn memos(&mut self, keep: &mut Keep) -> Result<()> {
         self.each_decoded(key::MEMOS, |survey, key, memo: Memo| {
             let part = match &memo {
-                Memo::Unit(artifacts) => (survey.whole_part(artifacts) == *artifacts).then(|| memo.clone()),
-                Memo::Function(_) => surviving_part(memo.clone(), |address| survey.sound.contains(&address)),
+                Memo::Stage(stage) => survey.is_whole(stage.manifest).then(|| memo.clone()),
+                _ => surviving_part(memo.clone(), |address| survey.sound.contains(&address)),
             };
             if part.as_ref() != Some(&memo) {
                 survey.note(&key, "names a snapshot that is lost");
