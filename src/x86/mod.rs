@@ -14,3 +14,4 @@ pub fn register_ops(registry: &mut Registry) {
     registry.register_names =
         &["rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi", "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15"];
 }
+pub mod object;

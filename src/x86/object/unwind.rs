@@ -1,0 +1,66 @@
+//! The `.eh_frame` section, from which exceptions, debuggers and profilers unwind the stack.
+
+use firn_schema::UnwindStep;
+use gimli::{
+    Encoding, Format, Register, X86_64,
+    write::{Address, CallFrameInstruction, CommonInformationEntry, EhFrame, FrameDescriptionEntry, FrameTable},
+};
+use hashbrown::HashMap;
+
+use super::{
+    ObjectError,
+    exceptions::{INDIRECT, RELATIVE},
+    layout::{Layout, Place},
+    relocatable::{Addresses, Relocatable},
+    sections::{SectionClass, SectionKey},
+};
+
+pub fn add_frames(layout: &mut Layout) -> Result<(), ObjectError> {
+    if layout.functions.is_empty() {
+        return Ok(());
+    }
+    let mut table = FrameTable::default();
+    let mut addresses = Addresses::default();
+    let mut by_personality = HashMap::new();
+    for function in &layout.functions {
+        let personality = function.handlers.map(|handlers| handlers.personality);
+        let common = *by_personality
+            .entry(personality)
+            .or_insert_with(|| table.add_cie(common_entry(personality.map(|word| addresses.of(Place::Name(word))))));
+        let start = addresses.of(Place::Code { function: function.name, offset: 0 });
+        let mut entry = FrameDescriptionEntry::new(start, function.code.bytes.len() as u32);
+        entry.lsda = function.handlers.map(|handlers| addresses.of(Place::Name(handlers.table)));
+        for &(offset, step) in &function.code.unwind {
+            entry.add_instruction(offset, instruction(step));
+        }
+        table.add_fde(common, entry);
+    }
+
+    let mut section = EhFrame(Relocatable::new());
+    table.write_eh_frame(&mut section)?;
+    let name = layout.names.add_private("frames");
+    let blob = section.0.into_blob(&addresses, |_| name);
+    layout.define(name, SectionKey::named(".eh_frame", SectionClass::ReadOnly), 8, blob);
+    Ok(())
+}
+
+/// The state on entry to any function: only the return address is on the stack.
+fn common_entry(personality: Option<Address>) -> CommonInformationEntry {
+    let encoding = Encoding { format: Format::Dwarf32, version: 1, address_size: 8 };
+    let mut entry = CommonInformationEntry::new(encoding, 1, -8, X86_64::RA);
+    entry.fde_address_encoding = RELATIVE;
+    entry.personality = personality.map(|word| (INDIRECT, word));
+    entry.lsda_encoding = personality.map(|_| RELATIVE);
+    entry.add_instruction(CallFrameInstruction::Cfa(X86_64::RSP, 8));
+    entry.add_instruction(CallFrameInstruction::Offset(X86_64::RA, -8));
+    entry
+}
+
+fn instruction(step: UnwindStep) -> CallFrameInstruction {
+    match step {
+        UnwindStep::FrameAddress { register, offset } => CallFrameInstruction::Cfa(Register(register.into()), offset),
+        UnwindStep::Saved { register, offset } => CallFrameInstruction::Offset(Register(register.into()), offset),
+        UnwindStep::RememberState => CallFrameInstruction::RememberState,
+        UnwindStep::RestoreState => CallFrameInstruction::RestoreState,
+    }
+}
