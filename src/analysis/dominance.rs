@@ -1,8 +1,8 @@
 //! Keeps the [`Cfg`] and [`Dominators`] resources current.
 
-use bevy_ecs::system::ResMut;
+use bevy_ecs::system::{Res, ResMut};
 
-use crate::ir::{Cfg, Dominators, Graph, Pass, State, system};
+use crate::ir::{Cfg, Dominators, Graph, Pass, State, system, verify::Claim};
 
 /// Since it prunes first, the graph's edges and the `Cfg`'s predecessors match one for one.
 pub const DOMINANCE: Pass =
@@ -11,6 +11,20 @@ pub const DOMINANCE: Pass =
         .establishes(State::CONSISTENT_DOMINANCE)
         .preserves(State::all())
         .keeps_placement();
+
+/// The resources equal what a fresh run would find.
+pub const CLAIM: Claim = Claim { flag: State::CONSISTENT_DOMINANCE, holds: || Claim::system(is_current) };
+
+fn is_current(graph: Graph, cfg: Res<Cfg>, dominators: Res<Dominators>) -> bool {
+    let fresh = Cfg::new(&graph);
+    let tree = Dominators::new(&fresh);
+    fresh.blocks() == cfg.blocks()
+        && fresh.indices().all(|block| {
+            fresh.successors(block) == cfg.successors(block)
+                && fresh.predecessors(block) == cfg.predecessors(block)
+                && tree.parent(block) == dominators.parent(block)
+        })
+}
 
 fn dominance(graph: Graph, mut cfg: ResMut<Cfg>, mut dominators: ResMut<Dominators>) {
     *cfg = Cfg::new(&graph);

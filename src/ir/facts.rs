@@ -187,6 +187,21 @@ impl Facts {
         self.function
     }
 
+    /// The unit, for code that shows or runs a graph. A pass must not look at it.
+    pub fn surroundings(&self) -> &Arc<dyn Surroundings> {
+        &self.surroundings
+    }
+
+    /// What a symbol slot stands for. A pass must not ask.
+    pub fn binding(&self, slot: Slot) -> Option<&Binding> {
+        self.symbols.get_index(slot.index())
+    }
+
+    /// The unit's number for the scope in a slot. A pass must not ask.
+    pub fn scope(&self, slot: ScopeSlot) -> Option<u32> {
+        self.scopes.get_index(slot.index()).copied()
+    }
+
     /// The questions so far, in order.
     pub fn queries(&self) -> impl Iterator<Item = &Query> {
         self.log.iter().flat_map(|log| &log.queries)

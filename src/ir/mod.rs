@@ -29,8 +29,10 @@ mod rule;
 mod ssa;
 mod state;
 mod table;
+pub mod text;
 mod thaw;
 mod uses;
+pub mod verify;
 mod walk;
 
 pub use attr::*;

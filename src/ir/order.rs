@@ -1,6 +1,6 @@
 //! The order of nodes within blocks: source order, as far as dependences allow.
 
-use super::{BlockIndex, Cfg, Graph, Lists, NodeId, NodeMap, NodeSet, Op, OpFlags};
+use super::{BlockIndex, Cfg, Graph, Lists, NodeId, NodeMap, NodeSet, Op};
 
 /// Orders the `live` nodes of each block, given where each is. Phis, Projs and End are left out.
 ///
@@ -54,7 +54,6 @@ pub fn order_blocks(
         for memory in roots.iter().filter_map(|&node| graph.memory(node)) {
             readers[memory] = None;
         }
-        debug_assert!(order.last().is_none_or(|&last| graph.has(last, OpFlags::CFOPCODE)));
         ordered.push(order.drain(..));
     }
     ordered

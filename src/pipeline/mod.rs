@@ -3,4 +3,5 @@
 pub mod hooks;
 mod schedule;
 pub mod table;
+mod verifier;
 pub mod worker;

@@ -59,6 +59,9 @@ pub const PROVIDERS: &[Pass] = &[
     opt::repair::USE_LISTS,
 ];
 
+/// How the verifier checks what each analysis holds.
+pub const CLAIMS: &[crate::ir::verify::Claim] = &[analysis::dominance::CLAIM];
+
 /// The pass that runs on demand for those that need placement.
 pub const PLACEMENT: Pass = opt::place::PLACE;
 

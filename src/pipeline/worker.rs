@@ -12,6 +12,7 @@ use super::{
     hooks::{Counters, Hook, Trace},
     schedule::{Progress, add_time, after_pass, new_schedule, stage_schedule},
     table::{RULE_SETS, Stage, VALUE_NUMBERING, prepare_world},
+    verifier::verifier,
 };
 use crate::{
     ir::{Body, Facts, Graph, GraphWorld, Level, Pass, Query, Registry, ScopeSlot, Slot, SlotMap, Surroundings},
@@ -105,6 +106,7 @@ impl Worker {
         let mut graphs = GraphWorld::with_components(setup.registry(), prepare_world);
         let mut progress = Progress::default();
         progress.timings = setup.time_passes.then(Vec::new);
+        progress.verifier = setup.verify.then(|| verifier(&mut graphs.world));
         for hook in &setup.hooks {
             graphs.subscribe(hook.subscriptions);
             progress.hooks.get_or_insert_with(new_schedule).add_systems((hook.system)());
@@ -138,6 +140,7 @@ impl Worker {
     /// Any passes in place of a stage's, whatever the level.
     pub fn run_passes(&mut self, passes: &[Pass], job: &Job, input: &Body) -> Result<Outcome, StageError> {
         self.thaw(job, input);
+        after_pass(&mut self.graphs.world);
         stage_schedule(passes.iter().copied()).run(&mut self.graphs.world);
         self.check()?;
         Ok(self.freeze())
