@@ -1,5 +1,6 @@
 //! Takes functions through the stages.
 
+pub mod frontend;
 pub mod hooks;
 mod schedule;
 pub mod table;

@@ -1,0 +1,158 @@
+//! Has clang turn C, C++ and bitcode into LLVM IR text. None of LLVM's passes run.
+
+use std::{
+    env,
+    ffi::{OsStr, OsString},
+    io,
+    ops::RangeInclusive,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
+
+/// The `clang-NN` that are looked for, from the oldest whose IR Firn reads to well past the newest there is.
+const VERSIONS: RangeInclusive<u32> = 14..=40;
+
+/// A clang that was found.
+#[derive(Clone, Debug)]
+pub struct Clang {
+    program: PathBuf,
+}
+
+/// What a source file is written in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Language {
+    C,
+    PreprocessedC,
+    Cpp,
+    PreprocessedCpp,
+    Bitcode,
+}
+
+/// One file for clang to translate.
+#[derive(Clone, Copy, Debug)]
+pub struct Translation<'a> {
+    /// `-` is standard input.
+    pub path: &'a Path,
+    pub language: Language,
+    /// Sets macros such as `__OPTIMIZE__`, and whether the IR has aliasing and lifetime facts.
+    pub level: u8,
+    /// More of clang's arguments. An `-O` among them overrides `level`.
+    pub arguments: &'a [OsString],
+    /// Where clang runs, if not here.
+    pub directory: Option<&'a Path>,
+    /// Clang writes its warnings and errors to standard error itself, in colour if that is a terminal.
+    pub show_diagnostics: bool,
+}
+
+/// Why there is no IR.
+#[derive(Debug, thiserror::Error)]
+pub enum FrontEndError {
+    #[error(
+        "C, C++ and bitcode need clang 14 or later, and there is none on PATH\n\
+         install it (`apt install clang`, `dnf install clang` or `pacman -S clang`), or set FIRN_CLANG to its path"
+    )]
+    Missing,
+    #[error("FIRN_CLANG is `{}`, which is not a program that can be run", .0.display())]
+    BadSetting(OsString),
+    #[error("cannot run {}: {error}", program.display())]
+    Start { program: PathBuf, error: io::Error },
+    /// Holds clang's messages, unless they were shown.
+    #[error("clang rejected the source\n{}", .0.trim_end())]
+    Rejected(String),
+    #[error("{} was stopped ({status})", program.display())]
+    Killed { program: PathBuf, status: std::process::ExitStatus },
+}
+
+impl Language {
+    /// The language that gcc takes a file with this name to be in.
+    pub fn of_path(path: &Path) -> Option<Language> {
+        Some(match path.extension()?.to_str()? {
+            "c" => Language::C,
+            "i" => Language::PreprocessedC,
+            "cc" | "cp" | "cxx" | "cpp" | "CPP" | "c++" | "C" => Language::Cpp,
+            "ii" => Language::PreprocessedCpp,
+            "bc" => Language::Bitcode,
+            _ => return None,
+        })
+    }
+
+    /// Its name after `-x`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Language::C => "c",
+            Language::PreprocessedC => "cpp-output",
+            Language::Cpp => "c++",
+            Language::PreprocessedCpp => "c++-cpp-output",
+            Language::Bitcode => "ir",
+        }
+    }
+}
+
+impl Clang {
+    /// `FIRN_CLANG`, or else `clang` on PATH, or else the newest `clang-NN`.
+    pub fn find() -> Result<Clang, FrontEndError> {
+        let program = match env::var_os("FIRN_CLANG").filter(|setting| !setting.is_empty()) {
+            Some(setting) => which::which(&setting).map_err(|_| FrontEndError::BadSetting(setting))?,
+            None => {
+                let numbered = VERSIONS.rev().map(|version| format!("clang-{version}"));
+                let mut names = std::iter::once("clang".to_owned()).chain(numbered);
+                names.find_map(|name| which::which(name).ok()).ok_or(FrontEndError::Missing)?
+            }
+        };
+        Ok(Clang { program })
+    }
+
+    /// Where it is.
+    pub fn program(&self) -> &Path {
+        &self.program
+    }
+
+    /// Clang with the defaults that Firn's objects call for, which later arguments can override.
+    pub fn command(&self) -> Command {
+        let mut command = Command::new(&self.program);
+        command.args(["-Qunused-arguments", "-fPIE"]);
+        command
+    }
+
+    /// The command that prints a file's IR.
+    pub fn translation_command(&self, translation: Translation) -> Command {
+        let mut command = self.command();
+        command.arg(format!("-O{}", translation.level)).args(translation.arguments);
+        // At -O0 clang would mark each function as never to be optimized, and a stored run could not go on at -O2.
+        command.args(["-Xclang", "-disable-llvm-passes", "-Xclang", "-disable-O0-optnone"]);
+        command.args(["-S", "-emit-llvm", "-o", "-", "-x", translation.language.name()]);
+        if translation.language == Language::Bitcode {
+            command.arg("-Wno-override-module");
+        }
+        command.arg(as_operand(translation.path));
+        if let Some(directory) = translation.directory {
+            command.current_dir(directory);
+        }
+        command
+    }
+
+    /// A file's unoptimized IR.
+    pub fn translate(&self, translation: Translation) -> Result<Vec<u8>, FrontEndError> {
+        let mut command = self.translation_command(translation);
+        command.stdin(if translation.path == Path::new("-") { Stdio::inherit() } else { Stdio::null() });
+        if translation.show_diagnostics {
+            command.stderr(Stdio::inherit());
+        }
+        let program = || self.program.clone();
+        let output = command.output().map_err(|error| FrontEndError::Start { program: program(), error })?;
+        match output.status.code() {
+            Some(0) => Ok(output.stdout),
+            Some(_) => Err(FrontEndError::Rejected(String::from_utf8_lossy(&output.stderr).into_owned())),
+            None => Err(FrontEndError::Killed { program: program(), status: output.status }),
+        }
+    }
+}
+
+/// A path that no program takes for an option or a response file.
+pub fn as_operand(path: &Path) -> PathBuf {
+    let name: &OsStr = path.as_ref();
+    match name.as_encoded_bytes() {
+        [b'-' | b'@', _, ..] => Path::new(".").join(path),
+        _ => path.to_owned(),
+    }
+}

@@ -1,0 +1,5 @@
+//! The integration tests, in one binary because each binary costs a link. Run a topic with
+//! `cargo test --test suite TOPIC::`.
+
+mod programs;
+mod support;
