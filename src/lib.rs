@@ -1,6 +1,7 @@
 //! Firn, an optimizing compiler that remembers.
 
 pub mod analysis;
+pub mod import;
 pub mod ir;
 pub mod opt;
 pub mod pipeline;

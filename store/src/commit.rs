@@ -84,7 +84,7 @@ pub(crate) fn named_by_memo(memo: &Memo) -> Vec<Digest> {
     match memo {
         Memo::Function(outcomes) => outcomes.iter().map(|outcome| outcome.output).collect(),
         Memo::Stage(stage) => vec![stage.manifest],
-Memo::Object(object) => vec![*object],
+        Memo::Object(object) => vec![*object],
     }
 }
 

@@ -1,0 +1,345 @@
+//! A parsed function: flat lists of blocks, instructions and operands, with every type checked.
+
+use firn_schema::{Attributes, ParamFacts, Passing, SymbolId};
+
+use super::{intrinsic::Intrinsic, lexer::Span, outline::MetadataId, types::Type};
+
+/// An argument, the result of an instruction, or a label.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LocalId(pub u32);
+
+/// A position in [`Body::blocks`].
+pub type BlockNumber = u32;
+
+#[derive(Clone, Copy)]
+pub struct Local {
+    pub ty: Type,
+    /// The block that defines it or, for a label, that it names.
+    pub block: Option<BlockNumber>,
+    pub first_mention: Span,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Operand {
+    pub ty: Type,
+    pub value: Value,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Value {
+    Local(LocalId),
+    /// A scalar of at most 64 bits, zero-extended.
+    Bits(u64),
+    /// A wider scalar, in [`Body::limbs`].
+    Limbs(Span),
+    Zero,
+    /// `undef` or `poison`; also any operand of type `metadata`.
+    Undefined,
+    Symbol(SymbolId),
+    /// The members of an aggregate or the lanes of a vector, in [`Body::operands`].
+    Elements(Span),
+    /// A constant expression, in [`Body::expressions`].
+    Expression(u32),
+}
+
+impl Operand {
+    pub fn integer(value: u64) -> Operand {
+        Operand { ty: Type::I64, value: Value::Bits(value) }
+    }
+
+    pub fn local(self) -> Option<LocalId> {
+        if let Value::Local(local) = self.value { Some(local) } else { None }
+    }
+
+    /// The value of a constant of at most 64 bits.
+    pub fn unsigned(self) -> Option<u64> {
+        match self.value {
+            Value::Bits(bits) => Some(bits),
+            Value::Zero => Some(0),
+            _ => None,
+        }
+    }
+
+    pub fn signed(self) -> Option<i64> {
+        let unused = 64 - self.ty.bits().clamp(1, 64);
+        self.unsigned().map(|bits| (bits << unused) as i64 >> unused)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Instruction {
+    pub kind: Kind,
+    pub promises: Promises,
+    /// The type of the result.
+    pub ty: Type,
+    pub result: Option<LocalId>,
+    /// In [`Body::operands`].
+    pub operands: Span,
+    /// The opcode in the text.
+    pub span: Span,
+    pub location: Option<MetadataId>,
+    /// The `!tbaa` of a memory access, or the `!prof` of a branch.
+    pub annotation: Option<MetadataId>,
+}
+
+/// What an instruction does. Operands are in LLVM's order unless told otherwise.
+#[derive(Clone, Copy)]
+pub enum Kind {
+    Binary(BinaryOp),
+    FloatNegate,
+    Compare(Predicate),
+    Cast(Cast),
+    Select,
+    Freeze,
+    /// Pairs of a value and a label.
+    Phi,
+    /// A `getelementptr`: the base, then pairs of an index and its constant scale.
+    Address,
+    /// The operand counts the elements.
+    Alloca {
+        element: Type,
+        align: u32,
+    },
+    Load(Access),
+    Store(Access),
+    Update(Update, Access),
+    CompareExchange(Access),
+    Fence(Ordering),
+    ExtractElement,
+    InsertElement,
+    Shuffle,
+    ExtractValue {
+        first_part: u32,
+    },
+    InsertValue {
+        first_part: u32,
+    },
+    VaArg,
+    /// A `call`, `invoke` or `callbr`, in [`Body::calls`]. The operands are the arguments.
+    Call(u32),
+    /// The operands are the clauses: a pointer catches, an array filters.
+    LandingPad {
+        cleanup: bool,
+    },
+    Return,
+    Jump,
+    /// The successors are those for true and for false.
+    Branch,
+    /// The selector, then a value for each successor but the first.
+    Switch,
+    IndirectBranch,
+    Resume,
+    Unreachable,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BinaryOp {
+    Add,
+    Sub,
+    Mul,
+    UDiv,
+    SDiv,
+    URem,
+    SRem,
+    Shl,
+    LShr,
+    AShr,
+    And,
+    Or,
+    Xor,
+    FAdd,
+    FSub,
+    FMul,
+    FDiv,
+    FRem,
+}
+
+impl BinaryOp {
+    pub fn is_float(self) -> bool {
+        matches!(self, BinaryOp::FAdd | BinaryOp::FSub | BinaryOp::FMul | BinaryOp::FDiv | BinaryOp::FRem)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cast {
+    Trunc,
+    ZExt,
+    SExt,
+    /// `fpext` or `fptrunc`.
+    FloatResize,
+    FloatToUnsigned,
+    FloatToSigned,
+    UnsignedToFloat,
+    SignedToFloat,
+    PtrToInt,
+    IntToPtr,
+    Bitcast,
+}
+
+/// The operation of an `atomicrmw`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Update {
+    Exchange,
+    Binary(BinaryOp),
+    Nand,
+    /// Applies an intrinsic to the old value and the operand.
+    Intrinsic(Intrinsic),
+    IncrementWrapping,
+    DecrementWrapping,
+}
+
+#[derive(Clone, Copy)]
+pub struct Access {
+    pub align: u32,
+    pub volatile: bool,
+    pub ordering: Option<Ordering>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Ordering {
+    Relaxed,
+    Acquire,
+    Release,
+    AcquireRelease,
+    Sequential,
+}
+
+bitflags::bitflags! {
+    /// The outcomes of a comparison for which it is true.
+    #[derive(Clone, Copy, PartialEq, Eq)]
+    pub struct Predicate: u8 {
+        const EQUAL = 1 << 0;
+        const LESS = 1 << 1;
+        const GREATER = 1 << 2;
+        const UNORDERED = 1 << 3;
+        /// Integers are compared with their sign.
+        const SIGNED = 1 << 4;
+
+        const UNEQUAL = Self::LESS.bits() | Self::GREATER.bits();
+        const AT_MOST = Self::LESS.bits() | Self::EQUAL.bits();
+        const AT_LEAST = Self::GREATER.bits() | Self::EQUAL.bits();
+    }
+
+    /// The flags of an instruction that Firn has a use for.
+    #[derive(Clone, Copy, Default, PartialEq, Eq)]
+    pub struct Promises: u8 {
+        const NO_SIGNED_WRAP = 1 << 0;
+        const NO_UNSIGNED_WRAP = 1 << 1;
+        const EXACT = 1 << 2;
+        const IN_BOUNDS = 1 << 3;
+        /// An `or` whose operands share no bit.
+        const DISJOINT = 1 << 4;
+    }
+}
+
+/// A parameter or result with its attributes.
+#[derive(Clone, Copy)]
+pub struct Parameter {
+    pub ty: Type,
+    pub passing: Passing,
+    pub facts: ParamFacts,
+    /// Of what a pointer points at; 0 if unknown.
+    pub align: u32,
+}
+
+#[derive(Clone, Copy)]
+pub struct Call {
+    pub callee: Callee,
+    /// The callee in the text.
+    pub span: Span,
+    pub result: Parameter,
+    /// In [`Body::parameters`], one for each argument.
+    pub parameters: Span,
+    pub variadic: bool,
+    pub attributes: Attributes,
+    pub must_tail: bool,
+    pub exit: CallExit,
+}
+
+#[derive(Clone, Copy)]
+pub enum Callee {
+    Address(Operand),
+    Intrinsic(Intrinsic),
+    Assembly(Assembly),
+}
+
+#[derive(Clone, Copy)]
+pub struct Assembly {
+    /// The strings in the text, without their quotes.
+    pub template: Span,
+    pub constraints: Span,
+    pub has_side_effects: bool,
+    pub intel_syntax: bool,
+}
+
+/// Where control goes after a call.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum CallExit {
+    Next,
+    /// To the block's first successor or, by an exception, to its second.
+    Invoke,
+    /// To any of the block's successors; the first if the assembly does not jump.
+    Goto,
+}
+
+#[derive(Clone, Copy)]
+pub struct Block {
+    /// In [`Body::instructions`]: phis first, the terminator last.
+    pub instructions: Span,
+    /// In [`Body::targets`].
+    pub successors: Span,
+}
+
+#[derive(Default)]
+pub struct Body {
+    /// The parameters come first.
+    pub locals: Vec<Local>,
+    pub parameter_count: usize,
+    pub blocks: Vec<Block>,
+    pub instructions: Vec<Instruction>,
+    pub expressions: Vec<Instruction>,
+    pub operands: Vec<Operand>,
+    pub limbs: Vec<u64>,
+    pub calls: Vec<Call>,
+    pub parameters: Vec<Parameter>,
+    pub targets: Vec<BlockNumber>,
+    /// The blocks whose addresses are taken, by label number.
+    pub labels: Vec<BlockNumber>,
+}
+
+impl Body {
+    pub fn operands(&self, span: Span) -> &[Operand] {
+        &self.operands[span.range()]
+    }
+
+    pub fn instructions(&self, block: BlockNumber) -> &[Instruction] {
+        &self.instructions[self.blocks[block as usize].instructions.range()]
+    }
+
+    pub fn successors(&self, block: BlockNumber) -> &[BlockNumber] {
+        &self.targets[self.blocks[block as usize].successors.range()]
+    }
+
+    pub fn local(&self, id: LocalId) -> &Local {
+        &self.locals[id.0 as usize]
+    }
+
+    pub fn call(&self, instruction: &Instruction) -> Option<&Call> {
+        if let Kind::Call(call) = instruction.kind { Some(&self.calls[call as usize]) } else { None }
+    }
+
+    /// The address that an instruction calls.
+    pub fn callee(&self, instruction: &Instruction) -> Option<Operand> {
+        if let Callee::Address(address) = self.call(instruction)?.callee { Some(address) } else { None }
+    }
+
+    /// The low 128 bits of a constant scalar.
+    pub fn constant_bits(&self, operand: Operand) -> Option<u128> {
+        match operand.value {
+            Value::Limbs(limbs) => {
+                Some(self.limbs[limbs.range()].iter().take(2).rfold(0, |high, &limb| high << 64 | u128::from(limb)))
+            }
+            _ => operand.unsigned().map(u128::from),
+        }
+    }
+}

@@ -1,0 +1,15 @@
+//! The largest inputs that the importer takes. `docs/input.md` lists them.
+
+/// Bytes in one file, so that every position fits 32 bits.
+pub const FILE_BYTES: usize = 1 << 31;
+/// Types within types, and constants within constants.
+pub const NESTING: u32 = 256;
+pub const INTEGER_BITS: u64 = 8192;
+pub const VECTOR_LANES: u64 = 4096;
+/// Machine values that one first-class aggregate or vector is taken apart into.
+pub const VALUE_PARTS: u32 = 16_384;
+/// The user half of the address space.
+pub const OBJECT_BYTES: u64 = 1 << 47;
+/// All fixed stack variables of one function, so that frame offsets fit 32 bits.
+pub const FRAME_BYTES: u64 = (1 << 31) - (1 << 24);
+pub const ALIGNMENT: u64 = 1 << 30;

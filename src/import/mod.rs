@@ -1,0 +1,87 @@
+//! Reads LLVM IR text.
+//!
+//! [`Module::parse`] reads the top level of a file and only steps over function bodies. Each function is then parsed,
+//! checked and translated on its own, by any thread. What Firn's IR has no mode or op for is rewritten on the way.
+
+mod body;
+mod debug;
+mod error;
+mod flow;
+mod intrinsic;
+mod lexer;
+mod limits;
+mod metadata;
+mod outline;
+mod promotion;
+mod syntax;
+#[cfg(test)]
+mod tests;
+mod translate;
+mod types;
+mod x86_intrinsic;
+
+pub use error::ImportError;
+use firn_schema::{Attributes, Definition, SymbolId, Unit};
+
+use self::{debug::Scopes, error::Result, flow::Flow, outline::Outline, syntax::Declarations};
+use crate::ir::Graph;
+
+/// A file whose top level has been read.
+pub struct Module<'t> {
+    outline: Outline<'t>,
+    declarations: Declarations,
+    unit: Unit,
+    functions: Vec<SymbolId>,
+    scopes: Scopes,
+    /// What the module's flags ask of every function.
+    common_attributes: Attributes,
+}
+
+impl<'t> Module<'t> {
+    /// Reads everything but function bodies.
+    pub fn parse(text: &'t [u8]) -> Result<Module<'t>, ImportError> {
+        Module::read(text).map_err(|fault| ImportError::locate(fault, text))
+    }
+
+    fn read(text: &'t [u8]) -> Result<Module<'t>> {
+        let outline = Outline::scan(text)?;
+        let (mut unit, declarations) = syntax::parse_unit(&outline)?;
+        let scopes;
+        (unit.debug, scopes) = debug::read_scopes(&outline);
+        unit.shareable = outline.has_module_flag("PIC Level") && !outline.has_module_flag("PIE Level");
+        let mut common_attributes = Attributes::empty();
+        common_attributes.set(Attributes::BRANCH_PROTECTION, outline.has_module_flag("cf-protection-branch"));
+        let has_body =
+            |&id: &SymbolId| matches!(unit.symbol(id).definition, Definition::Function { has_body: true, .. });
+        let functions = unit.symbol_ids().filter(has_body).collect();
+        Ok(Module { outline, declarations, unit, functions, scopes, common_attributes })
+    }
+
+    /// The file's symbols and data.
+    pub fn unit(&self) -> &Unit {
+        &self.unit
+    }
+
+    /// The functions that have a body, in the order of the file.
+    pub fn functions(&self) -> &[SymbolId] {
+        &self.functions
+    }
+
+    /// The length of a function's text, as a measure of the work that it will take.
+    pub fn text_size(&self, function: SymbolId) -> usize {
+        self.declarations.spans[function.0 as usize].len()
+    }
+
+    /// Builds the graph of one of [`Module::functions`].
+    pub fn import_function(&self, function: SymbolId, graph: &mut Graph) -> Result<(), ImportError> {
+        self.build(function, graph).map_err(|fault| ImportError::locate(fault, self.outline.text))
+    }
+
+    fn build(&self, function: SymbolId, graph: &mut Graph) -> Result<()> {
+        let span = self.declarations.spans[function.0 as usize];
+        let labels = self.outline.labels.get(&function).map_or(&[][..], Vec::as_slice);
+        let (header, body, types) = syntax::parse_function(&self.outline, &self.declarations, span, labels)?;
+        let flow = Flow::check(&body, self.outline.text)?;
+        translate::translate(self, &header, &body, &types, &flow, graph)
+    }
+}

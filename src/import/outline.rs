@@ -1,0 +1,245 @@
+//! The first pass over a file: finds where each top-level entity starts and what it is called, so that the parser can
+//! follow references in any direction. It reads only brackets, quotes and the first tokens of top-level lines.
+
+use firn_schema::SymbolId;
+use hashbrown::HashMap;
+
+use super::{
+    error::{Fault, Result, printable},
+    intrinsic::Intrinsic,
+    lexer::{BYTE_ORDER_MARK, Lexer, Span, Token, TokenKind, end_of_line},
+    limits,
+};
+
+/// What a name with `@` stands for.
+#[derive(Clone, Copy)]
+pub enum Global {
+    Symbol(SymbolId),
+    /// A name that starts with `llvm.`, and the intrinsic of that name if Firn knows one.
+    Reserved(Option<Intrinsic>),
+}
+
+/// The `N` of `!N`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct MetadataId(pub u32);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ItemKind {
+    /// A `target`, `source_filename` or `module asm` line.
+    Directive,
+    Type,
+    AttributeGroup,
+    /// A variable, alias or ifunc.
+    Variable,
+    Function,
+    /// Comdats, metadata and hints, which are read on demand or never.
+    Other,
+}
+
+/// A top-level entity. It ends where the next one starts.
+#[derive(Clone, Copy)]
+pub struct Item {
+    pub kind: ItemKind,
+    pub span: Span,
+}
+
+#[derive(Default)]
+pub struct Outline<'t> {
+    pub text: &'t [u8],
+    pub items: Vec<Item>,
+    pub globals: HashMap<&'t [u8], Global>,
+    pub symbol_count: u32,
+    /// Where the body of each named type starts.
+    pub types: HashMap<&'t [u8], u32>,
+    /// Where each numbered metadata node starts.
+    pub metadata: HashMap<MetadataId, u32>,
+    pub named_metadata: HashMap<&'t [u8], u32>,
+    /// The subprograms and lexical blocks among the metadata.
+    pub debug_scopes: Vec<MetadataId>,
+    /// The function and the number of each label, in the order of their symbols, which follow all others.
+    pub label_symbols: Vec<(SymbolId, u32)>,
+    /// The blocks of each function whose addresses are taken, by label number.
+    pub labels: HashMap<SymbolId, Vec<Token>>,
+    pub labels_by_name: HashMap<(SymbolId, &'t [u8]), SymbolId>,
+}
+
+static IS_STRUCTURAL: [bool; 256] = {
+    let mut table = [false; 256];
+    let bytes = b"\n\r;\"()[]{}";
+    let mut index = 0;
+    while index < bytes.len() {
+        table[bytes[index] as usize] = true;
+        index += 1;
+    }
+    table
+};
+
+impl<'t> Outline<'t> {
+    pub fn scan(text: &'t [u8]) -> Result<Outline<'t>> {
+        reject_other_formats(text)?;
+        let mut outline = Outline { text, ..Outline::default() };
+        let mut block_addresses = Vec::new();
+        let mut lexer = Lexer { text, position: if text.starts_with(BYTE_ORDER_MARK) { 3 } else { 0 } };
+        loop {
+            let first = lexer.next_token();
+            if first.kind == TokenKind::End {
+                break;
+            }
+            match outline.classify(first, lexer)? {
+                Some(kind) => outline.items.push(Item { kind, span: first.span }),
+                None if outline.items.is_empty() => {
+                    let message = "this is not LLVM IR: expected `target`, `define`, `declare` or a global";
+                    return Err(Fault::new(first.span, message));
+                }
+                None => {}
+            }
+            lexer.position = skip_logical_line(text, first.span.start as usize, &mut block_addresses)?;
+            if let Some(item) = outline.items.last_mut() {
+                item.span.end = lexer.position as u32;
+            }
+        }
+        if outline.items.is_empty() {
+            return Err(Fault::new(Span::default(), "the file is empty: it holds no LLVM IR"));
+        }
+        block_addresses.into_iter().for_each(|position| outline.take_label(position));
+        Ok(outline)
+    }
+
+    /// Records the entity that starts with `first`, if one does.
+    fn classify(&mut self, first: Token, mut lexer: Lexer<'t>) -> Result<Option<ItemKind>> {
+        let name = lexer.name(first);
+        if first.kind == TokenKind::Word {
+            return Ok(match name {
+                b"define" | b"declare" => {
+                    self.declare_function(first, lexer)?;
+                    Some(ItemKind::Function)
+                }
+                b"target" | b"source_filename" | b"module" => Some(ItemKind::Directive),
+                b"attributes" => Some(ItemKind::AttributeGroup),
+                b"uselistorder" | b"uselistorder_bb" => Some(ItemKind::Other),
+                _ => None,
+            });
+        }
+        if first.kind == TokenKind::Punctuation(b'^') {
+            return Ok(Some(ItemKind::Other));
+        }
+        if lexer.next_token().kind != TokenKind::Punctuation(b'=') {
+            return Ok(None);
+        }
+        let position = lexer.position as u32;
+        let (kind, is_new) = match (first.kind, lexer.number(first)) {
+            (TokenKind::Global, _) => (ItemKind::Variable, self.declare_global(name)),
+            (TokenKind::Local, _) => (ItemKind::Type, self.types.insert(name, position).is_none()),
+            (TokenKind::Comdat, _) => (ItemKind::Other, true),
+            (TokenKind::Metadata, Some(id)) => (ItemKind::Other, self.declare_metadata(MetadataId(id as u32), lexer)),
+            (TokenKind::Metadata, None) => (ItemKind::Other, self.named_metadata.insert(name, position).is_none()),
+            _ => return Ok(None),
+        };
+        if is_new { Ok(Some(kind)) } else { Err(defined_twice(self.text, first.span)) }
+    }
+
+    fn declare_function(&mut self, keyword: Token, mut lexer: Lexer<'t>) -> Result<()> {
+        loop {
+            let token = lexer.next_token();
+            match token.kind {
+                TokenKind::Global if self.declare_global(lexer.name(token)) => return Ok(()),
+                TokenKind::Global => return Err(defined_twice(self.text, token.span)),
+                TokenKind::End => return Err(truncated(keyword.span, "before this function's name")),
+                _ => {}
+            }
+        }
+    }
+
+    fn declare_global(&mut self, name: &'t [u8]) -> bool {
+        let global = match name.strip_prefix(b"llvm.") {
+            Some(name) => Global::Reserved(Intrinsic::named(name)),
+            None => {
+                self.symbol_count += 1;
+                Global::Symbol(SymbolId(self.symbol_count - 1))
+            }
+        };
+        self.globals.insert(name, global).is_none()
+    }
+
+    fn declare_metadata(&mut self, id: MetadataId, mut lexer: Lexer<'t>) -> bool {
+        let mut first = lexer.next_token();
+        let is_distinct = lexer.spelling(first) == b"distinct";
+        if is_distinct {
+            first = lexer.next_token();
+        }
+        let kind = lexer.spelling(first);
+        if kind.starts_with(b"!DILexicalBlock") || is_distinct && kind == b"!DISubprogram" {
+            self.debug_scopes.push(id);
+        }
+        self.metadata.insert(id, first.span.start).is_none()
+    }
+
+    /// Gives a symbol to the label in `blockaddress(@function, %label)`. The parser reports a malformed one.
+    fn take_label(&mut self, position: u32) {
+        let mut lexer = Lexer::new(self.text, position);
+        let [function, _, block] = std::array::from_fn(|_| lexer.next_token());
+        let Some(&Global::Symbol(function)) = self.globals.get(lexer.name(function)) else { return };
+        self.labels_by_name.entry((function, lexer.name(block))).or_insert_with(|| {
+            let symbol = SymbolId(self.symbol_count + self.label_symbols.len() as u32);
+            let labels = self.labels.entry(function).or_default();
+            self.label_symbols.push((function, labels.len() as u32));
+            labels.push(block);
+            symbol
+        });
+    }
+}
+
+/// Finds the first line break outside all brackets and strings.
+fn skip_logical_line(text: &[u8], mut position: usize, block_addresses: &mut Vec<u32>) -> Result<usize> {
+    let (mut depth, mut outermost) = (0u32, 0);
+    loop {
+        while position < text.len() && !IS_STRUCTURAL[text[position] as usize] {
+            position += 1;
+        }
+        let here = Span::new(position, position + 1);
+        match text.get(position) {
+            None | Some(b'\n' | b'\r') if depth == 0 => return Ok(position),
+            None => return Err(truncated(Span::new(outermost, outermost + 1), "before this bracket is closed")),
+            Some(b';') => position = end_of_line(text, position) - 1,
+            Some(b'"') => match memchr::memchr(b'"', &text[position + 1..]) {
+                Some(length) => position += length + 1,
+                None => return Err(truncated(here, "before this string is closed")),
+            },
+            Some(b'(' | b'[' | b'{') => {
+                if depth == 0 {
+                    outermost = position;
+                }
+                depth += 1;
+                if text[..position].ends_with(b"blockaddress") {
+                    block_addresses.push(here.end);
+                }
+            }
+            Some(b')' | b']' | b'}') => depth = depth.saturating_sub(1),
+            Some(_) => {}
+        }
+        position += 1;
+    }
+}
+
+fn reject_other_formats(text: &[u8]) -> Result<()> {
+    let message = match text {
+        _ if text.len() >= limits::FILE_BYTES => "the file is larger than the limit of 2 GiB",
+        [b'B', b'C', 0xC0, 0xDE, ..] | [0xDE, 0xC0, 0x17, 0x0B, ..] => {
+            "this is LLVM bitcode, not IR text; name it `.bc`, or convert it with `clang -S -emit-llvm`"
+        }
+        [0x7F, b'E', b'L', b'F', ..] => "this is an ELF object, not LLVM IR",
+        [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] | [1..=127, 0, 1..=127, 0, ..] | [0, 1..=127, 0, 1..=127, ..] => {
+            "the file is encoded in UTF-16; save it as UTF-8"
+        }
+        _ => return Ok(()),
+    };
+    Err(Fault::new(Span::default(), message))
+}
+
+fn truncated(span: Span, place: &str) -> Fault {
+    Fault::new(span, format!("the file ends {place}; it may be truncated"))
+}
+
+pub fn defined_twice(text: &[u8], span: Span) -> Fault {
+    Fault::new(span, format!("`{}` is defined twice", printable(&text[span.range()])))
+}

@@ -1,0 +1,273 @@
+//! Operands: names of values, and constants of every kind.
+
+use firn_schema::{Mode, SymbolId};
+use rustc_apfloat::{
+    Float, FloatConvert,
+    ieee::{Double, Half, Quad, X87DoubleExtended},
+};
+
+use super::Parser;
+use crate::import::{
+    body::{Operand, Value},
+    error::{Fault, Result},
+    lexer::{Span, Token, TokenKind, decimal, hexadecimal, unescape},
+    outline::{Global, MetadataId},
+    types::{Scalar, Shape, Type},
+};
+
+impl Parser<'_, '_> {
+    /// A type and a value of it.
+    #[inline]
+    pub(super) fn operand(&mut self) -> Result<Operand> {
+        let ty = self.value_type()?;
+        self.value(ty)
+    }
+
+    /// A type, which must be `expected`, and a value of it.
+    #[inline]
+    pub(super) fn operand_of(&mut self, expected: Type) -> Result<Operand> {
+        self.expect_type(expected)?;
+        self.value(expected)
+    }
+
+    #[inline]
+    pub(super) fn expect_type(&mut self, expected: Type) -> Result<()> {
+        let span = self.token.span;
+        let found = self.parse_type()?;
+        self.check_type(span, expected, found)
+    }
+
+    pub(super) fn value(&mut self, ty: Type) -> Result<Operand> {
+        let token = self.token;
+        let value = match token.kind {
+            TokenKind::Local if self.depth == 0 && self.names.in_function() => Value::Local(self.use_local(ty)?),
+            TokenKind::Number => self.number_constant(ty)?,
+            TokenKind::Global => {
+                self.check_type(token.span, ty, Type::PTR)?;
+                Value::Symbol(self.symbol()?)
+            }
+            TokenKind::Word => self.word_constant(ty)?,
+            TokenKind::Punctuation(b'[' | b'{' | b'<') => self.nested(|parser| parser.elements(ty))?,
+            _ => return Err(self.expected(if self.names.in_function() { "a value" } else { "a constant" })),
+        };
+        Ok(Operand { ty, value })
+    }
+
+    pub(super) fn symbol(&mut self) -> Result<SymbolId> {
+        let token = self.expect_kind(TokenKind::Global, "a global name")?;
+        match self.outline.globals.get(self.lexer.name(token)) {
+            Some(&Global::Symbol(symbol)) => Ok(symbol),
+            Some(Global::Reserved(_)) => Err(Fault::new(token.span, "an intrinsic has no address")),
+            None => Err(self.undefined(token.span)),
+        }
+    }
+
+    fn word_constant(&mut self, ty: Type) -> Result<Value> {
+        let span = self.token.span;
+        let (value, found) = match self.word() {
+            b"null" => (Value::Zero, Type::PTR),
+            b"true" => (Value::Bits(1), Type::BOOL),
+            b"false" => (Value::Bits(0), Type::BOOL),
+            b"zeroinitializer" => (Value::Zero, ty),
+            b"undef" | b"poison" => (Value::Undefined, ty),
+            b"c" => return self.string_elements(ty),
+            b"splat" => return self.nested(|parser| parser.splat(ty)),
+            b"blockaddress" => (self.block_address()?, Type::PTR),
+            b"dso_local_equivalent" | b"no_cfi" => {
+                self.advance();
+                self.check_type(span, ty, Type::PTR)?;
+                return self.symbol().map(Value::Symbol);
+            }
+            _ => return self.nested(|parser| parser.constant_expression(ty)),
+        };
+        self.check_type(span, ty, found)?;
+        self.advance();
+        Ok(value)
+    }
+
+    /// Stops at the closing parenthesis.
+    fn block_address(&mut self) -> Result<Value> {
+        self.advance();
+        self.expect(b'(')?;
+        let function = self.symbol()?;
+        self.expect(b',')?;
+        let block = self.expect_kind(TokenKind::Local, "a label")?;
+        let label = self.outline.labels_by_name.get(&(function, self.lexer.name(block)));
+        let &label = label.ok_or_else(|| self.undefined(block.span))?;
+        if self.is_at(b')') { Ok(Value::Symbol(label)) } else { Err(self.expected("`)`")) }
+    }
+
+    fn constant_expression(&mut self, ty: Type) -> Result<Value> {
+        let mark = self.pending.len();
+        let mut expression = self.operation(true)?.ok_or_else(|| self.expected("a value"))?;
+        self.check_type(expression.span, ty, expression.ty)?;
+        expression.operands = self.commit_operands(mark);
+        self.body.expressions.push(expression);
+        Ok(Value::Expression(self.body.expressions.len() as u32 - 1))
+    }
+
+    fn splat(&mut self, ty: Type) -> Result<Value> {
+        let keyword = self.advance();
+        let Type::Vector(lane, count) = ty else { return Err(self.wrong_type(keyword.span, "a vector", ty)) };
+        self.expect(b'(')?;
+        let lane = self.operand_of(Type::Scalar(lane))?;
+        self.expect(b')')?;
+        Ok(self.elements_from(std::iter::repeat_n(lane, count.into())))
+    }
+
+    fn elements_from(&mut self, elements: impl Iterator<Item = Operand>) -> Value {
+        let start = self.body.operands.len();
+        self.body.operands.extend(elements);
+        Value::Elements(Span::new(start, self.body.operands.len()))
+    }
+
+    fn string_elements(&mut self, ty: Type) -> Result<Value> {
+        let bytes = self.byte_string(ty)?;
+        Ok(self.elements_from(bytes.iter().map(|&byte| Operand { ty: Type::I8, value: Value::Bits(byte.into()) })))
+    }
+
+    /// `c"text"`
+    pub(super) fn byte_string(&mut self, ty: Type) -> Result<Vec<u8>> {
+        self.advance();
+        let token = self.expect_kind(TokenKind::String, "a string")?;
+        let bytes = unescape(self.lexer.name(token)).into_owned();
+        if self.types.shape(ty) != Some(&Shape::Array { element: Type::I8, length: bytes.len() as u64 }) {
+            return Err(self.wrong_type(token.span, &format!("type `[{} x i8]` for this string", bytes.len()), ty));
+        }
+        Ok(bytes)
+    }
+
+    fn elements(&mut self, ty: Type) -> Result<Value> {
+        let mark = self.pending.len();
+        self.for_each_element(ty, |parser, ty, _| parser.value(ty).map(|element| parser.pending.push(element)))?;
+        Ok(Value::Elements(self.commit_operands(mark)))
+    }
+
+    /// Parses the brackets and element types of a constant. `element` parses each value, given its type and offset.
+    pub(super) fn for_each_element(
+        &mut self,
+        ty: Type,
+        mut element: impl FnMut(&mut Self, Type, u64) -> Result<()>,
+    ) -> Result<()> {
+        let (open, close): (&[u8], &[u8]) = match (ty, self.types.shape(ty)) {
+            (Type::Vector(..), _) => (b"<", b">"),
+            (_, Some(Shape::Array { .. })) => (b"[", b"]"),
+            (_, Some(Shape::Struct { packed: false, .. })) => (b"{", b"}"),
+            (_, Some(Shape::Struct { packed: true, .. })) => (b"<{", b"}>"),
+            _ => return Err(self.wrong_type(self.token.span, "an aggregate or vector for this constant", ty)),
+        };
+        open.iter().try_for_each(|&bracket| self.expect(bracket))?;
+        for index in 0..ty.lane_count().map_or(self.types.member_count(ty), u64::from) {
+            if index > 0 {
+                self.expect(b',')?;
+            }
+            let member = self.types.member(ty, index).map(|member| (member.ty, member.offset));
+            let (ty, offset) = member.unwrap_or((ty.lane().map_or(ty, Type::Scalar), 0));
+            self.expect_type(ty)?;
+            element(self, ty, offset)?;
+        }
+        close.iter().try_for_each(|&bracket| self.expect(bracket))
+    }
+
+    #[inline]
+    fn number_constant(&mut self, ty: Type) -> Result<Value> {
+        let token = self.advance();
+        let spelling = self.lexer.spelling(token);
+        let value = match ty {
+            Type::Scalar(Scalar::Int(bits)) => self.integer(spelling, bits.into()),
+            Type::Scalar(scalar) if scalar.is_float() => float_bits(spelling, scalar).map(|bits| match scalar.bits() {
+                ..=64 => Value::Bits(bits as u64),
+                _ => self.push_limbs(&[bits as u64, (bits >> 64) as u64]),
+            }),
+            _ => None,
+        };
+        value.ok_or_else(|| self.not_a_constant(token, ty))
+    }
+
+    #[cold]
+    fn not_a_constant(&self, token: Token, ty: Type) -> Fault {
+        let (spelling, ty) = (self.quoted(token.span), self.types.name(ty));
+        Fault::new(token.span, format!("{spelling} is not a constant of type `{ty}`"))
+    }
+
+    /// As in LLVM, a number that is too large wraps around.
+    #[inline]
+    fn integer(&mut self, spelling: &[u8], bits: u32) -> Option<Value> {
+        let digits = spelling.strip_prefix(b"-").unwrap_or(spelling);
+        let is_negative = digits.len() < spelling.len();
+        if bits <= 64 {
+            let magnitude = decimal(digits)?;
+            let value = if is_negative { magnitude.wrapping_neg() } else { magnitude };
+            return Some(Value::Bits(value & u64::MAX >> (64 - bits)));
+        }
+        let mut limbs = vec![0u64; bits.div_ceil(64) as usize];
+        for digit in digits.chunks(1) {
+            let digit = i128::from(decimal(digit)?);
+            let mut carry = if is_negative { -digit } else { digit };
+            for limb in &mut limbs {
+                let sum = i128::from(*limb) * 10 + carry;
+                (*limb, carry) = (sum as u64, sum >> 64);
+            }
+        }
+        *limbs.last_mut()? &= u64::MAX >> (bits.next_multiple_of(64) - bits);
+        Some(self.push_limbs(&limbs))
+    }
+
+    fn push_limbs(&mut self, limbs: &[u64]) -> Value {
+        self.body.limbs.extend_from_slice(limbs);
+        Value::Limbs(Span::new(self.body.limbs.len() - limbs.len(), self.body.limbs.len()))
+    }
+
+    /// Skips a metadata operand, and gives its number if it is a reference.
+    pub(super) fn metadata(&mut self) -> Result<Option<MetadataId>> {
+        let token = self.expect_kind(TokenKind::Metadata, "metadata")?;
+        if let Some(number) = self.lexer.number(token) {
+            let id = Some(MetadataId(number as u32)).filter(|id| self.outline.metadata.contains_key(id));
+            return id.map(Some).ok_or_else(|| self.cut_off(token.span));
+        }
+        if !self.lexer.spelling(token).ends_with(b"\"") {
+            self.skip_brackets()?;
+        }
+        Ok(None)
+    }
+}
+
+/// Reads a floating-point literal. All but those with a format letter are written as doubles.
+fn float_bits(spelling: &[u8], scalar: Scalar) -> Option<u128> {
+    let double = match (spelling, scalar) {
+        ([b'0', b'x', b'K', digits @ ..], Scalar::Float(Mode::F80))
+        | ([b'0', b'x', b'H', digits @ ..], Scalar::Float(Mode::F16))
+        | ([b'0', b'x', b'R', digits @ ..], Scalar::BrainFloat) => {
+            return hexadecimal(digits).filter(|&bits| bits <= scalar.mode().mask());
+        }
+        // The low half is written first.
+        ([b'0', b'x', b'L', digits @ ..], Scalar::Float(Mode::F128)) => {
+            return Some(hexadecimal(digits)?.rotate_left(64));
+        }
+        ([b'0', b'x', digits @ ..], _) => u64::try_from(hexadecimal(digits)?).ok()?,
+        _ => std::str::from_utf8(spelling).ok()?.parse::<f64>().ok()?.to_bits(),
+    };
+    Some(match scalar {
+        Scalar::Float(Mode::F64) => double.into(),
+        Scalar::Float(Mode::F32) => single_bits(double).into(),
+        Scalar::Float(Mode::F16) => convert::<Half>(double),
+        Scalar::Float(Mode::F80) => convert::<X87DoubleExtended>(double),
+        Scalar::BrainFloat => (single_bits(double) >> 16).into(),
+        _ => convert::<Quad>(double),
+    })
+}
+
+/// A conversion by the processor would make a signalling NaN quiet.
+fn single_bits(double: u64) -> u32 {
+    match f64::from_bits(double) {
+        nan if nan.is_nan() => (double >> 32) as u32 & 0xFF80_0000 | (double >> 29) as u32 & 0x007F_FFFF,
+        number => (number as f32).to_bits(),
+    }
+}
+
+fn convert<T: Float>(double: u64) -> u128
+where
+    Double: FloatConvert<T>,
+{
+    Double::from_bits(double.into()).convert(&mut false).value.to_bits()
+}

@@ -1,0 +1,248 @@
+//! Function headers and bodies, and the names that are local to them.
+
+use firn_schema::Symbol;
+use hashbrown::HashMap;
+
+use super::{Declarations, FunctionAttributes, Parser};
+use crate::import::{
+    body::{Block, BlockNumber, Body, CallExit, Instruction, Kind, Local, LocalId, Operand, Parameter},
+    error::{Fault, Result},
+    lexer::{Span, Token, TokenKind},
+    outline::{MetadataId, Outline, defined_twice},
+    types::{Type, Types},
+};
+
+/// What stands before a function's body.
+pub struct FunctionHeader {
+    pub name: Span,
+    pub result: Parameter,
+    pub parameters: Vec<Parameter>,
+    pub variadic: bool,
+    pub attributes: FunctionAttributes,
+    pub personality: Option<Operand>,
+    pub subprogram: Option<MetadataId>,
+}
+
+#[derive(Default)]
+pub struct LocalNames<'t> {
+    /// Bounds the numbers that index `numbered`; 0 outside a function.
+    text_length: usize,
+    numbered: Vec<Option<LocalId>>,
+    sparsely_numbered: HashMap<u64, LocalId>,
+    named: HashMap<&'t [u8], LocalId>,
+    next_number: u64,
+    /// The labels that become [`Body::targets`].
+    pub successors: Vec<LocalId>,
+}
+
+impl LocalNames<'_> {
+    pub fn in_function(&self) -> bool {
+        self.text_length > 0
+    }
+}
+
+/// Parses the definition at `span`. Its first locals are its parameters.
+pub fn parse_function<'m>(
+    outline: &'m Outline<'_>,
+    declarations: &'m Declarations,
+    span: Span,
+    labels: &[Token],
+) -> Result<(FunctionHeader, Body, Types<'m>)> {
+    let mut parser = Parser::new(outline, declarations, span.start);
+    parser.names.text_length = span.len();
+    let likely_instructions = span.len() / 40;
+    parser.body.instructions.reserve(likely_instructions);
+    parser.body.locals.reserve(likely_instructions);
+    parser.body.operands.reserve(2 * likely_instructions);
+
+    let (header, _) = parser.function_header()?;
+    parser.body.parameter_count = header.parameters.len();
+    parser.expect(b'{')?;
+    loop {
+        parser.block(header.result.ty)?;
+        if parser.eat(b'}') {
+            break;
+        }
+    }
+    parser.expect_end(span)?;
+    parser.resolve_labels(labels)?;
+    Ok((header, parser.body, parser.types))
+}
+
+impl Parser<'_, '_> {
+    /// Parses from `define` or `declare` up to the body.
+    pub(super) fn function_header(&mut self) -> Result<(FunctionHeader, Symbol)> {
+        let keyword = self.advance();
+        let has_body = self.lexer.spelling(keyword) == b"define";
+        self.attachments()?;
+        let (traits, _) = self.symbol_traits()?;
+        self.calling_convention()?;
+        let mut result = self.parameter_attributes(Type::Void)?;
+        result.ty = if has_body && self.word() != b"void" { self.value_type()? } else { self.parse_type()? };
+        let name = self.expect_kind(TokenKind::Global, "the function's name")?;
+        let (parameters, variadic) = self.parameters(has_body)?;
+
+        let mut symbol = self.new_symbol(name, traits)?;
+        while self.address_trait(&mut symbol.traits)? {}
+        let attributes = self.function_attributes(false)?;
+        while self.placement(&mut symbol)? {}
+        if matches!(self.word(), b"gc" | b"prefix" | b"prologue") {
+            return Err(self.unsupported());
+        }
+        let personality = if self.eat_word("personality") { Some(self.operand_of(Type::PTR)?) } else { None };
+        let subprogram = if has_body { self.attachments()? } else { None };
+        let header =
+            FunctionHeader { name: name.span, result, parameters, variadic, attributes, personality, subprogram };
+        Ok((header, symbol))
+    }
+
+    fn parameters(&mut self, has_body: bool) -> Result<(Vec<Parameter>, bool)> {
+        let (mut parameters, mut variadic) = (Vec::new(), false);
+        self.expect(b'(')?;
+        self.list(b')', |parser| {
+            if variadic {
+                return Err(parser.expected("`)` after `...`"));
+            }
+            variadic = parser.eat_word("...");
+            if !variadic {
+                let ty = if has_body { parser.value_type()? } else { parser.parse_type()? };
+                parameters.push(parser.parameter_attributes(ty)?);
+                let name = (parser.token.kind == TokenKind::Local).then(|| parser.advance());
+                if parser.names.in_function() {
+                    parser.define_local(name, ty)?;
+                }
+            }
+            Ok(())
+        })?;
+        Ok((parameters, variadic))
+    }
+
+    /// Skips metadata attachments that no commas separate, and gives the one called `!dbg`.
+    fn attachments(&mut self) -> Result<Option<MetadataId>> {
+        let mut debug = None;
+        while self.token.kind == TokenKind::Metadata {
+            let name = self.advance();
+            let node = self.metadata()?;
+            if self.lexer.name(name) == b"dbg" {
+                debug = node;
+            }
+        }
+        Ok(debug)
+    }
+
+    fn block(&mut self, returned: Type) -> Result<()> {
+        let label = (self.token.kind == TokenKind::Label).then(|| self.advance());
+        self.define_local(label, Type::Label)?;
+        let (start, first_successor) = (self.body.instructions.len(), self.names.successors.len());
+        let mut is_past_phis = false;
+        loop {
+            while self.token.kind == TokenKind::Hash {
+                self.advance();
+                self.skip_brackets()?;
+            }
+            let instruction = self.named_instruction(returned)?;
+            if is_past_phis && matches!(instruction.kind, Kind::Phi | Kind::LandingPad { .. }) {
+                let message = format!("{} must be at the start of its block", self.quoted(instruction.span));
+                return Err(Fault::new(instruction.span, message));
+            }
+            is_past_phis = !matches!(instruction.kind, Kind::Phi);
+            self.body.instructions.push(instruction);
+            if self.is_terminator(instruction.kind) {
+                break;
+            }
+        }
+        self.body.blocks.push(Block {
+            instructions: Span::new(start, self.body.instructions.len()),
+            successors: Span::new(first_successor, self.names.successors.len()),
+        });
+        Ok(())
+    }
+
+    fn is_terminator(&self, kind: Kind) -> bool {
+        match kind {
+            Kind::Call(call) => self.body.calls[call as usize].exit != CallExit::Next,
+            Kind::Return | Kind::Jump | Kind::Branch | Kind::Switch | Kind::IndirectBranch => true,
+            Kind::Resume | Kind::Unreachable => true,
+            _ => false,
+        }
+    }
+
+    fn named_instruction(&mut self, returned: Type) -> Result<Instruction> {
+        if self.token.kind == TokenKind::Label || self.is_at(b'}') {
+            return Err(self.expected("an instruction that ends the block"));
+        }
+        let name = (self.token.kind == TokenKind::Local).then(|| self.advance());
+        if name.is_some() {
+            self.expect(b'=')?;
+        }
+        let mut instruction = self.instruction(returned)?;
+        match (instruction.ty, name) {
+            (Type::Void, None) => {}
+            (Type::Void, Some(name)) => return Err(Fault::new(name.span, "this instruction has no result to name")),
+            (ty, _) => instruction.result = Some(self.define_local(name, ty)?),
+        }
+        Ok(instruction)
+    }
+
+    /// The local with this number or else this name, which is created with type `ty` if it is new.
+    #[inline]
+    fn local(&mut self, token: Token, number: Option<u64>, ty: Type) -> Result<LocalId> {
+        let new = LocalId(self.body.locals.len() as u32);
+        let names = &mut self.names;
+        let id = match number {
+            Some(number) if number < names.text_length as u64 => {
+                if names.numbered.len() <= number as usize {
+                    names.numbered.resize(2 * number as usize + 32, None);
+                }
+                *names.numbered[number as usize].get_or_insert(new)
+            }
+            Some(number) => *names.sparsely_numbered.entry(number).or_insert(new),
+            None => *names.named.entry(self.lexer.name(token)).or_insert(new),
+        };
+        if id == new {
+            self.body.locals.push(Local { ty, block: None, first_mention: token.span });
+        } else if self.body.local(id).ty != ty {
+            return Err(self.conflicting_types(token.span, ty, self.body.local(id).ty));
+        }
+        Ok(id)
+    }
+
+    #[cold]
+    fn conflicting_types(&self, span: Span, here: Type, before: Type) -> Fault {
+        let (name, here, before) = (self.quoted(span), self.types.name(here), self.types.name(before));
+        Fault::new(span, format!("{name} has type `{here}` here, but `{before}` where it first appears"))
+    }
+
+    #[inline]
+    pub(super) fn use_local(&mut self, ty: Type) -> Result<LocalId> {
+        let token = self.expect_kind(TokenKind::Local, "a local name")?;
+        self.local(token, self.lexer.number(token), ty)
+    }
+
+    /// Defines a local in the current block. One without a name takes the next number.
+    fn define_local(&mut self, name: Option<Token>, ty: Type) -> Result<LocalId> {
+        let token = name.unwrap_or(self.token);
+        let number = name.map_or(Some(self.names.next_number), |name| self.lexer.number(name));
+        if let Some(number) = number {
+            self.names.next_number = number.wrapping_add(1);
+        }
+        let id = self.local(token, number, ty)?;
+        let block = self.body.blocks.len() as BlockNumber;
+        match self.body.locals[id.0 as usize].block.replace(block) {
+            None => Ok(id),
+            Some(_) => Err(defined_twice(self.lexer.text, token.span)),
+        }
+    }
+
+    /// Checks that every name was defined, and turns labels into block indices.
+    fn resolve_labels(&mut self, taken: &[Token]) -> Result<()> {
+        let taken = taken.iter().map(|&label| self.local(label, self.lexer.number(label), Type::Label));
+        let taken = taken.collect::<Result<Vec<_>>>()?;
+        if let Some(local) = self.body.locals.iter().find(|local| local.block.is_none()) {
+            return Err(self.undefined(local.first_mention));
+        }
+        let blocks = |labels: &[LocalId]| labels.iter().filter_map(|&label| self.body.local(label).block).collect();
+        (self.body.targets, self.body.labels) = (blocks(&self.names.successors), blocks(&taken));
+        Ok(())
+    }
+}

@@ -1,0 +1,184 @@
+//! Global variables, aliases and ifuncs, and what all symbols have in common.
+
+use firn_schema::{Data, Definition, Linkage, Symbol, SymbolFlags, SymbolTraits, TlsModel, Visibility};
+
+use super::Parser;
+use crate::import::{
+    error::{Fault, Result},
+    lexer::{Token, TokenKind},
+    types::{Shape, Type},
+};
+
+fn linkage(word: &[u8]) -> Option<Linkage> {
+    Some(match word {
+        b"external" | b"appending" => Linkage::External,
+        b"internal" => Linkage::Internal,
+        b"private" => Linkage::Private,
+        b"weak" => Linkage::Weak,
+        b"weak_odr" => Linkage::WeakOdr,
+        b"linkonce" => Linkage::LinkOnce,
+        b"linkonce_odr" => Linkage::LinkOnceOdr,
+        b"available_externally" => Linkage::AvailableExternally,
+        b"common" => Linkage::Common,
+        b"extern_weak" => Linkage::ExternWeak,
+        _ => return None,
+    })
+}
+
+impl Parser<'_, '_> {
+    /// The words that open a symbol, and whether its linkage makes a variable a mere declaration.
+    pub(super) fn symbol_traits(&mut self) -> Result<(SymbolTraits, bool)> {
+        let is_declaration = matches!(self.word(), b"external" | b"extern_weak");
+        let mut traits = SymbolTraits { linkage: self.eat_keyword(linkage).unwrap_or_default(), ..Default::default() };
+        loop {
+            match self.word() {
+                b"dso_local" => traits.flags |= SymbolFlags::DSO_LOCAL,
+                b"hidden" => traits.visibility = Visibility::Hidden,
+                b"protected" => traits.visibility = Visibility::Protected,
+                b"default" | b"dso_preemptable" | b"dllimport" | b"dllexport" => {}
+                _ => break,
+            }
+            self.advance();
+        }
+        if traits.linkage.is_local()
+            || traits.visibility != Visibility::Default && traits.linkage != Linkage::ExternWeak
+        {
+            traits.flags |= SymbolFlags::DSO_LOCAL;
+        }
+        if self.eat_word("thread_local") {
+            traits.thread_local = Some(self.tls_model()?);
+        }
+        while self.address_trait(&mut traits)? {}
+        Ok((traits, is_declaration))
+    }
+
+    fn tls_model(&mut self) -> Result<TlsModel> {
+        if !self.eat(b'(') {
+            return Ok(TlsModel::GeneralDynamic);
+        }
+        let model = self.eat_keyword(|word| match word {
+            b"localdynamic" => Some(TlsModel::GeneralDynamic),
+            b"initialexec" => Some(TlsModel::InitialExec),
+            b"localexec" => Some(TlsModel::LocalExec),
+            _ => None,
+        });
+        let model = model.ok_or_else(|| self.expected("a thread-local storage model"))?;
+        self.expect(b')').map(|()| model)
+    }
+
+    /// Parses one word about a symbol's address, if there is one.
+    pub(super) fn address_trait(&mut self, traits: &mut SymbolTraits) -> Result<bool> {
+        match self.word() {
+            b"unnamed_addr" => traits.flags |= SymbolFlags::UNNAMED_ADDRESS,
+            b"local_unnamed_addr" => {}
+            b"addrspace" => return self.address_space().map(|()| true),
+            _ => return Ok(false),
+        }
+        self.advance();
+        Ok(true)
+    }
+
+    /// Parses one clause about where a symbol goes, if there is one.
+    pub(super) fn placement(&mut self, symbol: &mut Symbol) -> Result<bool> {
+        if self.eat_word("align") {
+            symbol.traits.align = self.alignment()?;
+        } else if self.eat_word("section") {
+            symbol.section = Some(self.string()?).filter(|name| name != "llvm.metadata");
+        } else if self.eat_word("comdat") {
+            symbol.comdat = Some(if self.eat(b'(') { self.comdat_name()? } else { symbol.name.clone() });
+        } else if self.eat_word("partition") || self.eat_word("code_model") {
+            self.string()?;
+        } else {
+            return Ok(self.eat_keyword(|word| word.starts_with(b"no_sanitize").then_some(())).is_some());
+        }
+        Ok(true)
+    }
+
+    fn comdat_name(&mut self) -> Result<String> {
+        let name = self.expect_kind(TokenKind::Comdat, "a comdat")?;
+        self.expect(b')')?;
+        self.linker_name(name)
+    }
+
+    fn linker_name(&self, token: Token) -> Result<String> {
+        if let Some(number) = self.lexer.number(token) {
+            return Ok(format!("__unnamed_{number}"));
+        }
+        // A leading \01 asks for no prefix, and ELF has none.
+        let name = self.text_of(token)?;
+        let name = name.strip_prefix('\u{1}').map(str::to_owned).unwrap_or(name);
+        if name.is_empty() { Err(Fault::new(token.span, "a symbol needs a name")) } else { Ok(name) }
+    }
+
+    /// A symbol whose definition is yet to be filled in.
+    pub(super) fn new_symbol(&self, name: Token, traits: SymbolTraits) -> Result<Symbol> {
+        let definition = Definition::Variable { size: 0, contents: None };
+        Ok(Symbol { name: self.linker_name(name)?, traits, section: None, comdat: None, definition })
+    }
+
+    /// `@name = ...`
+    pub(super) fn global(&mut self) -> Result<Symbol> {
+        let name = self.advance();
+        self.expect(b'=')?;
+        let (traits, is_declaration) = self.symbol_traits()?;
+        let mut symbol = self.new_symbol(name, traits)?;
+        let is_initialized_elsewhere = self.eat_word("externally_initialized");
+        match self.word() {
+            b"alias" | b"ifunc" => symbol.definition = self.indirect_symbol()?,
+            b"global" | b"constant" => {
+                let is_constant = self.word() == b"constant" && !is_initialized_elsewhere;
+                symbol.traits.flags.set(SymbolFlags::CONSTANT, is_constant);
+                self.advance();
+                self.variable(&mut symbol, is_declaration)?;
+            }
+            _ => return Err(self.expected("`global`, `constant`, `alias` or `ifunc`")),
+        }
+        while self.eat(b',') {
+            if self.token.kind == TokenKind::Metadata {
+                self.advance();
+                self.metadata()?;
+            } else if !self.placement(&mut symbol)? {
+                return Err(self.expected("`align`, `section`, `comdat` or metadata"));
+            }
+        }
+        self.function_attributes(false)?;
+        Ok(symbol)
+    }
+
+    fn variable(&mut self, symbol: &mut Symbol, is_declaration: bool) -> Result<()> {
+        let ty = if is_declaration { self.parse_type()? } else { self.sized_type()? };
+        let size = self.types.size(ty);
+        let contents = if is_declaration { None } else { Some(self.initializer(ty)?) };
+        let is_bytes = matches!(self.types.shape(ty), Some(Shape::Array { element: Type::I8, .. }));
+        if is_bytes && contents.as_ref().is_some_and(|data| is_c_string(data, size)) {
+            symbol.traits.flags |= SymbolFlags::C_STRING;
+        }
+        symbol.traits.align = self.types.align(ty) as u32;
+        symbol.definition = Definition::Variable { size, contents };
+        Ok(())
+    }
+
+    fn indirect_symbol(&mut self) -> Result<Definition> {
+        let keyword = self.advance();
+        self.callee_type()?;
+        self.expect(b',')?;
+        // An expression states its own type.
+        let is_expression = matches!(self.word(), b"bitcast" | b"getelementptr" | b"inttoptr" | b"addrspacecast");
+        let span = self.token.span;
+        let target = if is_expression { self.value(Type::PTR)? } else { self.operand_of(Type::PTR)? };
+        match (self.evaluate(target).and_then(|value| value.as_address()), self.lexer.spelling(keyword)) {
+            (Some((target, offset)), b"alias") => Ok(Definition::Alias { target, offset }),
+            (Some((resolver, 0)), _) => Ok(Definition::Ifunc { resolver }),
+            _ => Err(Fault::new(span, "expected the address of a symbol")),
+        }
+    }
+}
+
+fn is_c_string(data: &Data, size: u64) -> bool {
+    let text = match &data.chunks[..] {
+        [] => &[][..],
+        [(0, bytes)] => bytes.strip_suffix(&[0]).unwrap_or(bytes),
+        _ => return false,
+    };
+    data.references.is_empty() && text.len() as u64 + 1 == size && !text.contains(&0)
+}

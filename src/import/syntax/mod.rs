@@ -1,0 +1,252 @@
+//! A recursive-descent parser for LLVM IR text. This file holds its state and its handling of single tokens.
+
+mod attributes;
+mod calls;
+mod constants;
+mod functions;
+mod globals;
+mod initializers;
+mod instructions;
+mod operations;
+mod types;
+mod unit;
+
+pub use attributes::{FunctionAttributes, StackProtection};
+pub use functions::{FunctionHeader, parse_function};
+pub use unit::{Declarations, parse_unit};
+
+use functions::LocalNames;
+use hashbrown::HashMap;
+
+use super::{
+    body::{Body, Operand},
+    error::{Fault, Result, printable},
+    lexer::{Lexer, Span, Token, TokenKind, unescape},
+    limits,
+    outline::Outline,
+    types::{Type, Types},
+};
+
+/// Parses one stretch of a file: its top level, or one function.
+struct Parser<'m, 't> {
+    lexer: Lexer<'t>,
+    token: Token,
+    outline: &'m Outline<'t>,
+    declarations: &'m Declarations,
+    types: Types<'m>,
+    /// Named types by where they are defined, while the top level is parsed; `None` until a definition is complete.
+    named_types: HashMap<u32, Option<Type>>,
+    body: Body,
+    names: LocalNames<'t>,
+    /// The operands of the instructions and constants that are being parsed, innermost last.
+    pending: Vec<Operand>,
+    depth: u32,
+}
+
+impl<'m, 't> Parser<'m, 't> {
+    fn new(outline: &'m Outline<'t>, declarations: &'m Declarations, position: u32) -> Self {
+        let mut lexer = Lexer::new(outline.text, position);
+        Parser {
+            token: lexer.next_token(),
+            lexer,
+            outline,
+            declarations,
+            types: Types::new(&declarations.types),
+            named_types: HashMap::new(),
+            body: Body::default(),
+            names: LocalNames::default(),
+            pending: Vec::new(),
+            depth: 0,
+        }
+    }
+
+    fn seek(&mut self, position: u32) {
+        self.lexer.position = position as usize;
+        self.advance();
+    }
+
+    /// Moves on, and gives the token that was current.
+    #[inline]
+    fn advance(&mut self) -> Token {
+        std::mem::replace(&mut self.token, self.lexer.next_token())
+    }
+
+    fn peek(&self) -> Token {
+        self.lexer.clone().next_token()
+    }
+
+    /// The current token if it is a word, else nothing.
+    #[inline]
+    fn word(&self) -> &'t [u8] {
+        if matches!(self.token.kind, TokenKind::Word) { self.lexer.spelling(self.token) } else { b"" }
+    }
+
+    #[inline]
+    fn is_at(&self, punctuation: u8) -> bool {
+        matches!(self.token.kind, TokenKind::Punctuation(found) if found == punctuation)
+    }
+
+    #[inline]
+    fn eat(&mut self, punctuation: u8) -> bool {
+        let found = self.is_at(punctuation);
+        if found {
+            self.advance();
+        }
+        found
+    }
+
+    #[inline]
+    fn eat_word(&mut self, word: &str) -> bool {
+        let found = self.word() == word.as_bytes();
+        if found {
+            self.advance();
+        }
+        found
+    }
+
+    /// Takes the current word if `meaning` knows it.
+    #[inline]
+    fn eat_keyword<T>(&mut self, meaning: impl FnOnce(&[u8]) -> Option<T>) -> Option<T> {
+        let found = meaning(self.word())?;
+        self.advance();
+        Some(found)
+    }
+
+    #[inline]
+    fn expect(&mut self, punctuation: u8) -> Result<()> {
+        if self.eat(punctuation) { Ok(()) } else { Err(self.expected(&format!("`{}`", char::from(punctuation)))) }
+    }
+
+    fn expect_word(&mut self, word: &str) -> Result<()> {
+        if self.eat_word(word) { Ok(()) } else { Err(self.expected(&format!("`{word}`"))) }
+    }
+
+    #[inline]
+    fn expect_kind(&mut self, kind: TokenKind, what: &str) -> Result<Token> {
+        if self.token.kind == kind { Ok(self.advance()) } else { Err(self.expected(what)) }
+    }
+
+    fn number(&mut self) -> Result<u64> {
+        let number = self.lexer.number(self.token).filter(|_| self.token.kind == TokenKind::Number);
+        let number = number.ok_or_else(|| self.expected("a number"))?;
+        self.advance();
+        Ok(number)
+    }
+
+    fn alignment(&mut self) -> Result<u32> {
+        let span = self.token.span;
+        match self.number()? {
+            align if align.is_power_of_two() && align <= limits::ALIGNMENT => Ok(align as u32),
+            _ => Err(Fault::new(span, "an alignment must be a power of two, at most 2^30")),
+        }
+    }
+
+    fn string(&mut self) -> Result<String> {
+        let token = self.expect_kind(TokenKind::String, "a string")?;
+        self.text_of(token)
+    }
+
+    /// A name or string without its escapes.
+    fn text_of(&self, token: Token) -> Result<String> {
+        let text = String::from_utf8(unescape(self.lexer.name(token)).into_owned()).ok();
+        let text = text.filter(|text| !text.contains('\0'));
+        text.ok_or_else(|| Fault::new(token.span, "names must be UTF-8, without zero bytes"))
+    }
+
+    /// Parses items between commas, up to and including `close`.
+    fn list(&mut self, close: u8, mut item: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
+        if self.eat(close) {
+            return Ok(());
+        }
+        loop {
+            item(self)?;
+            if !self.eat(b',') {
+                return self.expect(close);
+            }
+        }
+    }
+
+    /// Skips the bracket at the current token and all that it encloses.
+    fn skip_brackets(&mut self) -> Result<()> {
+        let mut depth = 0u32;
+        loop {
+            match self.token.kind {
+                TokenKind::Punctuation(b'(' | b'[' | b'{' | b'<') => depth += 1,
+                _ if depth == 0 => return Err(self.expected("an opening bracket")),
+                TokenKind::Punctuation(b')' | b']' | b'}' | b'>') => depth -= 1,
+                TokenKind::End => return Err(self.expected("a closing bracket")),
+                _ => {}
+            }
+            self.advance();
+            if depth == 0 {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Runs a rule that may recur.
+    fn nested<T>(&mut self, rule: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        if self.depth >= limits::NESTING {
+            return Err(self.fault(format!("types or constants are nested more than {} deep", limits::NESTING)));
+        }
+        self.depth += 1;
+        let result = rule(self);
+        self.depth -= 1;
+        result
+    }
+
+    /// Moves the operands that are pending since `mark` into the body.
+    fn commit_operands(&mut self, mark: usize) -> Span {
+        let start = self.body.operands.len();
+        self.body.operands.extend_from_slice(&self.pending[mark..]);
+        self.pending.truncate(mark);
+        Span::new(start, self.body.operands.len())
+    }
+
+    fn quoted(&self, span: Span) -> String {
+        let spelling = &self.lexer.text[span.range()];
+        format!("`{}`", printable(&spelling[..spelling.len().min(200)]))
+    }
+
+    fn fault(&self, message: impl Into<String>) -> Fault {
+        Fault::new(self.token.span, message)
+    }
+
+    #[cold]
+    fn expected(&self, what: &str) -> Fault {
+        match self.token.kind {
+            TokenKind::End | TokenKind::UnclosedString => {
+                self.fault(format!("expected {what}, but the file ends; it may be truncated"))
+            }
+            _ => self.fault(format!("expected {what}, found {}", self.quoted(self.token.span))),
+        }
+    }
+
+    #[cold]
+    fn unsupported(&self) -> Fault {
+        self.fault(format!("{} is not supported", self.quoted(self.token.span)))
+    }
+
+    #[cold]
+    fn undefined(&self, span: Span) -> Fault {
+        Fault::new(span, format!("{} is not defined", self.quoted(span)))
+    }
+
+    /// For what is defined at the end of a file.
+    #[cold]
+    fn cut_off(&self, span: Span) -> Fault {
+        Fault::new(span, format!("{} is not defined; the file may be truncated", self.quoted(span)))
+    }
+
+    #[cold]
+    fn wrong_type(&self, span: Span, expected: &str, found: Type) -> Fault {
+        Fault::new(span, format!("expected {expected}, found type `{}`", self.types.name(found)))
+    }
+
+    fn check_type(&self, span: Span, expected: Type, found: Type) -> Result<()> {
+        if expected == found {
+            return Ok(());
+        }
+        Err(self.wrong_type(span, &format!("type `{}`", self.types.name(expected)), found))
+    }
+}

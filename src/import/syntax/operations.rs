@@ -1,0 +1,330 @@
+//! The operations that can be both instructions and constant expressions.
+
+use super::Parser;
+use crate::import::{
+    body::{BinaryOp, Cast, Instruction, Kind, Operand, Predicate, Promises, Value},
+    error::{Fault, Result},
+    lexer::{Span, TokenKind},
+    types::{Scalar, Shape, Type},
+};
+
+/// What an opcode alone tells of an operation.
+#[derive(Clone, Copy)]
+enum Opcode {
+    Binary(BinaryOp),
+    Cast(Cast),
+    FloatNegate,
+    CompareIntegers,
+    CompareFloats,
+    Select,
+    Address,
+    ExtractElement,
+    InsertElement,
+    Shuffle,
+}
+
+fn opcode(word: &[u8]) -> Option<Opcode> {
+    Some(match word {
+        b"getelementptr" => Opcode::Address,
+        b"icmp" => Opcode::CompareIntegers,
+        b"fcmp" => Opcode::CompareFloats,
+        b"add" => Opcode::Binary(BinaryOp::Add),
+        b"sub" => Opcode::Binary(BinaryOp::Sub),
+        b"mul" => Opcode::Binary(BinaryOp::Mul),
+        b"udiv" => Opcode::Binary(BinaryOp::UDiv),
+        b"sdiv" => Opcode::Binary(BinaryOp::SDiv),
+        b"urem" => Opcode::Binary(BinaryOp::URem),
+        b"srem" => Opcode::Binary(BinaryOp::SRem),
+        b"shl" => Opcode::Binary(BinaryOp::Shl),
+        b"lshr" => Opcode::Binary(BinaryOp::LShr),
+        b"ashr" => Opcode::Binary(BinaryOp::AShr),
+        b"and" => Opcode::Binary(BinaryOp::And),
+        b"or" => Opcode::Binary(BinaryOp::Or),
+        b"xor" => Opcode::Binary(BinaryOp::Xor),
+        b"fadd" => Opcode::Binary(BinaryOp::FAdd),
+        b"fsub" => Opcode::Binary(BinaryOp::FSub),
+        b"fmul" => Opcode::Binary(BinaryOp::FMul),
+        b"fdiv" => Opcode::Binary(BinaryOp::FDiv),
+        b"frem" => Opcode::Binary(BinaryOp::FRem),
+        b"fneg" => Opcode::FloatNegate,
+        b"trunc" => Opcode::Cast(Cast::Trunc),
+        b"zext" => Opcode::Cast(Cast::ZExt),
+        b"sext" => Opcode::Cast(Cast::SExt),
+        b"fpext" | b"fptrunc" => Opcode::Cast(Cast::FloatResize),
+        b"fptoui" => Opcode::Cast(Cast::FloatToUnsigned),
+        b"fptosi" => Opcode::Cast(Cast::FloatToSigned),
+        b"uitofp" => Opcode::Cast(Cast::UnsignedToFloat),
+        b"sitofp" => Opcode::Cast(Cast::SignedToFloat),
+        b"ptrtoint" | b"ptrtoaddr" => Opcode::Cast(Cast::PtrToInt),
+        b"inttoptr" => Opcode::Cast(Cast::IntToPtr),
+        b"bitcast" | b"addrspacecast" => Opcode::Cast(Cast::Bitcast),
+        b"select" => Opcode::Select,
+        b"extractelement" => Opcode::ExtractElement,
+        b"insertelement" => Opcode::InsertElement,
+        b"shufflevector" => Opcode::Shuffle,
+        _ => return None,
+    })
+}
+
+fn promise(word: &[u8]) -> Option<Promises> {
+    Some(match word {
+        b"nsw" => Promises::NO_SIGNED_WRAP,
+        b"nuw" => Promises::NO_UNSIGNED_WRAP,
+        b"exact" => Promises::EXACT,
+        b"inbounds" => Promises::IN_BOUNDS,
+        b"disjoint" => Promises::DISJOINT,
+        b"nneg" | b"nusw" | b"samesign" | b"fast" | b"nnan" | b"ninf" | b"nsz" | b"arcp" | b"contract" | b"afn"
+        | b"reassoc" => Promises::empty(),
+        _ => return None,
+    })
+}
+
+fn relation(word: &[u8]) -> Option<Predicate> {
+    Some(match word {
+        b"eq" => Predicate::EQUAL,
+        b"ne" => Predicate::UNEQUAL,
+        b"lt" => Predicate::LESS,
+        b"le" => Predicate::AT_MOST,
+        b"gt" => Predicate::GREATER,
+        b"ge" => Predicate::AT_LEAST,
+        _ => return None,
+    })
+}
+
+fn integer_predicate(word: &[u8]) -> Option<Predicate> {
+    match word {
+        [b'u', rest @ ..] => relation(rest),
+        [b's', rest @ ..] => Some(relation(rest)? | Predicate::SIGNED),
+        b"eq" | b"ne" => relation(word),
+        _ => None,
+    }
+}
+
+fn float_predicate(word: &[u8]) -> Option<Predicate> {
+    match word {
+        b"false" => Some(Predicate::empty()),
+        b"true" => Some(Predicate::all() - Predicate::SIGNED),
+        b"ord" => Some(Predicate::EQUAL | Predicate::UNEQUAL),
+        b"uno" => Some(Predicate::UNORDERED),
+        [b'o', rest @ ..] => relation(rest),
+        [b'u', rest @ ..] => Some(relation(rest)? | Predicate::UNORDERED),
+        _ => None,
+    }
+}
+
+fn is_valid_cast(cast: Cast, from: Type, to: Type) -> bool {
+    let (Some(source), Some(target)) = (from.lane(), to.lane()) else { return cast == Cast::Bitcast && from == to };
+    let integers = source.is_integer() && target.is_integer();
+    let lanes_fit = match cast {
+        Cast::Bitcast => return from.bits() == to.bits() && (source == Scalar::Ptr) == (target == Scalar::Ptr),
+        Cast::Trunc => integers && source.bits() > target.bits(),
+        Cast::ZExt | Cast::SExt => integers && source.bits() < target.bits(),
+        Cast::FloatResize => source.is_float() && target.is_float() && source.bits() != target.bits(),
+        Cast::FloatToUnsigned | Cast::FloatToSigned => source.is_float() && target.is_integer(),
+        Cast::UnsignedToFloat | Cast::SignedToFloat => source.is_integer() && target.is_float(),
+        Cast::PtrToInt => source == Scalar::Ptr && target.is_integer(),
+        Cast::IntToPtr => source.is_integer() && target == Scalar::Ptr,
+    };
+    lanes_fit && from.lane_count() == to.lane_count()
+}
+
+impl Instruction {
+    pub(super) fn new(kind: Kind, ty: Type, span: Span) -> Instruction {
+        let (promises, operands) = (Promises::empty(), Span::default());
+        Instruction { kind, promises, ty, result: None, operands, span, location: None, annotation: None }
+    }
+}
+
+impl Parser<'_, '_> {
+    /// Parses an operation if one starts here. Its operands are left pending.
+    pub(super) fn operation(&mut self, is_constant: bool) -> Result<Option<Instruction>> {
+        let span = self.token.span;
+        let Some(opcode) = self.eat_keyword(opcode) else { return Ok(None) };
+        let promises = self.promises();
+        let predicate = match opcode {
+            Opcode::CompareIntegers => self.eat_keyword(integer_predicate),
+            Opcode::CompareFloats => self.eat_keyword(float_predicate),
+            _ => Some(Predicate::empty()),
+        };
+        let predicate = predicate.ok_or_else(|| self.expected("a comparison predicate"))?;
+        if is_constant {
+            if self.eat_word("inrange") {
+                self.skip_brackets()?;
+            }
+            self.expect(b'(')?;
+        }
+        let (kind, ty) = match opcode {
+            Opcode::Address => (Kind::Address, self.address()?),
+            Opcode::Binary(op) => (Kind::Binary(op), self.operand_pair(op.is_float(), false, is_constant)?),
+            Opcode::CompareIntegers | Opcode::CompareFloats => {
+                let ty = self.operand_pair(matches!(opcode, Opcode::CompareFloats), true, is_constant)?;
+                (Kind::Compare(predicate), ty.with_lane(Scalar::BOOL))
+            }
+            Opcode::Cast(cast) => (Kind::Cast(cast), self.cast(cast, span)?),
+            Opcode::FloatNegate => (Kind::FloatNegate, self.push_lanes("a floating-point type", Scalar::is_float)?),
+            Opcode::Select => (Kind::Select, self.select()?),
+            Opcode::ExtractElement => (Kind::ExtractElement, self.extract_element()?),
+            Opcode::InsertElement => (Kind::InsertElement, self.insert_element()?),
+            Opcode::Shuffle => (Kind::Shuffle, self.shuffle()?),
+        };
+        if is_constant {
+            self.expect(b')')?;
+        }
+        Ok(Some(Instruction { promises, ..Instruction::new(kind, ty, span) }))
+    }
+
+    pub(super) fn promises(&mut self) -> Promises {
+        std::iter::from_fn(|| self.eat_keyword(promise)).collect()
+    }
+
+    /// Parses an operand of any type and leaves it pending.
+    pub(super) fn push_operand(&mut self) -> Result<Type> {
+        let operand = self.operand()?;
+        self.pending.push(operand);
+        Ok(operand.ty)
+    }
+
+    pub(super) fn push_operand_of(&mut self, ty: Type) -> Result<()> {
+        self.operand_of(ty).map(|operand| self.pending.push(operand))
+    }
+
+    /// Parses an operand whose type must pass a test.
+    pub(super) fn push_checked(&mut self, expected: &str, is_valid: impl FnOnce(Type) -> bool) -> Result<Type> {
+        let span = self.token.span;
+        let ty = self.push_operand()?;
+        if is_valid(ty) { Ok(ty) } else { Err(self.wrong_type(span, expected, ty)) }
+    }
+
+    fn push_lanes(&mut self, expected: &str, is_valid: impl FnOnce(Scalar) -> bool) -> Result<Type> {
+        self.push_checked(expected, |ty| ty.lane().is_some_and(is_valid))
+    }
+
+    fn push_vector(&mut self) -> Result<Type> {
+        self.push_checked("a vector", |ty| ty.lane_count().is_some())
+    }
+
+    fn operand_pair(&mut self, floats: bool, pointers: bool, repeats_type: bool) -> Result<Type> {
+        let ty = match floats {
+            true => self.push_lanes("a floating-point type", Scalar::is_float)?,
+            false => self.push_lanes("an integer type", |lane| lane.is_integer() || pointers && lane == Scalar::Ptr)?,
+        };
+        self.expect(b',')?;
+        let right = if repeats_type { self.operand_of(ty)? } else { self.value(ty)? };
+        self.pending.push(right);
+        Ok(ty)
+    }
+
+    fn cast(&mut self, cast: Cast, span: Span) -> Result<Type> {
+        let from = self.push_operand()?;
+        self.expect_word("to")?;
+        let to = self.value_type()?;
+        if is_valid_cast(cast, from, to) {
+            return Ok(to);
+        }
+        let (from, to) = (self.types.name(from), self.types.name(to));
+        Err(Fault::new(span, format!("{} cannot turn `{from}` into `{to}`", self.quoted(span))))
+    }
+
+    fn select(&mut self) -> Result<Type> {
+        let span = self.token.span;
+        let condition = self.push_lanes("type `i1`", |lane| lane == Scalar::BOOL)?;
+        self.expect(b',')?;
+        let ty = self.push_operand()?;
+        self.expect(b',')?;
+        self.push_operand_of(ty)?;
+        if condition != Type::BOOL {
+            self.check_type(span, ty.with_lane(Scalar::BOOL), condition)?;
+        }
+        Ok(ty)
+    }
+
+    fn extract_element(&mut self) -> Result<Type> {
+        let vector = self.push_vector()?;
+        self.expect(b',')?;
+        self.push_checked("an integer", Type::is_integer)?;
+        Ok(vector.lane().map_or(vector, Type::Scalar))
+    }
+
+    fn insert_element(&mut self) -> Result<Type> {
+        let vector = self.push_vector()?;
+        self.expect(b',')?;
+        self.push_operand_of(vector.lane().map_or(vector, Type::Scalar))?;
+        self.expect(b',')?;
+        self.push_checked("an integer", Type::is_integer)?;
+        Ok(vector)
+    }
+
+    fn shuffle(&mut self) -> Result<Type> {
+        let vector = self.push_vector()?;
+        self.expect(b',')?;
+        self.push_operand_of(vector)?;
+        self.expect(b',')?;
+        let span = self.token.span;
+        let mask = self.push_checked("a vector of `i32`", |ty| matches!(ty, Type::Vector(Scalar::Int(32), _)))?;
+        let ty = vector.lane().map_or(vector, |lane| mask.with_lane(lane));
+        self.check_value_type(span, ty)?;
+        Ok(ty)
+    }
+
+    /// Parses a comma that another operand follows, not one before metadata.
+    pub(super) fn eat_operand_comma(&mut self) -> bool {
+        self.is_at(b',') && self.peek().kind != TokenKind::Metadata && self.eat(b',')
+    }
+
+    /// Reduces a `getelementptr` to a sum of scaled indices. Constant ones in a row are added up.
+    fn address(&mut self) -> Result<Type> {
+        let mut indexed = self.sized_type()?;
+        self.expect(b',')?;
+        let mut ty = self.push_lanes("a pointer", |lane| lane == Scalar::Ptr)?;
+        let (mut offset, mut is_first) = (0u64, true);
+        while self.eat_operand_comma() {
+            self.eat_word("inrange");
+            let span = self.token.span;
+            let index = self.operand()?;
+            let lanes = index.ty.lane_count();
+            if !index.ty.lane().is_some_and(Scalar::is_integer)
+                || lanes.zip(ty.lane_count()).is_some_and(|(a, b)| a != b)
+            {
+                return Err(self.wrong_type(span, "an index", index.ty));
+            }
+            ty = lanes.map_or(ty, |count| Type::Vector(Scalar::Ptr, count));
+            indexed = match (indexed, self.types.shape(indexed)) {
+                _ if std::mem::take(&mut is_first) => indexed,
+                (Type::Vector(lane, _), _) => Type::Scalar(lane),
+                (_, Some(&Shape::Array { element, .. })) => element,
+                _ => {
+                    let field = self.uniform_lane(index).unsigned().and_then(|field| self.types.member(indexed, field));
+                    let field = field.ok_or_else(|| self.no_such_member(span, indexed))?;
+                    (indexed, offset) = (field.ty, offset.wrapping_add(field.offset));
+                    continue;
+                }
+            };
+            let scale = self.types.size(indexed);
+            match index.signed() {
+                Some(index) => offset = offset.wrapping_add(scale.wrapping_mul(index as u64)),
+                None => {
+                    self.push_constant_term(std::mem::take(&mut offset));
+                    self.pending.extend([index, Operand::integer(scale)]);
+                }
+            }
+        }
+        self.push_constant_term(offset);
+        Ok(ty)
+    }
+
+    fn push_constant_term(&mut self, offset: u64) {
+        if offset != 0 {
+            self.pending.extend([Operand::integer(offset), Operand::integer(1)]);
+        }
+    }
+
+    /// A field number in a vector `getelementptr` is the same in every lane.
+    fn uniform_lane(&self, index: Operand) -> Operand {
+        if let Value::Elements(lanes) = index.value { self.body.operands(lanes)[0] } else { index }
+    }
+
+    #[cold]
+    pub(super) fn no_such_member(&self, span: Span, ty: Type) -> Fault {
+        Fault::new(span, format!("type `{}` has no member at this index", self.types.name(ty)))
+    }
+}

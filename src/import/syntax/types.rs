@@ -1,0 +1,214 @@
+//! Types. Every pointer type of LLVM 14 becomes `ptr`.
+
+use firn_schema::Mode;
+
+use super::Parser;
+use crate::import::{
+    error::{Fault, Result},
+    lexer::{Span, TokenKind, decimal},
+    limits,
+    types::{Scalar, Shape, Type},
+};
+
+/// What stands between `call` and the callee: a function type, or only its result.
+pub struct CalleeType {
+    pub result: Type,
+    /// `None` if no parameters were listed.
+    pub variadic: Option<bool>,
+}
+
+fn primitive(word: &[u8]) -> Option<Type> {
+    let float = |mode| Type::Scalar(Scalar::Float(mode));
+    Some(match word {
+        b"ptr" => Type::PTR,
+        b"void" => Type::Void,
+        b"label" => Type::Label,
+        b"double" => float(Mode::F64),
+        b"float" => float(Mode::F32),
+        b"half" => float(Mode::F16),
+        b"x86_fp80" => float(Mode::F80),
+        b"fp128" => float(Mode::F128),
+        b"bfloat" => Type::Scalar(Scalar::BrainFloat),
+        b"metadata" => Type::Metadata,
+        b"x86_mmx" => Type::Vector(Scalar::Int(64), 1),
+        // Only intrinsics that Firn refuses take these, but it must read their declarations.
+        b"opaque" | b"token" | b"x86_amx" => Type::Opaque,
+        _ => return None,
+    })
+}
+
+impl Parser<'_, '_> {
+    #[inline]
+    pub(super) fn parse_type(&mut self) -> Result<Type> {
+        let span = self.token.span;
+        match self.callee_type()? {
+            CalleeType { result, variadic: None } => Ok(result),
+            _ => Err(Fault::new(span, "a function type is not allowed here")),
+        }
+    }
+
+    /// A type that memory can hold.
+    pub(super) fn sized_type(&mut self) -> Result<Type> {
+        let span = self.token.span;
+        let ty = self.parse_type()?;
+        if ty.is_sized() { Ok(ty) } else { Err(self.wrong_type(span, "a type with a size", ty)) }
+    }
+
+    /// A type that an instruction can take or yield.
+    #[inline]
+    pub(super) fn value_type(&mut self) -> Result<Type> {
+        let span = self.token.span;
+        let ty = self.parse_type()?;
+        self.check_value_type(span, ty)?;
+        Ok(ty)
+    }
+
+    #[inline]
+    pub(super) fn check_value_type(&self, span: Span, ty: Type) -> Result<()> {
+        match ty {
+            Type::Scalar(_) => Ok(()),
+            _ if !ty.is_sized() => Err(self.wrong_type(span, "the type of a value", ty)),
+            _ if self.types.parts(ty) <= limits::VALUE_PARTS => Ok(()),
+            _ => Err(Fault::new(span, format!("a value may have at most {} scalar parts", limits::VALUE_PARTS))),
+        }
+    }
+
+    pub(super) fn callee_type(&mut self) -> Result<CalleeType> {
+        let mut ty = CalleeType { result: self.base_type()?, variadic: None };
+        loop {
+            match self.token.kind {
+                TokenKind::Punctuation(b'*') => {
+                    self.advance();
+                    ty = CalleeType { result: Type::PTR, variadic: None };
+                }
+                TokenKind::Punctuation(b'(') => ty.variadic = Some(self.nested(Self::parameter_types)?),
+                TokenKind::Word if self.word() == b"addrspace" => self.address_space()?,
+                _ => return Ok(ty),
+            }
+        }
+    }
+
+    pub(super) fn address_space(&mut self) -> Result<()> {
+        let keyword = self.advance();
+        self.expect(b'(')?;
+        if self.number()? != 0 {
+            return Err(Fault::new(keyword.span, "address spaces other than 0 are not supported"));
+        }
+        self.expect(b')')
+    }
+
+    /// Skips the parameters of a function type, and tells whether it is variadic.
+    fn parameter_types(&mut self) -> Result<bool> {
+        let mut variadic = false;
+        self.advance();
+        self.list(b')', |parser| {
+            variadic = parser.eat_word("...");
+            if variadic { Ok(()) } else { parser.parse_type().map(drop) }
+        })?;
+        Ok(variadic)
+    }
+
+    #[inline]
+    fn base_type(&mut self) -> Result<Type> {
+        let ty = match (self.token.kind, self.word()) {
+            (TokenKind::Word, [b'i', digits @ ..]) => match decimal(digits) {
+                Some(bits @ 1..=limits::INTEGER_BITS) => Type::int(bits as u16),
+                Some(_) => return Err(self.fault(format!("integers must have 1 to {} bits", limits::INTEGER_BITS))),
+                None => return Err(self.expected("a type")),
+            },
+            (TokenKind::Word, b"ppc_fp128" | b"target") => return Err(self.unsupported()),
+            (TokenKind::Word, word) => primitive(word).ok_or_else(|| self.expected("a type"))?,
+            (TokenKind::Local, _) => self.named_type()?,
+            (TokenKind::Punctuation(b'[' | b'{' | b'<'), _) => return self.nested(Self::bracketed_type),
+            _ => return Err(self.expected("a type")),
+        };
+        self.advance();
+        Ok(ty)
+    }
+
+    /// The type that the current token names. Its definition is parsed when it is first needed.
+    pub(super) fn named_type(&mut self) -> Result<Type> {
+        let name = self.token;
+        let &position = self.outline.types.get(self.lexer.name(name)).ok_or_else(|| self.undefined(name.span))?;
+        match self.declarations.named_types.get(&position).or_else(|| self.named_types.get(&position)) {
+            Some(&Some(ty)) => return Ok(ty),
+            Some(None) => return Err(self.fault(format!("{} contains itself", self.quoted(name.span)))),
+            None => {}
+        }
+        self.named_types.insert(position, None);
+        self.seek(position);
+        self.expect_word("type")?;
+        let ty = self.member_type()?;
+        self.named_types.insert(position, Some(ty));
+        self.seek(name.span.start);
+        Ok(ty)
+    }
+
+    /// A type within another. What a typed pointer points at is skipped unread, since it may be the enclosing type.
+    fn member_type(&mut self) -> Result<Type> {
+        let start = self.token.span.start;
+        let mut is_pointer = false;
+        match self.token.kind {
+            TokenKind::Punctuation(b'[' | b'{' | b'<') => self.skip_brackets()?,
+            _ => drop(self.advance()),
+        }
+        while self.is_at(b'(') || self.is_at(b'*') {
+            is_pointer = self.eat(b'*');
+            if !is_pointer {
+                self.skip_brackets()?;
+            }
+        }
+        if is_pointer {
+            return Ok(Type::PTR);
+        }
+        self.seek(start);
+        // A definition that only renames another type passes no bracket, which would count the depth.
+        if self.token.kind == TokenKind::Local { self.nested(Self::parse_type) } else { self.parse_type() }
+    }
+
+    fn bracketed_type(&mut self) -> Result<Type> {
+        let span = self.token.span;
+        let shape = if self.eat(b'[') {
+            let length = self.number()?;
+            self.expect_word("x")?;
+            let element = self.member_type()?;
+            self.expect(b']')?;
+            Shape::Array { element, length }
+        } else {
+            let packed = self.eat(b'<');
+            if !self.eat(b'{') {
+                return self.vector_type();
+            }
+            let mut fields = Vec::new();
+            self.list(b'}', |parser| parser.member_type().map(|field| fields.push(field)))?;
+            if packed {
+                self.expect(b'>')?;
+            }
+            Shape::Struct { fields, packed }
+        };
+        self.intern(span, shape)
+    }
+
+    pub(super) fn intern(&mut self, span: Span, shape: Shape) -> Result<Type> {
+        self.types.intern(shape).map_err(|message| Fault::new(span, message))
+    }
+
+    fn vector_type(&mut self) -> Result<Type> {
+        if self.word() == b"vscale" {
+            return Err(self.fault("scalable vectors are not supported"));
+        }
+        let span = self.token.span;
+        let count = self.number()?;
+        if !(1..=limits::VECTOR_LANES).contains(&count) {
+            return Err(Fault::new(span, format!("vectors must have 1 to {} lanes", limits::VECTOR_LANES)));
+        }
+        self.expect_word("x")?;
+        let span = self.token.span;
+        let lane = match self.member_type()? {
+            Type::Scalar(lane) => lane,
+            other => return Err(self.wrong_type(span, "a number or pointer", other)),
+        };
+        self.expect(b'>')?;
+        Ok(Type::Vector(lane, count as u16))
+    }
+}

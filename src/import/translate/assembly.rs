@@ -1,0 +1,115 @@
+//! Inline assembly: matches LLVM's constraint string with a call's arguments and results.
+
+use firn_schema::{AssemblyOperand, InlineAssembly, OperandRole};
+use smallvec::SmallVec;
+
+use super::{Datum, Parts, Translator, calls::travelling_modes};
+use crate::{
+    import::{
+        body::{Assembly, Call, CallExit, Instruction},
+        error::{Fault, Result},
+        lexer::{Span, unescape},
+        types::Type,
+    },
+    ir::{Attr, Detail, Mode, NewNode, NodeId, Op, Passing},
+};
+
+fn role(constraint: &str) -> (OperandRole, &str) {
+    let rest = constraint.trim_start_matches(['=', '&', '*', '%', '!']);
+    let role = match &constraint[..constraint.len() - rest.len()] {
+        marks if marks.contains('*') => OperandRole::Indirect,
+        marks if marks.contains('!') => OperandRole::Label,
+        marks if marks.contains('&') => OperandRole::EarlyOutput,
+        marks if marks.contains('=') => OperandRole::Output,
+        _ => OperandRole::Input,
+    };
+    (role, rest)
+}
+
+/// A statement with the modes of its outputs and the values of its inputs.
+pub struct Statement<'s> {
+    pub template: &'s str,
+    pub constraints: &'s str,
+    pub outputs: &'s [Mode],
+    pub inputs: &'s [NodeId],
+}
+
+impl Translator<'_, '_> {
+    pub(super) fn inline_assembly(&mut self, instruction: &Instruction, call: &Call, assembly: Assembly) -> Result<()> {
+        let fault = |message: &str| Fault::new(call.span, message);
+        let text = |span: Span| String::from_utf8(unescape(&self.module.outline.text[span.range()]).into_owned());
+        let (Ok(template), Ok(constraints)) = (text(assembly.template), text(assembly.constraints)) else {
+            return Err(fault("inline assembly must be UTF-8"));
+        };
+        let (arguments, mut inputs) = (self.body.operands(instruction.operands), SmallVec::new());
+        for &argument in arguments {
+            let argument = self.operand(argument);
+            self.send(&argument, Passing::Plain, &mut inputs);
+        }
+        let outputs = travelling_modes(self.types, instruction.ty);
+        if inputs.len() != arguments.len() || outputs.len() != self.types.leaves(instruction.ty).len() {
+            return Err(fault("each operand of inline assembly must fit one register"));
+        }
+        let statement =
+            Statement { template: &template, constraints: &constraints, outputs: &outputs, inputs: &inputs };
+        let labels = if call.exit == CallExit::Goto { self.body.successors(self.block).len() - 1 } else { 0 };
+        let detail =
+            self.describe(&statement, labels).ok_or_else(|| fault("the constraints do not match the operands"))?;
+        let detail = InlineAssembly {
+            has_side_effects: assembly.has_side_effects,
+            intel_syntax: assembly.intel_syntax,
+            ..detail
+        };
+        let (node, results) = self.assembly_node(&statement, detail);
+        let result = self.receive(instruction.ty, &mut results.into_iter());
+        self.define(instruction.result, result);
+        if call.exit == CallExit::Goto {
+            self.follow_labels(node);
+        }
+        Ok(())
+    }
+
+    fn describe(&self, statement: &Statement, mut labels: usize) -> Option<InlineAssembly> {
+        let mut detail =
+            InlineAssembly { template: statement.template.to_owned(), has_side_effects: true, ..Default::default() };
+        let (mut outputs, mut inputs) =
+            (statement.outputs.iter().copied(), statement.inputs.iter().map(|&input| self.graph.mode(input)));
+        for constraint in statement.constraints.split(',').filter(|constraint| !constraint.is_empty()) {
+            if let Some(clobber) = constraint.strip_prefix('~') {
+                let name = clobber.trim_matches(['{', '}']);
+                // Every statement is taken to change the flags.
+                detail.clobbers.extend((!matches!(name, "dirflag" | "fpsr" | "flags" | "cc")).then(|| name.to_owned()));
+                continue;
+            }
+            let (role, constraint) = role(constraint);
+            let mode = match role {
+                OperandRole::Output | OperandRole::EarlyOutput => outputs.next()?,
+                OperandRole::Input => inputs.next()?,
+                OperandRole::Indirect => inputs.next().filter(|&mode| mode == Mode::Ptr)?,
+                OperandRole::Label => {
+                    labels = labels.checked_sub(1)?;
+                    Mode::None
+                }
+            };
+            detail.operands.push(AssemblyOperand { role, constraint: constraint.to_owned(), mode });
+        }
+        (outputs.next().is_none() && inputs.next().is_none() && labels == 0).then_some(detail)
+    }
+
+    fn assembly_node(&mut self, statement: &Statement, detail: InlineAssembly) -> (NodeId, Parts) {
+        let (inputs, detail) = (self.with_memory(statement.inputs), self.graph.intern(Detail::Assembly(detail)));
+        let node = self.graph.create(NewNode::new(Op::ASM, Mode::Tuple, &inputs).attr(Attr::detail(detail)));
+        self.memory = self.graph.new_proj(node, 0, Mode::Memory);
+        (
+            node,
+            statement.outputs.iter().zip(1..).map(|(&mode, number)| self.graph.new_proj(node, number, mode)).collect(),
+        )
+    }
+
+    /// Carries out an intrinsic by instructions that the IR has no op for. Its first output is the result.
+    pub(super) fn assembled(&mut self, ty: Type, statement: Statement) -> Datum {
+        let detail = self.describe(&statement, 0).expect("the importer's own constraints match");
+        let (_, outputs) = self.assembly_node(&statement, detail);
+        self.receive(ty, &mut outputs.into_iter())
+    }
+}

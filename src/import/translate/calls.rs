@@ -1,0 +1,273 @@
+//! Calls, parameters and results: how a value of any type crosses a call, as LLVM's x86-64 back end has it.
+
+use firn_schema::{Definition, SymbolId};
+use smallvec::SmallVec;
+
+use super::{Datum, Parts, Translator};
+use crate::{
+    import::{
+        Module,
+        body::{Call, CallExit, Callee, Instruction, Kind, LocalId, Operand, Parameter, Value},
+        error::Result,
+        intrinsic::Intrinsic,
+        types::{Scalar, Type, Types, VectorForm},
+    },
+    ir::{Access, Attr, Attributes, Conversion, Detail, Mode, NodeId, Op, Param, ParamFacts, Passing, Signature},
+};
+
+/// What a callee's declaration tells about each call of it.
+const INHERITED: Attributes = Attributes::NO_RETURN
+    .union(Attributes::NO_UNWIND)
+    .union(Attributes::WILL_RETURN)
+    .union(Attributes::NO_READS)
+    .union(Attributes::NO_WRITES)
+    .union(Attributes::ONLY_ARGUMENT_MEMORY)
+    .union(Attributes::RETURNS_TWICE)
+    .union(Attributes::COLD);
+
+fn call_attributes(module: &Module, call: &Call, callee: Option<SymbolId>) -> Attributes {
+    match callee.map(|callee| &module.unit.symbol(callee).definition) {
+        Some(&Definition::Function { attributes, .. }) => call.attributes | attributes & INHERITED,
+        _ => call.attributes,
+    }
+}
+
+pub fn returns_twice(module: &Module, call: &Call) -> bool {
+    let callee = match call.callee {
+        Callee::Intrinsic(intrinsic) => return intrinsic == Intrinsic::SetJump,
+        Callee::Address(Operand { value: Value::Symbol(symbol), .. }) => Some(symbol),
+        _ => None,
+    };
+    call_attributes(module, call, callee).contains(Attributes::RETURNS_TWICE)
+}
+
+/// The type in which a scalar or vector travels. A short vector fills the low part of an SSE register.
+fn travelling_type(leaf: Type) -> Type {
+    match leaf {
+        Type::Vector(lane, count @ 2..)
+            if lane != Scalar::BOOL && VectorForm::of(lane, count) == VectorForm::Scattered =>
+        {
+            match leaf.bits() {
+                ..=64 => Type::Scalar(Scalar::Float(Mode::F64)),
+                65..=128 => Type::Vector(Scalar::Int(64), 2),
+                _ => leaf,
+            }
+        }
+        _ => leaf,
+    }
+}
+
+fn add_params(types: &Types, parameter: Parameter, params: &mut Vec<Param>) {
+    if let Type::Scalar(scalar) = parameter.ty
+        && scalar.parts() == 1
+    {
+        let mode = scalar.mode().max(Mode::I8);
+        let passing = match parameter.passing {
+            Passing::Plain if scalar == Scalar::BOOL => Passing::ZeroExtended,
+            Passing::ZeroExtended | Passing::SignExtended if mode > Mode::I16 => Passing::Plain,
+            Passing::ResultAddress | Passing::Nest if mode != Mode::Ptr => Passing::Plain,
+            passing => passing,
+        };
+        return params.push(Param {
+            mode,
+            passing,
+            facts: if mode == Mode::Ptr { parameter.facts } else { ParamFacts::empty() },
+        });
+    }
+    params.extend(travelling_modes(types, parameter.ty).into_iter().map(Param::plain));
+}
+
+pub fn travelling_modes(types: &Types, ty: Type) -> SmallVec<[Mode; 4]> {
+    let modes = types.leaves(ty).into_iter().flat_map(|(leaf, _)| types.modes(travelling_type(leaf)));
+    modes.map(|mode| mode.max(Mode::I8)).collect()
+}
+
+/// Results go in `rax`, `rdx` and `rcx`, `xmm0` and `xmm1`, and `st0` and `st1`.
+fn fit_registers(results: &[Param]) -> bool {
+    let (mut integers, mut vectors, mut extended) = (0, 0, 0);
+    for result in results {
+        match result.mode {
+            Mode::F80 => extended += 1,
+            mode if mode.is_float() || mode.is_vector() => vectors += 1,
+            mode => integers += mode.bits().div_ceil(64),
+        }
+    }
+    integers <= 3 && vectors <= 2 && extended <= 2
+}
+
+/// If the result does not fit the registers, a first parameter is added for its address.
+pub fn signature(types: &Types, parameters: &[Parameter], result: Parameter, variadic: bool) -> Signature {
+    let mut signature = Signature { params: Vec::with_capacity(parameters.len()), results: Vec::new(), variadic };
+    let passing = if matches!(result.passing, Passing::ZeroExtended | Passing::SignExtended) {
+        result.passing
+    } else {
+        Passing::Plain
+    };
+    add_params(types, Parameter { passing, ..result }, &mut signature.results);
+    if !fit_registers(&signature.results) {
+        signature.results.clear();
+        signature.params.push(Param { mode: Mode::Ptr, passing: Passing::ResultAddress, facts: ParamFacts::NO_ALIAS });
+    }
+    parameters.iter().for_each(|&parameter| add_params(types, parameter, &mut signature.params));
+    signature
+}
+
+impl Translator<'_, '_> {
+    fn is_demoted(&self, signature: &Signature, result: Type) -> bool {
+        signature.results.is_empty() && self.types.parts(result) > 0
+    }
+
+    /// Adds the nodes that carry a value across a call.
+    pub(super) fn send(&mut self, value: &Datum, passing: Passing, nodes: &mut SmallVec<[NodeId; 8]>) {
+        for (mut leaf, _) in self.members(value) {
+            let travelling = travelling_type(leaf.ty);
+            if travelling != leaf.ty {
+                let mut limbs = self.pack(&leaf);
+                limbs.resize(2, self.graph.constant(Mode::I64, 0));
+                leaf = self.unpack(&limbs, 0, travelling);
+            }
+            let mut extension = Conversion::ZeroExtend;
+            if passing == Passing::SignExtended && value.ty.is_integer() && leaf.parts.len() == 1 {
+                (leaf.parts[0], extension) = (self.signed_node(&leaf), Conversion::SignExtend);
+            }
+            nodes.extend(
+                leaf.parts.iter().map(|&part| self.graph.convert(extension, part, self.graph.mode(part).max(Mode::I8))),
+            );
+        }
+    }
+
+    /// Puts a value together from the next nodes that have crossed a call.
+    pub(super) fn receive(&mut self, ty: Type, nodes: &mut impl Iterator<Item = NodeId>) -> Datum {
+        let mut parts = Parts::new();
+        for (leaf, _) in self.types.leaves(ty) {
+            let travelling = travelling_type(leaf);
+            let modes = self.types.modes(travelling).into_iter().zip(&mut *nodes);
+            let arrived = Datum {
+                ty: travelling,
+                parts: modes.map(|(mode, node)| self.graph.convert(Conversion::Truncate, node, mode)).collect(),
+            };
+            let value = match arrived.form() {
+                _ if travelling != leaf => {
+                    let limbs = self.pack(&arrived);
+                    self.unpack(&limbs, 0, leaf)
+                }
+                Some(VectorForm::Mask(_) | VectorForm::Scattered) => {
+                    self.map_lanes(leaf, &[&arrived], |this, lanes| this.clear_excess(lanes[0].clone()))
+                }
+                _ => self.clear_excess(arrived),
+            };
+            parts.extend(value.parts);
+        }
+        Datum { ty, parts }
+    }
+
+    pub(super) fn receive_parameters(&mut self) {
+        let count = self.graph.header().signature.params.len();
+        let mut nodes = (0..count).map(|index| self.graph.param(index)).collect::<Vec<_>>().into_iter();
+        if self.is_demoted(&self.graph.header().signature, self.header.result.ty) {
+            self.result_address = nodes.next();
+        }
+        for (parameter, local) in self.header.parameters.iter().zip(0..) {
+            let value = self.receive(parameter.ty, &mut nodes);
+            self.define(Some(LocalId(local)), value);
+        }
+    }
+
+    pub(super) fn return_value(&mut self, value: Option<Operand>) {
+        let mut results = SmallVec::new();
+        match (value.map(|value| self.operand(value)), self.result_address) {
+            (Some(value), Some(address)) => self.store(&value, address, 0, Access::aligned(1)),
+            (Some(value), None) => self.send(&value, self.header.result.passing, &mut results),
+            (None, _) => {}
+        }
+        self.exit(Op::RETURN, &results, Attr::NONE);
+    }
+
+    pub(super) fn call_instruction(&mut self, instruction: &Instruction, call: &Call) -> Result<()> {
+        match call.callee {
+            Callee::Address(callee) => self.call_function(instruction, call, callee)?,
+            Callee::Intrinsic(intrinsic) => self.intrinsic(instruction, call, intrinsic)?,
+            Callee::Assembly(assembly) => self.inline_assembly(instruction, call, assembly)?,
+        }
+        if call.exit != CallExit::Next {
+            self.continue_normally();
+        }
+        Ok(())
+    }
+
+    fn call_function(&mut self, instruction: &Instruction, call: &Call, callee: Operand) -> Result<()> {
+        let (ty, parameters) = (instruction.ty, &self.body.parameters[call.parameters.range()]);
+        let signature = signature(self.types, parameters, call.result, call.variadic);
+        let mut attributes = call_attributes(self.module, call, self.body.named_symbol(callee));
+        let is_jump = call.must_tail && ty == self.header.result.ty && self.returns_next(instruction);
+        let mut operands = SmallVec::new();
+        operands.push(self.node(callee));
+        let result_address = self.is_demoted(&signature, ty).then(|| {
+            attributes -= Attributes::NO_WRITES | Attributes::MAY_TAIL_CALL;
+            let own = self.result_address.filter(|_| is_jump);
+            own.unwrap_or_else(|| self.graph.local(self.types.size(ty), self.types.align(ty) as u32))
+        });
+        operands.extend(result_address);
+        for (&argument, parameter) in self.body.operands(instruction.operands).iter().zip(parameters) {
+            let argument = self.operand(argument);
+            self.send(&argument, parameter.passing, &mut operands);
+            if matches!(parameter.passing, Passing::ByValue { .. }) {
+                attributes -= Attributes::NO_READS | Attributes::MAY_TAIL_CALL;
+            }
+        }
+        if is_jump {
+            let signature = Attr::detail(self.graph.intern(Detail::Signature(signature)));
+            self.exit(Op::TAIL_CALL, &operands, Attr { extra: attributes.bits(), ..signature });
+            return Ok(());
+        }
+        let (node, results) = self.emit_call(operands[0], &operands[1..], signature, attributes);
+        if call.exit == CallExit::Invoke {
+            self.catch_exceptions(node)?;
+        }
+        let result = match result_address {
+            Some(address) => self.load(ty, address, 0, Access::aligned(1)),
+            None => self.receive(ty, &mut results.into_iter()),
+        };
+        self.define(instruction.result, result);
+        Ok(())
+    }
+
+    /// Whether nothing but a cast stands between a call and a `ret`.
+    fn returns_next(&self, call: &Instruction) -> bool {
+        let mut rest = self.body.instructions(self.block).iter().rev();
+        rest.next().is_some_and(|last| matches!(last.kind, Kind::Return))
+            && rest.find(|before| !matches!(before.kind, Kind::Cast(_))).is_some_and(|before| before.span == call.span)
+    }
+
+    fn emit_call(
+        &mut self,
+        callee: NodeId,
+        arguments: &[NodeId],
+        signature: Signature,
+        attributes: Attributes,
+    ) -> (NodeId, Parts) {
+        let modes: SmallVec<[Mode; 4]> = signature.results.iter().map(|result| result.mode).collect();
+        let call = self.graph.call(self.memory, callee, arguments, signature, attributes);
+        self.memory = self.graph.new_proj(call, 0, Mode::Memory);
+        (call, modes.into_iter().zip(1..).map(|(mode, number)| self.graph.new_proj(call, number, mode)).collect())
+    }
+
+    fn call_runtime(&mut self, name: &str, arguments: &[NodeId], results: &[Mode], effects: Attributes) -> Parts {
+        let params = arguments.iter().map(|&argument| Param::plain(self.graph.mode(argument))).collect();
+        let signature =
+            Signature { params, results: results.iter().copied().map(Param::plain).collect(), variadic: false };
+        let callee = self.graph.address(self.graph.runtime(name), 0);
+        self.emit_call(callee, arguments, signature, effects | Attributes::NO_UNWIND | Attributes::WILL_RETURN).1
+    }
+
+    /// Calls a library function that touches only what its arguments point at, or that synchronizes threads.
+    pub(super) fn call_library(&mut self, name: &str, arguments: &[NodeId], results: &[Mode]) -> Parts {
+        let effects = if name.starts_with("__atomic") { Attributes::empty() } else { Attributes::ONLY_ARGUMENT_MEMORY };
+        self.call_runtime(name, arguments, results, effects)
+    }
+
+    /// Calls a library function for its result alone.
+    pub(super) fn call_pure(&mut self, name: &str, arguments: &[NodeId], result: Mode) -> NodeId {
+        self.call_runtime(name, arguments, &[result], Attributes::NO_READS | Attributes::NO_WRITES)[0]
+    }
+}

@@ -1,0 +1,107 @@
+//! What a function carries along without changing its meaning: source positions, alias classes and branch hints.
+
+use firn_schema::{NO_INDEX, Origin};
+use hashbrown::HashMap;
+
+use super::Translator;
+use crate::{
+    import::{
+        body::{BinaryOp, Cast, Instruction, Kind, LocalId, Operand, Predicate, Value},
+        limits,
+        outline::MetadataId,
+    },
+    ir::{Detail, DetailId, Expectation, Index, OriginId},
+};
+
+/// How many times heavier one side of a branch must be to count as expected.
+const DECISIVE_WEIGHT: u64 = 8;
+
+#[derive(Default)]
+pub struct Hints {
+    origins: HashMap<MetadataId, Option<OriginId>>,
+    alias_classes: HashMap<MetadataId, Option<DetailId>>,
+    /// The likely values of the results of `llvm.expect`, and of what is computed from them.
+    expected: HashMap<u32, u64>,
+}
+
+impl Translator<'_, '_> {
+    pub(super) fn function_origin(&mut self) -> Option<OriginId> {
+        self.intern_origin(self.header.subprogram?, None, 0, None)
+    }
+
+    pub(super) fn origin(&mut self, location: MetadataId) -> Option<OriginId> {
+        self.origin_within(location, limits::NESTING)
+    }
+
+    fn origin_within(&mut self, id: MetadataId, depth: u32) -> Option<OriginId> {
+        if let Some(&origin) = self.hints.origins.get(&id) {
+            return origin;
+        }
+        // Line 0 marks code that belongs to no line.
+        let origin = self.module.outline.location(id).filter(|location| location.line != 0 || depth < limits::NESTING);
+        let origin = origin.and_then(|location| {
+            let inlined_at = match location.inlined_at {
+                Some(call) => Some(self.origin_within(call, depth.checked_sub(1)?)?),
+                None => None,
+            };
+            self.intern_origin(location.scope, Some(location.line), location.column, inlined_at)
+        });
+        self.hints.origins.insert(id, origin);
+        origin
+    }
+
+    fn intern_origin(
+        &mut self,
+        scope: MetadataId,
+        line: Option<u32>,
+        column: u32,
+        inlined_at: Option<OriginId>,
+    ) -> Option<OriginId> {
+        let &scope = self.module.scopes.get(&scope)?;
+        let first_line = self.module.unit.debug.as_ref()?.scopes[scope as usize].line;
+        Some(self.graph.intern_position(Origin {
+            scope: self.graph.bind_scope(scope).index() as u32,
+            line: line.map_or(0, |line| line.wrapping_sub(first_line) as i32),
+            column,
+            inlined_at: inlined_at.map_or(NO_INDEX, |call| call.index() as u32),
+        }))
+    }
+
+    pub(super) fn alias_class(&mut self, tag: MetadataId) -> Option<DetailId> {
+        *self.hints.alias_classes.entry(tag).or_insert_with(|| {
+            self.module.outline.alias_class(tag).map(|path| self.graph.intern(Detail::AliasClass(path)))
+        })
+    }
+
+    pub(super) fn expect(&mut self, result: Option<LocalId>, value: Option<u64>) {
+        self.hints.expected.extend(result.map(|result| result.0).zip(value));
+    }
+
+    fn expected_value(&self, operand: Operand) -> Option<u64> {
+        if let Value::Local(local) = operand.value { self.hints.expected.get(&local.0).copied() } else { None }
+    }
+
+    /// Follows an expected value through the operations that front ends put between it and a branch.
+    pub(super) fn pass_on_expectation(&mut self, instruction: &Instruction, operands: &[Operand]) {
+        let Some(value) = self.expected_value(operands[0]) else { return };
+        let result = match (instruction.kind, operands.get(1).and_then(|other| other.unsigned())) {
+            (Kind::Cast(Cast::ZExt | Cast::SExt | Cast::Trunc), _) if value <= 1 => Some(value),
+            (Kind::Binary(BinaryOp::Xor), Some(other)) => Some(value ^ other),
+            (Kind::Compare(Predicate::EQUAL), Some(other)) => Some((value == other).into()),
+            (Kind::Compare(Predicate::UNEQUAL), Some(other)) => Some((value != other).into()),
+            _ => None,
+        };
+        self.expect(instruction.result, result);
+    }
+
+    pub(super) fn expectation(&self, branch: &Instruction, condition: Operand) -> Expectation {
+        let weights = branch.annotation.and_then(|weights| self.module.outline.branch_weights(weights));
+        match (self.expected_value(condition), weights) {
+            (Some(0), _) => Expectation::False,
+            (Some(_), _) => Expectation::True,
+            (_, Some((taken, other))) if taken / DECISIVE_WEIGHT > other => Expectation::True,
+            (_, Some((taken, other))) if other / DECISIVE_WEIGHT > taken => Expectation::False,
+            _ => Expectation::Unknown,
+        }
+    }
+}

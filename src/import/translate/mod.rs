@@ -1,0 +1,239 @@
+//! Translates a checked function into a graph. This file holds the translator's state and its walk.
+//!
+//! An LLVM value of any type becomes a [`Datum`]: a list of nodes whose modes the IR has. Operations on data work for
+//! every type that LLVM allows, so an expansion is written once for scalars, odd and wide integers, and vectors.
+
+mod arithmetic;
+mod assembly;
+mod atomics;
+mod bits;
+mod calls;
+mod control;
+mod conversions;
+mod floats;
+mod hints;
+mod integers;
+mod intrinsics;
+mod memory;
+mod stack;
+mod values;
+mod vectors;
+mod wide;
+mod x86;
+
+use firn_schema::{Binding, SymbolId};
+use smallvec::SmallVec;
+
+use self::{
+    control::Blocks,
+    hints::Hints,
+    values::{Datum, Parts, Storage},
+};
+use super::{
+    Module,
+    body::{BlockNumber, Body, Instruction, Kind, Operand, Value},
+    error::{Fault, Result},
+    flow::Flow,
+    promotion::{Promotion, find_promotions},
+    syntax::{FunctionHeader, StackProtection},
+    types::{Type, Types},
+};
+use crate::ir::{Attr, Attributes, Graph, Header, Index, Mode, NewNode, NodeId, Op, Rank, Slot, Ssa, Variable};
+
+struct Translator<'a, 'w> {
+    module: &'a Module<'a>,
+    header: &'a FunctionHeader,
+    body: &'a Body,
+    types: &'a Types<'a>,
+    flow: &'a Flow,
+    graph: &'a mut Graph<'w>,
+    ssa: Ssa,
+    /// The last link of the memory chain.
+    memory: NodeId,
+    memory_variable: Variable,
+    /// Where each local's value is.
+    storage: Vec<Storage>,
+    stored_parts: Vec<NodeId>,
+    variables: Vec<Variable>,
+    promotions: Vec<Promotion>,
+    blocks: Blocks,
+    /// The LLVM block that is being translated.
+    block: BlockNumber,
+    /// Where a result goes that does not fit the registers.
+    result_address: Option<NodeId>,
+    frame_bytes: u64,
+    hints: Hints,
+}
+
+pub fn translate(
+    module: &Module,
+    header: &FunctionHeader,
+    body: &Body,
+    types: &Types,
+    flow: &Flow,
+    graph: &mut Graph,
+) -> Result<()> {
+    let mut attributes = header.attributes.flags | module.common_attributes;
+    attributes.set(Attributes::STACK_PROTECTOR, header.attributes.protection == StackProtection::Always);
+    // After a `longjmp`, programs expect to find their variables as they left them, whatever the standard says.
+    let returns_twice = body.calls.iter().any(|call| calls::returns_twice(module, call));
+    attributes.set(Attributes::CALLS_RETURNS_TWICE, returns_twice);
+    let promotions =
+        if returns_twice { vec![Promotion::No; body.locals.len()] } else { find_promotions(body, flow, types) };
+    let signature = calls::signature(types, &header.parameters, header.result, header.variadic);
+    let memory = graph.begin(Header { signature, attributes, features: header.attributes.features, personality: None });
+
+    let mut ssa = Ssa::default();
+    let mut translator = Translator {
+        module,
+        header,
+        body,
+        types,
+        flow,
+        graph,
+        memory,
+        memory_variable: ssa.variable(Mode::Memory),
+        ssa,
+        storage: vec![Storage::Nothing; body.locals.len()],
+        stored_parts: Vec::new(),
+        variables: Vec::new(),
+        promotions,
+        blocks: Blocks::new(body, flow),
+        block: 0,
+        result_address: None,
+        frame_bytes: 0,
+        hints: Hints::default(),
+    };
+    translator.function()
+}
+
+impl Translator<'_, '_> {
+    fn function(&mut self) -> Result<()> {
+        if let Some(personality) = self.header.personality {
+            let slot = self.named_symbol(personality).map(|slot| slot.index() as u32);
+            let slot = slot.ok_or_else(|| Fault::new(self.header.name, "a personality must be a function"))?;
+            self.graph.header_mut().personality = Some(slot);
+        }
+        self.graph.cursor.origin = self.function_origin();
+        self.receive_parameters();
+        for &block in &self.flow.order {
+            self.enter(block);
+            let first = self.body.blocks[block as usize].instructions.start;
+            for (instruction, position) in self.body.instructions(block).iter().zip(first + 1..) {
+                self.graph.cursor.rank = Rank::new(position);
+                self.graph.cursor.origin = instruction.location.and_then(|location| self.origin(location));
+                self.instruction(instruction)?;
+                if self.body.call(instruction).is_some_and(|call| call.must_tail) && self.has_left_block() {
+                    break;
+                }
+            }
+            self.leave(block);
+        }
+        self.finish_control();
+        Ok(())
+    }
+
+    fn instruction(&mut self, instruction: &Instruction) -> Result<()> {
+        let operands = self.body.operands(instruction.operands);
+        let result = match instruction.kind {
+            Kind::Load(access) => self.load_instruction(instruction, access, operands[0]),
+            Kind::Store(access) => {
+                self.store_instruction(instruction, access, operands[0], operands[1]);
+                return Ok(());
+            }
+            Kind::Alloca { element, align } => return self.alloca(instruction, element, align),
+            Kind::Call(call) => return self.call_instruction(instruction, &self.body.calls[call as usize]),
+            Kind::Phi => self.read_phi(instruction),
+            Kind::LandingPad { .. } => self.caught_exception(instruction.ty),
+            Kind::Update(update, access) => self.atomic_update(update, access, operands),
+            Kind::CompareExchange(access) => self.compare_exchange(instruction.ty, access, operands),
+            Kind::Fence(ordering) => {
+                self.fence(ordering);
+                return Ok(());
+            }
+            Kind::VaArg => self.va_arg(instruction, operands[0])?,
+            Kind::Return | Kind::Jump | Kind::Branch | Kind::Switch | Kind::IndirectBranch => {
+                return self.terminator(instruction, operands);
+            }
+            Kind::Resume | Kind::Unreachable => return self.terminator(instruction, operands),
+            Kind::Cast(_) if self.rename_slot(instruction) => return Ok(()),
+            _ => {
+                self.pass_on_expectation(instruction, operands);
+                self.operation(instruction)
+            }
+        };
+        self.define(instruction.result, result);
+        Ok(())
+    }
+
+    /// An instruction or constant expression that only computes a value.
+    fn operation(&mut self, instruction: &Instruction) -> Datum {
+        let (ty, operands) = (instruction.ty, self.body.operands(instruction.operands));
+        if let Kind::Address = instruction.kind {
+            return self.address(instruction, operands);
+        }
+        let first = self.operand(operands[0]);
+        let mut others: SmallVec<[Datum; 2]> = SmallVec::new();
+        if !matches!(instruction.kind, Kind::Shuffle) {
+            others.extend(operands[1..].iter().map(|&operand| self.operand(operand)));
+        }
+        match instruction.kind {
+            Kind::Binary(op) => self.promised_binary(op, &first, &others[0], instruction.promises),
+            Kind::FloatNegate => self.float_unary(Op::FNEG, &first),
+            Kind::Compare(predicate) => self.compare(predicate, &first, &others[0]),
+            Kind::Cast(cast) => self.cast(cast, &first, ty),
+            Kind::Select => self.select(&first, &others[0], &others[1]),
+            Kind::Freeze => self.freeze(&first),
+            Kind::ExtractElement => self.extract_element(&first, &others[0]),
+            Kind::InsertElement => self.insert_element(&first, &others[0], &others[1]),
+            Kind::Shuffle => self.shuffle_instruction(&first, operands[1], operands[2]),
+            Kind::ExtractValue { first_part } => {
+                Datum { ty, parts: first.parts[first_part as usize..][..self.types.parts(ty) as usize].into() }
+            }
+            Kind::InsertValue { first_part } => {
+                let mut aggregate = first;
+                aggregate.parts[first_part as usize..][..others[0].parts.len()].copy_from_slice(&others[0].parts);
+                aggregate
+            }
+            _ => unreachable!("the other kinds are not operations"),
+        }
+    }
+
+    /// The slot of a constant that is a symbol, perhaps cast.
+    fn named_symbol(&self, operand: Operand) -> Option<Slot> {
+        self.body.named_symbol(operand).map(|symbol| self.graph.bind(Binding::Symbol(symbol)))
+    }
+
+    /// Adds a link to the memory chain.
+    fn effect(&mut self, op: Op, operands: &[NodeId], attr: impl Into<Attr>) {
+        let inputs = self.with_memory(operands);
+        self.memory = self.graph.build(NewNode::new(op, Mode::Memory, &inputs).attr(attr));
+    }
+
+    /// Adds a link to the memory chain that also yields a value.
+    fn effect_with_value(&mut self, op: Op, operands: &[NodeId], attr: impl Into<Attr>, mode: Mode) -> NodeId {
+        let inputs = self.with_memory(operands);
+        let tuple = self.graph.create(NewNode::new(op, Mode::Tuple, &inputs).attr(attr));
+        self.memory = self.graph.new_proj(tuple, 0, Mode::Memory);
+        self.graph.new_proj(tuple, 1, mode)
+    }
+
+    fn with_memory(&self, operands: &[NodeId]) -> SmallVec<[NodeId; 8]> {
+        std::iter::once(self.memory).chain(operands.iter().copied()).collect()
+    }
+}
+
+impl Body {
+    fn named_symbol(&self, mut operand: Operand) -> Option<SymbolId> {
+        loop {
+            match operand.value {
+                Value::Symbol(symbol) => return Some(symbol),
+                Value::Expression(index) if operand.ty == Type::PTR => {
+                    let &[inner] = self.operands(self.expressions[index as usize].operands) else { return None };
+                    operand = inner;
+                }
+                _ => return None,
+            }
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! Stack variables, their lifetimes, and variadic arguments.
+
+use super::{Datum, Storage, Translator};
+use crate::{
+    import::{
+        body::{BinaryOp, Cast, Instruction, Operand, Predicate},
+        error::{Fault, Result},
+        lexer::Span,
+        limits,
+        promotion::Promotion,
+        syntax::StackProtection,
+        types::{Scalar, Shape, Type},
+    },
+    ir::{Access, Attr, Attributes, Mode, NodeId, Op},
+};
+
+/// The smallest array of bytes that `-fstack-protector` guards.
+const GUARDED_BUFFER: u64 = 8;
+
+/// The psABI's `va_list`.
+mod va_list {
+    pub const SIZE: u64 = 24;
+    pub const INTEGER_OFFSET: u64 = 0;
+    pub const FLOAT_OFFSET: u64 = 4;
+    pub const STACK_AREA: u64 = 8;
+    pub const REGISTER_AREA: u64 = 16;
+    pub const INTEGERS_END: i128 = 48;
+    pub const FLOATS_END: i128 = 176;
+}
+
+impl Translator<'_, '_> {
+    pub(super) fn alloca(&mut self, instruction: &Instruction, element: Type, align: u32) -> Result<()> {
+        let Some(result) = instruction.result else { return Ok(()) };
+        let variables = match self.promotions[result.0 as usize] {
+            Promotion::As(ty) => Some(self.new_variables(ty)),
+            Promotion::Unused(_) => Some(Span::default()),
+            _ => None,
+        };
+        if let Some(variables) = variables {
+            self.storage[result.0 as usize] = Storage::Slot(variables);
+            return Ok(());
+        }
+        let (count, size) = (self.body.operands(instruction.operands)[0], self.types.size(element));
+        let address = match count.unsigned().filter(|_| self.block == 0) {
+            Some(count) => {
+                let size = size.saturating_mul(count);
+                self.frame_bytes = self.frame_bytes.saturating_add(size).saturating_add(align.into());
+                if self.frame_bytes > limits::FRAME_BYTES {
+                    return Err(Fault::new(
+                        instruction.span,
+                        "a function's stack variables must total less than 2 GiB",
+                    ));
+                }
+                self.protect_stack(count > 1 || self.holds_buffer(element));
+                self.graph.local(size, align)
+            }
+            None => {
+                let count = self.operand(count);
+                let count = self.zero_extend(&count, Type::I64);
+                let bytes = self.binary_with(BinaryOp::Mul, &count, size.into());
+                self.protect_stack(true);
+                self.effect_with_value(Op::ALLOCA, &[bytes.node()], Attr { extra: align, ..Attr::NONE }, Mode::Ptr)
+            }
+        };
+        self.define(Some(result), Datum::new(Type::PTR, address));
+        Ok(())
+    }
+
+    /// Notes a variable that stays in memory.
+    fn protect_stack(&mut self, is_buffer: bool) {
+        let least = if is_buffer { StackProtection::Buffers } else { StackProtection::Strong };
+        if self.header.attributes.protection >= least {
+            self.graph.header_mut().attributes |= Attributes::STACK_PROTECTOR;
+        }
+    }
+
+    fn holds_buffer(&self, ty: Type) -> bool {
+        if self.header.attributes.protection != StackProtection::Buffers {
+            return false;
+        }
+        let (mut seen, mut pending) = (hashbrown::HashSet::new(), vec![ty]);
+        while let Some(ty) = pending.pop() {
+            match self.types.shape(ty).filter(|_| seen.insert(ty)) {
+                Some(Shape::Array { element: Type::I8, length: GUARDED_BUFFER.. }) => return true,
+                Some(Shape::Array { element, .. }) => pending.push(*element),
+                Some(Shape::Struct { fields, .. }) => pending.extend(fields),
+                None => {}
+            }
+        }
+        false
+    }
+
+    /// Lets the cast of a promoted slot's address stand for the slot, if this is one.
+    pub(super) fn rename_slot(&mut self, cast: &Instruction) -> bool {
+        let slot = self.promoted(self.body.operands(cast.operands)[0]).zip(cast.result);
+        slot.inspect(|&(variables, result)| self.storage[result.0 as usize] = Storage::Slot(variables)).is_some()
+    }
+
+    pub(super) fn lifetime_marker(&mut self, op: Op, address: Operand) {
+        match self.promoted(address) {
+            // No value is carried round a loop into a new lifetime, which saves phis.
+            Some(variables) if op == Op::LIFE_START && variables.len() > 0 => {
+                let undefined = self.undefined(self.slot_type(address));
+                self.write(variables, &undefined);
+            }
+            Some(_) => {}
+            None => {
+                let address = self.node(address);
+                if self.graph.op(address) == Op::LOCAL {
+                    self.effect(op, &[address], Attr::NONE);
+                }
+            }
+        }
+    }
+
+    fn slot_type(&self, address: Operand) -> Type {
+        let mut promotion = address.local().map(|local| self.promotions[local.0 as usize]);
+        if let Some(Promotion::SameAs(slot)) = promotion {
+            promotion = Some(self.promotions[slot.0 as usize]);
+        }
+        if let Some(Promotion::As(ty)) = promotion { ty } else { Type::Void }
+    }
+
+    pub(super) fn va_copy(&mut self, target: NodeId, source: NodeId) {
+        self.effect(Op::COPY_B, &[target, source], Access::aligned(8).with_bits(va_list::SIZE));
+    }
+
+    /// Takes the next argument from the saved registers while they last, and then from the stack.
+    pub(super) fn va_arg(&mut self, instruction: &Instruction, list: Operand) -> Result<Datum> {
+        let (ty, list, access) = (instruction.ty, self.node(list), Access::aligned(8));
+        let size = i128::from(self.types.size(ty).next_multiple_of(8));
+        let registers = match ty {
+            Type::Scalar(Scalar::Float(Mode::F80)) => None,
+            Type::Scalar(Scalar::Int(..=128) | Scalar::Ptr) => {
+                Some((va_list::INTEGER_OFFSET, size, va_list::INTEGERS_END))
+            }
+            _ if ty.lane().is_some() && size <= 16 => Some((va_list::FLOAT_OFFSET, 16, va_list::FLOATS_END)),
+            _ => {
+                return Err(Fault::new(
+                    instruction.span,
+                    "`va_arg` of an aggregate or of more than 16 bytes is not supported",
+                ));
+            }
+        };
+        let stack = self.load(Type::PTR, list, va_list::STACK_AREA, access);
+        let mut address = stack.clone();
+        if size > 8 {
+            let position = self.cast(Cast::PtrToInt, &stack, Type::I64);
+            let padding = self.binary_with(BinaryOp::And, &position, 8);
+            address = Datum::new(Type::PTR, self.graph.combine(Op::OFFSET, stack.node(), padding.node()));
+        }
+        let mut next_on_stack = Datum::new(Type::PTR, self.graph.offset(address.node(), size as i64));
+        if let Some((field, step, end)) = registers {
+            let offset = self.load(Type::I32, list, field, access);
+            let is_saved = self.compare_with(Predicate::AT_MOST, &offset, end - step);
+            let (area, distance) =
+                (self.load(Type::PTR, list, va_list::REGISTER_AREA, access), self.zero_extend(&offset, Type::I64));
+            let saved = Datum::new(Type::PTR, self.graph.combine(Op::OFFSET, area.node(), distance.node()));
+            let advanced = self.binary_with(BinaryOp::Add, &offset, step);
+            let offset = self.select(&is_saved, &advanced, &offset);
+            self.store(&offset, list, field, access);
+            address = self.select(&is_saved, &saved, &address);
+            next_on_stack = self.select(&is_saved, &stack, &next_on_stack);
+        }
+        self.store(&next_on_stack, list, va_list::STACK_AREA, access);
+        Ok(self.load(ty, address.node(), 0, access))
+    }
+}
