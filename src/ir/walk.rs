@@ -15,7 +15,10 @@ impl Graph<'_> {
         let mut order = Vec::with_capacity(self.id_count());
         let mut seen = NodeSet::with_capacity(self.id_count());
         let mut roots = vec![self.start()];
-        roots.extend(cfg.blocks().iter().map(|&block| self.terminator(block)));
+        for &block in cfg.blocks() {
+            roots.push(self.terminator(block));
+            roots.extend(self.out_edges(block));
+        }
         roots.extend(
             self.inputs(self.end()).filter(|&kept| self.op(kept) != Op::BLOCK && cfg.find(self.block(kept)).is_some()),
         );
