@@ -1,9 +1,18 @@
 //! The `.firn` text form: graphs as scheduled blocks, at every stage. `docs/ir.md` describes it.
 
+mod assemble;
+mod literal;
+mod parse_attr;
+mod parse_statement;
+mod parse_unit;
 mod print_attr;
 mod print_function;
 mod print_unit;
+mod scanner;
 mod vocabulary;
 
+pub use literal::{parse_literal, print_literal};
+pub use parse_unit::{Module, parse};
 pub use print_function::{Line, function_lines, print_function};
 pub use print_unit::print_unit;
+pub use scanner::ParseError;

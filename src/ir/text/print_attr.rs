@@ -1,12 +1,12 @@
-//! Prints the small things: symbols, literals, signatures, attributes and details.
+//! Prints the small things: symbols, signatures, attributes and details.
 
 use firn_schema::{Binding, Case, Clause, InlineAssembly, SymbolId, Unit};
 use hashbrown::HashSet;
 
 use super::vocabulary::*;
 use crate::ir::{
-    Attr, AttrKind, Detail, Expectation, Graph, Mode, NodeId, Ordering, Overflow, Param, Passing, Relation, Signature,
-    Slot, SymbolicKind, Update,
+    Attr, AttrKind, Detail, Expectation, Graph, NodeId, Ordering, Overflow, Param, Passing, Relation, Signature, Slot,
+    SymbolicKind, Update,
 };
 
 /// The names of a unit's symbols.
@@ -46,20 +46,6 @@ pub fn commas(items: impl IntoIterator<Item = String>) -> String {
 
 pub fn with_offset(symbol: String, offset: i64) -> String {
     if offset == 0 { symbol } else { format!("{symbol}{offset:+}") }
-}
-
-/// Small integers and finite `f32` and `f64` values read as numbers, and all else as bits.
-pub fn literal(mode: Mode, bits: u128) -> String {
-    let unused = 128 - mode.bits().max(1);
-    let signed = (bits << unused) as i128 >> unused;
-    match mode {
-        Mode::Bool => (bits != 0).to_string(),
-        Mode::Ptr if bits == 0 => "null".to_owned(),
-        Mode::F32 if f32::from_bits(bits as u32).is_finite() => format!("{:?}", f32::from_bits(bits as u32)),
-        Mode::F64 if f64::from_bits(bits as u64).is_finite() => format!("{:?}", f64::from_bits(bits as u64)),
-        _ if mode.is_integer() && signed.unsigned_abs() <= 1 << 24 => signed.to_string(),
-        _ => format!("{bits:#x}"),
-    }
 }
 
 fn param(param: &Param) -> String {

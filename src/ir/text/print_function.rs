@@ -2,7 +2,7 @@
 
 use firn_schema::{Definition, NO_INDEX};
 
-use super::{print_attr::*, print_unit::symbol_words, vocabulary::*};
+use super::{print_attr::*, print_literal, print_unit::symbol_words, vocabulary::*};
 use crate::ir::{
     Attr, Cfg, Detail, Dominators, Graph, Index, Mode, NodeId, NodeMap, NodeSet, Op, OpFlags, OriginId, Placement,
     ScopeSlot, Slot, State, find_places, order_blocks,
@@ -186,7 +186,7 @@ impl Printer<'_, '_> {
     fn literal(&self, node: NodeId) -> Option<String> {
         let graph = self.graph;
         match graph.op(node) {
-            Op::CONST => graph.constant_bits(node).map(|bits| literal(graph.mode(node), bits)),
+            Op::CONST => graph.constant_bits(node).map(|bits| print_literal(graph.mode(node), bits)),
             Op::UNDEF => Some("undef".to_owned()),
             Op::BAD => Some("bad".to_owned()),
             Op::NO_MEM => Some("none".to_owned()),

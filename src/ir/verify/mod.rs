@@ -19,9 +19,11 @@ mod schedule;
 mod snapshot;
 mod state;
 mod structure;
+mod unit;
 
 pub use snapshot::check_snapshot;
 pub use state::Claim;
+pub use unit::check_symbol;
 
 use super::{Cfg, Dominators, Graph, Index, NodeId, Placement, text::function_lines};
 
