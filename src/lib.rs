@@ -1,6 +1,8 @@
 //! Firn, an optimizing compiler that remembers.
 
 pub mod analysis;
+pub mod batch;
+pub mod cli;
 pub mod import;
 pub mod ir;
 pub mod opt;

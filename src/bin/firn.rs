@@ -1,1 +1,5 @@
-fn main() {}
+//! The `firn` command.
+
+fn main() -> std::process::ExitCode {
+    firn::cli::main()
+}

@@ -1,8 +1,38 @@
 //! Takes functions through the stages.
+//!
+//! A [`worker::Worker`] runs one stage of the [`table`] on one function. Above it, `driver` runs a stage on a whole
+//! unit, `cache` and `stored` skip what a store already has, and [`Compiler`] is the way in.
 
+mod cache;
+mod call_graph;
+mod compiler;
+mod driver;
+mod error;
+mod explain;
 pub mod frontend;
 pub mod hooks;
+mod input;
+mod options;
+mod output;
+mod reach;
+mod report;
+mod request;
 mod schedule;
+mod state;
+mod stored;
+mod summary;
 pub mod table;
 mod verifier;
+mod whole_unit;
 pub mod worker;
+
+pub use cache::fingerprint;
+pub use compiler::{Compiler, STACK_SIZE};
+pub use error::{CompileError, isolate, report_panics_as_failures};
+pub use input::Input;
+pub use options::{OptionError, Options};
+pub use output::write_file;
+pub use report::{Instruments, Miss, Report};
+pub use request::{Emit, Output, Request, new_run, new_unit};
+pub use state::{Functions, Member, UnitState};
+pub use stored::{Assignment, Completion};

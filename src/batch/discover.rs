@@ -1,0 +1,183 @@
+//! Finds the units of a corpus in folders, files and compilation databases.
+
+use std::{
+    collections::{BTreeMap, btree_map::Entry},
+    ffi::OsStr,
+    fs,
+    os::unix::{ffi::OsStrExt, fs::MetadataExt},
+    path::{Component, Path, PathBuf},
+};
+
+use firn_schema::Source;
+use walkdir::WalkDir;
+
+use super::BatchError;
+
+/// The files that a folder is searched for. Where several would make the same object, the earliest wins: it was most
+/// likely made from the others.
+const EXTENSIONS: [&str; 7] = ["ll", "bc", "firn", "c", "cpp", "cc", "cxx"];
+
+/// The units that some paths hold.
+#[derive(Debug, Default)]
+pub struct Corpus {
+    /// By name.
+    pub units: BTreeMap<String, Source>,
+    /// Files that were left out, each with the reason.
+    pub skipped: Vec<(PathBuf, String)>,
+}
+
+/// An entry of `compile_commands.json`.
+#[derive(serde::Deserialize)]
+struct Command {
+    directory: PathBuf,
+    file: PathBuf,
+    arguments: Option<Vec<String>>,
+    command: Option<String>,
+}
+
+/// Finds every unit. Its name is its path below the folder that was given.
+pub fn discover(paths: &[PathBuf]) -> Result<Corpus, BatchError> {
+    let mut corpus = Corpus::default();
+    let mut objects: BTreeMap<PathBuf, PathBuf> = BTreeMap::new();
+    for path in paths {
+        let found = if fs::metadata(path).map_err(BatchError::at(path))?.is_dir() {
+            in_folder(path, &mut corpus.skipped)?
+        } else if path.extension() == Some(OsStr::new("json")) {
+            in_database(path, &mut corpus.skipped)?
+        } else {
+            vec![(name_of(Path::new(path.file_name().unwrap_or_default())), source_at(path)?)]
+        };
+        if found.is_empty() {
+            return Err(BatchError::NoUnits(path.clone()));
+        }
+        for (name, source) in found {
+            let (object, second) = (object_path(&name), PathBuf::from(OsStr::from_bytes(&source.path)));
+            if let Some(first) = objects.insert(object.clone(), second.clone()).filter(|first| *first != second) {
+                return Err(BatchError::Clash { first, second, object });
+            }
+            corpus.units.insert(name, source);
+        }
+    }
+    Ok(corpus)
+}
+
+/// Where below the output folder a unit's object goes. No name leads out of that folder.
+pub(super) fn object_path(name: &str) -> PathBuf {
+    let parts = Path::new(name).components().filter(|part| matches!(part, Component::Normal(_)));
+    parts.collect::<PathBuf>().with_extension("o")
+}
+
+fn name_of(relative: &Path) -> String {
+    relative.to_string_lossy().into_owned()
+}
+
+/// A file that cannot be read is still a unit, which will fail with the reason.
+fn source_at(path: &Path) -> Result<Source, BatchError> {
+    let path = std::path::absolute(path).map_err(BatchError::at(path))?;
+    let stamp = |it: fs::Metadata| {
+        (it.len(), (it.mtime() as u64).wrapping_mul(1_000_000_000).wrapping_add(it.mtime_nsec() as u64))
+    };
+    let (size, modified) = fs::metadata(&path).map(stamp).unwrap_or_default();
+    Ok(Source { path: path.as_os_str().as_bytes().into(), size, modified, ..Source::default() })
+}
+
+fn in_folder(folder: &Path, skipped: &mut Vec<(PathBuf, String)>) -> Result<Vec<(String, Source)>, BatchError> {
+    let rank = |path: &Path| EXTENSIONS.iter().position(|extension| path.extension() == Some(OsStr::new(extension)));
+    let is_visible = |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_bytes().starts_with(b".");
+    let mut files = Vec::new();
+    for entry in WalkDir::new(folder).follow_links(true).into_iter().filter_entry(is_visible) {
+        match entry {
+            Ok(entry) if entry.file_type().is_file() => files.push(entry.into_path()),
+            Ok(_) => {}
+            Err(error) if error.loop_ancestor().is_some() => {}
+            Err(error) => match error.path().unwrap_or(folder).to_owned() {
+                dangling if dangling.is_symlink() && !dangling.exists() => files.push(dangling),
+                path => return Err(BatchError::Io { path, source: error.into() }),
+            },
+        }
+    }
+    files.retain(|path| rank(path).is_some());
+    files.sort_by_cached_key(|path| (rank(path), path.clone()));
+
+    let mut by_stem: BTreeMap<PathBuf, PathBuf> = BTreeMap::new();
+    for path in files {
+        match by_stem.entry(path.with_extension("")) {
+            Entry::Vacant(slot) => _ = slot.insert(path),
+            Entry::Occupied(winner) => {
+                skipped.push((path, format!("{} makes the same object", winner.get().display())))
+            }
+        }
+    }
+    by_stem.values().map(|path| Ok((name_of(path.strip_prefix(folder).unwrap_or(path)), source_at(path)?))).collect()
+}
+
+/// Units are named below the deepest folder that holds them all.
+fn in_database(path: &Path, skipped: &mut Vec<(PathBuf, String)>) -> Result<Vec<(String, Source)>, BatchError> {
+    let invalid = |problem: String| BatchError::Database { path: path.into(), problem };
+    let text = fs::read(path).map_err(BatchError::at(path))?;
+    let commands: Vec<Command> = serde_json::from_slice(text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&text))
+        .map_err(|error| invalid(format!("not a compilation database: {error}")))?;
+    let home = std::path::absolute(path).map_err(BatchError::at(path))?.with_file_name("");
+
+    let mut sources: BTreeMap<PathBuf, Source> = BTreeMap::new();
+    for Command { directory, file, arguments, command } in commands {
+        let directory = home.join(directory);
+        let file = directory.join(file);
+        let file = file.canonicalize().unwrap_or(file);
+        let words = arguments.or_else(|| shlex::split(&command?));
+        let words = words.ok_or_else(|| invalid(format!("the entry for {} has no usable command", file.display())))?;
+        if !EXTENSIONS.iter().any(|extension| file.extension() == Some(OsStr::new(extension))) {
+            skipped.push((file, "it is neither C, C++ nor IR".into()));
+        } else if sources.contains_key(&file) {
+            skipped.push((file, "an earlier entry compiles it too".into()));
+        } else {
+            let arguments = front_end_arguments(words, &directory, &file);
+            let source = Source { directory: directory.as_os_str().as_bytes().into(), arguments, ..source_at(&file)? };
+            sources.insert(file, source);
+        }
+    }
+    let mut folders = sources.keys().next().into_iter().flat_map(|first| first.ancestors().skip(1));
+    let root = folders
+        .find(|folder| sources.keys().all(|file| file.starts_with(folder)))
+        .map(Path::to_owned)
+        .unwrap_or_default();
+    Ok(sources.into_iter().map(|(file, source)| (name_of(file.strip_prefix(&root).unwrap_or(&file)), source)).collect())
+}
+
+/// A command without its compiler, its input, its outputs and its level, which is the batch's to choose.
+fn front_end_arguments(words: Vec<String>, directory: &Path, file: &Path) -> Vec<String> {
+    let is_input =
+        |word: &str| directory.join(word) == file || directory.join(word).canonicalize().is_ok_and(|it| it == file);
+    let is_launcher =
+        |word: &String| ["ccache", "sccache", "distcc"].iter().any(|name| Path::new(word).ends_with(name));
+    let mut words = words.into_iter().skip_while(is_launcher).skip(1);
+    let mut arguments = Vec::new();
+    while let Some(word) = words.next() {
+        match word.as_str() {
+            "-o" | "-MF" | "-MT" | "-MQ" | "-MJ" => _ = words.next(),
+            "-c" | "-S" | "--" => {}
+            flag if ["-o", "-O", "-M", "-Wp,-M", "-flto"].iter().any(|prefix| flag.starts_with(prefix)) => {}
+            path if !path.starts_with('-') && is_input(path) => {}
+            _ => arguments.push(word),
+        }
+    }
+    arguments
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_name_leads_out_of_the_output_folder() {
+        assert_eq!(object_path("a/b.ll"), Path::new("a/b.o"));
+        assert_eq!(object_path("/../../etc/b.c"), Path::new("etc/b.o"));
+    }
+
+    #[test]
+    fn a_command_keeps_only_what_the_front_end_needs() {
+        let words = shlex::split("ccache cc -O3 '-DNAME=\"a b\"' -I inc -MD -MF a.d -o a.o -c src/a.c").unwrap();
+        let arguments = front_end_arguments(words, Path::new("/project"), Path::new("/project/src/a.c"));
+        assert_eq!(arguments, ["-DNAME=\"a b\"", "-I", "inc"]);
+    }
+}

@@ -1,0 +1,182 @@
+//! Carries out a plan: a few units at a time, each isolated from the others, with an eye on the clock.
+
+use std::{
+    cmp::Reverse,
+    fs,
+    path::Path,
+    sync::{
+        Arc, Mutex, PoisonError,
+        atomic::{AtomicBool, Ordering::Relaxed},
+        mpsc::{self, RecvTimeoutError},
+    },
+    thread,
+    time::{Duration, Instant},
+};
+
+use firn_schema::{FailureKind, RunUnit};
+use firn_store::{Changes, Store};
+use hashbrown::HashMap;
+
+use super::{BatchError, Plan, Summary, discover::object_path, plan::Task};
+use crate::pipeline::{Assignment, CompileError, Compiler, Completion, Input, Report, STACK_SIZE, write_file};
+
+const WATCH_INTERVAL: Duration = Duration::from_millis(20);
+
+/// The means and limits of a batch.
+#[derive(Clone, Copy)]
+pub struct Execution<'a> {
+    pub compiler: &'a Compiler,
+    pub store: &'a Store,
+    /// The folder for objects.
+    pub out: Option<&'a Path>,
+    /// How long one unit may take.
+    pub timeout: Option<Duration>,
+    /// Once this is set, work stops and what is done is kept.
+    pub interrupted: &'a AtomicBool,
+}
+
+/// Hears of a batch's progress, on the thread that started it.
+pub trait Observer {
+    /// A unit is done or has failed.
+    fn finished(&mut self, unit: &RunUnit, report: Report) -> Result<(), BatchError>;
+
+    /// Some time has passed in which no unit was finished.
+    fn tick(&mut self) -> Result<(), BatchError> {
+        Ok(())
+    }
+}
+
+enum Message {
+    Started(usize, Arc<AtomicBool>),
+    Ended(usize, Box<firn_store::Result<Completion>>),
+}
+
+impl Execution<'_> {
+    /// Works through a registered plan. Trouble with the store ends the batch; any other fails one unit.
+    pub fn run(&self, plan: &Plan, observer: &mut dyn Observer) -> Result<Summary, BatchError> {
+        let mut order = Vec::from_iter(0..plan.tasks.len());
+        order.sort_by_key(|&index| Reverse(plan.tasks[index].unit.source.size));
+        let (queue, stopped) = (Mutex::new(order.into_iter()), AtomicBool::new(false));
+        let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
+        let units = thread::scope(|scope| {
+            let (sender, messages) = mpsc::channel();
+            for _ in 0..self.compiler.threads().get().min(plan.tasks.len()) {
+                let (sender, stopped) = (sender.clone(), &stopped);
+                let work = move || {
+                    while let Some(index) = next().filter(|_| !stopped.load(Relaxed) && !self.interrupted.load(Relaxed))
+                    {
+                        let cancelled = Arc::new(AtomicBool::new(false));
+                        sender.send(Message::Started(index, cancelled.clone())).ok();
+                        let completion = self.work(plan, &plan.tasks[index], cancelled, stopped);
+                        sender.send(Message::Ended(index, Box::new(completion))).ok();
+                    }
+                };
+                let thread = thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, work);
+                thread.map_err(BatchError::at("cannot start a thread"))?;
+            }
+            drop(sender);
+            self.watch(plan, &messages, &stopped, observer)
+        });
+        let released = self.store.release();
+        let summary = Summary::new(&plan.run, plan.until, &units?);
+        Ok(released.map(|()| summary)?)
+    }
+
+    /// Collects results until every thread has ended, and calls off work that must stop.
+    fn watch(
+        &self,
+        plan: &Plan,
+        messages: &mpsc::Receiver<Message>,
+        stopped: &AtomicBool,
+        observer: &mut dyn Observer,
+    ) -> Result<Vec<RunUnit>, BatchError> {
+        let mut units: Vec<RunUnit> = plan.tasks.iter().map(|task| task.unit.clone()).collect();
+        let mut in_flight: HashMap<usize, (Instant, Arc<AtomicBool>)> = HashMap::new();
+        let mut trouble = None;
+        loop {
+            match messages.recv_timeout(WATCH_INTERVAL) {
+                Ok(Message::Started(index, cancelled)) => _ = in_flight.insert(index, (Instant::now(), cancelled)),
+                Ok(Message::Ended(index, completion)) => {
+                    in_flight.remove(&index);
+                    let noted = (*completion).map_err(BatchError::from).and_then(
+                        |Completion { unit, report, cancelled, .. }| {
+                            units[index] = unit;
+                            if cancelled { Ok(()) } else { observer.finished(&units[index], report) }
+                        },
+                    );
+                    trouble = trouble.or(noted.err());
+                }
+                Err(RecvTimeoutError::Timeout) => trouble = trouble.or_else(|| observer.tick().err()),
+                Err(RecvTimeoutError::Disconnected) => return trouble.map_or(Ok(units), Err),
+            }
+            stopped.store(trouble.is_some(), Relaxed);
+            let stops = trouble.is_some() || self.interrupted.load(Relaxed);
+            for (started, cancelled) in in_flight.values() {
+                cancelled.store(stops || self.timeout.is_some_and(|limit| started.elapsed() > limit), Relaxed);
+            }
+        }
+    }
+
+    fn work(
+        &self,
+        plan: &Plan,
+        task: &Task,
+        cancelled: Arc<AtomicBool>,
+        stopped: &AtomicBool,
+    ) -> firn_store::Result<Completion> {
+        let Task { unit, options, previous } = task;
+        let is_called_off = || stopped.load(Relaxed) || self.interrupted.load(Relaxed);
+        let input = unit.artifacts.stages.is_empty().then(|| Input::of_source(&unit.name, &unit.source, options));
+        let input = match input.transpose() {
+            Ok(input) => input,
+            // Ctrl-C reaches the front end too, and that is not the unit's fault.
+            Err(_) if is_called_off() => return Ok(Completion { cancelled: true, ..without_object(unit.clone()) }),
+            Err(error) => return self.fail(plan, without_object(unit.clone()), error),
+        };
+        let (store, run, until, cancelled) = (self.store, plan.run.as_str(), plan.until, Some(cancelled));
+        let (input, previous) = (input.as_ref(), previous.as_ref());
+        let mut completion =
+            self.compiler.advance(&Assignment { store, run, unit, input, previous, options, until, cancelled })?;
+        if let Some(limit) = self.timeout.filter(|_| completion.cancelled && !is_called_off()) {
+            let error = CompileError::at(FailureKind::Limit, &unit.name, format!("took longer than {limit:?}"));
+            return self.fail(plan, completion, error);
+        }
+        match self.publish(&completion.unit, completion.object.take().as_deref()) {
+            Ok(()) => Ok(completion),
+            Err(error) => self.fail(plan, completion, error),
+        }
+    }
+
+    /// Writes a unit's object. A unit that has failed leaves none from an earlier run to be linked by mistake.
+    pub(super) fn publish(&self, unit: &RunUnit, object: Option<&[u8]>) -> Result<(), CompileError> {
+        let Some(path) = self.out.map(|out| out.join(object_path(&unit.name))) else { return Ok(()) };
+        match object {
+            // Leaving an equal file alone spares whatever is built from it.
+            Some(object) if fs::read(&path).is_ok_and(|old| old == object) => {}
+            Some(object) => {
+                // If this fails, so does the write, with a better message.
+                path.parent().map(fs::create_dir_all);
+                write_file(&path, object)?;
+            }
+            None if unit.failure.is_some() => _ = fs::remove_file(path),
+            None => {}
+        }
+        Ok(())
+    }
+
+    fn fail(&self, plan: &Plan, mut completion: Completion, error: CompileError) -> firn_store::Result<Completion> {
+        match error {
+            CompileError::Failed(failure) => (completion.unit.failure, completion.cancelled) = (Some(failure), false),
+            CompileError::Cancelled => return Ok(Completion { cancelled: true, ..completion }),
+            CompileError::Store(error) => return Err(error),
+        }
+        self.publish(&completion.unit, None).ok();
+        let mut changes = Changes::default();
+        changes.add_unit(&plan.run, completion.unit.clone());
+        self.store.session()?.commit(changes).map(|()| completion)
+    }
+}
+
+fn without_object(unit: RunUnit) -> Completion {
+    Completion { unit, object: None, report: Report::default(), cancelled: false }
+}

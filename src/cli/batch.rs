@@ -1,0 +1,194 @@
+//! `firn batch`, `firn resume`, and the shards of a Slurm job.
+
+use std::{
+    num::NonZeroU32,
+    path::PathBuf,
+    process::ExitCode,
+    sync::atomic::Ordering,
+    time::{Duration, Instant},
+};
+
+use clap::Args;
+use firn_schema::RunUnit;
+use firn_store::Store;
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::{
+    Exit, exit_status,
+    options::{Common, Compilation, Resources, run_name, seconds},
+    print, signals,
+};
+use crate::{
+    batch::{self, BatchError, Execution, Observer, Place, Plan, Shard, slurm},
+    pipeline::{Report, table::Stage},
+};
+
+#[derive(Args)]
+pub struct Batch {
+    /// Folders, files or compile_commands.json
+    #[arg(value_name = "PATH", required_unless_present = "from")]
+    paths: Vec<PathBuf>,
+    /// The run's name. Using a name again updates that run
+    #[arg(long, value_name = "NAME", default_value = "default", value_parser = run_name)]
+    run: String,
+    /// Start from another run's snapshots, even another build's; PATH then only selects units
+    #[arg(long, value_name = "RUN@STAGE")]
+    from: Option<Place>,
+    /// Do only the I-th of N shares of about equal size
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
+    /// Do the work as a Slurm job array of N shards
+    #[arg(long, value_name = "N", conflicts_with_all = ["shard", "stats", "time_passes", "trace", "explain"])]
+    slurm: Option<NonZeroU32>,
+    /// A folder that all of Slurm's nodes share [default: slurm in the store]
+    #[arg(long, value_name = "DIR", requires = "slurm")]
+    slurm_dir: Option<PathBuf>,
+    /// Options for sbatch
+    #[arg(last = true, value_name = "SBATCH_OPTION", requires = "slurm")]
+    sbatch_options: Vec<String>,
+    #[command(flatten)]
+    work: Work,
+}
+
+#[derive(Args)]
+pub struct Resume {
+    /// The run to go on with. Options that are given apply to the stages that are still to do
+    run: String,
+    #[command(flatten)]
+    work: Work,
+}
+
+#[derive(Args)]
+pub struct ShardTask {
+    folder: PathBuf,
+    #[arg(long)]
+    shard: Shard,
+    #[arg(long, value_parser = seconds)]
+    timeout: Option<Duration>,
+    #[command(flatten)]
+    resources: Resources,
+}
+
+#[derive(Args)]
+struct Work {
+    /// Write unit a/b.ll as DIR/a/b.o
+    #[arg(long, short, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Fail a unit that takes longer than this
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    timeout: Option<Duration>,
+    #[command(flatten)]
+    compilation: Compilation,
+}
+
+impl Batch {
+    pub fn run(self, common: &Common) -> Exit {
+        let options = self.work.compilation.overrides().options()?;
+        let corpus = batch::discover(&self.paths)?;
+        for (path, reason) in &corpus.skipped {
+            print::note(format_args!("note: skipped {}: {reason}", path.display()));
+        }
+        let store =
+            if self.from.is_some() { common.open_store()? } else { Store::open_or_create(&common.store_path())? };
+        let mut plan = match &self.from {
+            Some(from) => {
+                let selection = Some(corpus).filter(|_| !self.paths.is_empty());
+                Plan::from_place(&store, &self.run, self.work.until(), from, selection, &options)?
+            }
+            None => Plan::of_corpus(&self.run, self.work.until(), corpus, &options),
+        };
+        self.shard.into_iter().for_each(|shard| plan.restrict_to(shard));
+
+        let shared = &self.slurm_dir.clone().unwrap_or_else(|| store.path().join("slurm"));
+        let timeout = self.work.timeout.map(|limit| format!("--timeout={}", limit.as_secs_f64()));
+        let shard_options = &self.work.compilation.resources.to_arguments().chain(timeout).collect::<Vec<_>>();
+        let sbatch_options = &self.sbatch_options;
+        let submission = self.slurm.map(|shards| slurm::Submission { shards, shared, sbatch_options, shard_options });
+        self.work.carry_out(common, &store, plan, submission)
+    }
+}
+
+impl Resume {
+    pub fn run(self, common: &Common) -> Exit {
+        let store = common.open_store()?;
+        let plan = Plan::resuming(&store, &self.run, self.work.until(), &self.work.compilation.overrides())?;
+        self.work.carry_out(common, &store, plan, None)
+    }
+}
+
+impl ShardTask {
+    pub fn run(self) -> Exit {
+        let interrupted = signals::catch("stopped; the shard goes on when it is run again".into());
+        let summary =
+            slurm::run_shard(&self.folder, self.shard, &self.resources.compiler(), self.timeout, &interrupted)?;
+        print::summary(&summary, None)?;
+        exit_status(summary.units.pending() == 0)
+    }
+}
+
+impl Work {
+    fn until(&self) -> Stage {
+        self.compilation.until.unwrap_or(Stage::Emit)
+    }
+
+    fn carry_out(&self, common: &Common, store: &Store, mut plan: Plan, submission: Option<slurm::Submission>) -> Exit {
+        let start = Instant::now();
+        let advice = format!("interrupted; to go on, run the same command again, or `firn resume {}`", plan.run);
+        let interrupted = &*signals::catch(advice.clone());
+        let compiler = &self.compilation.compiler();
+        plan.register(store)?;
+
+        let execution = Execution { compiler, store, out: self.out.as_deref(), timeout: self.timeout, interrupted };
+        let mut progress = Progress::new(&plan);
+        let summary = match submission {
+            Some(submission) => submission.run(&execution, &plan, &mut progress),
+            None => execution.run(&plan, &mut progress),
+        };
+        progress.bar.finish_and_clear();
+        let summary = summary?;
+        print::report(&progress.report, compiler.instruments, common.json);
+        if common.json {
+            print::json(&summary)?
+        } else {
+            print::summary(&summary, Some(start.elapsed()))?
+        }
+        if interrupted.load(Ordering::Relaxed) && summary.units.pending() > 0 {
+            print::note(advice);
+            return Ok(ExitCode::from(signals::INTERRUPTED));
+        }
+        exit_status(summary.units.done == summary.units.total)
+    }
+}
+
+/// A bar on standard error if that is a terminal, and each failure as it happens.
+struct Progress {
+    bar: ProgressBar,
+    report: Report,
+}
+
+impl Progress {
+    fn new(plan: &Plan) -> Progress {
+        let style = ProgressStyle::with_template("{bar:30} {pos}/{len} units  {elapsed}  {wide_msg}");
+        let bar = ProgressBar::new(plan.units() as u64).with_style(style.expect("the template is well-formed"));
+        Progress { bar, report: Report::default() }
+    }
+}
+
+impl Observer for Progress {
+    fn finished(&mut self, unit: &RunUnit, mut report: Report) -> Result<(), BatchError> {
+        let trace = std::mem::take(&mut report.trace);
+        let failure = unit.failure.iter().map(|failure| format!("error: {}", failure.message));
+        for text in Some(trace).filter(|trace| !trace.is_empty()).into_iter().chain(failure) {
+            self.bar.suspend(|| print::note(text.trim_end()));
+        }
+        self.report.absorb(report);
+        self.bar.set_message(print::harmless(&unit.name));
+        self.bar.inc(1);
+        Ok(())
+    }
+
+    fn tick(&mut self) -> Result<(), BatchError> {
+        self.bar.tick();
+        Ok(())
+    }
+}

@@ -1,0 +1,89 @@
+//! `firn compile`.
+
+use std::{
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
+
+use clap::{Args, ValueEnum};
+use firn_store::Store;
+
+use super::{
+    Error, Exit, exit_status,
+    options::{Common, Compilation, run_name},
+    print,
+};
+use crate::pipeline::{Emit, Input, Request, table::Stage, write_file};
+
+#[derive(Args)]
+pub struct Compile {
+    /// A .ll, .bc, .firn, .c or .cpp file; - is standard input
+    file: PathBuf,
+    /// Where the output goes; - is standard output [default: FILE's name with .o, or standard output for text]
+    #[arg(short, long, value_name = "OUT")]
+    output: Option<PathBuf>,
+    /// What to write [default: obj, or ir with --until]
+    #[arg(long)]
+    emit: Option<Format>,
+    /// The run that the unit joins, if there is a store
+    #[arg(long, value_name = "NAME", default_value = "compile", value_parser = run_name)]
+    run: String,
+    #[command(flatten)]
+    compilation: Compilation,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    /// An ELF object
+    Obj,
+    /// GNU assembler text
+    Asm,
+    /// The graphs as .firn text, after `optimize` or the stage that --until names
+    Ir,
+}
+
+impl Compile {
+    pub fn run(self, common: &Common) -> Exit {
+        let (options, emit) = (self.compilation.overrides().options()?, self.emit()?);
+        let output = self.output(emit)?;
+        let input = Input::read(&self.file, &options)?;
+        let store = common.named_store().map(|path| Store::open_or_create(&path)).transpose()?;
+        let store = store.as_ref().map(|store| (store, self.run.as_str()));
+        let compiler = self.compilation.compiler();
+        let compiled = compiler.compile(Request { input: &input, options: &options, emit, store })?;
+        print::report(&compiled.report, compiler.instruments, common.json);
+        match output {
+            Some(path) => write_file(&path, &compiled.bytes)?,
+            None => io::stdout().write_all(&compiled.bytes).and_then(|()| io::stdout().flush())?,
+        }
+        exit_status(true)
+    }
+
+    fn emit(&self) -> Result<Emit, Error> {
+        match (self.emit, self.compilation.until) {
+            (None | Some(Format::Obj), None | Some(Stage::Emit)) => Ok(Emit::Object),
+            (Some(Format::Asm), None | Some(Stage::Emit)) => Ok(Emit::Assembly),
+            (None | Some(Format::Ir), until) => Ok(Emit::Ir(until.unwrap_or(Stage::Optimize))),
+            (Some(_), Some(stage)) => {
+                Err(Error::Usage(format!("there is no machine code after `{}`; use --emit ir", stage.name())))
+            }
+        }
+    }
+
+    /// `None` is standard output.
+    fn output(&self, emit: Emit) -> Result<Option<PathBuf>, Error> {
+        let stream = Path::new("-");
+        let stem =
+            if self.file == stream { Path::new("a") } else { Path::new(self.file.file_name().unwrap_or_default()) };
+        let output = self.output.clone().or_else(|| (emit == Emit::Object).then(|| stem.with_extension("o")));
+        let output = output.filter(|path| path != stream);
+        if output
+            .as_ref()
+            .and_then(|path| path.canonicalize().ok())
+            .is_some_and(|path| path.is_file() && self.file.canonicalize().is_ok_and(|it| it == path))
+        {
+            return Err(Error::Usage(format!("the output would overwrite the input, {}", self.file.display())));
+        }
+        Ok(output)
+    }
+}

@@ -1,0 +1,135 @@
+//! The options that several commands share.
+
+use std::{
+    num::NonZeroUsize,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use clap::Args;
+use firn_store::Store;
+
+use crate::{
+    batch::Overrides,
+    pipeline::{Compiler, Instruments, table::Stage},
+};
+
+/// More threads than this would only use up memory.
+const MOST_THREADS: NonZeroUsize = NonZeroUsize::new(256).unwrap();
+
+#[derive(Args)]
+#[command(next_help_heading = "Common options")]
+pub struct Common {
+    /// The store [default: $FIRN_STORE, or else .firn; `compile` uses one only if it is named]
+    #[arg(long, global = true, value_name = "DIR")]
+    store: Option<PathBuf>,
+    /// Report as JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+impl Common {
+    pub fn named_store(&self) -> Option<PathBuf> {
+        self.store.clone().or_else(|| std::env::var_os("FIRN_STORE").filter(|path| !path.is_empty()).map(PathBuf::from))
+    }
+
+    pub fn store_path(&self) -> PathBuf {
+        self.named_store().unwrap_or_else(|| Path::new(".firn").into())
+    }
+
+    pub fn open_store(&self) -> firn_store::Result<Store> {
+        Store::open(&self.store_path())
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Compilation")]
+pub struct Compilation {
+    /// Optimize not at all, cheaply or fully; 3, s and z mean 2, and g means 1 [default: 2]
+    #[arg(short = 'O', value_name = "0|1|2", value_parser = level, overrides_with = "level")]
+    level: Option<u8>,
+    /// Stop after this stage: import, simplify, optimize, lower, select, allocate or emit
+    #[arg(long, value_name = "STAGE")]
+    pub until: Option<Stage>,
+    /// Leave out these passes or rules
+    #[arg(long, value_name = "PASS,...", value_delimiter = ',')]
+    disable: Option<Vec<String>>,
+    /// Change an option of a pass
+    #[arg(long, value_name = "PASS.OPTION=VALUE")]
+    set: Option<Vec<String>>,
+    #[command(flatten)]
+    pub resources: Resources,
+    /// Count the rewrites of each rule
+    #[arg(long)]
+    stats: bool,
+    /// Time each pass
+    #[arg(long)]
+    time_passes: bool,
+    /// Print every change to every graph; reuses no stored result
+    #[arg(long)]
+    trace: bool,
+    /// Say why each function that is computed was not found in the store
+    #[arg(long)]
+    explain: bool,
+}
+
+/// What a Slurm shard is told on its command line.
+#[derive(Args)]
+pub struct Resources {
+    /// Work on this many functions at once [default: one for each core]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// Run the verifier after every pass; reuses no stored result
+    #[arg(long)]
+    verify: bool,
+    /// Fail a unit in which a function grows beyond this many nodes
+    #[arg(long, value_name = "N")]
+    max_nodes: Option<usize>,
+}
+
+impl Compilation {
+    pub fn overrides(&self) -> Overrides {
+        Overrides { level: self.level, disabled: self.disable.clone(), assignments: self.set.clone() }
+    }
+
+    pub fn compiler(&self) -> Compiler {
+        let mut compiler = self.resources.compiler();
+        let Compilation { stats, time_passes, trace, explain, .. } = *self;
+        compiler.instruments = Instruments { stats, time_passes, trace, explain, ..compiler.instruments };
+        compiler
+    }
+}
+
+impl Resources {
+    pub fn compiler(&self) -> Compiler {
+        let threads = self.jobs.or_else(|| std::thread::available_parallelism().ok()).unwrap_or(NonZeroUsize::MIN);
+        let mut compiler = Compiler::new(threads.min(MOST_THREADS));
+        (compiler.instruments.verify, compiler.max_nodes) = (self.verify, self.max_nodes);
+        compiler
+    }
+
+    pub fn to_arguments(&self) -> impl Iterator<Item = String> {
+        let jobs = self.jobs.map(|jobs| format!("--jobs={jobs}"));
+        let max_nodes = self.max_nodes.map(|limit| format!("--max-nodes={limit}"));
+        [jobs, max_nodes, self.verify.then(|| "--verify".into())].into_iter().flatten()
+    }
+}
+
+fn level(text: &str) -> Result<u8, &'static str> {
+    match text {
+        "0" => Ok(0),
+        "1" | "g" => Ok(1),
+        "2" | "3" | "s" | "z" => Ok(2),
+        _ => Err("the levels are 0, 1 and 2"),
+    }
+}
+
+pub fn run_name(text: &str) -> Result<String, &'static str> {
+    let is_usable = !text.is_empty() && !text.contains(|c: char| c == '@' || c.is_control());
+    if is_usable { Ok(text.into()) } else { Err("a run's name is not empty, and has no `@` and no control character") }
+}
+
+pub fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let time = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    time.filter(|time| !time.is_zero()).ok_or("expected a positive number of seconds")
+}

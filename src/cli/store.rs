@@ -1,0 +1,127 @@
+//! `firn store`.
+
+use std::path::PathBuf;
+
+use clap::Subcommand;
+use firn_schema::FORMAT_VERSION;
+use firn_store::{Collection, Statistics, Store};
+use indicatif::HumanBytes;
+use serde_json::{Value, json};
+
+use super::{
+    Exit, exit_status,
+    options::Common,
+    print::{self, count},
+};
+
+/// How many pieces of damage are listed in text.
+const DAMAGE_LISTED: usize = 20;
+
+#[derive(Subcommand)]
+pub enum StoreCommand {
+    /// Count what the store holds
+    Stats,
+    /// Check every record against its hash
+    Verify {
+        /// Keep what is sound and drop the rest, which the next run computes again
+        #[arg(long)]
+        repair: bool,
+    },
+    /// Remove what no run needs, and shrink the folder
+    Gc,
+    /// Remove a run; `gc` then frees its space
+    Forget { run: String },
+    /// Write runs to one file
+    Export {
+        #[arg(required = true, value_name = "RUN")]
+        runs: Vec<String>,
+        #[arg(short, long, value_name = "PACK")]
+        output: PathBuf,
+    },
+    /// Add the runs in packs; units join a run of the same name
+    Import {
+        #[arg(required = true, value_name = "PACK")]
+        packs: Vec<PathBuf>,
+    },
+}
+
+impl StoreCommand {
+    pub fn run(self, common: &Common) -> Exit {
+        let creates = matches!(self, StoreCommand::Import { .. });
+        let store = if creates { Store::open_or_create(&common.store_path())? } else { common.open_store()? };
+        let mut is_sound = true;
+        let (text, value) = match self {
+            StoreCommand::Stats => statistics(store.session()?.statistics()?),
+            StoreCommand::Verify { repair } => {
+                let damage = if repair { store.repair()? } else { store.verify()? };
+                is_sound = repair || damage.is_empty();
+                verdict(damage.into_iter().map(|damage| damage.0).collect(), repair)
+            }
+            StoreCommand::Gc => collection(store.collect_garbage()?),
+            StoreCommand::Forget { run } => {
+                store.session()?.forget(&run)?;
+                (format!("forgot run `{run}`; `firn store gc` frees its space"), json!({"forgotten": run}))
+            }
+            StoreCommand::Export { runs, output } => {
+                store.export(&runs, &output)?;
+                (format!("wrote {} to {}", count(runs.len(), "run"), output.display()), json!({"runs": runs}))
+            }
+            StoreCommand::Import { packs } => {
+                let runs = packs.iter().map(|pack| store.import(pack)).collect::<Result<Vec<_>, _>>()?;
+                let runs = Vec::from_iter(std::collections::BTreeSet::from_iter(runs.concat()));
+                (format!("imported {}: {}", count(runs.len(), "run"), runs.join(", ")), json!({"runs": runs}))
+            }
+        };
+        store.release()?;
+        if common.json {
+            print::json(&value)?
+        } else {
+            print::line(text)?
+        }
+        exit_status(is_sound)
+    }
+}
+
+fn statistics(
+    Statistics { runs, units, snapshots, snapshot_bytes, results, disk_bytes }: Statistics,
+) -> (String, Value) {
+    let text = format!(
+        "format version {FORMAT_VERSION}, {} on disk\n{} with {}\n{} of {} before compression\n{}",
+        HumanBytes(disk_bytes),
+        count(runs, "run"),
+        count(units, "unit"),
+        count(snapshots, "snapshot"),
+        HumanBytes(snapshot_bytes),
+        count(results, "stage result"),
+    );
+    let value = json!({
+        "format": FORMAT_VERSION, "disk_bytes": disk_bytes, "runs": runs, "units": units,
+        "snapshots": snapshots, "snapshot_bytes": snapshot_bytes, "results": results,
+    });
+    (text, value)
+}
+
+fn verdict(damage: Vec<String>, repaired: bool) -> (String, Value) {
+    let mut lines = Vec::from_iter(damage.iter().take(DAMAGE_LISTED).cloned());
+    if damage.len() > DAMAGE_LISTED {
+        lines.push(format!("and {} more, which --json lists", damage.len() - DAMAGE_LISTED));
+    }
+    lines.push(match (damage.is_empty(), repaired) {
+        (true, _) => "the store is sound".into(),
+        (false, true) => "repaired: what was sound is kept, and the next run computes the rest".into(),
+        (false, false) => "the store is damaged; `firn store verify --repair` keeps what is sound".into(),
+    });
+    (lines.join("\n"), json!({"repaired": repaired && !damage.is_empty(), "damage": damage}))
+}
+
+fn collection(
+    Collection { bytes_before, bytes_after, snapshots_kept, snapshots_removed }: Collection,
+) -> (String, Value) {
+    let (removed, before, after) =
+        (count(snapshots_removed, "snapshot"), HumanBytes(bytes_before), HumanBytes(bytes_after));
+    let value = json!({
+        "bytes_before": bytes_before, "bytes_after": bytes_after,
+        "snapshots_kept": snapshots_kept, "snapshots_removed": snapshots_removed,
+    });
+    (format!("removed {removed} and kept {snapshots_kept}; the store went from {before} to {after}"), value)
+}

@@ -1,0 +1,95 @@
+//! The threads that work on functions, each with a worker of its own.
+
+use std::{cell::Cell, num::NonZeroUsize, sync::OnceLock};
+
+use rayon::{ThreadPool, ThreadPoolBuilder, prelude::*};
+
+use super::{
+    Instruments, Options, hooks,
+    worker::{Setup, Worker},
+};
+
+/// What all units of one command share.
+pub struct Compiler {
+    pub instruments: Instruments,
+    /// A unit fails if a function has more nodes than this after any stage.
+    pub max_nodes: Option<usize>,
+    threads: NonZeroUsize,
+    /// Started when there first is work for two. If that fails, the calling thread does it all.
+    pool: OnceLock<Option<ThreadPool>>,
+}
+
+/// All that a worker's [`Setup`] is made from.
+#[derive(Clone, PartialEq, Eq)]
+pub(super) struct Recipe {
+    pub options: Options,
+    pub instruments: Instruments,
+    /// Results will be stored, with their counters and queries.
+    pub stores: bool,
+}
+
+thread_local! {
+    static WORKER: Cell<Option<Box<(Recipe, Worker)>>> = const { Cell::new(None) };
+}
+
+impl Compiler {
+    /// A compiler that works on up to this many functions at once.
+    pub fn new(threads: NonZeroUsize) -> Compiler {
+        Compiler { instruments: Instruments::default(), max_nodes: None, threads, pool: OnceLock::new() }
+    }
+
+    /// How many functions it works on at once.
+    pub fn threads(&self) -> NonZeroUsize {
+        self.threads
+    }
+
+    /// Applies `work` to each index, the heaviest first so that no thread is left with a large one at the end.
+    /// The results come sorted by index.
+    pub(super) fn for_each<R: Send>(
+        &self,
+        indices: &[usize],
+        weight: impl Fn(usize) -> usize,
+        work: impl Fn(usize) -> R + Sync,
+    ) -> Vec<(usize, R)> {
+        let Some(pool) = self.pool() else { return indices.iter().map(|&index| (index, work(index))).collect() };
+        let mut order = indices.to_vec();
+        order.sort_by_cached_key(|&index| std::cmp::Reverse(weight(index)));
+        let mut results: Vec<_> =
+            pool.install(|| order.into_iter().par_bridge().map(|index| (index, work(index))).collect());
+        results.sort_unstable_by_key(|&(index, _)| index);
+        results
+    }
+
+    fn pool(&self) -> Option<&ThreadPool> {
+        let start = || ThreadPoolBuilder::new().num_threads(self.threads.get()).stack_size(STACK_SIZE).build().ok();
+        self.pool.get_or_init(|| (self.threads.get() > 1).then(start).flatten()).as_ref()
+    }
+}
+
+/// The stack of each thread that compiles: as much as a main thread has, so that `-j` cannot decide whether it suffices.
+pub const STACK_SIZE: usize = 8 << 20;
+
+impl Default for Compiler {
+    /// A compiler that works on the calling thread.
+    fn default() -> Compiler {
+        Compiler::new(NonZeroUsize::MIN)
+    }
+}
+
+impl Recipe {
+    /// Runs `work` with this thread's worker. If it panics the worker is dropped, and the next call makes a new one.
+    pub fn with_worker<R>(&self, work: impl FnOnce(&mut Worker) -> R) -> R {
+        let kept = WORKER.take().filter(|kept| kept.0 == *self);
+        let mut kept = kept.unwrap_or_else(|| Box::new((self.clone(), Worker::new(self.setup()))));
+        let result = work(&mut kept.1);
+        WORKER.set(Some(kept));
+        result
+    }
+
+    fn setup(&self) -> Setup {
+        let Instruments { verify, stats, time_passes, trace, .. } = self.instruments;
+        let hooks = [(stats || self.stores, hooks::STATISTICS), (trace, hooks::TRACE)];
+        let hooks = hooks.into_iter().filter_map(|(wanted, hook)| wanted.then_some(hook)).collect();
+        Setup { hooks, verify, time_passes, record_facts: self.stores, ..self.options.setup() }
+    }
+}

@@ -1,0 +1,131 @@
+//! `--explain`: which part of a key made a look-up miss, told by comparing with what the run held before.
+
+use std::sync::Arc;
+
+use firn_schema::{Binding, Digest, RunUnit};
+use firn_store::{Result, Session};
+use hashbrown::{HashMap, HashSet};
+
+use super::{
+    Assignment, Member, Miss, Options, UnitState,
+    cache::{Cache, fingerprint, outcomes},
+    driver::Advance,
+    table::Stage,
+    whole_unit::{Declarations, WholeUnit},
+    worker::Job,
+};
+use crate::ir::{Facts, Query, Slot, SlotMap, Surroundings};
+
+const NOT_STORED: &str = "its result was not in the store, or was not looked for";
+
+/// A reason for each function that a stage computed, or one for all of them.
+pub(super) fn misses(
+    assignment: &Assignment,
+    cache: &Cache,
+    before: Option<&UnitState>,
+    advance: &Advance,
+) -> Result<Vec<Miss>> {
+    let stage = advance.state.stage;
+    let miss = |function, reason| Miss { unit: assignment.unit.name.clone(), stage, function, reason };
+    let (previous, before) = match comparable(assignment, stage, before) {
+        Ok(pair) => pair,
+        Err(_) if advance.effort.computed == 0 => return Ok(Vec::new()),
+        Err(reason) => return Ok(vec![miss(None, reason.into())]),
+    };
+    let session = cache.store.session()?;
+    let load = |stage: Stage| {
+        UnitState::load(&session, stage, previous.artifacts.stages[stage as usize].manifest, |_, _| true)
+    };
+    let (old_before, old_after) = match load(before.stage).and_then(|before| Ok((before, load(stage)?))) {
+        Err(error) if error.is_damage() => return Ok(vec![miss(None, NOT_STORED.into())]),
+        states => states?,
+    };
+    let (old, new) = (Side::new(cache, &old_before, &old_after), Side::new(cache, before, &advance.state));
+    let computed: HashSet<_> = advance.computed.iter().collect();
+    let names =
+        before.graphs().iter().filter(|it| computed.contains(&it.symbol)).map(|it| &before.unit.symbol(it.symbol).name);
+    names.map(|name| Ok(miss(Some(name.clone()), reason(&session, name, &old, &new)?))).collect()
+}
+
+/// The earlier record and the stage's input, unless one reason covers the whole unit.
+fn comparable<'a>(
+    assignment: &Assignment<'a>,
+    stage: Stage,
+    before: Option<&'a UnitState>,
+) -> std::result::Result<(&'a RunUnit, &'a UnitState), &'static str> {
+    let previous = assignment.previous.filter(|previous| previous.artifacts.stages.len() > stage as usize);
+    let previous = previous.ok_or("this run had not taken the unit so far before")?;
+    if previous.compiler != fingerprint() {
+        return Err("the compiler is another build");
+    }
+    if !Options::new(previous.settings.clone())
+        .is_ok_and(|old| old.of_stage(stage) == assignment.options.of_stage(stage))
+    {
+        return Err("the stage's options changed");
+    }
+    Ok((previous, before.ok_or("the source changed")?))
+}
+
+/// A stage's inputs and surroundings, then or now.
+struct Side<'a> {
+    surroundings: Arc<dyn Surroundings>,
+    /// With their keys, by name.
+    inputs: HashMap<&'a str, (&'a Member, Digest)>,
+}
+
+impl<'a> Side<'a> {
+    fn new(cache: &Cache, before: &'a UnitState, after: &UnitState) -> Side<'a> {
+        let inputs = before.inputs_of(after.stage);
+        let surroundings: Arc<dyn Surroundings> = if after.stage == Stage::Optimize {
+            let (whole, _) = WholeUnit::new(before.unit.clone(), &inputs);
+            after.graphs().iter().for_each(|member| whole.publish(member));
+            Arc::new(whole)
+        } else {
+            Arc::new(Declarations::new(before.unit.clone()))
+        };
+        let keys = cache.function_keys(after.stage, &before.unit, &inputs);
+        let by_name = |(input, key): (&'a Member, _)| (before.unit.symbol(input.symbol).name.as_str(), (input, key));
+        Side { surroundings, inputs: inputs.into_iter().zip(keys).map(by_name).collect() }
+    }
+
+    fn facts(&self, input: &Member) -> Facts {
+        Facts::new(self.surroundings.clone(), input.symbol, &input.body.bindings).recording()
+    }
+}
+
+fn reason(session: &Session, name: &str, old: &Side, new: &Side) -> Result<String> {
+    let Some((&(was, old_key), &(is, key))) = old.inputs.get(name).zip(new.inputs.get(name)) else {
+        return Ok("the function is new".into());
+    };
+    if was.address != is.address {
+        return Ok("its input changed".into());
+    }
+    if old_key != key {
+        return Ok("it names other functions".into());
+    }
+    let job = Job::new(old.surroundings.clone(), was.symbol);
+    let held = outcomes(session, key)?.into_iter().find(|(transcript, _)| transcript.replay(&job, was).is_some());
+    let (mut then, mut now) = (old.facts(was), new.facts(is));
+    let mut queries = held.into_iter().flat_map(|(transcript, _)| transcript.queries);
+    let changed = queries.find(|query| then.replay(query) != now.replay(query) || then.digest() != now.digest());
+    Ok(changed.map_or(NOT_STORED.into(), |query| describe(&query, &now, &*new.surroundings)))
+}
+
+fn describe(query: &Query, facts: &Facts, surroundings: &dyn Surroundings) -> String {
+    let name = |slot: u32| {
+        let slots = SlotMap { symbols: vec![Slot::new(slot as usize)], scopes: Vec::new() };
+        match facts.bindings(&slots).and_then(|mut bindings| bindings.symbols.pop()) {
+            Some(Binding::Symbol(id)) => surroundings.unit().symbol(id).name.clone(),
+            Some(Binding::Runtime(name)) => name,
+            None => format!("slot {slot}"),
+        }
+    };
+    match *query {
+        Query::Callee(slot) => format!("the body of `{}` changed", name(slot)),
+        Query::Usage(slot) => format!("the unit's use of `{}` changed", name(slot)),
+        Query::Contents { symbol, .. } => format!("the contents of `{}` changed", name(symbol)),
+        Query::Symbol(slot) | Query::LibraryName(slot) => format!("the declaration of `{}` changed", name(slot)),
+        Query::Runtime(ref name) => format!("the declaration of `{name}` changed"),
+        _ => "what its slots stand for changed".into(),
+    }
+}

@@ -1,0 +1,92 @@
+//! A unit's text, read from a file or made by the front end.
+
+use std::{
+    ffi::{OsStr, OsString},
+    fs::File,
+    io::{self, Read},
+    os::unix::ffi::OsStrExt,
+    path::Path,
+};
+
+use firn_schema::{FailureKind, Source};
+
+use super::{
+    CompileError, Options, UnitState,
+    frontend::{Clang, FrontEndError, Language, Translation},
+};
+
+/// No more than this is read, so that an endless file is refused. It is past what the importer takes.
+const MOST_BYTES: u64 = (1 << 31) + 1;
+
+/// LLVM IR text, or Firn's own.
+#[derive(Clone, Debug)]
+pub struct Input {
+    /// What messages call it. If it ends in `.firn`, so is the text.
+    pub name: String,
+    pub text: Vec<u8>,
+}
+
+impl Input {
+    /// Reads a file, or standard input for `-`. C, C++ and bitcode go through clang.
+    pub fn read(path: &Path, options: &Options) -> Result<Input, CompileError> {
+        let name = if path == Path::new("-") { "<stdin>".into() } else { path.display().to_string() };
+        Input::load(name, path, None, &[], options)
+    }
+
+    /// Reads the source of a run's unit.
+    pub fn of_source(name: &str, source: &Source, options: &Options) -> Result<Input, CompileError> {
+        let path = |bytes| Path::new(OsStr::from_bytes(bytes));
+        if source.path.is_empty() {
+            return Err(CompileError::at(
+                FailureKind::Input,
+                name,
+                "it was never imported, and its source is not known",
+            ));
+        }
+        let directory = Some(path(&source.directory)).filter(|_| !source.directory.is_empty());
+        let arguments = Vec::from_iter(source.arguments.iter().map(OsString::from));
+        Input::load(name.into(), path(&source.path), directory, &arguments, options)
+    }
+
+    fn load(
+        name: String,
+        path: &Path,
+        directory: Option<&Path>,
+        arguments: &[OsString],
+        options: &Options,
+    ) -> Result<Input, CompileError> {
+        let unreadable = |error| CompileError::at(FailureKind::Input, &name, format!("cannot read the file: {error}"));
+        let Some(language) = Language::of_path(path) else {
+            return Ok(Input { text: read(path).map_err(unreadable)?, name });
+        };
+        File::open(path).map_err(unreadable)?;
+        let level = options.settings().level;
+        let translation = Translation { path, language, level, arguments, directory, show_diagnostics: false };
+        let text = Clang::find().and_then(|clang| clang.translate(translation)).map_err(|error| {
+            let kind =
+                if let FrontEndError::Rejected(_) = error { FailureKind::Input } else { FailureKind::Environment };
+            CompileError::at(kind, &name, error)
+        })?;
+        Ok(Input { name, text })
+    }
+
+    pub(super) fn is_firn(&self) -> bool {
+        self.name.ends_with(".firn")
+    }
+
+    pub(super) fn parse_firn(&self, _options: &Options) -> Result<UnitState, CompileError> {
+        Err(CompileError::at(FailureKind::Input, &self.name, "this build cannot read .firn text"))
+    }
+}
+
+fn read(path: &Path) -> io::Result<Vec<u8>> {
+    let mut text = Vec::new();
+    if path == Path::new("-") {
+        io::stdin().take(MOST_BYTES).read_to_end(&mut text)?;
+    } else {
+        let file = File::open(path)?;
+        text.reserve_exact(file.metadata()?.len().min(MOST_BYTES) as usize + 1);
+        file.take(MOST_BYTES).read_to_end(&mut text)?;
+    }
+    Ok(text)
+}

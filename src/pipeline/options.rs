@@ -1,0 +1,119 @@
+//! The options that decide a unit's output, checked against the pass table.
+
+use firn_schema::Settings;
+
+use super::{
+    table::{PLACEMENT, PROVIDERS, RULE_SETS, Stage, VALUE_NUMBERING},
+    worker::Setup,
+};
+use crate::ir::{Level, Pass};
+
+/// [`Settings`] that name only what this build has.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Options {
+    settings: Settings,
+    /// By pass and option name.
+    values: Vec<(String, String, i64)>,
+}
+
+/// A setting that this build does not understand.
+#[derive(Debug, thiserror::Error)]
+pub enum OptionError {
+    #[error("there is no pass or rule named `{0}`; `firn passes --rules` lists them")]
+    UnknownName(String),
+    #[error("`{0}` is required and cannot be disabled")]
+    Required(String),
+    #[error("`{0}` is not of the form PASS.OPTION=NUMBER")]
+    Malformed(String),
+    #[error("there is no option `{0}`; `firn passes` lists them")]
+    UnknownOption(String),
+}
+
+impl Options {
+    /// Checks the settings, and puts them in one order.
+    pub fn new(mut settings: Settings) -> Result<Options, OptionError> {
+        settings.level = settings.level.min(2);
+        settings.disabled.sort();
+        settings.disabled.dedup();
+        settings.disabled.iter().try_for_each(|name| check_optional(name))?;
+        let values = settings.assignments.iter().map(|text| parse_assignment(text)).collect::<Result<_, _>>()?;
+        Ok(Options { settings, values })
+    }
+
+    /// The defaults of `-O0`, `-O1` or `-O2`.
+    pub fn at_level(level: u8) -> Options {
+        Options { settings: Settings { level: level.min(2), ..Settings::default() }, values: Vec::new() }
+    }
+
+    /// The stored form.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// A worker's setup with these options and no hooks.
+    pub fn setup(&self) -> Setup {
+        Setup {
+            level: [Level::O0, Level::O1, Level::O2][usize::from(self.settings.level)],
+            disabled: self.settings.disabled.clone(),
+            settings: self.values.clone(),
+            ..Setup::default()
+        }
+    }
+
+    /// The part that can change what `stage` makes of its input.
+    pub(super) fn of_stage(&self, stage: Stage) -> impl std::hash::Hash + Eq + '_ {
+        let matters = |name: &str| {
+            let mut passes = stage.passes().iter().chain(on_demand_passes());
+            passes.any(|pass| pass.name == name) || rule_levels(name).next().is_some()
+        };
+        let disabled: Vec<_> = self.settings.disabled.iter().filter(|name| matters(name)).collect();
+        let values: Vec<_> = self.values.iter().filter(|(pass, ..)| matters(pass)).collect();
+        (self.settings.level, disabled, values)
+    }
+}
+
+impl std::str::FromStr for Stage {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Stage, String> {
+        let stage = Stage::ALL.into_iter().find(|stage| stage.name() == name);
+        stage.ok_or_else(|| {
+            format!("there is no stage `{name}`; the stages are {}", Stage::ALL.map(Stage::name).join(", "))
+        })
+    }
+}
+
+fn on_demand_passes() -> impl Iterator<Item = &'static Pass> {
+    PROVIDERS.iter().chain([&PLACEMENT])
+}
+
+fn passes_named(name: &str) -> impl Iterator<Item = &'static Pass> {
+    Stage::ALL.into_iter().flat_map(Stage::passes).chain(on_demand_passes()).filter(move |pass| pass.name == name)
+}
+
+/// The levels of the rules and rule sets with this name. They apply in every stage.
+fn rule_levels(name: &str) -> impl Iterator<Item = Level> {
+    let sets = RULE_SETS.iter().filter(move |set| set.name == name).map(|set| set.level);
+    let mut rules = RULE_SETS.iter().flat_map(|set| set.rules);
+    sets.chain((name == VALUE_NUMBERING || rules.any(|rule| rule.reason.rule == name)).then_some(Level::O1))
+}
+
+fn check_optional(name: &str) -> Result<(), OptionError> {
+    match passes_named(name).map(|pass| pass.level).chain(rule_levels(name)).max() {
+        None => Err(OptionError::UnknownName(name.into())),
+        Some(Level::O0) => Err(OptionError::Required(name.into())),
+        Some(_) => Ok(()),
+    }
+}
+
+fn parse_assignment(text: &str) -> Result<(String, String, i64), OptionError> {
+    let parts = || {
+        let (name, value) = text.split_once('=')?;
+        Some((name.split_once('.')?, value.parse().ok()?))
+    };
+    let ((pass, option), value) = parts().ok_or_else(|| OptionError::Malformed(text.into()))?;
+    if !passes_named(pass).flat_map(|pass| pass.options).any(|known| known.name == option) {
+        return Err(OptionError::UnknownOption(format!("{pass}.{option}")));
+    }
+    Ok((pass.into(), option.into(), value))
+}

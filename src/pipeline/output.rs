@@ -1,0 +1,91 @@
+//! A unit as an object file or as text, and writing that to disk.
+
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use firn_schema::{Code, FailureKind};
+use hashbrown::HashMap;
+
+use super::{
+    CompileError, Member, Options, UnitState, reach,
+    table::Stage,
+    worker::{Job, Worker},
+};
+use crate::{
+    ir::{Surroundings, text},
+    x86::object::{CompiledFunction, Contents, ObjectError, ObjectOptions, disassemble},
+};
+
+impl UnitState {
+    /// The ELF object of a unit that has been through `emit`. Messages call it `name`.
+    pub fn to_object(&self, name: &str, options: &Options) -> Result<Vec<u8>, CompileError> {
+        self.with_contents(name, options, |contents| contents.to_object())
+    }
+
+    /// The assembler text of a unit that has been through `emit`.
+    pub fn to_assembly(&self, name: &str, options: &Options) -> Result<String, CompileError> {
+        self.with_contents(name, options, |contents| contents.to_assembly())
+    }
+
+    /// The unit as `.firn` text, or after `emit` as assembler text.
+    pub fn to_text(&self, name: &str) -> Result<String, CompileError> {
+        let defaults = Options::at_level(0);
+        if self.stage == Stage::Emit {
+            return self.to_assembly(name, &defaults);
+        }
+        let bodies: HashMap<_, _> = self.graphs().iter().map(|member| (member.symbol, &member.body)).collect();
+        let surroundings: Arc<dyn Surroundings> = self.unit.clone();
+        let body_of = |symbol| bodies.get(&symbol).copied().cloned();
+        Ok(text::print_unit(&surroundings, Some(self.stage.name()), defaults.setup().registry(), body_of))
+    }
+
+    /// The functions alone, for reading.
+    pub fn functions_to_text(&self) -> String {
+        let mut worker = Worker::new(Options::at_level(0).setup());
+        let graphs = self.graphs().iter().map(|Member { symbol, body, .. }| {
+            worker.inspect(&Job::new(self.unit.clone(), *symbol), body, |graph| text::print_function(graph))
+        });
+        let code = self.code().iter().map(|Member { symbol, body, .. }| {
+            let code = &body.snapshot.to_record();
+            disassemble(&self.unit, CompiledFunction { symbol: *symbol, code, bindings: &body.bindings })
+        });
+        graphs.chain(code).collect()
+    }
+
+    fn with_contents<R>(
+        &self,
+        name: &str,
+        options: &Options,
+        write: impl FnOnce(Contents) -> Result<R, ObjectError>,
+    ) -> Result<R, CompileError> {
+        let live = reach::live_symbols(&self.unit, self.code().iter().map(Member::bindings), reach::Borrowed::Dropped);
+        let members: Vec<_> = self.code().iter().filter(|member| live[member.symbol.0 as usize]).collect();
+        let code: Vec<Code> = members.iter().map(|member| member.body.snapshot.to_record()).collect();
+        let functions: Vec<_> = (members.iter().zip(&code))
+            .map(|(member, code)| CompiledFunction { symbol: member.symbol, code, bindings: &member.body.bindings })
+            .collect();
+        let settings = options.settings();
+        let options =
+            ObjectOptions { function_sections: settings.function_sections, data_sections: settings.data_sections };
+        write(Contents { unit: &self.unit, functions: &functions, live: &live, options })
+            .map_err(|error| CompileError::of_object(name, error))
+    }
+}
+
+/// Writes a file that appears whole or not at all. A device, a pipe or a link is written in place.
+pub fn write_file(path: &Path, bytes: &[u8]) -> Result<(), CompileError> {
+    let is_special = fs::symlink_metadata(path).is_ok_and(|metadata| !metadata.is_file());
+    let written = if is_special { fs::write(path, bytes) } else { replace(path, bytes) };
+    written
+        .map_err(|error| CompileError::at(FailureKind::Environment, path.display(), format!("cannot write: {error}")))
+}
+
+/// The temporary name is fixed, so that what a killed run leaves is taken away by the next.
+fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let temporary: PathBuf = path.with_added_extension("part");
+    let written = fs::write(&temporary, bytes).and_then(|()| fs::rename(&temporary, path));
+    written.inspect_err(|_| _ = fs::remove_file(&temporary))
+}

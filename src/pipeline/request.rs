@@ -1,0 +1,113 @@
+//! Compiling one unit in one call.
+
+use firn_schema::{Artifacts, Run, RunUnit, Source};
+use firn_store::{Changes, Store};
+
+use super::{
+    Assignment, CompileError, Compiler, Input, Options, Report, UnitState, driver::Driver, error::isolate, fingerprint,
+    table::Stage,
+};
+
+/// What a compilation hands back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Emit {
+    Object,
+    Assembly,
+    /// The unit as text after this stage.
+    Ir(Stage),
+}
+
+/// One unit to compile.
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    pub input: &'a Input,
+    pub options: &'a Options,
+    pub emit: Emit,
+    /// A store, and the run in it that the unit joins. Without one, nothing is hashed.
+    pub store: Option<(&'a Store, &'a str)>,
+}
+
+/// The result of a [`Request`].
+pub struct Output {
+    pub bytes: Vec<u8>,
+    pub report: Report,
+}
+
+impl Compiler {
+    /// Compiles one unit.
+    pub fn compile(&self, request: Request) -> Result<Output, CompileError> {
+        let until = if let Emit::Ir(stage) = request.emit { stage } else { Stage::Emit };
+        let compile = || match request.store {
+            Some((store, run)) => self.compile_stored(request, until, store, run),
+            None => {
+                let driver = Driver::new(self, request.options, &request.input.name, None);
+                let state = run_until(&driver, request.input, until)?;
+                let bytes = driver.timed(until, "output", || render(&state, request))?;
+                Ok(Output { bytes, report: std::mem::take(&mut driver.report()) })
+            }
+        };
+        isolate(|| request.input.name.clone(), compile)
+    }
+
+    /// The unit after a stage, with no store.
+    pub fn run_until(&self, input: &Input, options: &Options, until: Stage) -> Result<UnitState, CompileError> {
+        isolate(|| input.name.clone(), || run_until(&Driver::new(self, options, &input.name, None), input, until))
+    }
+
+    fn compile_stored(&self, request: Request, until: Stage, store: &Store, run: &str) -> Result<Output, CompileError> {
+        let Request { input, options, .. } = request;
+        let previous = {
+            let session = store.session()?;
+            let mut changes = Changes::default();
+            changes.add_run(new_run(run, until));
+            session.commit(changes)?;
+            session.unit(run, &input.name).ok().flatten()
+        };
+        let unit = &new_unit(input.name.clone(), Source::default(), options);
+        let (input, previous) = (Some(input), previous.as_ref());
+        let completion =
+            self.advance(&Assignment { store, run, unit, input, previous, options, until, cancelled: None })?;
+        if let Some(failure) = completion.unit.failure {
+            return Err(CompileError::Failed(failure));
+        }
+        let bytes = match completion.object.filter(|_| request.emit == Emit::Object) {
+            Some(object) => object.to_vec(),
+            None => {
+                let stages = &completion.unit.artifacts.stages;
+                let (stage, manifest) = (Stage::ALL[stages.len() - 1], stages[stages.len() - 1].manifest);
+                let state = UnitState::load(&store.session()?, stage, manifest, |_, _| true)?;
+                render(&state, request)?
+            }
+        };
+        store.release()?;
+        Ok(Output { bytes, report: completion.report })
+    }
+}
+
+/// The head of a run that starts now.
+pub fn new_run(name: &str, until: Stage) -> Run {
+    let started = std::time::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs());
+    Run { name: name.into(), started, until: until as u8, units: 0 }
+}
+
+/// The record of a unit that no stage has seen.
+pub fn new_unit(name: String, source: Source, options: &Options) -> RunUnit {
+    let (settings, artifacts) = (options.settings().clone(), Artifacts::default());
+    RunUnit { name, source, settings, compiler: fingerprint(), artifacts, efforts: Vec::new(), failure: None }
+}
+
+fn run_until(driver: &Driver, input: &Input, until: Stage) -> Result<UnitState, CompileError> {
+    let mut state = driver.import(input)?.state;
+    while state.stage < until {
+        state = driver.run(Stage::ALL[state.stage as usize + 1], &state)?.state;
+    }
+    Ok(state)
+}
+
+fn render(state: &UnitState, Request { input, options, emit, .. }: Request) -> Result<Vec<u8>, CompileError> {
+    match emit {
+        Emit::Object => state.to_object(&input.name, options),
+        Emit::Assembly => state.to_assembly(&input.name, options).map(Into::into),
+        Emit::Ir(_) => state.to_text(&input.name).map(Into::into),
+    }
+}

@@ -1,0 +1,217 @@
+//! Takes one unit of a run through the stages, skipping each whose result the store has.
+//!
+//! A stage's key for a whole unit covers the manifest before it, and the first covers the input text. So an unchanged
+//! unit costs one look-up a stage, and a change that one stage absorbs goes no further.
+
+use std::sync::{Arc, atomic::AtomicBool};
+
+use firn_schema::{Digest, Effort, FinishedStage, Manifest, Memo, RunUnit};
+use firn_store::{Store, digest};
+
+use super::{
+    CompileError, Compiler, Input, Options, Report, UnitState,
+    cache::{Cache, fingerprint},
+    driver::{Advance, Driver},
+    error::isolate,
+    explain,
+    table::Stage,
+};
+
+/// What to do with one unit of a run.
+pub struct Assignment<'a> {
+    pub store: &'a Store,
+    /// A run that exists.
+    pub run: &'a str,
+    /// Work starts after its finished stages.
+    pub unit: &'a RunUnit,
+    /// Needed only if it has none.
+    pub input: Option<&'a Input>,
+    /// What the run had under this name before, which explains misses.
+    pub previous: Option<&'a RunUnit>,
+    pub options: &'a Options,
+    pub until: Stage,
+    pub cancelled: Option<Arc<AtomicBool>>,
+}
+
+/// What became of an assignment.
+pub struct Completion {
+    /// As it is now stored, with the failure if there was one.
+    pub unit: RunUnit,
+    pub object: Option<Arc<[u8]>>,
+    pub report: Report,
+    /// The work was called off before the end.
+    pub cancelled: bool,
+}
+
+impl Compiler {
+    /// Brings a unit up to a stage, and records in its run how far it got. Only trouble with the store is an error.
+    pub fn advance(&self, assignment: &Assignment) -> firn_store::Result<Completion> {
+        match Attempt::new(self, assignment, self.instruments.allow_reuse()).complete() {
+            // Something that was looked up is damaged, or has been collected since.
+            Err(error) if error.is_damage() => {
+                let mut attempt = Attempt::new(self, assignment, false);
+                attempt.is_last = true;
+                attempt.complete()
+            }
+            completion => completion,
+        }
+    }
+}
+
+struct Attempt<'a> {
+    assignment: &'a Assignment<'a>,
+    driver: Driver<'a>,
+    unit: RunUnit,
+    /// The unit after its last finished stage, unless that stage was skipped.
+    state: Option<UnitState>,
+    is_last: bool,
+}
+
+impl<'a> Attempt<'a> {
+    fn new(compiler: &'a Compiler, assignment: &'a Assignment, reuses: bool) -> Attempt<'a> {
+        let Assignment { store, options, unit, .. } = *assignment;
+        let mut driver = Driver::new(compiler, options, &unit.name, Some(Cache::new(store, options, reuses)));
+        driver.cancelled = assignment.cancelled.clone();
+        let efforts = unit.artifacts.stages.iter().map(reused).collect();
+        let unit = RunUnit {
+            settings: options.settings().clone(),
+            compiler: fingerprint(),
+            efforts,
+            failure: None,
+            ..unit.clone()
+        };
+        Attempt { assignment, driver, unit, state: None, is_last: false }
+    }
+
+    fn cache(&self) -> &Cache<'a> {
+        self.driver.cache.as_ref().expect("an attempt has a store")
+    }
+
+    fn complete(mut self) -> firn_store::Result<Completion> {
+        let name = &self.assignment.unit.name;
+        let (mut object, mut cancelled) = (None, false);
+        match isolate(|| name.clone(), || self.build()) {
+            Ok(built) => object = built,
+            Err(CompileError::Failed(failure)) => self.unit.failure = Some(failure),
+            Err(CompileError::Cancelled) => cancelled = true,
+            Err(CompileError::Store(error)) if self.is_last && error.is_damage() && self.assignment.input.is_none() => {
+                // With no source to fall back on, damage is this unit's failure. Its record stays as it was.
+                let failure = CompileError::failure_at(firn_schema::FailureKind::Environment, name, error);
+                let unit = RunUnit { failure: Some(failure), ..self.unit };
+                return Ok(Completion { unit, object, report: Report::default(), cancelled });
+            }
+            Err(CompileError::Store(error)) => return Err(error),
+        }
+        self.record_progress(cancelled);
+        self.cache().commit()?;
+        let report = std::mem::take(&mut *self.driver.report());
+        Ok(Completion { unit: self.unit, object, report, cancelled })
+    }
+
+    fn build(&mut self) -> Result<Option<Arc<[u8]>>, CompileError> {
+        while let Some(&stage) =
+            Stage::ALL.get(self.unit.artifacts.stages.len()).filter(|&&it| it <= self.assignment.until)
+        {
+            let key = self.key(stage)?;
+            match self.cache().memo(key, self.state.is_none())? {
+                Some(Memo::Stage(finished)) => self.skip(stage, finished)?,
+                _ => self.compute(stage, key)?,
+            }
+        }
+        (self.assignment.until == Stage::Emit).then(|| self.object()).transpose()
+    }
+
+    fn last_manifest(&self) -> Option<Digest> {
+        self.unit.artifacts.stages.last().map(|stage| stage.manifest)
+    }
+
+    fn input(&self) -> Result<&'a Input, CompileError> {
+        let cause = "it was never imported, and its source is not at hand";
+        self.assignment.input.ok_or_else(|| CompileError::at(firn_schema::FailureKind::Input, &self.unit.name, cause))
+    }
+
+    fn key(&self, stage: Stage) -> Result<Digest, CompileError> {
+        Ok(match self.last_manifest() {
+            Some(manifest) => self.cache().unit_key(stage, &manifest),
+            None => self.input().map(|input| self.cache().unit_key(stage, &(input.is_firn(), digest(&input.text))))?,
+        })
+    }
+
+    fn skip(&mut self, stage: Stage, finished: FinishedStage) -> Result<(), CompileError> {
+        if self.driver.recipe.instruments.stats {
+            let manifest = self.assignment.store.session()?.snapshot::<Manifest>(finished.manifest)?;
+            self.driver.report().count(stage, &manifest.to_record().counters);
+        }
+        self.unit.artifacts.stages.push(finished);
+        self.unit.efforts.push(reused(&finished));
+        self.state = None;
+        Ok(())
+    }
+
+    fn compute(&mut self, stage: Stage, key: Digest) -> Result<(), CompileError> {
+        let before = self.take_state()?;
+        let mut advance = match &before {
+            Some(before) => self.driver.run(stage, before)?,
+            None => self.driver.import(self.input()?)?,
+        };
+        if self.driver.recipe.instruments.explain {
+            let misses = explain::misses(self.assignment, self.cache(), before.as_ref(), &advance)?;
+            self.driver.report().misses.extend(misses);
+        }
+        let finished = self.driver.timed(stage, "store", || advance.state.save(&mut self.cache().pending().changes));
+        let Advance { state, effort, .. } = advance;
+        if state.stage == stage {
+            self.cache().pending().changes.add_memo(key, Memo::Stage(finished));
+        }
+        // Firn's own text can start at a later stage, and then stands for those before it too.
+        self.unit.artifacts.stages.resize(state.stage as usize + 1, finished);
+        self.unit.efforts.push(effort);
+        self.unit.efforts.resize(state.stage as usize + 1, Effort::default());
+        self.state = Some(state);
+        self.record_progress(true);
+        Ok(self.driver.timed(stage, "store", || self.cache().commit_if_due())?)
+    }
+
+    /// The unit after its last finished stage, if there is one.
+    fn take_state(&mut self) -> Result<Option<UnitState>, CompileError> {
+        let (None, Some(manifest)) = (&self.state, self.last_manifest()) else { return Ok(self.state.take()) };
+        let stage = Stage::ALL[(self.unit.artifacts.stages.len() - 1).min(Stage::Emit as usize)];
+        let load = || UnitState::load(&self.assignment.store.session()?, stage, manifest, |_, _| true);
+        Ok(Some(self.driver.timed(stage, "store", load)?))
+    }
+
+    fn object(&mut self) -> Result<Arc<[u8]>, CompileError> {
+        let settings = &self.unit.settings;
+        let key = self
+            .cache()
+            .unit_key(Stage::Emit, &(self.last_manifest(), settings.function_sections, settings.data_sections));
+        if let Some(Memo::Object(address)) = self.cache().memo(key, self.state.is_none())? {
+            self.unit.artifacts.object = Some(address);
+        }
+        if let Some(address) = self.unit.artifacts.object.filter(|_| !self.is_last) {
+            return Ok(self.assignment.store.session()?.bytes(address)?);
+        }
+        let state = self.take_state()?.expect("every stage is finished");
+        let link = || state.to_object(&self.unit.name, self.assignment.options);
+        let object: Arc<[u8]> = self.driver.timed(Stage::Emit, "object", link)?.into();
+        let address = self.cache().pending().changes.add_snapshot(object.clone());
+        self.cache().pending().changes.add_memo(key, Memo::Object(address));
+        self.unit.artifacts.object = Some(address);
+        Ok(object)
+    }
+
+    /// Queues the unit's record. Work under way never replaces a record that has the same stages and more.
+    fn record_progress(&self, is_under_way: bool) {
+        let stages = &self.unit.artifacts.stages;
+        let is_behind = |previous: &RunUnit| {
+            previous.settings == self.unit.settings && previous.artifacts.stages.starts_with(stages)
+        };
+        if !(is_under_way && self.assignment.previous.is_some_and(is_behind)) {
+            self.cache().pending().changes.add_unit(self.assignment.run, self.unit.clone());
+        }
+    }
+}
+
+fn reused(stage: &FinishedStage) -> Effort {
+    Effort { reused: stage.functions, ..Effort::default() }
+}
