@@ -1,1 +1,279 @@
+use std::sync::Arc;
 
+use firn_schema::{Data, Definition, Function, Reference, Snapshot, SymbolFlags, SymbolId};
+
+use super::{ImportError, Module, lexer::Lexer, lexer::TokenKind, outline::MetadataId};
+use crate::{
+    ir::{Op, Surroundings},
+    pipeline::worker::{Job, Setup, StageError, Worker},
+};
+
+/// Touches most of the grammar.
+const SAMPLE: &str = r#"; a comment with "quotes" and { brackets
+target triple = "x86_64-pc-linux-gnu"
+%pair = type { i32, [2 x %inner] }
+%inner = type <{ i8, double }>
+@text = private unnamed_addr constant [4 x i8] c"a\22;\00", align 1
+@table = global { ptr, i64 } { ptr getelementptr (i8, ptr @text, i64 2), i64 -1 }
+@labels = global [1 x ptr] [ptr blockaddress(@jump, %there)]
+@other = alias i32, ptr @table
+
+define i32 @sum(ptr noalias %p, i32 signext %n) #0 {
+  %total = alloca i32, align 4
+  call void @llvm.lifetime.start.p0(ptr %total)
+  store i32 0, ptr %total
+  br label %loop
+loop:
+  %i = phi i32 [ 0, %0 ], [ %next, %loop ]
+  %at = getelementptr inbounds %pair, ptr %p, i32 %i, i32 0
+  %x = load i32, ptr %at, align 4, !tbaa !3
+  %old = load i32, ptr %total
+  %new = add nsw i32 %old, %x
+  store i32 %new, ptr %total
+  %next = add i32 %i, 1
+  %more = icmp slt i32 %next, %n
+  br i1 %more, label %loop, label %done
+done:
+  switch i32 %new, label %out [ i32 1, label %"odd name" i32 2, label %"odd name" ]
+"odd name":
+  unreachable
+out:
+  ret i32 %new
+}
+
+define { i200, <3 x float> } @shapes(i200 %a, <4 x i32> %v, i7 %s) personality ptr @sum {
+  %q = udiv i200 %a, 1000
+  %m = icmp ult <4 x i32> %v, splat (i32 9)
+  %b = bitcast <4 x i1> %m to i4
+  %w = shufflevector <4 x i32> %v, <4 x i32> poison, <3 x i32> <i32 2, i32 poison, i32 0>
+  %f = sitofp <3 x i32> %w to <3 x float>
+  %o = call { i7, i1 } @llvm.smul.with.overflow.i7(i7 %s, i7 3)
+  %c = cmpxchg ptr @table, i64 1, i64 2 seq_cst monotonic
+  %n = atomicrmw nand ptr @table, i32 4 acquire, align 4
+  %r = invoke i32 (ptr, ...) @sum(ptr @text, i4 %b) to label %fine unwind label %caught
+fine:
+  %z = call i32 asm "movl $1, $0", "=r,r,~{memory}"(i32 %r)
+  %1 = insertvalue { i200, <3 x float> } undef, i200 %q, 0
+  %2 = insertvalue { i200, <3 x float> } %1, <3 x float> %f, 1
+  ret { i200, <3 x float> } %2
+caught:
+  %e = landingpad { ptr, i32 } cleanup catch ptr @text filter [0 x ptr] zeroinitializer
+  resume { ptr, i32 } %e
+}
+
+define double @jump(ptr %to, ptr %list) {
+  %x = va_arg ptr %list, double
+  indirectbr ptr %to, [label %there]
+there:
+  %y = fmul double %x, 1.5e+00
+  ret double %y
+}
+
+declare void @llvm.lifetime.start.p0(ptr)
+attributes #0 = { nounwind memory(argmem: read) "frame-pointer"="all" }
+!0 = !{!"root"}
+!1 = !{!"char", !0, i64 0}
+!2 = !{!"int", !1, i64 0}
+!3 = !{!2, !2, i64 0}
+"#;
+
+#[derive(Debug)]
+struct Refused(ImportError);
+
+impl From<StageError> for Refused {
+    fn from(error: StageError) -> Refused {
+        panic!("the importer built a bad graph: {error}")
+    }
+}
+
+fn worker() -> Worker {
+    Worker::new(Setup { verify: true, ..Setup::default() })
+}
+
+fn import_with(worker: &mut Worker, text: &[u8]) -> Result<Vec<Snapshot<Function>>, ImportError> {
+    let module = Module::parse(text)?;
+    let unit: Arc<dyn Surroundings> = Arc::new(module.unit().clone());
+    let import = |&function: &SymbolId| {
+        let job = Job::new(unit.clone(), function);
+        let outcome = worker.import(&job, |graph| module.import_function(function, graph).map_err(Refused));
+        outcome.map(|outcome| outcome.body.snapshot).map_err(|Refused(error)| error)
+    };
+    module.functions().iter().map(import).collect()
+}
+
+fn import(text: &str) -> Vec<Snapshot<Function>> {
+    import_with(&mut worker(), text.as_bytes()).unwrap_or_else(|error| panic!("{}", error.render("test.ll")))
+}
+
+fn count(function: &Snapshot<Function>, op: Op) -> usize {
+    function.to_record().ops.iter().filter(|&&number| number == op.0).count()
+}
+
+fn contents(text: &str, symbol: usize) -> (u64, Data) {
+    match Module::parse(text.as_bytes()).unwrap().unit().symbols[symbol].definition.clone() {
+        Definition::Variable { size, contents: Some(data) } => (size, data),
+        other => panic!("not a defined variable: {other:?}"),
+    }
+}
+
+#[test]
+fn how_a_file_was_saved_changes_nothing() {
+    let clean = import(SAMPLE);
+    let variants = [
+        format!("\u{feff}{SAMPLE}"),
+        SAMPLE.replace('\n', "\r\n"),
+        SAMPLE.replace('\n', "\r"),
+        SAMPLE.replace('\n', " ; } \"\n\n\t"),
+        SAMPLE.trim_end().to_owned(),
+    ];
+    for variant in variants {
+        assert!(import(&variant) == clean, "{variant:?}");
+        assert_eq!(Module::parse(variant.as_bytes()).unwrap().unit(), Module::parse(SAMPLE.as_bytes()).unwrap().unit());
+    }
+}
+
+#[test]
+fn names_and_numbers_of_the_unit_stay_out_of_graphs() {
+    let renumbered =
+        SAMPLE.replace("#0", "#7").replace("!3", "!40").replace("%pair", "%p.8").replace("@text", "@.s.67");
+    assert!(import(&format!("@first = global i8 0\n{renumbered}")) == import(SAMPLE));
+}
+
+#[test]
+fn typed_pointers_give_the_same_graph() {
+    let typed = "%node = type { [2 x %node]*, void (%node)*, i32 }
+        define i32 @f(%node* %n) {
+          %slot = alloca i32
+          %raw = bitcast i32* %slot to i8*
+          call void @llvm.lifetime.start.p0i8(i64 4, i8* %raw)
+          %at = getelementptr %node, %node* %n, i64 0, i32 2
+          %x = load i32, i32* %at
+          ret i32 %x
+        }";
+    let opaque =
+        "define i32 @f(ptr %n) {\n %at = getelementptr i8, ptr %n, i64 16\n %x = load i32, ptr %at\n ret i32 %x\n}";
+    assert!(import(typed) == import(opaque));
+}
+
+#[test]
+fn only_slots_that_are_used_whole_and_plainly_are_promoted() {
+    let locals = |accesses: &str| {
+        let text = format!(
+            "declare void @g(ptr)\ndeclare i32 @setjmp(ptr) returns_twice\ndefine void @f() {{\n%s = alloca i32\nstore i32 1, ptr %s\n{accesses}\nret void\n}}"
+        );
+        count(&import(&text)[0], Op::LOCAL)
+    };
+    assert_eq!(locals("load i32, ptr %s"), 0);
+    for accesses in
+        ["load volatile i32, ptr %s", "store i8 0, ptr %s", "call void @g(ptr %s)", "call i32 @setjmp(ptr null)"]
+    {
+        assert_eq!(locals(accesses), 1, "{accesses}");
+    }
+}
+
+#[test]
+fn initializers_become_bytes_and_references() {
+    let reference = Reference { offset: 0, size: 8, target: SymbolId(0), addend: 2, base: None };
+    assert_eq!(contents(SAMPLE, 1), (16, Data { chunks: vec![(8, vec![0xFF; 8])], references: vec![reference] }));
+    assert!(Module::parse(SAMPLE.as_bytes()).unwrap().unit().symbols[0].traits.flags.contains(SymbolFlags::C_STRING));
+    let numbers = "@n = global <{ i72, float, <4 x i2> }> <{ i72 -2, float 0x7FF4000000000000, <4 x i2> <i2 1, i2 0, i2 -1, i2 2> }>";
+    let bytes = [&[0xFE][..], &[0xFF; 8], &[0; 7], &[0, 0, 0xA0, 0x7F], &[0b10_11_00_01]].concat();
+    assert_eq!(contents(numbers, 0).1.chunks, [(0, bytes)]);
+}
+
+#[test]
+fn zeros_take_no_memory() {
+    let text = "@a = global { [4294967296 x i8], i8 } { [4294967296 x i8] zeroinitializer, i8 7 }";
+    assert_eq!(contents(text, 0), ((1 << 32) + 1, Data { chunks: vec![(1 << 32, vec![7])], references: vec![] }));
+}
+
+#[test]
+fn members_of_structs_have_alias_classes_of_their_own() {
+    let tags = "!4 = !{!\"s\", !2, i64 0, !2, i64 4}\n!5 = !{!\"outer\", !1, i64 0, !4, i64 8}
+        !6 = !{!4, !2, i64 0}\n!7 = !{!4, !2, i64 4}\n!8 = !{!5, !2, i64 12}";
+    let text = format!("{SAMPLE}{tags}");
+    let module = Module::parse(text.as_bytes()).unwrap();
+    let [any, first, second, nested] = [3, 6, 7, 8].map(|tag| module.outline.alias_class(MetadataId(tag)).unwrap());
+    assert!(first.starts_with(&any) && second.starts_with(&any));
+    assert_ne!(first, second);
+    assert_eq!(second, nested);
+}
+
+#[test]
+fn each_fault_is_named_and_placed() {
+    let body = |lines: &str| format!("define i32 @f(i32 %a, i1 %c) {{\n{lines}\n}}");
+    let cases = [
+        (" \n; nothing\n".to_owned(), "1:1: the file is empty"),
+        ("int main() {}".to_owned(), "1:1: this is not LLVM IR"),
+        ("\u{7f}ELF".to_owned(), "1:1: this is an ELF object"),
+        ("target triple = \"aarch64-linux-gnu\"".to_owned(), "1:17: this IR is for another target"),
+        ("define void @f() {\n  ret".to_owned(), "1:18: the file ends before this bracket is closed"),
+        ("declare void @f() #3".to_owned(), "1:19: `#3` is not defined; the file may be truncated"),
+        ("@a = global i8 0\n@a = global i8 0".to_owned(), "2:1: `@a` is defined twice"),
+        ("@a = alias i8, ptr @b\n@b = alias i8, ptr @a".to_owned(), "1:1: an alias or ifunc must lead to a definition"),
+        ("%t = type { i8, %t }".to_owned(), "1:17: `%t` contains itself"),
+        ("@a = global i8193 0".to_owned(), "1:13: integers must have 1 to 8192 bits"),
+        ("@a = global <4097 x i8> zeroinitializer".to_owned(), "1:14: vectors must have 1 to 4096 lanes"),
+        ("@a = global [99999999999 x [99999999999 x i8]] undef".to_owned(), "1:13: this type is larger than"),
+        (
+            format!("@a = global {}i8{} undef", "{".repeat(9999), "}".repeat(9999)),
+            "1:269: types or constants are nested",
+        ),
+        (body("ret i32 %b"), "2:9: `%b` is not defined"),
+        (body("ret i64 0"), "2:5: expected type `i32`, found type `i64`"),
+        (body("%x = add i64 %a, 1"), "2:14: `%a` has type `i64` here, but `i32`"),
+        (body("%x = zext i32 %a to i8"), "2:6: `zext` cannot turn `i32` into `i8`"),
+        (body("%x = add i32 %a, 1"), "3:1: expected an instruction that ends the block"),
+        (body("%x = add i32 %x, 1\nret i32 0"), "2:6: `%x` is not defined on every path"),
+        (
+            body("br i1 %c, label %p, label %q\np: %x = add i32 1, 1\nbr label %q\nq: ret i32 %x"),
+            "5:4: `%x` is not defined on",
+        ),
+        (
+            body("br i1 %c, label %p, label %q\np: br label %q\nq: %x = phi i32 [1, %p]\nret i32 %x"),
+            "4:9: this `phi` needs a value",
+        ),
+        (body("br label %0"), "2:1: nothing may branch to the entry block"),
+        (body("%x = call i32 @llvm.ctpop.i32(i1 %c)"), "2:15: these are not the arguments and result of"),
+        (body("call void @llvm.x86.avx.vzeroall()"), "2:11: intrinsic `@llvm.x86.avx.vzeroall` is not supported"),
+        (body("%x = load [99999 x i8], ptr null"), "2:11: a value may have at most 16384 scalar parts"),
+    ];
+    let mut worker = worker();
+    for (text, expected) in cases {
+        let error = import_with(&mut worker, text.as_bytes()).expect_err(expected).to_string();
+        assert!(error.starts_with(expected), "{error:?} should start with {expected:?}");
+    }
+}
+
+#[test]
+fn a_report_shows_the_source_line() {
+    let error = Module::parse("@a = global i8 0\r\n@é = global i8 0\r\n".replace("@é", "@\"é\" = glob ;").as_bytes())
+        .err()
+        .unwrap();
+    let expected = "a.ll:2:8: expected `global`, `constant`, `alias` or `ifunc`, found `glob`";
+    let report = error.render("a.ll");
+    assert!(
+        report.contains(expected) && report.contains("2 | @\"é\" = glob ;") && report.contains("|        ^^^^"),
+        "{report}"
+    );
+}
+
+/// Whatever is accepted must pass the verifier, or [`Refused::from`] panics.
+#[test]
+fn damaged_files_are_refused_or_give_sound_graphs() {
+    let mut lexer = Lexer::new(SAMPLE.as_bytes(), 0);
+    let tokens = std::iter::repeat_with(|| lexer.next_token()).take_while(|token| token.kind != TokenKind::End);
+    let tokens: Vec<_> = tokens.map(|token| token.span.range()).collect();
+    let (mut worker, mut refused) = (worker(), 0);
+    for (index, token) in tokens.iter().enumerate() {
+        let (before, after) = (&SAMPLE[..token.start], &SAMPLE[token.end..]);
+        let other = &SAMPLE[tokens[(7 * index + 3) % tokens.len()].clone()];
+        for damaged in [before.to_owned(), format!("{before}{after}"), format!("{before}{other}{after}")] {
+            if let Err(error) = import_with(&mut worker, damaged.as_bytes()) {
+                assert!(error.render("test.ll").contains(&format!("test.ll:{}:", error.line)));
+                refused += 1;
+            }
+        }
+    }
+    assert!(refused > 2 * tokens.len(), "only {refused} were refused");
+}
