@@ -206,6 +206,16 @@ impl Store {
     }
 }
 
+/// The units in a pack, of whichever runs.
+pub fn units_in(path: &Path) -> Result<Vec<RunUnit>> {
+    let mut units = Vec::new();
+    each_frame(path, |frame| {
+        units.extend(frame.units.into_iter().map(|(_, unit)| unit));
+        Ok(())
+    })?;
+    Ok(units)
+}
+
 fn each_frame(path: &Path, mut visit: impl FnMut(Frame) -> Result<()>) -> Result<()> {
     let mut read = || {
         let mut reader = Reader::new(BufReader::new(File::open(path).at(path)?))?;
