@@ -6,14 +6,18 @@ use std::{
     io::{self, Read},
     os::unix::ffi::OsStrExt,
     path::Path,
+    sync::Arc,
 };
 
+use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use firn_schema::{FailureKind, Source};
 
 use super::{
     CompileError, Options, UnitState,
     frontend::{Clang, FrontEndError, Language, Translation},
+    table::Stage,
 };
+use crate::ir::text::{self, ParseError};
 
 /// No more than this is read, so that an endless file is refused. It is past what the importer takes.
 const MOST_BYTES: u64 = (1 << 31) + 1;
@@ -74,8 +78,24 @@ impl Input {
         self.name.ends_with(".firn")
     }
 
-    pub(super) fn parse_firn(&self, _options: &Options) -> Result<UnitState, CompileError> {
-        Err(CompileError::at(FailureKind::Input, &self.name, "this build cannot read .firn text"))
+    /// The unit that `.firn` text describes, at the stage that it names.
+    pub(super) fn parse_firn(&self, options: &Options) -> Result<UnitState, CompileError> {
+        let invalid = |cause: String| CompileError::at(FailureKind::Input, &self.name, cause);
+        let source = str::from_utf8(&self.text).map_err(|error| invalid(format!("the text is not UTF-8: {error}")))?;
+        let module = text::parse(source, &options.setup().registry()).map_err(|error| self.locate(source, &error))?;
+        match module.stage.map_or(Ok(Stage::Import), |name| name.parse()).map_err(invalid)? {
+            Stage::Emit => Err(invalid("there are no graphs after `emit`".into())),
+            stage => Ok(UnitState::new(stage, Arc::new(module.unit), module.bodies)),
+        }
+    }
+
+    fn locate(&self, source: &str, ParseError { span, message }: &ParseError) -> CompileError {
+        let before = &source[..span.start];
+        let line = before.matches('\n').count() + 1;
+        let column = before.chars().rev().take_while(|&c| c != '\n').count() + 1;
+        let title = Level::ERROR.no_name().primary_title(format!("{}:{line}:{column}: {message}", self.name));
+        let snippet = Snippet::source(source).annotation(AnnotationKind::Primary.span(span.clone()));
+        CompileError::new(FailureKind::Input, message, Renderer::plain().render(&[title.element(snippet)]))
     }
 }
 
