@@ -2,6 +2,7 @@
 
 pub mod analysis;
 pub mod batch;
+pub mod cc;
 pub mod cli;
 pub mod import;
 pub mod ir;

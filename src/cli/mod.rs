@@ -1,6 +1,7 @@
 //! The `firn` command: its arguments, and the printing of what the library finds.
 
 mod batch;
+mod cc;
 mod compile;
 mod options;
 mod passes;
@@ -18,6 +19,8 @@ use crate::{
     batch::BatchError,
     pipeline::{self, CompileError, OptionError},
 };
+
+pub use cc::run_driver;
 
 /// An optimizing compiler that remembers: LLVM IR to x86-64, with a stored snapshot after every stage.
 #[derive(Parser)]
@@ -37,6 +40,9 @@ enum Command {
     Batch(batch::Batch),
     /// Go on with a run from the store alone
     Resume(batch::Resume),
+    /// Compile and link C and C++ with gcc's options; also the program `firn-cc`
+    #[command(disable_help_flag = true)]
+    Cc(cc::Cc),
     /// List the runs in the store
     Runs,
     /// Tell how far a run got, and why units failed
@@ -108,6 +114,7 @@ impl Command {
             Command::Compile(command) => command.run(common),
             Command::Batch(command) => command.run(common),
             Command::Resume(command) => command.run(common),
+            Command::Cc(command) => Ok(command.run(common)),
             Command::Runs => runs::list(common),
             Command::Status(command) => command.run(common),
             Command::Show(command) => command.run(common),

@@ -1,0 +1,218 @@
+//! Takes each input as far as the command line asks, and links the results.
+
+use std::{
+    env,
+    ffi::OsString,
+    fs,
+    io::{self, Write},
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use firn_store::Store;
+use tempfile::TempDir;
+
+use super::{
+    DriverError, Invocation,
+    arguments::{Goal, Item, Kind},
+};
+use crate::pipeline::{
+    Compiler, Emit, Input, Options, Report, Request,
+    frontend::{Clang, Translation, as_operand},
+    write_file,
+};
+
+/// The run that stored units join unless `--run` names another.
+const DEFAULT_RUN: &str = "cc";
+
+pub fn run(invocation: &Invocation) -> Result<Report, DriverError> {
+    check_files(invocation)?;
+    let mut compiler = Compiler::default();
+    compiler.instruments = invocation.instruments;
+    let options = Options::new(invocation.settings.clone())?;
+    let mut build = Build { invocation, compiler, options, store: None, scratch: None, report: Report::default() };
+
+    // As gcc does, go on after an input fails, so that one run shows every error.
+    let mut results = Vec::new();
+    for (number, (path, kind)) in invocation.inputs().enumerate() {
+        results.push(build.translate(number, path, kind).inspect_err(DriverError::print).ok());
+    }
+    let results: Vec<PathBuf> = results.into_iter().collect::<Option<_>>().ok_or(DriverError::Reported)?;
+    if invocation.goal == Goal::Link {
+        link(invocation, results)?;
+    }
+    Ok(build.report)
+}
+
+fn check_files(invocation: &Invocation) -> Result<(), DriverError> {
+    let identity = |path: &Path| fs::metadata(path).ok().filter(|it| it.is_file()).map(|it| (it.dev(), it.ino()));
+    let output = invocation.output.as_deref().and_then(identity);
+    let mut has_input = false;
+    for item in &invocation.items {
+        let (Item::Input(path, _) | Item::LinkerFile(path)) = item else {
+            has_input |= invocation.goal == Goal::Link;
+            continue;
+        };
+        has_input = true;
+        if !is_standard_stream(path) {
+            fs::metadata(path).map_err(DriverError::of_file(path))?;
+        }
+        if output.is_some() && identity(path) == output {
+            return Err(DriverError::OverwritesInput(path.clone()));
+        }
+        if matches!(item, Item::LinkerFile(_)) && invocation.goal != Goal::Link {
+            eprintln!("firn-cc: warning: {} is unused, because nothing is linked", path.display());
+        }
+    }
+    let writes_one_each = !matches!(invocation.goal, Goal::Link | Goal::Check);
+    if invocation.output.is_some() && writes_one_each && invocation.inputs().count() > 1 {
+        return Err(DriverError::OneOutput);
+    }
+    if has_input { Ok(()) } else { Err(DriverError::NoInput) }
+}
+
+fn is_standard_stream(path: &Path) -> bool {
+    path == Path::new("-")
+}
+
+/// The input's name in the current folder, with another extension.
+fn named_after(input: &Path, extension: &str) -> PathBuf {
+    Path::new(input.file_name().unwrap_or_default()).with_extension(extension)
+}
+
+struct Build<'a> {
+    invocation: &'a Invocation,
+    compiler: Compiler,
+    options: Options,
+    store: Option<Store>,
+    scratch: Option<TempDir>,
+    report: Report,
+}
+
+impl Build<'_> {
+    /// Gives the file that was written for the input with this number.
+    fn translate(&mut self, number: usize, path: &Path, kind: Kind) -> Result<PathBuf, DriverError> {
+        let Invocation { goal, output, .. } = self.invocation;
+        let output = match (goal, output) {
+            (Goal::Link, _) => self.temporary(number, path, "o")?,
+            (_, Some(output)) => output.clone(),
+            (Goal::Object, None) => named_after(path, "o"),
+            (Goal::Assembly, None) if kind != Kind::AssemblyWithMacros => named_after(path, "s"),
+            (_, None) => PathBuf::from("-"),
+        };
+        match (goal, kind) {
+            (Goal::Preprocess | Goal::Check, Kind::Ir) | (Goal::Check, Kind::AssemblyWithMacros) => {}
+            (Goal::Preprocess | Goal::Check | Goal::Assembly, Kind::Assembly) => {}
+            (Goal::Check, _) => self.run_clang(path, kind, "-fsyntax-only", None)?,
+            (Goal::Preprocess, _) | (Goal::Assembly, Kind::AssemblyWithMacros) => {
+                self.run_clang(path, kind, "-E", Some(&output))?
+            }
+            (_, Kind::Header(_)) => {
+                let reason = "Firn does not precompile headers";
+                return Err(DriverError::Unsupported { flag: path.display().to_string(), reason });
+            }
+            (_, Kind::Assembly) => self.assemble(path, &output)?,
+            (_, Kind::AssemblyWithMacros) => {
+                let expanded = self.temporary(number, path, "s")?;
+                self.run_clang(path, kind, "-E", Some(&expanded))?;
+                self.assemble(&expanded, &output)?;
+            }
+            (_, Kind::Ir) => self.compile(&Input::read(path, &self.options)?, &output)?,
+            (_, Kind::Source(language)) => {
+                let (clang, arguments) = (Clang::find()?, &self.clang_arguments(path));
+                let translation =
+                    Translation { path, language, level: 0, arguments, directory: None, show_diagnostics: true };
+                self.invocation.announce(&clang.translation_command(translation));
+                let text = clang.translate(translation)?;
+                self.compile(&Input { name: path.display().to_string(), text }, &output)?;
+            }
+        }
+        Ok(output)
+    }
+
+    /// A file that is removed at the end. It keeps the input's name, since the linker's messages show it.
+    fn temporary(&mut self, number: usize, input: &Path, extension: &str) -> Result<PathBuf, DriverError> {
+        let scratch = match &mut self.scratch {
+            Some(scratch) => scratch,
+            empty => empty.insert(TempDir::with_prefix("firn-").map_err(DriverError::of_file(env::temp_dir()))?),
+        };
+        let mut name = OsString::from(format!("{number}-"));
+        name.push(named_after(input, extension));
+        Ok(scratch.path().join(name))
+    }
+
+    /// Clang's output is not the file that the user asked for, so it must be told the names for a dependency file.
+    fn clang_arguments(&self, input: &Path) -> Vec<OsString> {
+        let Invocation { for_clang, dependencies, output, goal, verbose, .. } = self.invocation;
+        let mut arguments = for_clang.clone();
+        arguments.extend(verbose.then(|| "-v".into()));
+        if dependencies.wanted && !dependencies.has_file {
+            let file = output.as_ref().map_or_else(|| named_after(input, "d"), |output| output.with_extension("d"));
+            arguments.extend(["-MF".into(), file.into()]);
+        }
+        if dependencies.wanted && !dependencies.has_target {
+            let target = output.clone().filter(|_| *goal != Goal::Preprocess);
+            arguments.extend(["-MQ".into(), target.unwrap_or_else(|| named_after(input, "o")).into()]);
+        }
+        arguments
+    }
+
+    fn run_clang(&self, input: &Path, kind: Kind, action: &str, output: Option<&Path>) -> Result<(), DriverError> {
+        let mut command = Clang::find()?.command();
+        command.args(self.clang_arguments(input)).args([action, "-x", kind.name()]).arg(as_operand(input));
+        if let Some(output) = output {
+            command.arg("-o").arg(output);
+        }
+        self.invocation.execute(&mut command)
+    }
+
+    fn assemble(&self, input: &Path, output: &Path) -> Result<(), DriverError> {
+        let mut command = Command::new("as");
+        command.arg("--64").args(self.invocation.debug.then_some("--gdwarf-2")).args(&self.invocation.for_assembler);
+        self.invocation.execute(command.arg("-o").arg(output).arg(as_operand(input)))
+    }
+
+    fn compile(&mut self, input: &Input, output: &Path) -> Result<(), DriverError> {
+        let Invocation { goal, store, run, .. } = self.invocation;
+        let from_environment = || env::var_os("FIRN_STORE").filter(|path| !path.is_empty()).map(PathBuf::from);
+        if let Some(path) = store.clone().or_else(from_environment).filter(|_| self.store.is_none()) {
+            self.store = Some(Store::open_or_create(&path)?);
+        }
+        let compiled = self.compiler.compile(Request {
+            input,
+            options: &self.options,
+            emit: if *goal == Goal::Assembly { Emit::Assembly } else { Emit::Object },
+            store: self.store.as_ref().map(|store| (store, run.as_deref().unwrap_or(DEFAULT_RUN))),
+        })?;
+        self.report.absorb(compiled.report);
+        if is_standard_stream(output) {
+            return io::stdout().write_all(&compiled.bytes).map_err(DriverError::of_file("standard output"));
+        }
+        Ok(write_file(output, &compiled.bytes)?)
+    }
+}
+
+/// `objects` stand for the inputs, in order.
+fn link(invocation: &Invocation, objects: Vec<PathBuf>) -> Result<(), DriverError> {
+    let mut command = invocation.linker()?;
+    command.args(invocation.verbose.then_some("-v"));
+    if objects.is_empty() {
+        // Clang has not seen these. Warnings and code generation mean nothing now, but a mistake must not pass.
+        let is_for_compiling =
+            |flag: &&OsString| matches!(flag.as_encoded_bytes(), [b'-', b'W' | b'f' | b'm' | b'Q', ..]);
+        command.args(invocation.unlisted.iter().filter(|flag| !is_for_compiling(flag)));
+    }
+    let mut objects = objects.into_iter();
+    for item in &invocation.items {
+        match item {
+            Item::Input(..) => command.args(objects.next()),
+            Item::LinkerFile(path) => command.arg(as_operand(path)),
+            Item::LinkerFlag(flag) => command.arg(flag),
+        };
+    }
+    if let Some(output) = &invocation.output {
+        command.arg("-o").arg(output);
+    }
+    invocation.execute(&mut command)
+}
