@@ -6,6 +6,7 @@ pub mod cc;
 pub mod cli;
 pub mod import;
 pub mod ir;
+pub mod lower;
 pub mod opt;
 pub mod pipeline;
 pub mod x86;

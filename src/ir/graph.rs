@@ -273,6 +273,11 @@ impl<'w> Graph<'w> {
         &self.data.details[id.index()]
     }
 
+    /// Every entry of the table of details, those of dead nodes included.
+    pub fn details(&self) -> impl Iterator<Item = &Detail> {
+        self.data.details.iter()
+    }
+
     /// A node's detail, if it has one.
     #[inline]
     pub fn detail_of(&self, node: NodeId) -> Option<&Detail> {

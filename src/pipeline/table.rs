@@ -5,7 +5,7 @@ use bevy_ecs::world::World;
 use crate::{
     analysis,
     ir::{Pass, RuleSet},
-    opt,
+    lower, opt,
 };
 
 /// A pure function from snapshots to a snapshot.
@@ -36,7 +36,20 @@ impl Stage {
             Stage::Import => &[],
             Stage::Simplify => &[],
             Stage::Optimize => &[],
-            Stage::Lower => &[],
+            Stage::Lower => &[
+                lower::checks::LOWER_CHECKS,
+                lower::selections::LOWER_SELECTIONS,
+                lower::block_copies::LOWER_BLOCK_COPIES,
+                lower::resume::LOWER_RESUME,
+                lower::switches::LOWER_SWITCHES,
+                lower::narrow_integers::LOWER_NARROW_INTEGERS,
+                lower::library_calls::LOWER_TO_CALLS,
+                lower::float_conversions::LOWER_FLOAT_CONVERSIONS,
+                lower::wide_integers::LOWER_WIDE_INTEGERS,
+                lower::popcount::LOWER_POPCOUNT,
+                lower::markers::LOWER_MARKERS,
+                lower::booleans::LOWER_BOOLEANS,
+            ],
             Stage::Select => &[],
             Stage::Allocate => &[],
             Stage::Emit => &[],
