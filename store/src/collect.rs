@@ -42,7 +42,13 @@ impl Store {
             let total = snapshots.len();
             snapshots.retain(|(key, _)| key::digest_in(key).is_some_and(|address| live.contains(&address)));
             let kept = snapshots.len();
-            replace_database(folder, old, |old, new| copy_live(old, new, snapshots, &live))?;
+            let built = Copy::build(folder, |new| copy_live(&old, new, snapshots, &live));
+            old.close().and(built)?;
+            if kept < total || folder.successor_is_smaller()? {
+                folder.promote_successor()?
+            } else {
+                folder.tidy()?
+            }
             let (snapshots_kept, snapshots_removed) = (kept as u64, (total - kept) as u64);
             Ok(Collection { bytes_before, bytes_after: folder.size()?, snapshots_kept, snapshots_removed })
         })
@@ -129,10 +135,4 @@ impl Copy {
         });
         built.or_else(|error| folder.tidy().and(Err(error)))
     }
-}
-
-fn replace_database(folder: &Folder, old: Table, fill: impl FnOnce(&Table, &mut Copy) -> Result<()>) -> Result<()> {
-    let built = Copy::build(folder, |new| fill(&old, new));
-    old.close().and(built)?;
-    folder.promote_successor()
 }

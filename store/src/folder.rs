@@ -59,6 +59,10 @@ impl Folder {
         self.0.join("db.old")
     }
 
+    pub fn successor_is_smaller(&self) -> Result<bool> {
+        Ok(size_of_tree(&self.successor()).at(&self.0)? < size_of_tree(&self.database()).at(&self.0)?)
+    }
+
     /// Puts the finished successor in place. The first rename decides: `tidy` completes what follows it.
     pub fn promote_successor(&self) -> Result<()> {
         fs::rename(self.database(), self.predecessor()).at(&self.0)?;

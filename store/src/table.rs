@@ -20,17 +20,24 @@ use crate::{
     key::{self, Key},
 };
 
-/// Small enough that a leaf of sixteen compressed pages usually stays in sled's log; larger ones are never synced.
+/// Small enough that even a whole leaf of pages stays in sled's log. What it keeps elsewhere is never synced.
 const PAGE_SIZE: usize = 16 << 10;
+
+/// Sled writes both halves of a leaf again when it splits, which would triple the bytes of pages on disk. So pages are
+/// first inserted empty, this far ahead, and by the time that they are filled their leaf has split for good.
+const PAGES_AHEAD: u64 = 17;
+
 const CACHE_SIZE: u64 = 32 << 20;
-const PAGES: u8 = b'p';
+const PAGE_TREE: &str = "pages";
 
 /// A file beside sled's that holds how many pages were flushed. Damage can make sled drop the end of its log in silence.
 const SEAL: &str = "pages";
 
 /// An open database.
 pub(crate) struct Table {
+    /// Its default tree holds the locations.
     db: sled::Db,
+    page_tree: sled::Tree,
     path: PathBuf,
     pages: AtomicU64,
     flushed_pages: AtomicU64,
@@ -68,10 +75,10 @@ impl Table {
         wait_for_sled_to_let_go(&path)?;
         let config = sled::Config::new().path(&path).cache_capacity(CACHE_SIZE).flush_every_ms(None);
         let db = guarded(&path, || config.mode(sled::Mode::LowSpace).open())?;
-        let last_page = guarded(&path, || db.scan_prefix([PAGES]).keys().next_back().transpose())?;
-        let pages = last_page.and_then(|key| Some(u64::from_be_bytes(key[1..].try_into().ok()?) + 1)).unwrap_or(0);
+        let page_tree = guarded(&path, || db.open_tree(PAGE_TREE))?;
+        let pages = guarded(&path, || pages_up_to_last(&page_tree, |page| !page.is_empty()))?;
         let lost_pages = read_seal(&path).saturating_sub(pages);
-        Ok(Table { db, path, pages: pages.into(), flushed_pages: pages.into(), lost_pages })
+        Ok(Table { db, page_tree, path, pages: pages.into(), flushed_pages: pages.into(), lost_pages })
     }
 
     /// How many pages were once flushed and are now gone from the end of the database.
@@ -117,7 +124,9 @@ impl Table {
     fn page<'c>(&self, number: u64, cache: &'c mut PageCache) -> Result<Option<&'c [u8]>> {
         if cache.number != Some(number) {
             cache.number = None;
-            let Some(compressed) = guarded(&self.path, || self.db.get(page_key(number)))? else { return Ok(None) };
+            let Some(compressed) = guarded(&self.path, || self.page_tree.get(number.to_be_bytes()))? else {
+                return Ok(None);
+            };
             cache.bytes.resize(PAGE_SIZE, 0);
             let Ok(length) = lz4_flex::decompress_into(&compressed, &mut cache.bytes) else { return Ok(None) };
             cache.bytes.truncate(length);
@@ -127,15 +136,24 @@ impl Table {
     }
 
     /// Writes the pages and then the keys, in order. Sled recovers a prefix of its log, so whatever survives a kill
-    /// names only what survives too.
+    /// names only what survives too. Only one thread may write at a time.
     pub fn write(&self, pages: Pages) -> Result<()> {
+        if pages.records.is_empty() {
+            return Ok(());
+        }
         let index_bytes = pages.records.iter().map(|(key, _)| 8 * (key.len() + size_of::<Location>()));
         let bytes: usize = pages.compressed.iter().map(Vec::len).chain(index_bytes).sum();
         folder::check_space_to_write(&self.path, bytes as u64)?;
-        let first = self.pages.fetch_add(pages.compressed.len() as u64, SeqCst);
+        let first = self.pages.load(SeqCst);
         guarded(&self.path, || {
+            for number in
+                pages_up_to_last(&self.page_tree, |_| true)?..first + pages.compressed.len() as u64 + PAGES_AHEAD
+            {
+                self.page_tree.insert(number.to_be_bytes(), &[])?;
+            }
             for (number, page) in (first..).zip(pages.compressed) {
-                self.db.insert(page_key(number), page)?;
+                self.page_tree.insert(number.to_be_bytes(), page)?;
+                self.pages.store(number + 1, SeqCst);
             }
             for (key, location) in pages.records {
                 let start = location.start + first * PAGE_SIZE as u64;
@@ -163,9 +181,9 @@ impl Table {
     /// Flushes and closes the database.
     pub fn close(self) -> Result<()> {
         let flushed = self.flush();
-        let Table { db, path, .. } = self;
+        let Table { db, page_tree, path, .. } = self;
         guarded(&path, || {
-            drop(db);
+            drop((page_tree, db));
             Ok(())
         })?;
         flushed.and(wait_for_sled_to_let_go(&path))
@@ -207,10 +225,11 @@ impl Location {
     }
 }
 
-fn page_key(number: u64) -> [u8; 9] {
-    let mut key = [PAGES; 9];
-    key[1..].copy_from_slice(&number.to_be_bytes());
-    key
+/// One more than the number of the last page that `counts`.
+fn pages_up_to_last(pages: &sled::Tree, counts: impl Fn(&[u8]) -> bool) -> sled::Result<u64> {
+    let last = pages.iter().rev().find(|entry| entry.as_ref().map_or(true, |(_, page)| counts(page)));
+    let number = last.transpose()?.and_then(|(key, _)| Some(u64::from_be_bytes(key[..].try_into().ok()?)));
+    Ok(number.map_or(0, |number| number + 1))
 }
 
 fn checksum(key: &[u8], record: &[u8]) -> u32 {
