@@ -95,5 +95,7 @@ bitflags::bitflags! {
         const STACK_PROTECTOR = 1 << 24;
         /// Indirect branches land on `endbr64`.
         const BRANCH_PROTECTION = 1 << 25;
+        /// On a call: inlining has copied it, so the unit has more calls of its callee than were counted.
+        const COPIED = 1 << 30;
     }
 }

@@ -3,10 +3,11 @@
 use bevy_ecs::resource::Resource;
 use smallvec::SmallVec;
 
-use super::loops::{LoopIndex, Loops};
-use crate::ir::{
-    Attributes, BlockIndex, Cfg, Expectation, Graph, Index, Lists, Mode, NodeId, Op, Relation, SymbolKind,
+use super::{
+    effects::{call_attributes, effects_backwards},
+    loops::{LoopIndex, Loops},
 };
+use crate::ir::{Attributes, BlockIndex, Cfg, Expectation, Graph, Index, Lists, Mode, NodeId, Op, Placement, Relation};
 
 /// How often a loop's header runs each time that the loop is entered.
 const TRIPS: f32 = 10.0;
@@ -67,24 +68,15 @@ fn cold_blocks(graph: &Graph, cfg: &Cfg) -> Vec<bool> {
         let (terminator, successors) = (graph.terminator(cfg.block(index)), cfg.successors(index));
         cold[index.index()] = matches!(graph.op(terminator), Op::UNREACHABLE | Op::RESUME)
             || !successors.is_empty() && successors.iter().all(|target| cold[target.index()])
-            || has_cold_call(graph, terminator);
+            || has_cold_call(graph, cfg.block(index));
     }
     cold
 }
 
-fn has_cold_call(graph: &Graph, terminator: NodeId) -> bool {
-    let block = graph.block(terminator);
-    let earlier = |&node: &NodeId| {
-        let memory = (graph.input_count(node) > 0).then(|| graph.memory(node)).flatten()?;
-        Some(graph.producer(memory)).filter(|&effect| graph.block(effect) == block)
-    };
-    std::iter::successors(Some(terminator), earlier).filter(|&node| graph.op(node) == Op::CALL).any(|call| {
-        let declared = match graph.direct_callee(call).map(|callee| graph.symbol(callee).kind) {
-            Some(SymbolKind::Function(attributes)) => attributes,
-            _ => Attributes::empty(),
-        };
-        (graph.attr(call).call_attributes() | declared).intersects(Attributes::COLD | Attributes::NO_RETURN)
-    })
+fn has_cold_call(graph: &Graph, block: NodeId) -> bool {
+    let is_cold = |call| call_attributes(graph, call).intersects(Attributes::COLD | Attributes::NO_RETURN);
+    graph.placement() != Placement::Scheduled
+        && effects_backwards(graph, block).any(|effect| graph.op(effect) == Op::CALL && is_cold(effect))
 }
 
 /// What a block's terminator says about its edges.

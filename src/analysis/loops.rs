@@ -8,7 +8,7 @@ use bevy_ecs::{
 };
 
 use super::frequency::Frequencies;
-use crate::ir::{BlockIndex, Cfg, Graph, Index, Lists, Pass, State, system};
+use crate::ir::{BlockIndex, Cfg, Graph, Index, Lists, Pass, State, system, verify::Claim};
 
 /// Keeps [`Loops`] and [`Frequencies`] current.
 pub const LOOP_INFO: Pass = Pass::new("loop-info", "Finds loops and estimates block frequencies", || system(loop_info))
@@ -16,6 +16,13 @@ pub const LOOP_INFO: Pass = Pass::new("loop-info", "Finds loops and estimates bl
     .establishes(State::CONSISTENT_LOOPINFO)
     .preserves(State::all())
     .keeps_placement();
+
+/// The loops equal what a fresh run would find. Frequencies are guesses, and may lag.
+pub const CLAIM: Claim = Claim { flag: State::CONSISTENT_LOOPINFO, holds: || Claim::system(is_current) };
+
+fn is_current(graph: Graph, loops: Res<Loops>) -> bool {
+    Loops::new(&Cfg::new(&graph)) == *loops
+}
 
 fn loop_info(graph: Graph, cfg: Res<Cfg>, mut loops: ResMut<Loops>, mut frequencies: ResMut<Frequencies>) {
     *loops = Loops::new(&cfg);
@@ -33,7 +40,7 @@ impl Index for LoopIndex {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 struct Loop {
     header: BlockIndex,
     parent: Option<LoopIndex>,
@@ -46,7 +53,7 @@ struct Loop {
 }
 
 /// Every cycle of the control-flow graph lies in a loop, and two loops are nested or disjoint.
-#[derive(Resource, Clone, Debug, Default)]
+#[derive(Resource, Clone, Debug, Default, PartialEq, Eq)]
 pub struct Loops {
     loops: Vec<Loop>,
     innermost: Vec<Option<LoopIndex>>,

@@ -1,5 +1,9 @@
 //! Facts about a graph. Nothing here changes one.
 
+pub mod alias;
 pub mod dominance;
+pub mod effects;
 pub mod frequency;
 pub mod loops;
+pub mod outs;
+pub mod variables;

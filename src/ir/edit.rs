@@ -18,6 +18,7 @@ impl Graph<'_> {
         (data.len, data.start, data.end, data.failure) = (0, None, None, None);
         (data.state, data.placement, data.schedule) = Default::default();
         (data.seen_ops, data.seen_modes, data.rule_depth, data.gate.count) = Default::default();
+        data.seen_cycle = false;
         data.edges.clear();
         data.details.clear();
         data.origins.clear();
@@ -279,6 +280,11 @@ impl Graph<'_> {
     /// The function's signature and attributes, for changing.
     pub fn header_mut(&mut self) -> &mut Header {
         &mut self.data.header
+    }
+
+    /// Says that a pass has made a loop where there may have been none.
+    pub fn note_cycle(&mut self) {
+        self.data.seen_cycle = true;
     }
 
     /// Says which flags hold. Use lists are turned on by [`Graph::build_use_lists`] alone.

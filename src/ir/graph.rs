@@ -81,6 +81,7 @@ pub(super) struct GraphData {
     /// A bit for each op below 256, and one for each mode, that some node has had.
     pub seen_ops: [u64; 4],
     pub seen_modes: u32,
+    pub seen_cycle: bool,
     pub edits: u64,
     pub control_edits: u64,
     pub rule_depth: u32,
@@ -344,6 +345,11 @@ impl<'w> Graph<'w> {
     /// False only if no node has this mode.
     pub fn may_contain_mode(&self, mode: Mode) -> bool {
         self.data.seen_modes >> mode as u32 & 1 != 0
+    }
+
+    /// Whether a loop came with a snapshot or has been announced since. It lets optional passes skip a graph.
+    pub fn may_have_cycles(&self) -> bool {
+        self.data.seen_cycle
     }
 
     /// Counts edits of existing nodes: if it has not moved, the function is as it was.

@@ -7,6 +7,7 @@
 mod attr;
 mod build;
 mod cfg;
+mod columns;
 mod control;
 mod dominance;
 mod edit;
@@ -38,6 +39,7 @@ mod walk;
 pub use attr::*;
 pub use build::NewNode;
 pub use cfg::{BlockIndex, Cfg};
+pub use columns::Columns;
 pub use dominance::Dominators;
 pub use events::{Event, IfConversion, Subscriptions};
 pub use facts::{

@@ -82,6 +82,7 @@ impl Graph<'_> {
         let copy_of = |number: u32| NodeId::new(appended.first + number as usize);
         let details = self.copy_details(function, slots);
         let origins = self.copy_origins(function, slots, inlined_at);
+        self.data.seen_cycle |= super::Columns(function).has_cycle();
         let cursor = self.cursor;
         let (mut inputs, mut first_input) = (Vec::new(), 0);
         for number in 0..appended.len {

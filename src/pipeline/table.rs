@@ -69,11 +69,14 @@ pub const PROVIDERS: &[Pass] = &[
     opt::repair::SPLIT_CRITICAL_EDGES,
     analysis::dominance::DOMINANCE,
     analysis::loops::LOOP_INFO,
+    analysis::outs::OUTS,
+    analysis::variables::ENTITY_USAGE,
     opt::repair::USE_LISTS,
 ];
 
 /// How the verifier checks what each analysis holds.
-pub const CLAIMS: &[crate::ir::verify::Claim] = &[analysis::dominance::CLAIM];
+pub const CLAIMS: &[crate::ir::verify::Claim] =
+    &[analysis::dominance::CLAIM, analysis::loops::CLAIM, analysis::outs::CLAIM, analysis::variables::CLAIM];
 
 /// The pass that runs on demand for those that need placement.
 pub const PLACEMENT: Pass = opt::place::PLACE;
@@ -84,4 +87,6 @@ pub fn prepare_world(world: &mut World) {
     world.init_resource::<crate::ir::Dominators>();
     world.init_resource::<analysis::loops::Loops>();
     world.init_resource::<analysis::frequency::Frequencies>();
+    world.init_resource::<analysis::outs::Outs>();
+    world.init_resource::<analysis::variables::Variables>();
 }

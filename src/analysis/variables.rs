@@ -1,0 +1,207 @@
+//! Entity usage within one function: which pointers lead into which object, and whether its address gets out.
+
+use bevy_ecs::{
+    resource::Resource,
+    system::{Res, ResMut},
+};
+
+use super::{
+    effects::{arguments, is_simple_access},
+    outs::Outs,
+};
+use crate::ir::{
+    Graph, Mode, NodeId, NodeMap, NodeSet, Op, Param, ParamFacts, Pass, Passing, State, UsageFlags, system,
+    verify::Claim,
+};
+
+/// Keeps [`Variables`] current.
+pub const ENTITY_USAGE: Pass = Pass::new("entity-usage", "Finds how each variable is used", || system(entity_usage))
+    .requires(State::CONSISTENT_OUTS.union(State::CONSISTENT_DOMINANCE))
+    .establishes(State::CONSISTENT_ENTITY_USAGE)
+    .preserves(State::all())
+    .keeps_placement();
+
+/// Each object is used as a fresh run would find.
+pub const CLAIM: Claim = Claim { flag: State::CONSISTENT_ENTITY_USAGE, holds: || Claim::system(is_current) };
+
+fn is_current(graph: Graph, variables: Res<Variables>) -> bool {
+    let fresh = Variables::new(&graph, &Outs::new(&graph, &crate::ir::Cfg::new(&graph)));
+    fresh.iter().all(|variable| variables.target(variable.root) == Some(variable))
+}
+
+fn entity_usage(graph: Graph, outs: Res<Outs>, mut variables: ResMut<Variables>) {
+    *variables = Variables::new(&graph, &outs);
+}
+
+/// Where an object comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Storage {
+    /// A Local, or an argument that is passed by value: it ends with the function.
+    Frame,
+    /// A `noalias` parameter or result, such as a new allocation.
+    Exclusive,
+    /// Whatever a plain pointer parameter points into.
+    Argument,
+}
+
+/// An object that the function knows by one node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Variable {
+    pub root: NodeId,
+    pub storage: Storage,
+    /// Here REINTERPRETED means any use but a simple access at a fixed offset.
+    pub usage: UsageFlags,
+}
+
+impl Variable {
+    /// Whether pointers that are not known to lead into it might.
+    pub fn escapes(self) -> bool {
+        self.usage.contains(UsageFlags::ADDRESS_TAKEN)
+    }
+}
+
+/// The objects of a function.
+#[derive(Resource, Clone, Debug, Default)]
+pub struct Variables {
+    all: Vec<Variable>,
+    /// Indices into `all`.
+    targets: NodeMap<Option<u32>>,
+}
+
+impl Variables {
+    /// Follows each object's address through the graph.
+    pub fn new(graph: &Graph, outs: &Outs) -> Variables {
+        let mut variables = Variables { all: Vec::new(), targets: NodeMap::filled(graph.id_count(), None) };
+        let mut trace = Trace { graph, outs, merged: NodeSet::default(), reached: Vec::new(), merges: Vec::new() };
+        for &root in outs.live() {
+            if let Some(storage) = storage(graph, root) {
+                let usage = trace.follow(root, variables.all.len() as u32, &mut variables.targets);
+                variables.all.push(Variable { root, storage, usage });
+            }
+        }
+        variables
+    }
+
+    /// Every object, in an order that depends on structure alone.
+    pub fn iter(&self) -> impl Iterator<Item = Variable> {
+        self.all.iter().copied()
+    }
+
+    /// The object that a pointer is known to lead into.
+    #[inline]
+    pub fn target(&self, pointer: NodeId) -> Option<Variable> {
+        self.targets[pointer].map(|index| self.all[index as usize])
+    }
+}
+
+fn storage(graph: &Graph, node: NodeId) -> Option<Storage> {
+    match graph.op(node) {
+        Op::LOCAL => Some(Storage::Frame),
+        Op::PROJ if graph.mode(node) == Mode::Ptr => {
+            let (tuple, index) = (graph.producer(node), (graph.proj_number(node) as usize).checked_sub(1)?);
+            let is_exclusive = |param: &Param| param.facts.contains(ParamFacts::NO_ALIAS);
+            match graph.op(tuple) {
+                Op::START => graph.header().signature.params.get(index).map(|param| match param.passing {
+                    Passing::ByValue { .. } => Storage::Frame,
+                    _ if is_exclusive(param) => Storage::Exclusive,
+                    _ => Storage::Argument,
+                }),
+                Op::CALL => is_exclusive(graph.signature_of(tuple).results.get(index)?).then_some(Storage::Exclusive),
+                _ => None,
+            }
+        }
+        _ => None,
+    }
+}
+
+struct Trace<'a, 'w> {
+    graph: &'a Graph<'w>,
+    outs: &'a Outs,
+    /// The phis and Muxes that some object has reached. None is followed twice.
+    merged: NodeSet,
+    reached: Vec<NodeId>,
+    merges: Vec<NodeId>,
+}
+
+impl Trace<'_, '_> {
+    /// Marks the pointers that derive from `root`. If one may also come from elsewhere, the address has got out.
+    fn follow(&mut self, root: NodeId, index: u32, targets: &mut NodeMap<Option<u32>>) -> UsageFlags {
+        self.reached.clear();
+        self.merges.clear();
+        let mut usage = self.derive(root, index, targets);
+        let certain = self.reached.len();
+        let mut next = 0;
+        while let Some(&merge) = self.merges.get(next) {
+            next += 1;
+            if self.merged.insert(merge) {
+                usage |= self.derive(merge, index, targets);
+            }
+        }
+        let graph = self.graph;
+        let is_own = |node: NodeId| targets[node] == Some(index) || matches!(graph.op(node), Op::UNDEF);
+        let is_pure = |merge: NodeId| graph.inputs(merge).filter(|&input| graph.mode(input) == Mode::Ptr).all(is_own);
+        let followed = &self.reached[certain..];
+        if !self.merges.iter().all(|&merge| is_own(merge))
+            || !followed.iter().all(|&node| !matches!(graph.op(node), Op::PHI | Op::MUX) || is_pure(node))
+        {
+            followed.iter().for_each(|&node| targets[node] = None);
+            return UsageFlags::all();
+        }
+        usage
+    }
+
+    /// Marks what is computed from one pointer alone.
+    fn derive(&mut self, first: NodeId, index: u32, targets: &mut NodeMap<Option<u32>>) -> UsageFlags {
+        let (graph, mut usage, mut next) = (self.graph, UsageFlags::empty(), self.reached.len());
+        self.reached.push(first);
+        while let Some(&pointer) = self.reached.get(next) {
+            next += 1;
+            targets[pointer] = Some(index);
+            for &user in self.outs.users(pointer) {
+                match graph.op(user) {
+                    Op::PHI | Op::MUX => self.merges.push(user),
+                    Op::OFFSET | Op::SEL | Op::CONFIRM | Op::FREEZE if graph.input(user, 0) == pointer => {
+                        self.reached.push(user);
+                    }
+                    _ => {}
+                }
+                usage |= use_of(graph, user, pointer);
+            }
+        }
+        usage
+    }
+}
+
+fn use_of(graph: &Graph, user: NodeId, pointer: NodeId) -> UsageFlags {
+    let only_if = |condition: bool, flags: UsageFlags| if condition { flags } else { UsageFlags::empty() };
+    let irregular = || only_if(!is_simple_access(graph, user), UsageFlags::REINTERPRETED | UsageFlags::READ);
+    match graph.op(user) {
+        Op::OFFSET => only_if(graph.op(graph.input(user, 1)) != Op::CONST, UsageFlags::REINTERPRETED),
+        Op::SEL => only_if(graph.input_count(user) > 1, UsageFlags::REINTERPRETED),
+        Op::PHI | Op::MUX | Op::CMP | Op::CONFIRM | Op::FREEZE | Op::PREFETCH => UsageFlags::REINTERPRETED,
+        Op::LIFE_START | Op::LIFE_END => UsageFlags::empty(),
+        Op::LOAD => UsageFlags::READ | irregular(),
+        Op::STORE | Op::FILL if graph.input(user, 2) != pointer => UsageFlags::WRITTEN | irregular(),
+        Op::COPY_B => {
+            only_if(graph.input(user, 1) == pointer, UsageFlags::WRITTEN)
+                | only_if(graph.input(user, 2) == pointer, UsageFlags::READ)
+                | irregular()
+        }
+        Op::CALL if graph.input(user, 1) != pointer => {
+            arguments(graph, user).filter(|&(argument, _)| argument == pointer).map(|(_, it)| passed_as(it)).collect()
+        }
+        _ => UsageFlags::all(),
+    }
+}
+
+/// What a callee may do with the object behind an argument.
+pub fn passed_as(param: Param) -> UsageFlags {
+    let lent = ParamFacts::NO_CAPTURE | ParamFacts::READ_ONLY;
+    if matches!(param.passing, Passing::ByValue { .. }) || param.facts.contains(lent) {
+        UsageFlags::READ | UsageFlags::REINTERPRETED
+    } else if param.facts.contains(ParamFacts::NO_CAPTURE) {
+        UsageFlags::all() - UsageFlags::ADDRESS_TAKEN
+    } else {
+        UsageFlags::all()
+    }
+}

@@ -1,0 +1,18 @@
+//! Passes on calls that stay calls, and on what functions know about each other.
+
+pub mod arguments;
+pub mod callees;
+pub mod infer;
+pub mod library;
+pub mod tail;
+
+use crate::{
+    analysis::effects::effects_backwards,
+    ir::{Cfg, Graph, NodeId, Op},
+};
+
+/// The calls on the memory chain.
+pub(super) fn calls(graph: &Graph, cfg: &Cfg) -> Vec<NodeId> {
+    let effects = cfg.blocks().iter().flat_map(|&block| effects_backwards(graph, block));
+    effects.filter(|&effect| graph.op(effect) == Op::CALL).collect()
+}

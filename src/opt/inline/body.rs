@@ -1,0 +1,116 @@
+//! What the inliner reads off a callee's snapshot before it builds a single node.
+
+use firn_schema::unarchive;
+
+use super::cost;
+use crate::{
+    analysis::effects::guard,
+    ir::{Attributes, Callee, Columns, Graph, Header, NodeId, Op, Param, Passing, Slot, State, SymbolKind},
+};
+
+/// Larger functions are not even looked at, unless they demand it.
+const MAX_NODES: usize = 10_000;
+
+/// A function that can be inlined somewhere.
+pub struct Body {
+    pub symbol: Slot,
+    pub callee: Callee,
+    pub header: Header,
+    /// Roughly, in instructions.
+    pub size: i64,
+    /// The bytes of its stack variables.
+    pub frame: u64,
+    /// Its direct calls.
+    pub callees: Vec<(Slot, Attributes)>,
+    pub calls_itself: bool,
+    pub has_alloca: bool,
+    /// It would behave differently in another frame, which only a function that demands inlining may expect.
+    sees_own_frame: bool,
+}
+
+impl Body {
+    /// A function's body, unless it is unknown or cannot do without a frame and labels of its own.
+    pub fn of(graph: &Graph, symbol: Slot) -> Option<Body> {
+        const BARRED: Attributes =
+            Attributes::NAKED.union(Attributes::RETURNS_TWICE).union(Attributes::CALLS_RETURNS_TWICE);
+        let callee = graph.callee(symbol)?;
+        let (function, columns) = (callee.snapshot.view(), Columns(callee.snapshot.view()));
+        let header: Header = unarchive(&function.header);
+        let masking = |state: State| state.contains(State::IMPLICIT_BITFIELD_MASKING);
+        let is_label = |&slot: &Slot| matches!(graph.symbol(slot).kind, SymbolKind::Label { .. });
+        if header.signature.variadic
+            || columns.nodes().len() > MAX_NODES && !header.attributes.contains(Attributes::ALWAYS_INLINE)
+            || callee.slots.symbols.iter().any(is_label)
+            || header.attributes.intersects(BARRED)
+            || masking(State::from_bits_retain(function.constraints.into())) != masking(graph.state())
+        {
+            return None;
+        }
+        let (mut size, mut frame, mut callees) = (0, 0u64, Vec::new());
+        let (mut has_alloca, mut sees_own_frame) = (false, false);
+        for node in columns.nodes() {
+            size += cost::instructions(columns, node);
+            match columns.op(node) {
+                Op::IJMP | Op::VA_START | Op::SET_JUMP | Op::TAIL_CALL => return None,
+                Op::ALLOCA => (has_alloca, sees_own_frame) = (true, true),
+                Op::FRAME_ADDRESS | Op::RETURN_ADDRESS => sees_own_frame = true,
+                Op::LOCAL => frame = frame.saturating_add(columns.bits(node)),
+                Op::CALL => {
+                    let target = columns.slot(columns.input(node, 1)).map(|slot| callee.slots.symbols[slot as usize]);
+                    callees.extend(target.map(|target| (target, Attributes::from_bits_retain(columns.extra(node)))));
+                }
+                _ => {}
+            }
+        }
+        let calls_itself = callees.iter().any(|&(target, _)| target == symbol);
+        Some(Body { symbol, header, size, frame, callees, calls_itself, has_alloca, sees_own_frame, callee })
+    }
+
+    /// Its nodes.
+    pub fn columns(&self) -> Columns<'_> {
+        Columns(self.callee.snapshot.view())
+    }
+
+    /// The caller's slot number for its personality routine.
+    pub fn personality(&self) -> Option<u32> {
+        use crate::ir::Index;
+        self.header.personality.map(|slot| self.callee.slots.symbols[slot as usize].index() as u32)
+    }
+
+    /// Whether a copy of it would do just what a call does.
+    pub fn fits(&self, graph: &Graph, call: NodeId, is_demanded: bool) -> bool {
+        let (caller, signature, own) = (graph.header(), graph.signature_of(call), &self.header.signature);
+        let allows_null = |header: &Header| header.attributes.contains(Attributes::NULL_IS_VALID);
+        (is_demanded || !self.sees_own_frame && allows_null(caller) == allows_null(&self.header))
+            && match_up(&signature.params, &own.params)
+            && (signature.results.is_empty() || match_up(&signature.results, &own.results))
+            && caller.features.contains(self.header.features)
+            && caller.personality.zip(self.personality()).is_none_or(|(outer, inner)| outer == inner)
+            && (guard(graph, call).is_none() || !self.has_alloca && self.resumes_what_it_caught())
+    }
+
+    /// Whether each exception that it passes on comes from a Try by way of phis alone, so that its selector is known.
+    fn resumes_what_it_caught(&self) -> bool {
+        let columns = self.columns();
+        let resumes = columns.nodes().filter(|&node| columns.op(node) == Op::RESUME);
+        let mut pending: Vec<usize> = resumes.map(|resume| columns.input(resume, 1)).collect();
+        let mut seen = hashbrown::HashSet::new();
+        while let Some(node) = pending.pop() {
+            match columns.op(node) {
+                Op::PHI if seen.insert(node) => pending.extend(columns.inputs(node)),
+                Op::PHI | Op::UNDEF => {}
+                Op::PROJ if columns.op(columns.input(node, 0)) == Op::TRY => {}
+                _ => return false,
+            }
+        }
+        true
+    }
+}
+
+fn match_up(passed: &[Param], taken: &[Param]) -> bool {
+    let essence = |param: &Param| match param.passing {
+        Passing::ByValue { size, .. } => (param.mode, Some(size)),
+        _ => (param.mode, None),
+    };
+    passed.iter().map(essence).eq(taken.iter().map(essence))
+}

@@ -1,0 +1,86 @@
+//! How much code a copy of a function adds at one call.
+
+use super::body::Body;
+use crate::{
+    analysis::alias::{Address, Base},
+    ir::{Columns, Graph, Mode, NodeId, Op},
+};
+
+/// No arguments are expected to shrink a body by more than this factor.
+pub const MOST_SAVED: i64 = 5;
+/// What a call costs beyond its arguments: the instruction, and the registers that it spoils.
+const CALL: i64 = 5;
+/// A guess at the code that goes with a branch that is decided, and at the gain from a call that becomes direct.
+const DECIDED_BRANCH: i64 = 6;
+const DIRECT_CALL: i64 = 20;
+
+/// About how many instructions a node takes.
+pub fn instructions(columns: Columns, node: usize) -> i64 {
+    let operands = columns.inputs(node).len() as i64;
+    match columns.op(node) {
+        Op::BLOCK | Op::START | Op::END | Op::PROJ | Op::PHI | Op::JMP | Op::RETURN | Op::UNREACHABLE | Op::TRY => 0,
+        Op::CONST | Op::SYM_CONST | Op::UNDEF | Op::NO_MEM | Op::BAD | Op::LOCAL => 0,
+        Op::CONFIRM | Op::FREEZE | Op::LIFE_START | Op::LIFE_END => 0,
+        Op::OFFSET => (columns.op(columns.input(node, 1)) != Op::CONST).into(),
+        Op::CONV => (columns.mode(node).bits() > columns.mode(columns.input(node, 0)).bits()).into(),
+        Op::CALL => CALL + operands - 2,
+        Op::COPY_B | Op::FILL | Op::MUX => 3,
+        Op::SWITCH => 2 * CALL,
+        _ => 1,
+    }
+}
+
+/// What is known about a value of the callee at one call.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Known {
+    Nothing,
+    /// It is a constant wherever the function is called.
+    Literal,
+    Constant,
+    /// It is a fixed place in a stack variable of the caller, which may well become a register.
+    Field,
+}
+
+/// The instructions that inlining a call adds, less those that it saves.
+pub fn growth(graph: &Graph, call: NodeId, body: &Body) -> i64 {
+    let argument = |value| match Address::of(graph, value).base {
+        Base::Symbol(_) => Known::Constant,
+        Base::Node(base) if graph.op(base) == Op::CONST => Known::Constant,
+        Base::Node(base) if graph.op(base) == Op::LOCAL => Known::Field,
+        Base::Node(_) => Known::Nothing,
+    };
+    let arguments: smallvec::SmallVec<[Known; 8]> = graph.operands(call).skip(1).map(argument).collect();
+    let says_nothing = arguments.iter().all(|&known| known == Known::Nothing);
+    body.size - CALL - arguments.len() as i64 - if says_nothing { 0 } else { savings(body.columns(), &arguments) }
+}
+
+fn savings(columns: Columns, arguments: &[Known]) -> i64 {
+    let (mut known, mut saved) = (vec![Known::Nothing; columns.nodes().len()], 0);
+    for node in columns.nodes() {
+        let input = |position| known[columns.input(node, position)];
+        let is_fixed = |input: usize| matches!(known[input], Known::Literal | Known::Constant);
+        let (result, gain) = match columns.op(node) {
+            Op::CONST => (Known::Literal, 0),
+            Op::PROJ if columns.op(columns.input(node, 0)) == Op::START && columns.mode(node) != Mode::Memory => {
+                (arguments[columns.bits(node) as usize - 1], 0)
+            }
+            Op::OFFSET | Op::CONFIRM if input(0) == Known::Field && is_fixed(columns.input(node, 1)) => {
+                (Known::Field, 0)
+            }
+            Op::LOAD | Op::STORE if input(1) == Known::Field => (Known::Nothing, 1),
+            Op::COND if input(1) == Known::Constant => (Known::Nothing, DECIDED_BRANCH),
+            Op::SWITCH if input(1) == Known::Constant => (Known::Nothing, 4 * DECIDED_BRANCH),
+            Op::CALL if input(1) == Known::Constant => (Known::Nothing, DIRECT_CALL),
+            _ if columns.mode(node).is_data()
+                && columns.inputs(node).len() > 0
+                && columns.inputs(node).all(is_fixed) =>
+            {
+                (Known::Constant, instructions(columns, node))
+            }
+            _ => (Known::Nothing, 0),
+        };
+        known[node] = result;
+        saved += gain;
+    }
+    saved
+}

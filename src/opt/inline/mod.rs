@@ -1,0 +1,198 @@
+//! The inliner. Callees are optimized before their callers, so each decision sees what it would really copy.
+
+mod body;
+mod cost;
+mod splice;
+mod split;
+mod unwind;
+
+use std::{collections::VecDeque, rc::Rc};
+
+use bevy_ecs::system::Res;
+use hashbrown::HashMap;
+use smallvec::SmallVec;
+
+use self::body::Body;
+use crate::{
+    analysis::{
+        effects::{call_attributes, guard},
+        frequency::Frequencies,
+    },
+    ir::{Attributes, Cfg, Event, Graph, NodeId, Op, Pass, PassOption, Reason, RewriteKind, Slot, State, system},
+};
+
+/// Inlines what the cost model accepts, and then looks at the calls that this brings in.
+pub const INLINE: Pass = Pass::new("inline", "Replaces calls by the bodies of their callees", || system(inline))
+    .requires(State::CONSISTENT_DOMINANCE.union(State::CONSISTENT_LOOPINFO))
+    .options(&[THRESHOLD])
+    .only_if(may_inline);
+
+/// Programs rely on it, so it runs at every level. After [`INLINE`] it finds nothing left to do.
+pub const ALWAYS_INLINE: Pass =
+    Pass::new("always-inline", "Inlines the functions that demand it", || system(always_inline))
+        .required()
+        .requires(State::CONSISTENT_DOMINANCE)
+        .only_if(may_inline);
+
+const THRESHOLD: PassOption =
+    PassOption { name: "threshold", default: 45, summary: "How many instructions an ordinary callee may add" };
+
+const DEMANDED: Reason = Reason::new("inline-always", RewriteKind::Inline);
+const ONLY_CALL: Reason = Reason::new("inline-only-call", RewriteKind::Inline);
+const SMALL: Reason = Reason::new("inline-small", RewriteKind::Inline);
+
+/// How many nodes a caller may grow to for a small callee, for an only call, and on demand.
+const MAX_NODES_FOR_SMALL: usize = 60_000;
+const MAX_NODES_FOR_ONLY_CALL: usize = 30_000;
+const MAX_NODES_ON_DEMAND: usize = 2_000_000;
+/// The most instructions that are moved into their only caller.
+const MAX_ONLY_CALLEE: i64 = 2_500;
+/// How deep copies may nest for being small.
+const MAX_DEPTH: usize = 5;
+/// Larger frames are not added to that of a function that may recurse, or that seldom needs them.
+const MAX_FRAME: u64 = 512;
+/// Below and above these frequencies a call is cold and hot.
+const COLD: f32 = 0.004;
+const HOT: f32 = 2.0;
+
+fn may_inline(graph: &Graph) -> bool {
+    graph.may_contain(Op::CALL) && !graph.header().attributes.contains(Attributes::NAKED)
+}
+
+fn inline(mut graph: Graph, cfg: Res<Cfg>, frequencies: Res<Frequencies>) {
+    let threshold = Some(graph.option(&THRESHOLD));
+    Inliner { threshold, ..Inliner::default() }.run(&mut graph, &cfg, |block| frequencies.block(cfg.index(block)));
+}
+
+fn always_inline(mut graph: Graph, cfg: Res<Cfg>) {
+    Inliner::default().run(&mut graph, &cfg, |_| 1.0);
+}
+
+/// A call that is going to be inlined.
+struct Site {
+    call: NodeId,
+    body: Rc<Body>,
+    reason: Reason,
+    context: Context,
+}
+
+/// Where a call stands.
+#[derive(Clone)]
+struct Context {
+    frequency: f32,
+    /// The callees whose copies it is in, the outermost first.
+    within: SmallVec<[Slot; 4]>,
+}
+
+#[derive(Default)]
+struct Inliner {
+    /// Without one, only what demands it is inlined.
+    threshold: Option<i64>,
+    bodies: HashMap<Slot, Option<Rc<Body>>>,
+    /// The size that the graph will have once the chosen sites are done.
+    nodes: usize,
+    is_recursive: bool,
+}
+
+impl Inliner {
+    fn run(&mut self, graph: &mut Graph, cfg: &Cfg, frequency: impl Fn(NodeId) -> f32) {
+        let calls = super::calls::calls(graph, cfg);
+        self.nodes = graph.id_count();
+        self.is_recursive =
+            self.threshold.is_some() && calls.iter().any(|&call| graph.direct_callee(call) == Some(graph.own_symbol()));
+        let mut sites = VecDeque::new();
+        for call in calls {
+            let context = Context { frequency: frequency(graph.block(call)), within: SmallVec::new() };
+            sites.extend(self.choose(graph, call, &context));
+        }
+        if sites.is_empty() {
+            return;
+        }
+        let (live, cuts) = (graph.live_nodes(cfg), sites.iter().map(|site| site.call));
+        graph.requires(sites[0].reason);
+        split::end_blocks_after(graph, cfg.blocks(), &live, &unguarded(graph, cuts));
+        while let Some(site) = sites.pop_front() {
+            // Since it was chosen, the call may have come under a Try, and the caller by a personality.
+            if !site.body.fits(graph, site.call, site.reason == DEMANDED) {
+                continue;
+            } else if site.reason == DEMANDED {
+                graph.requires(DEMANDED);
+            } else if !graph.allows(site.reason) {
+                continue;
+            }
+            sites.extend(self.expand(graph, site));
+        }
+    }
+
+    /// Inlines one call, and chooses among those that come with it.
+    fn expand(&mut self, graph: &mut Graph, Site { call, body, reason, mut context }: Site) -> Vec<Site> {
+        graph.announce(Event::Inline { call, callee: body.symbol });
+        let copy = splice::Copy::begin(graph, call, &body, reason == ONLY_CALL);
+        context.within.push(body.symbol);
+        let sites: Vec<Site> = copy.calls.iter().filter_map(|&inner| self.choose(graph, inner, &context)).collect();
+        copy.finish(graph, &body, unguarded(graph, sites.iter().map(|site| site.call)));
+        sites
+    }
+
+    fn choose(&mut self, graph: &mut Graph, call: NodeId, context: &Context) -> Option<Site> {
+        let (callee, attributes) = (graph.direct_callee(call)?, call_attributes(graph, call));
+        let is_demanded = attributes.contains(Attributes::ALWAYS_INLINE)
+            && !graph.attr(call).call_attributes().contains(Attributes::NO_INLINE);
+        let is_allowed = is_demanded || self.threshold.is_some() && !attributes.contains(Attributes::NO_INLINE);
+        if !is_allowed || context.within.contains(&callee) || callee == graph.own_symbol() {
+            return None;
+        }
+        let body = self.body(graph, callee).filter(|body| body.fits(graph, call, is_demanded))?;
+        let (reason, limit) = if is_demanded {
+            (DEMANDED, MAX_NODES_ON_DEMAND)
+        } else if body.calls_itself || body.frame > MAX_FRAME && (self.is_recursive || context.frequency < 0.5) {
+            return None;
+        } else if is_only_call(graph, callee, attributes) && body.size <= MAX_ONLY_CALLEE {
+            (ONLY_CALL, MAX_NODES_FOR_ONLY_CALL)
+        } else {
+            self.is_small(graph, call, &body, context).then_some((SMALL, MAX_NODES_FOR_SMALL))?
+        };
+        self.nodes = Some(self.nodes + body.columns().nodes().len()).filter(|&nodes| nodes <= limit)?;
+        Some(Site { call, body, reason, context: context.clone() })
+    }
+
+    fn body(&mut self, graph: &mut Graph, callee: Slot) -> Option<Rc<Body>> {
+        self.bodies.entry(callee).or_insert_with(|| Body::of(graph, callee).map(Rc::new)).clone()
+    }
+
+    fn is_small(&mut self, graph: &mut Graph, call: NodeId, body: &Body, context: &Context) -> bool {
+        let (attributes, usual) = (call_attributes(graph, call), self.threshold.unwrap_or(0));
+        let threshold = if context.frequency < COLD || attributes.intersects(Attributes::COLD | Attributes::NO_RETURN) {
+            0
+        } else if graph.header().attributes.contains(Attributes::OPTIMIZE_SIZE) {
+            usual / 5
+        } else {
+            let bonuses = [attributes.contains(Attributes::INLINE_HINT), context.frequency >= HOT];
+            usual + usual / 2 * bonuses.into_iter().map(i64::from).sum::<i64>()
+        };
+        if context.within.len() >= MAX_DEPTH || body.size > cost::MOST_SAVED * usual.max(10) {
+            return false;
+        }
+        // In a cycle of calls the body is not optimized yet, and will grow by what only it calls.
+        let mut growth = cost::growth(graph, call, body);
+        for &(inner, attributes) in &body.callees {
+            if growth <= threshold && is_only_call(graph, inner, attributes) {
+                growth += self.body(graph, inner).map_or(0, |inner| inner.size);
+            }
+        }
+        growth <= threshold
+    }
+}
+
+/// Whether the callee goes away once a call with these attributes is inlined.
+fn is_only_call(graph: &Graph, callee: Slot, attributes: Attributes) -> bool {
+    let is_alone = |usage: crate::ir::Usage| usage.calls == 1 && usage.flags.is_empty();
+    !attributes.contains(Attributes::COPIED)
+        && graph.symbol(callee).traits.linkage.is_local()
+        && graph.usage(callee).is_some_and(is_alone)
+}
+
+/// A call under a Try ends its block already.
+fn unguarded(graph: &Graph, calls: impl Iterator<Item = NodeId>) -> Vec<NodeId> {
+    calls.filter(|&call| guard(graph, call).is_none()).collect()
+}

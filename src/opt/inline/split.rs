@@ -1,0 +1,47 @@
+//! Ends blocks after given calls, all in one sweep, since a block does not list its nodes.
+
+use hashbrown::{HashMap, HashSet};
+
+use crate::ir::{Graph, Mode, NodeId, Op, OpFlags};
+
+/// A part of a block: the block's position in reverse postorder, and how many cuts come before it there.
+type Part = (u32, u32);
+
+/// Moves what depends on each call to a new block that the call's block jumps to. `blocks` are in reverse postorder,
+/// and `nodes` are theirs, each after its inputs.
+pub fn end_blocks_after(graph: &mut Graph, blocks: &[NodeId], nodes: &[NodeId], calls: &[NodeId]) {
+    if calls.is_empty() {
+        return;
+    }
+    let calls: HashSet<NodeId> = calls.iter().copied().collect();
+    // For each node, the first part in which its value exists.
+    let mut parts: HashMap<NodeId, Part> = HashMap::with_capacity(blocks.len() + nodes.len());
+    parts.extend(blocks.iter().zip(0..).map(|(&block, position)| (block, (position, 0))));
+    let (mut new_blocks, mut cuts) = (HashMap::<Part, NodeId>::new(), Vec::new());
+    for &node in nodes {
+        if matches!(graph.op(node), Op::ID | Op::END) || graph.has(node, OpFlags::CONSTLIKE) {
+            continue;
+        }
+        let is_pinned = graph.op(node) != Op::PROJ && graph.is_pinned(node);
+        let mut part = is_pinned.then(|| parts.get(&graph.block(node)).copied()).flatten().unwrap_or_default();
+        if graph.op(node) != Op::PHI {
+            part = graph.inputs(node).filter_map(|input| parts.get(&input).copied()).fold(part, Part::max);
+        }
+        if is_pinned && part.1 > 0 {
+            graph.set_block(node, new_blocks[&part]);
+        }
+        if graph.op(node) == Op::CALL && calls.contains(&node) {
+            graph.move_to(node);
+            part.1 += 1;
+            new_blocks.insert(part, graph.new_block(&[]));
+            cuts.push((node, part));
+        }
+        parts.insert(node, part);
+    }
+    for (call, rest) in cuts {
+        graph.move_to(call);
+        let memory = graph.proj(call, 0, Mode::Memory);
+        let jump = graph.jump(memory);
+        graph.push_input(new_blocks[&rest], jump);
+    }
+}

@@ -1,0 +1,62 @@
+//! Removes innermost loops that have no effect, yield nothing and are sure to end.
+
+use bevy_ecs::system::Res;
+
+use super::{LOOPS, may_loop, shape::Shape, unroll::decide};
+use crate::{
+    analysis::{effects::effects_backwards, loops::Loops, outs::Outs},
+    ir::{Attributes, Cfg, Graph, NodeFlags, NodeId, Op, Pass, Reason, Relation, RewriteKind, State, system},
+};
+
+/// The loop is left at its first test, and the clean-up does the rest.
+pub const DEAD_LOOPS: Pass = Pass::new("dead-loops", "Removes loops that do nothing", || system(dead_loops))
+    .requires(LOOPS.union(State::CONSISTENT_OUTS))
+    .only_if(may_loop);
+
+const DEAD_LOOP: Reason = Reason::new("dead-loop", RewriteKind::Loop);
+
+/// How many values are followed.
+const MAX_VALUES: usize = 64;
+
+fn dead_loops(mut graph: Graph, cfg: Res<Cfg>, loops: Res<Loops>, outs: Res<Outs>) {
+    for shape in Shape::leaves(&cfg, &loops) {
+        if let Some(test) = shape.bottom_test(&graph)
+            && shape.exits().count() == 1
+            && shape.blocks().iter().all(|&block| effects_backwards(&graph, cfg.block(block)).next().is_none())
+            && (graph.header().attributes.contains(Attributes::MUST_PROGRESS) || ends(&graph, shape, test))
+            && yields_nothing(&graph, &outs, shape)
+            && graph.allows(DEAD_LOOP)
+        {
+            decide(&mut graph, test.cond, !test.stays_if);
+        }
+    }
+}
+
+/// Whether the counter must come to fail the test: it takes every value in turn, or may not wrap.
+fn ends(graph: &Graph, shape: Shape, test: super::shape::Test) -> bool {
+    shape.counted(graph, test).is_some_and(|counted| {
+        let bounded = NodeFlags::NO_SIGNED_WRAP | NodeFlags::NO_UNSIGNED_WRAP | NodeFlags::IN_BOUNDS;
+        let meets_limit = counted.counter.step.abs() == 1 && !counted.relation.contains(Relation::EQUAL);
+        graph.flags(counted.counter.next).intersects(bounded) || meets_limit && shape.is_invariant(graph, counted.limit)
+    })
+}
+
+/// Whether what changes from trip to trip is used by the loop alone. All of that comes from the header's phis, but
+/// for the choices of inner branches, so every phi is followed.
+fn yields_nothing(graph: &Graph, outs: &Outs, shape: Shape) -> bool {
+    let phis = shape.blocks().iter().flat_map(|&block| graph.phis(shape.cfg.block(block)));
+    let mut values: Vec<NodeId> = phis.filter(|&phi| graph.mode(phi).is_data()).collect();
+    let mut next = 0;
+    while let Some(&value) = values.get(next) {
+        next += 1;
+        for &user in outs.users(value) {
+            if values.len() > MAX_VALUES || graph.is_pinned(graph.producer(user)) && !shape.holds(graph, user) {
+                return false;
+            }
+            if graph.op(user) != Op::COND && !values.contains(&user) {
+                values.push(user);
+            }
+        }
+    }
+    true
+}

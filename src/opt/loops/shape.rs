@@ -1,0 +1,185 @@
+//! How a loop is entered, repeated and left, and how it counts.
+
+use smallvec::SmallVec;
+
+use crate::{
+    analysis::loops::{LoopIndex, Loops},
+    ir::{BlockIndex, Cfg, Graph, Mode, NodeId, Op, Relation},
+};
+
+/// A reducible loop with one entry edge, which comes from a block that leads nowhere else.
+#[derive(Clone, Copy)]
+pub struct Shape<'a> {
+    pub cfg: &'a Cfg,
+    pub loops: &'a Loops,
+    pub index: LoopIndex,
+    pub header: NodeId,
+    pub preheader: BlockIndex,
+    /// The entry edge's position among the header's.
+    pub entry: usize,
+}
+
+/// A Cond that leaves a loop on one of its edges.
+#[derive(Clone, Copy, Debug)]
+pub struct Test {
+    pub cond: NodeId,
+    /// The outcome for which the loop goes on.
+    pub stays_if: bool,
+}
+
+/// A header phi that moves by a constant on every trip: a basic induction variable.
+#[derive(Clone, Copy, Debug)]
+pub struct Counter {
+    pub phi: NodeId,
+    pub first: NodeId,
+    /// The Add or Offset that makes the next value.
+    pub next: NodeId,
+    pub step: i128,
+}
+
+/// A test that lets a loop go on while `counter + ahead` stands in a relation to a limit.
+#[derive(Clone, Copy, Debug)]
+pub struct CountedTest {
+    pub counter: Counter,
+    pub ahead: i128,
+    pub relation: Relation,
+    pub limit: NodeId,
+}
+
+impl<'a> Shape<'a> {
+    /// A loop's shape, if it has one.
+    pub fn of(cfg: &'a Cfg, loops: &'a Loops, index: LoopIndex) -> Option<Shape<'a>> {
+        let header = loops.header(index);
+        let mut entries = cfg.predecessors(header).iter().enumerate().filter(|&(_, &source)| source < header);
+        let (entry, &preheader) = entries.next()?;
+        (entries.next().is_none() && loops.is_reducible(index) && cfg.successors(preheader).len() == 1)
+            .then_some(Shape { cfg, loops, index, header: cfg.block(header), preheader, entry })
+    }
+
+    /// The shapes of the loops that have no others within them.
+    pub fn leaves(cfg: &'a Cfg, loops: &'a Loops) -> impl Iterator<Item = Shape<'a>> {
+        loops.indices().filter(|&index| loops.is_leaf(index)).filter_map(|index| Shape::of(cfg, loops, index))
+    }
+
+    /// Its blocks, the header first.
+    pub fn blocks(self) -> &'a [BlockIndex] {
+        self.loops.blocks(self.index)
+    }
+
+    /// Whether a block is in it.
+    pub fn contains(self, block: BlockIndex) -> bool {
+        self.loops.contains(self.index, block)
+    }
+
+    /// Whether a pinned or placed node is in it.
+    pub fn holds(self, graph: &Graph, node: NodeId) -> bool {
+        self.cfg.find(graph.block(node)).is_some_and(|block| self.contains(block))
+    }
+
+    /// The sources of its back edges.
+    pub fn latches(self) -> impl Iterator<Item = BlockIndex> + Clone {
+        self.cfg.predecessors(self.blocks()[0]).iter().copied().filter(move |&source| source != self.preheader)
+    }
+
+    /// The sources and targets of the edges that leave it.
+    pub fn exits(self) -> impl Iterator<Item = (BlockIndex, BlockIndex)> + Clone {
+        let edges = move |&block: &BlockIndex| self.cfg.successors(block).iter().map(move |&target| (block, target));
+        self.blocks().iter().flat_map(edges).filter(move |&(_, target)| !self.contains(target))
+    }
+
+    /// The test that ends a block, if there is one.
+    pub fn test_in(self, graph: &Graph, block: BlockIndex) -> Option<Test> {
+        let cond = graph.terminator(self.cfg.block(block));
+        let &[if_false, if_true] = self.cfg.successors(block) else { return None };
+        let stays_if = self.contains(if_true);
+        (graph.op(cond) == Op::COND && stays_if != self.contains(if_false)).then_some(Test { cond, stays_if })
+    }
+
+    /// The test that a latch follows, with nothing in between that has an effect.
+    pub fn test_before(self, graph: &Graph, latch: BlockIndex) -> Option<Test> {
+        let &[source] = self.cfg.predecessors(latch) else { return None };
+        let memory = |block| graph.memory_at_end(self.cfg.block(block));
+        self.test_in(graph, source).filter(|_| memory(source) == memory(latch))
+    }
+
+    /// The test at the bottom of a loop with one latch.
+    pub fn bottom_test(self, graph: &Graph) -> Option<Test> {
+        let mut latches = self.latches();
+        self.test_before(graph, latches.next().filter(|_| latches.next().is_none())?)
+    }
+
+    /// Its counters.
+    pub fn counters(self, graph: &Graph) -> SmallVec<[Counter; 4]> {
+        graph.phis(self.header).filter_map(|phi| self.counter(graph, phi)).collect()
+    }
+
+    /// A node as a counter of this loop, if it is one.
+    pub fn counter(self, graph: &Graph, phi: NodeId) -> Option<Counter> {
+        let is_narrow = graph.mode(phi).is_integer() && graph.mode(phi) != Mode::I128 || graph.mode(phi) == Mode::Ptr;
+        if graph.op(phi) != Op::PHI || graph.block(phi) != self.header || !is_narrow {
+            return None;
+        }
+        let mut returning =
+            graph.inputs(phi).enumerate().filter(|&(position, _)| position != self.entry).map(|it| it.1);
+        let next = returning.next().filter(|&next| returning.all(|other| other == next))?;
+        let (base, step) = stepped(graph, next);
+        (base == phi && step != 0).then_some(Counter { phi, first: graph.input(phi, self.entry), next, step })
+    }
+
+    /// A test as a comparison of a counter, if it is one.
+    pub fn counted(self, graph: &Graph, test: Test) -> Option<CountedTest> {
+        let (relation, operands) = graph.comparison(graph.operand(test.cond, 0))?;
+        let relation = if test.stays_if { relation } else { relation.negated(graph.mode(operands.left)) };
+        operands.both_orders().into_iter().zip([relation, relation.swapped()]).find_map(|(operands, relation)| {
+            let (base, ahead) = stepped(graph, operands.left);
+            Some(CountedTest { counter: self.counter(graph, base)?, ahead, relation, limit: operands.right })
+        })
+    }
+
+    /// Whether a value is the same on every trip. It looks through only a few floating nodes.
+    pub fn is_invariant(self, graph: &Graph, value: NodeId) -> bool {
+        let (mut pending, mut budget): (SmallVec<[NodeId; 8]>, _) = (smallvec::smallvec![value], 0..32);
+        while let Some(node) = pending.pop() {
+            if !graph.is_pinned(graph.producer(node)) && budget.next().is_some() {
+                pending.extend(graph.inputs(node));
+            } else if !graph.is_pinned(graph.producer(node)) || self.holds(graph, node) {
+                return false;
+            }
+        }
+        true
+    }
+}
+
+/// A value as another plus a constant.
+pub fn stepped(graph: &Graph, value: NodeId) -> (NodeId, i128) {
+    let sum = graph.binary(value, Op::ADD).or_else(|| graph.binary(value, Op::OFFSET));
+    sum.and_then(|sum| Some((sum.left, graph.signed_constant(sum.right)?))).unwrap_or((value, 0))
+}
+
+impl CountedTest {
+    /// How often the test runs, if that is a constant and no more than `most`.
+    pub fn trips(self, graph: &Graph, most: u32) -> Option<u32> {
+        let mode = graph.mode(self.limit);
+        let (first, limit) = match (graph.signed_constant(self.counter.first), graph.signed_constant(self.limit)) {
+            (Some(first), Some(limit)) => (first, limit),
+            _ => {
+                use crate::analysis::alias::Address;
+                let distance = Address::of(graph, self.limit).past(Address::of(graph, self.counter.first))?;
+                (self.relation.is_symmetric() && mode == Mode::Ptr).then_some((0, distance.into()))?
+            }
+        };
+        let unused = 128 - mode.bits();
+        let number = |value: i128| match self.relation.is_unsigned() {
+            true => value & mode.mask() as i128,
+            false => value << unused >> unused,
+        };
+        (1..=most).find(|&trip| {
+            let value = first + self.ahead + i128::from(trip - 1) * self.counter.step;
+            !self.relation.contains(match number(value).cmp(&number(limit)) {
+                std::cmp::Ordering::Less => Relation::LESS,
+                std::cmp::Ordering::Equal => Relation::EQUAL,
+                std::cmp::Ordering::Greater => Relation::GREATER,
+            })
+        })
+    }
+}

@@ -1,0 +1,77 @@
+//! Loop unswitching: a branch that goes the same way on every trip is taken once, between two versions of the loop.
+
+use bevy_ecs::system::Res;
+
+use super::{
+    LOOPS, may_loop,
+    region::{Region, Version, contents, size},
+    shape::Shape,
+    unroll::decide,
+};
+use crate::{
+    analysis::{frequency::Frequencies, loops::Loops},
+    ir::{Attributes, Cfg, Expectation, Graph, NewNode, NodeId, Op, Pass, PassOption, Reason, RewriteKind, system},
+};
+
+/// It takes one branch out of each innermost loop.
+pub const UNSWITCH: Pass = Pass::new("unswitch", "Moves invariant branches out of small loops", || system(unswitch))
+    .costly()
+    .requires(LOOPS)
+    .needs_placement()
+    .options(&[SIZE])
+    .only_if(|graph| may_loop(graph) && !graph.header().attributes.contains(Attributes::OPTIMIZE_SIZE));
+
+const SIZE: PassOption = PassOption { name: "size", default: 24, summary: "How many instructions may be copied" };
+
+const UNSWITCHING: Reason = Reason::new("unswitch", RewriteKind::Loop);
+
+fn unswitch(mut graph: Graph, cfg: Res<Cfg>, loops: Res<Loops>, frequencies: Res<Frequencies>) {
+    let switched = Shape::leaves(&cfg, &loops).filter_map(|shape| {
+        let is_frequent = |&&block: &&_| frequencies.block(block) >= 2.0 * frequencies.block(shape.preheader);
+        let mut terminators =
+            shape.blocks().iter().filter(is_frequent).map(|&block| graph.terminator(cfg.block(block)));
+        let is_invariant = |condition| graph.op(condition) != Op::CONST && shape.is_invariant(&graph, condition);
+        Some((shape, terminators.find(|&it| graph.op(it) == Op::COND && is_invariant(graph.operand(it, 0)))?))
+    });
+    let switched: Vec<_> = switched.collect();
+    if switched.is_empty() {
+        return;
+    }
+    let contents = contents(&mut graph, &cfg);
+    graph.build_use_lists(&cfg);
+    let most = graph.option(&SIZE);
+    for (shape, cond) in switched {
+        if size(&graph, &contents, shape.blocks()).is_some_and(|size| i64::from(size) <= most)
+            && graph.allows(UNSWITCHING)
+        {
+            let region = Region::new(&graph, &cfg, &contents, shape.blocks());
+            split(&mut graph, shape, region, cond);
+        }
+    }
+}
+
+fn split(graph: &mut Graph, shape: Shape, mut region: Region, cond: NodeId) {
+    let copy = region.copy(graph);
+    region.continue_in(graph, copy, copy);
+    let (jump, values) = region.detach(graph, |position| position == shape.entry).swap_remove(0);
+    graph.move_to(jump);
+    // The branch might never have been reached, so its condition may be poison.
+    let condition = outside(graph, shape, graph.operand(cond, 0));
+    let condition = graph.create(NewNode::new(Op::FREEZE, graph.mode(condition), &[condition]));
+    let expectation = Expectation::from_number(graph.attr(cond).bits);
+    let (if_true, if_false) = graph.branch(graph.input(jump, 0), condition, expectation);
+    region.enter(graph, copy, if_true, &values);
+    region.enter(graph, Version::Original, if_false, &values);
+    region.repair(graph);
+    decide(graph, region.twin(copy, cond), true);
+    decide(graph, cond, false);
+}
+
+/// An invariant value, computed at the cursor as far as it was placed in the loop. Such values are shallow.
+fn outside(graph: &mut Graph, shape: Shape, value: NodeId) -> NodeId {
+    if !shape.holds(graph, value) || graph.input_count(value) == 0 {
+        return value;
+    }
+    let inputs: Vec<NodeId> = graph.input_list(value).into_iter().map(|input| outside(graph, shape, input)).collect();
+    graph.create(graph.describe(value, &inputs))
+}

@@ -1,0 +1,36 @@
+//! Loads from constants, and from globals that nothing writes.
+
+use crate::{
+    analysis::{
+        alias::{Address, Base, Object},
+        effects::is_simple_access,
+    },
+    ir::{Constant, Graph, Level, Mode, NodeId, Op, RewriteKind, Rule, RuleSet},
+};
+
+/// A rule rather than a pass, so that it meets constant folding half-way.
+pub const CONSTANT_LOADS: RuleSet = RuleSet {
+    name: "constant-loads",
+    summary: "Reads constants and never-written globals at compile time",
+    level: Level::O1,
+    rules: &[Rule::new("constant-load", RewriteKind::ConstantLoad, &[Op::LOAD], constant_load)],
+};
+
+fn constant_load(graph: &mut Graph, load: NodeId) -> Option<NodeId> {
+    let mode = graph.mode(load);
+    let constant = constant_at(graph, Address::of(graph, graph.input(load, 1)), mode.bytes())?;
+    match constant {
+        _ if !is_simple_access(graph, load) => None,
+        Constant::Address(symbol, offset) => (mode == Mode::Ptr).then(|| graph.address(symbol, offset)),
+        Constant::Bytes(bytes) => {
+            Some(graph.constant(mode, bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u128::from(byte))))
+        }
+    }
+}
+
+/// What is at an address, if that never changes.
+pub fn constant_at(graph: &Graph, address: Address, size: u32) -> Option<Constant> {
+    let Base::Symbol(symbol) = address.base else { return None };
+    let is_fixed = !graph.symbol(symbol).interposable && Object::global(graph, symbol).is_constant();
+    is_fixed.then(|| graph.contents(symbol, u64::try_from(address.offset).ok()?, size))?
+}

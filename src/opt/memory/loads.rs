@@ -1,0 +1,274 @@
+//! Removes loads whose value is known from earlier stores and loads, by a bounded search up the memory chain. Values
+//! that arrive on different edges meet in phis, and a load that is missing on just one edge moves there.
+
+use bevy_ecs::system::Res;
+use hashbrown::HashMap;
+use smallvec::SmallVec;
+
+use super::{ALIASES, bytes};
+use crate::{
+    analysis::{
+        alias::{Address, Aliases, Base, Location},
+        effects::{always_continues, is_simple_access, sort_by_execution},
+        outs::Outs,
+        variables::Variables,
+    },
+    ir::{
+        Access, BlockIndex, Cfg, Dominators, Graph, NewNode, NodeFlags, NodeId, Op, Pass, Reason, RewriteKind, system,
+    },
+};
+
+/// Read-after-write and read-after-read, across blocks.
+pub const LOADS: Pass = Pass::new("loads", "Reuses values that were stored or loaded before", || system(loads))
+    .requires(ALIASES)
+    .only_if(|graph| graph.may_contain(Op::LOAD));
+
+const AFTER_WRITE: Reason = Reason::new("read-after-write", RewriteKind::ReadAfterWrite);
+const AFTER_READ: Reason = Reason::new("read-after-read", RewriteKind::ReadAfterRead);
+const ON_EVERY_EDGE: Reason = Reason::new("read-on-every-edge", RewriteKind::ReadAfterRead);
+
+/// How many memory states one search may look at, and how many of them may be phis.
+const MAX_STEPS: u32 = 160;
+const MAX_JOINS: usize = 24;
+/// How many loads of one address and state are remembered; they are in blocks that do not dominate each other.
+const MAX_RIVALS: usize = 3;
+
+/// Where a load's value comes from.
+#[derive(Clone, Copy)]
+enum Source {
+    Loaded(NodeId),
+    /// This many bytes into what a Store, Fill or CopyB wrote.
+    Written(NodeId, u64),
+    Undefined,
+    /// An index into the search's joins.
+    Join(usize),
+    /// Nowhere yet: a new load from this address, on the edge itself.
+    Missing(Address),
+}
+
+/// A memory phi that a search has passed, and what it found on each edge.
+struct Join {
+    phi: NodeId,
+    address: Address,
+    sources: SmallVec<[Source; 4]>,
+}
+
+/// By memory state and address, the loads so far. Some have been replaced by their values, so their blocks are kept too.
+type Readers = HashMap<(NodeId, Address), SmallVec<[(BlockIndex, NodeId); 1]>>;
+
+fn loads(mut graph: Graph, cfg: Res<Cfg>, dominators: Res<Dominators>, outs: Res<Outs>, variables: Res<Variables>) {
+    let is_candidate = |&node: &NodeId| graph.op(node) == Op::LOAD && graph.memory(node).is_some();
+    let mut loads: Vec<NodeId> = outs.live().iter().copied().filter(is_candidate).collect();
+    loads.retain(|&load| is_simple_access(&graph, load));
+    sort_by_execution(&graph, &cfg, outs.live(), &mut loads);
+    let mut readers = Readers::with_capacity(loads.len());
+    let (mut joins, mut on_edges) = (Vec::new(), Vec::new());
+    for load in loads {
+        let aliases = Aliases { graph: &graph, variables: &variables };
+        let (location, block, memory) = (aliases.location(load), cfg.index(graph.block(load)), graph.input(load, 0));
+        joins.clear();
+        let (cfg, dominators, joins) = (&*cfg, &*dominators, &mut joins);
+        let mut search =
+            Search { aliases, cfg, dominators, readers: &readers, load, joins, steps: 0, passed_call: false };
+        if let Some(source) = search.find(memory, block, location) {
+            replace(&mut graph, load, source, joins, &mut on_edges);
+        }
+        let rivals = readers.entry((memory, location.address)).or_default();
+        if rivals.len() == MAX_RIVALS {
+            rivals.remove(0);
+        }
+        rivals.push((block, load));
+    }
+    settle_on_edges(&mut graph, &on_edges);
+}
+
+struct Search<'a, 'w> {
+    aliases: Aliases<'a, 'w>,
+    cfg: &'a Cfg,
+    dominators: &'a Dominators,
+    readers: &'a Readers,
+    load: NodeId,
+    joins: &'a mut Vec<Join>,
+    steps: u32,
+    /// Whether something that may not come back lies between here and the load.
+    passed_call: bool,
+}
+
+impl Search<'_, '_> {
+    /// What a location holds in a memory state, as a value that `block` can use.
+    fn find(&mut self, mut memory: NodeId, block: BlockIndex, location: Location) -> Option<Source> {
+        let graph = self.aliases.graph;
+        while self.steps < MAX_STEPS {
+            self.steps += 1;
+            if let Some(load) = self.earlier_load(memory, block, location.address) {
+                return Some(Source::Loaded(load));
+            }
+            let effect = graph.producer(memory);
+            match graph.op(effect) {
+                Op::PHI => return self.join(effect, location),
+                Op::START => {
+                    let is_local = matches!(location.address.base, Base::Node(base) if graph.op(base) == Op::LOCAL);
+                    return is_local.then_some(Source::Undefined);
+                }
+                _ if !graph.has_effect(effect) => return None,
+                _ if self.aliases.may_write(effect, &location) => return self.written_by(effect, &location),
+                _ => self.passed_call = self.passed_call || !always_continues(graph, effect),
+            }
+            memory = graph.input(effect, 0);
+        }
+        None
+    }
+
+    fn earlier_load(&self, memory: NodeId, block: BlockIndex, address: Address) -> Option<NodeId> {
+        let (graph, wanted) = (self.aliases.graph, self.aliases.graph.mode(self.load));
+        let serves = |&&(home, load): &&(BlockIndex, NodeId)| {
+            let mode = graph.mode(load);
+            self.dominators.dominates(home, block) && mode.bits() >= wanted.bits() && bytes::can_extract(mode, wanted)
+        };
+        self.readers.get(&(memory, address))?.iter().find(serves).map(|&(_, load)| load)
+    }
+
+    fn written_by(&self, effect: NodeId, location: &Location) -> Option<Source> {
+        let graph = self.aliases.graph;
+        if graph.op(effect) == Op::LIFE_START {
+            return Some(Source::Undefined);
+        }
+        let written = is_simple_access(graph, effect).then(|| self.aliases.location(effect))?;
+        let is_known = match graph.op(effect) {
+            Op::STORE => bytes::can_extract(graph.mode(graph.input(effect, 2)), graph.mode(self.load)),
+            Op::FILL => graph.op(graph.input(effect, 2)) == Op::CONST,
+            // Reading the original instead pays if the copy is a temporary, which may then go.
+            _ => written.object.is_in_frame() && written.object.is_private() && self.joins.is_empty(),
+        };
+        written.covers(location).filter(|_| is_known).map(|offset| Source::Written(effect, offset))
+    }
+
+    fn join(&mut self, phi: NodeId, location: Location) -> Option<Source> {
+        let graph = self.aliases.graph;
+        if let Some(index) = self.joins.iter().position(|join| join.phi == phi) {
+            return (self.joins[index].address == location.address).then_some(Source::Join(index));
+        }
+        let (block, index) = (self.cfg.index(graph.block(phi)), self.joins.len());
+        if index == MAX_JOINS {
+            return None;
+        }
+        let is_sure_to_run = graph.block(self.load) == graph.block(phi) && !self.passed_call;
+        let mut may_miss = index == 0 && graph.input_count(phi) > 1 && is_sure_to_run;
+        self.joins.push(Join { phi, address: location.address, sources: SmallVec::new() });
+        for (position, &from) in self.cfg.predecessors(block).iter().enumerate() {
+            let location = self.across(block, position, location)?;
+            let known_joins = self.joins.len();
+            let source = self.find(graph.input(phi, position), from, location).or_else(|| {
+                self.joins.truncate(known_joins);
+                let is_plain_edge = matches!(graph.op(graph.terminator(self.cfg.block(from))), Op::JMP | Op::COND);
+                (std::mem::take(&mut may_miss) && from < block && is_plain_edge)
+                    .then_some(Source::Missing(location.address))
+            })?;
+            self.joins[index].sources.push(source);
+        }
+        Some(Source::Join(index))
+    }
+
+    /// A location as it is known on one edge into a block.
+    fn across(&self, block: BlockIndex, position: usize, location: Location) -> Option<Location> {
+        let (graph, Base::Node(base)) = (self.aliases.graph, location.address.base) else { return Some(location) };
+        if graph.op(base) == Op::PHI && graph.block(base) == self.cfg.block(block) {
+            let address = Address::of(graph, graph.input(base, position)).plus(location.address.offset);
+            return Some(Location { address, ..location });
+        }
+        self.precedes(base, block, &mut 12).then_some(location)
+    }
+
+    /// Whether a value can be computed before a block begins.
+    fn precedes(&self, value: NodeId, block: BlockIndex, budget: &mut u32) -> bool {
+        let graph = self.aliases.graph;
+        if graph.is_pinned(graph.producer(value)) {
+            let home = self.cfg.index(graph.block(value));
+            return home != block && self.dominators.dominates(home, block);
+        }
+        *budget = budget.saturating_sub(1);
+        *budget > 0 && graph.inputs(value).all(|input| self.precedes(input, block, budget))
+    }
+}
+
+/// A new load that belongs on one edge into a block.
+struct OnEdge {
+    load: NodeId,
+    edge: NodeId,
+}
+
+fn replace(graph: &mut Graph, load: NodeId, source: Source, joins: &[Join], on_edges: &mut Vec<OnEdge>) {
+    let reason = match source {
+        Source::Loaded(_) => AFTER_READ,
+        Source::Join(_) => ON_EVERY_EDGE,
+        _ => AFTER_WRITE,
+    };
+    if !graph.allows(reason) {
+        return;
+    }
+    graph.move_to(load);
+    let phis: SmallVec<[NodeId; 4]> =
+        joins.iter().map(|join| graph.phi(graph.block(join.phi), graph.mode(load), &[])).collect();
+    for (join, &phi) in joins.iter().zip(&phis) {
+        for (position, &source) in join.sources.iter().enumerate() {
+            let edge = graph.input(graph.block(phi), position);
+            graph.move_to(graph.producer(edge));
+            let value = materialize(graph, load, source, &phis, graph.input(join.phi, position));
+            on_edges.extend(matches!(source, Source::Missing(_)).then_some(OnEdge { load: value, edge }));
+            graph.push_input(phi, value);
+        }
+    }
+    graph.move_to(load);
+    let value = materialize(graph, load, source, &phis, graph.input(load, 0));
+    graph.replace(load, value);
+    // Later searches compare addresses by node, so a phi that only passes a pointer on must go now.
+    for &phi in phis.iter().rev().chain(&phis) {
+        let mut others = graph.inputs(phi).filter(|&input| input != phi);
+        let only = others.next().filter(|&first| others.all(|input| input == first));
+        drop(others);
+        only.into_iter().for_each(|only| graph.replace(phi, only));
+    }
+}
+
+fn materialize(graph: &mut Graph, load: NodeId, source: Source, phis: &[NodeId], memory: NodeId) -> NodeId {
+    let (mode, attr) = (graph.mode(load), graph.attr(load));
+    match source {
+        Source::Loaded(earlier) => {
+            let value = graph.resolve(earlier);
+            if graph.op(value) == Op::LOAD {
+                graph.set_flags(value, graph.flags(value) & graph.flags(load) & NodeFlags::NON_NULL);
+            }
+            bytes::extract(graph, value, 0, mode)
+        }
+        Source::Written(effect, offset) => match graph.op(effect) {
+            Op::STORE => bytes::extract(graph, graph.input(effect, 2), offset, mode),
+            Op::FILL => bytes::repeat(graph, graph.input(effect, 2), mode),
+            _ => {
+                graph.move_to(effect);
+                let from = graph.offset(graph.input(effect, 2), offset as i64);
+                let access = Access::aligned(graph.attr(effect).access().align).at_offset(offset);
+                graph.load(graph.input(effect, 0), from, mode, access).1
+            }
+        },
+        Source::Undefined => graph.undef(mode),
+        Source::Join(index) => phis[index],
+        Source::Missing(address) => {
+            let address = address.build(graph);
+            graph.create(NewNode::new(Op::LOAD, mode, &[memory, address]).attr(attr))
+        }
+    }
+}
+
+/// Gives the new loads on edges out of forks blocks of their own. That waits until the last search is over.
+fn settle_on_edges(graph: &mut Graph, on_edges: &[OnEdge]) {
+    for &OnEdge { load, edge } in on_edges {
+        if graph.op(edge) == Op::JMP {
+            continue;
+        }
+        let mut block = graph.target(edge).expect("the edge enters a join");
+        if graph.input_count(block) > 1 {
+            block = graph.split_edge(block, graph.edge_position(edge).expect("the edge enters a join"));
+        }
+        graph.set_block(load, block);
+    }
+}
