@@ -3,6 +3,7 @@
 mod batch;
 mod cc;
 mod compile;
+mod interpret;
 mod options;
 mod passes;
 mod print;
@@ -49,6 +50,8 @@ enum Command {
     Status(runs::Status),
     /// Print a stored function or unit
     Show(show::Show),
+    /// Run a unit's graphs, and report undefined behaviour
+    Interpret(interpret::Interpret),
     /// Print the pass table
     Passes(passes::Passes),
     /// Look after the store
@@ -71,6 +74,8 @@ enum Error {
     Batch(BatchError),
     #[error(transparent)]
     Store(#[from] firn_store::Error),
+    #[error(transparent)]
+    Interpreter(#[from] crate::interp::Stop),
     #[error("cannot write to standard output: {0}")]
     Output(#[from] io::Error),
 }
@@ -118,6 +123,7 @@ impl Command {
             Command::Runs => runs::list(common),
             Command::Status(command) => command.run(common),
             Command::Show(command) => command.run(common),
+            Command::Interpret(command) => command.run(),
             Command::Passes(command) => command.run(common),
             Command::Store(command) => command.run(common),
             Command::Shard(command) => command.run(),

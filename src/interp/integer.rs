@@ -1,0 +1,123 @@
+//! Integer ops on one lane whose operands are not poison. Undefined bits spread no further than they must through
+//! bitwise ops and shifts, upwards through sums and products, and everywhere through the rest.
+
+use std::cmp::Ordering;
+
+use super::{Value, value::signed};
+use crate::ir::{Mode, NodeFlags, Op, Overflow, Relation};
+
+/// An op with one operand gets it as both `a` and `b`.
+pub fn arithmetic(op: Op, mode: Mode, flags: NodeFlags, a: Value, b: Value) -> Value {
+    if a.undefined | b.undefined == 0 {
+        return exact(op, mode, flags, a.bits, b.bits)
+            .map_or(Value::poison(mode), |bits| Value::new(bits & mode.mask()));
+    }
+    let plain = |a, b| exact(op, mode, NodeFlags::empty(), a, b).map(|bits| bits & mode.mask());
+    let Some(bits) = plain(a.bits, b.bits) else { return Value::poison(mode) };
+    let either = a.undefined | b.undefined;
+    let undefined = match op {
+        Op::AND => either & (a.bits | a.undefined) & (b.bits | b.undefined),
+        Op::OR => either & !a.bits & !b.bits,
+        Op::XOR | Op::NOT => either,
+        Op::ADD | Op::SUB | Op::MUL | Op::NEG => either | either.wrapping_neg(),
+        Op::SHL | Op::SHR | Op::SAR | Op::ROTL if b.undefined == 0 => plain(a.undefined, b.bits).unwrap_or(u128::MAX),
+        Op::BSWAP => plain(either, 0).unwrap_or(u128::MAX),
+        _ => u128::MAX,
+    };
+    Value::partial(bits, undefined & mode.mask())
+}
+
+/// The result, perhaps with more bits than the mode has, unless it is poison.
+fn exact(op: Op, mode: Mode, flags: NodeFlags, a: u128, b: u128) -> Option<u128> {
+    let (width, has) = (mode.bits(), |flag| flags.contains(flag));
+    let unless_wraps = |bits, a, b, with_sign, without_sign| {
+        let wraps = has(NodeFlags::NO_SIGNED_WRAP) && overflows(with_sign, mode, a, b)
+            || has(NodeFlags::NO_UNSIGNED_WRAP) && overflows(without_sign, mode, a, b);
+        (!wraps).then_some(bits)
+    };
+    let loses_bits = || has(NodeFlags::EXACT) && u128::from(a.trailing_zeros()) < b;
+    match op {
+        Op::ADD => unless_wraps(a.wrapping_add(b), a, b, Overflow::SignedAdd, Overflow::UnsignedAdd),
+        Op::SUB => unless_wraps(a.wrapping_sub(b), a, b, Overflow::SignedSub, Overflow::UnsignedSub),
+        Op::NEG => unless_wraps(a.wrapping_neg(), 0, a, Overflow::SignedSub, Overflow::UnsignedSub),
+        Op::MUL => unless_wraps(a.wrapping_mul(b), a, b, Overflow::SignedMul, Overflow::UnsignedMul),
+        Op::MUL_HIGH => Some(((signed(mode, a) * signed(mode, b)) >> width) as u128),
+        Op::UMUL_HIGH => Some((a * b) >> width),
+        Op::AND => Some(a & b),
+        Op::OR => (!has(NodeFlags::DISJOINT) || a & b == 0).then_some(a | b),
+        Op::XOR => Some(a ^ b),
+        Op::NOT => Some(!a),
+        Op::SHL | Op::SHR | Op::SAR if b >= width.into() => None,
+        Op::SHL => {
+            let bits = a << b & mode.mask();
+            let wraps = has(NodeFlags::NO_SIGNED_WRAP) && signed(mode, bits) >> b != signed(mode, a)
+                || has(NodeFlags::NO_UNSIGNED_WRAP) && bits >> b != a;
+            (!wraps).then_some(bits)
+        }
+        Op::SHR => (!loses_bits()).then(|| a >> b),
+        Op::SAR => (!loses_bits()).then(|| (signed(mode, a) >> b) as u128),
+        Op::ROTL => {
+            let count = (b % u128::from(width)) as u32;
+            Some(a << count | a.unbounded_shr(width - count))
+        }
+        Op::CLZ | Op::CTZ if a == 0 => (!has(NodeFlags::NON_ZERO)).then_some(width.into()),
+        Op::CLZ => Some((width - 1 - a.ilog2()).into()),
+        Op::CTZ => Some(a.trailing_zeros().into()),
+        Op::POPCOUNT => Some(a.count_ones().into()),
+        Op::BSWAP => Some(a.swap_bytes() >> (128 - width)),
+        _ => unreachable!("{op:?} is not integer arithmetic"),
+    }
+}
+
+pub fn overflows(operation: Overflow, mode: Mode, a: u128, b: u128) -> bool {
+    let (x, y) = (signed(mode, a), signed(mode, b));
+    let escapes_signed =
+        |exact: Option<i128>| exact.is_none_or(|exact| signed(mode, exact as u128 & mode.mask()) != exact);
+    let escapes_unsigned = |exact: Option<u128>| exact.is_none_or(|exact| exact > mode.mask());
+    match operation {
+        Overflow::SignedAdd => escapes_signed(x.checked_add(y)),
+        Overflow::SignedSub => escapes_signed(x.checked_sub(y)),
+        Overflow::SignedMul => escapes_signed(x.checked_mul(y)),
+        Overflow::UnsignedAdd => escapes_unsigned(a.checked_add(b)),
+        Overflow::UnsignedSub => escapes_unsigned(a.checked_sub(b)),
+        Overflow::UnsignedMul => escapes_unsigned(a.checked_mul(b)),
+    }
+}
+
+/// A quotient or remainder, unless the division fails.
+pub fn divide(op: Op, mode: Mode, flags: NodeFlags, a: Value, b: u128) -> Option<Value> {
+    let has_sign = matches!(op, Op::DIV | Op::REM);
+    let may_be_lowest = a.poison != 0 || a.allows(Value::new(mode.mask() / 2 + 1));
+    if b == 0 || has_sign && b == mode.mask() && may_be_lowest {
+        return None;
+    }
+    let Some(a) = a.known() else { return Some(if a.poison != 0 { Value::poison(mode) } else { Value::any(mode) }) };
+    let (x, y) = (signed(mode, a), signed(mode, b));
+    let (quotient, rest) = if has_sign { ((x / y) as u128, (x % y) as u128) } else { (a / b, a % b) };
+    Some(match op {
+        Op::REM | Op::UREM => Value::new(rest & mode.mask()),
+        _ if flags.contains(NodeFlags::EXACT) && rest != 0 => Value::poison(mode),
+        _ => Value::new(quotient & mode.mask()),
+    })
+}
+
+pub fn outcome_of(order: Ordering) -> Relation {
+    match order {
+        Ordering::Less => Relation::LESS,
+        Ordering::Equal => Relation::EQUAL,
+        Ordering::Greater => Relation::GREATER,
+    }
+}
+
+/// The outcomes that a comparison may have.
+pub fn outcomes(mode: Mode, has_sign: bool, a: Value, b: Value) -> Relation {
+    // With the sign bit flipped, signed numbers are in the order of unsigned ones.
+    let flip = if has_sign { mode.mask() / 2 + 1 } else { 0 };
+    let range = |value: Value| ((value.bits ^ flip) & !value.undefined, value.bits ^ flip | value.undefined);
+    let ((a_least, a_most), (b_least, b_most)) = (range(a), range(b));
+    let mut outcomes = Relation::empty();
+    outcomes.set(Relation::LESS, a_least < b_most);
+    outcomes.set(Relation::GREATER, a_most > b_least);
+    outcomes.set(Relation::EQUAL, (a.bits ^ b.bits) & !(a.undefined | b.undefined) == 0);
+    outcomes
+}
