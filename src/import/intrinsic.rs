@@ -117,6 +117,8 @@ pub enum Intrinsic {
     SaturatingConversion(Sign),
 
     Reduce(Reduction),
+    /// The index of the first lane that is not zero, or the number of lanes.
+    FirstSetLane,
     X86(X86Intrinsic),
 }
 
@@ -162,7 +164,7 @@ impl Intrinsic {
     pub fn accepts(self, result: Type, arguments: &[Operand], types: &Types) -> bool {
         let (first, last) = match (self, arguments) {
             (Intrinsic::Ignored, _) => return true,
-            (Intrinsic::X86(intrinsic), _) => return intrinsic.accepts(result, arguments),
+            (Intrinsic::X86(intrinsic), _) => return intrinsic.accepts(result, arguments, types),
             (Intrinsic::IsConstant, [only]) => return result == Type::BOOL && only.ty.is_sized(),
             (Intrinsic::Identity, [first, ..]) => return result == first.ty,
             (Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd, [.., last]) => {
@@ -230,6 +232,7 @@ impl Intrinsic {
             FloatClass => (Booleans, &[Floats, Constant]),
             Reduce(Reduction::Binary(BinaryOp::FAdd | BinaryOp::FMul)) => (Lane, &[Floats, VectorOfFirst]),
             Reduce(Reduction::Number(_) | Reduction::Float(_)) => (Lane, &[Floats]),
+            FirstSetLane => (AnyInteger, &[Integers, Constant]),
             Reduce(_) => (Lane, &[Integers]),
         }
     }
@@ -329,6 +332,7 @@ fn integer_intrinsic(name: &str) -> Option<Intrinsic> {
         "ctpop" => Intrinsic::PopulationCount,
         "ctlz" => Intrinsic::LeadingZeros,
         "cttz" => Intrinsic::TrailingZeros,
+        "experimental.cttz.elts" => Intrinsic::FirstSetLane,
         "fshl" => Intrinsic::FunnelLeft,
         "fshr" => Intrinsic::FunnelRight,
         _ => return name.strip_prefix("vector.reduce.").map_or_else(|| signed_intrinsic(name), reduction),

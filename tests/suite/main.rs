@@ -3,6 +3,7 @@
 
 mod abi;
 mod driver;
+mod import;
 mod linking;
 mod programs;
 mod support;

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::{Datum, Translator, assembly::Statement};
 use crate::{
     import::{
-        body::{BinaryOp, Call, Cast, Instruction, Value},
+        body::{BinaryOp, Call, Cast, Instruction, Predicate, Value},
         error::{Fault, Result},
         intrinsic::{Intrinsic, Reduction, Sign},
         types::Type,
@@ -176,6 +176,12 @@ impl Translator<'_, '_> {
             }
             Intrinsic::Saturating(sign, op) => self.saturating(sign, op, first, last),
             Intrinsic::ThreeWayCompare(sign) => self.three_way_compare(sign, first, last, ty),
+            Intrinsic::FirstSetLane => {
+                let is_set = self.compare_with(Predicate::UNEQUAL, first, 0);
+                let bits = self.bitcast(&is_set, Type::int(is_set.ty.bits() as u16));
+                let index = self.count_zeros(Op::CTZ, &bits, false);
+                self.zero_extend(&index, ty)
+            }
             Intrinsic::Reduce(reduction) => self.reduce(reduction, operands),
             _ => self.float_computation(intrinsic, ty, operands),
         }

@@ -36,8 +36,8 @@ fn is_native(op: BinaryOp, mode: Mode) -> bool {
     match op {
         BinaryOp::Add | BinaryOp::Sub | BinaryOp::And | BinaryOp::Or | BinaryOp::Xor => true,
         BinaryOp::FAdd | BinaryOp::FSub | BinaryOp::FMul | BinaryOp::FDiv => true,
-        BinaryOp::Mul | BinaryOp::AShr => matches!(mode, Mode::I16x8 | Mode::I32x4),
-        BinaryOp::Shl | BinaryOp::LShr => mode != Mode::I8x16,
+        BinaryOp::AShr => matches!(mode, Mode::I16x8 | Mode::I32x4),
+        BinaryOp::Mul | BinaryOp::Shl | BinaryOp::LShr => mode != Mode::I8x16,
         _ => false,
     }
 }
@@ -60,7 +60,8 @@ impl Translator<'_, '_> {
     fn assemble(&mut self, mode: Mode, lanes: &[NodeId]) -> NodeId {
         let known = |&lane: &NodeId| self.graph.constant_bits(lane).unwrap_or(0);
         let bits = lanes.iter().map(known).rfold(0, |high, lane| high << mode.lane().bits() | lane);
-        let mut vector = self.graph.constant(mode, bits);
+        let has_constants = lanes.iter().any(|&lane| self.graph.op(lane) == Op::CONST);
+        let mut vector = if has_constants { self.graph.constant(mode, bits) } else { self.graph.undef(mode) };
         for (&lane, index) in lanes.iter().zip(0..) {
             if !matches!(self.graph.op(lane), Op::CONST | Op::UNDEF) {
                 vector = self.insert(vector, index, lane);
@@ -231,8 +232,20 @@ impl Translator<'_, '_> {
 
     /// The lanes of a mask as the bits of an integer.
     pub(super) fn mask_bits(&mut self, mask: &Datum) -> Datum {
-        let limbs = self.pack(mask);
-        self.unpack(&limbs, 0, Type::int(mask.ty.bits() as u16))
+        let signs = match self.graph.mode(mask.node()) {
+            Mode::I8x16 => self.machine_instruction("pmovmskb", std::slice::from_ref(mask), Type::I32),
+            Mode::I16x8 => {
+                let bytes = self.machine_instruction(
+                    "packsswb",
+                    &[mask.clone(), mask.clone()],
+                    Type::Vector(Scalar::Int(8), 16),
+                );
+                self.machine_instruction("pmovmskb", &[bytes], Type::I32)
+            }
+            Mode::I32x4 => self.machine_instruction("movmskps", std::slice::from_ref(mask), Type::I32),
+            _ => self.machine_instruction("movmskpd", std::slice::from_ref(mask), Type::I32),
+        };
+        self.zero_extend(&signs, Type::int(mask.ty.bits() as u16))
     }
 
     /// An index that is a constant, if it is in range; the result is poison if it is not.
