@@ -67,6 +67,11 @@ pub(super) fn object_path(name: &str) -> PathBuf {
     parts.collect::<PathBuf>().with_extension("o")
 }
 
+/// The position of a file's extension among those that are searched for.
+fn rank(path: &Path) -> Option<usize> {
+    EXTENSIONS.iter().position(|extension| path.extension() == Some(OsStr::new(extension)))
+}
+
 fn name_of(relative: &Path) -> String {
     relative.to_string_lossy().into_owned()
 }
@@ -82,7 +87,6 @@ fn source_at(path: &Path) -> Result<Source, BatchError> {
 }
 
 fn in_folder(folder: &Path, skipped: &mut Vec<(PathBuf, String)>) -> Result<Vec<(String, Source)>, BatchError> {
-    let rank = |path: &Path| EXTENSIONS.iter().position(|extension| path.extension() == Some(OsStr::new(extension)));
     let is_visible = |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_bytes().starts_with(b".");
     let mut files = Vec::new();
     for entry in WalkDir::new(folder).follow_links(true).into_iter().filter_entry(is_visible) {
@@ -126,14 +130,13 @@ fn in_database(path: &Path, skipped: &mut Vec<(PathBuf, String)>) -> Result<Vec<
         let file = file.canonicalize().unwrap_or(file);
         let words = arguments.or_else(|| shlex::split(&command?));
         let words = words.ok_or_else(|| invalid(format!("the entry for {} has no usable command", file.display())))?;
-        if !EXTENSIONS.iter().any(|extension| file.extension() == Some(OsStr::new(extension))) {
+        if rank(&file).is_none() {
             skipped.push((file, "it is neither C, C++ nor IR".into()));
-        } else if sources.contains_key(&file) {
-            skipped.push((file, "an earlier entry compiles it too".into()));
-        } else {
+        } else if let Entry::Vacant(slot) = sources.entry(file.clone()) {
             let arguments = front_end_arguments(words, &directory, &file);
-            let source = Source { directory: directory.as_os_str().as_bytes().into(), arguments, ..source_at(&file)? };
-            sources.insert(file, source);
+            slot.insert(Source { directory: directory.as_os_str().as_bytes().into(), arguments, ..source_at(&file)? });
+        } else {
+            skipped.push((file, "an earlier entry compiles it too".into()));
         }
     }
     let mut folders = sources.keys().next().into_iter().flat_map(|first| first.ancestors().skip(1));

@@ -7,6 +7,7 @@ mod body;
 mod debug;
 mod error;
 mod flow;
+mod identity;
 mod intrinsic;
 mod lexer;
 mod limits;

@@ -1,7 +1,7 @@
 //! Keys, and the reuse of results for single functions.
 //!
 //! A key covers the compiler, the stage, its options and its input. What else the stage read is known only afterwards,
-//! so each outcome under a key lists its queries, and holds wherever asking them again gives the same answers.
+//! so a key has several outcomes, each with the [`Grounds`] on which it holds.
 
 use std::{
     fs::File,
@@ -13,18 +13,19 @@ use std::{
     time::{Duration, Instant},
 };
 
-use firn_schema::{Counter, Definition, Digest, Memo, Snapshot, Unit};
+use firn_schema::{Bindings, Counter, Definition, Digest, Memo, Snapshot, Unit};
 use firn_store::{Changes, KeyHasher, Record, Result, Session, Store, digest};
 use object::Object;
 
 use super::{
     Member, Options,
     driver::Finished,
+    grounds::Grounds,
     reach::bound_symbols,
     table::Stage,
     worker::{Job, Outcome},
 };
-use crate::ir::{Body, Facts, Index, Query, ScopeSlot, Slot, SlotMap};
+use crate::{import::Module, ir::Body};
 
 /// Results are committed once they are this old, which bounds what a kill loses, or this large.
 const COMMIT_INTERVAL: Duration = Duration::from_secs(1);
@@ -49,24 +50,16 @@ pub(super) struct Pending {
 
 /// What the store has under one function's key.
 pub(super) struct Known<T> {
+    stage: Stage,
     key: Digest,
     candidates: Vec<Candidate<T>>,
 }
 
 struct Candidate<T> {
-    transcript: Transcript,
+    grounds: Grounds,
     address: Digest,
     snapshot: Snapshot<T>,
     counters: Vec<Counter>,
-}
-
-/// What a stage asked, and how its output's slots follow from the answers.
-#[derive(rkyv::Archive, rkyv::Serialize, rkyv::Deserialize)]
-pub(super) struct Transcript {
-    pub queries: Vec<Query>,
-    answers: [u8; blake3::OUT_LEN],
-    symbols: Vec<u32>,
-    scopes: Vec<u32>,
 }
 
 /// Identifies the running executable: its build id, or else its contents.
@@ -112,6 +105,17 @@ impl<'a> Cache<'a> {
         inputs.iter().map(key).collect()
     }
 
+    /// The key of each function for `import`. Its text is numbered per unit, so the key covers all that the numbers
+    /// can refer to. An edit that changes any of that has every function imported again, mostly to its old snapshot.
+    pub fn import_keys(&self, module: &Module) -> Vec<Digest> {
+        let common = self.stage_hasher(Stage::Import).with(&module.shared_text()).with(module.unit()).key();
+        module
+            .functions()
+            .iter()
+            .map(|&id| KeyHasher::default().with(&(common, id, module.text_of(id))).key())
+            .collect()
+    }
+
     fn session(&self, patient: bool) -> Result<Option<Session<'a>>> {
         match (self.reads, patient) {
             (false, _) => Ok(None),
@@ -127,34 +131,26 @@ impl<'a> Cache<'a> {
     }
 
     /// Fetches the candidates for all functions in one turn at the store.
-    pub fn look_up<T: Record>(&self, stage: Stage, unit: &Unit, inputs: &[&Member]) -> Result<Vec<Known<T>>> {
-        let keys = self.function_keys(stage, unit, inputs);
+    pub fn look_up<T: Record>(&self, stage: Stage, keys: Vec<Digest>) -> Result<Vec<Known<T>>> {
         let session = self.session(self.patient.load(Relaxed))?;
         let fetch = |key| {
             let candidates = session.as_ref().map(|session| candidates(session, key)).transpose()?;
-            Ok(Known { key, candidates: candidates.unwrap_or_default() })
+            Ok(Known { stage, key, candidates: candidates.unwrap_or_default() })
         };
         let known: Vec<Known<T>> = keys.into_iter().map(fetch).collect::<Result<_>>()?;
-        self.patient.store(known.iter().any(|known| !known.candidates.is_empty()), Relaxed);
+        self.patient.store(stage == Stage::Import || known.iter().any(|known| !known.candidates.is_empty()), Relaxed);
         Ok(known)
     }
 
     /// Stores a new result, and gives its address.
-    pub fn remember<T: Record>(
-        &self,
-        outcome: &Outcome<T>,
-        counters: &[Counter],
-        known: Option<&Known<T>>,
-    ) -> Result<Digest> {
+    pub fn remember<T: Record>(&self, known: &Known<T>, outcome: &Outcome<T>, counters: &[Counter]) -> Result<Digest> {
         let bytes = outcome.body.snapshot.bytes();
         let output = digest(bytes);
-        let memo = known.zip(Transcript::of(outcome)).map(|(known, transcript)| {
-            let queries = Snapshot::new(&transcript).bytes().to_vec();
-            (known.key, Memo::Function(vec![firn_schema::Outcome { output, queries, counters: counters.to_vec() }]))
-        });
+        let queries = Grounds::of(known.stage, outcome).encode();
+        let memo = Memo::Function(vec![firn_schema::Outcome { output, queries, counters: counters.to_vec() }]);
         let mut pending = self.pending();
         pending.changes.add_hashed_snapshot(output, bytes.clone());
-        memo.into_iter().for_each(|(key, memo)| pending.changes.add_memo(key, memo));
+        pending.changes.add_memo(known.key, memo);
         drop(pending);
         self.commit_if_due().map(|()| output)
     }
@@ -188,52 +184,27 @@ fn unless_damaged<T>(result: Result<T>) -> Result<Option<T>> {
 }
 
 /// The outcomes under a function's key.
-pub(super) fn outcomes(session: &Session, key: Digest) -> Result<Vec<(Transcript, firn_schema::Outcome)>> {
+pub(super) fn outcomes(session: &Session, key: Digest) -> Result<Vec<(Grounds, firn_schema::Outcome)>> {
     let Some(Some(Memo::Function(outcomes))) = unless_damaged(session.memo(key))? else { return Ok(Vec::new()) };
-    let decode = |outcome: firn_schema::Outcome| {
-        Some((Snapshot::<Transcript>::from_bytes(outcome.queries.as_slice().into()).ok()?.to_record(), outcome))
-    };
-    Ok(outcomes.into_iter().filter_map(decode).collect())
+    Ok(outcomes.into_iter().filter_map(|outcome| Some((Grounds::decode(&outcome.queries)?, outcome))).collect())
 }
 
 fn candidates<T: Record>(session: &Session, key: Digest) -> Result<Vec<Candidate<T>>> {
     let mut candidates = Vec::new();
-    for (transcript, firn_schema::Outcome { output, counters, .. }) in outcomes(session, key)? {
+    for (grounds, firn_schema::Outcome { output, counters, .. }) in outcomes(session, key)? {
         let snapshot = unless_damaged(session.snapshot(output))?;
-        candidates.extend(snapshot.map(|snapshot| Candidate { transcript, address: output, snapshot, counters }));
+        candidates.extend(snapshot.map(|snapshot| Candidate { grounds, address: output, snapshot, counters }));
     }
     Ok(candidates)
 }
 
 impl<T> Known<T> {
-    /// The first stored result that holds for this function in this unit.
-    pub fn replay(&self, job: &Job, input: &Member) -> Option<Finished<T>> {
-        self.candidates.iter().find_map(|Candidate { transcript, address, snapshot, counters }| {
-            let body = Body { snapshot: snapshot.clone(), bindings: transcript.replay(job, input)? };
-            let member = Member { symbol: input.symbol, body, address: Some(*address) };
+    /// The first stored result that holds for this function, whose input's slots are bound like this.
+    pub fn reuse(&self, job: &Job, input: &Bindings) -> Option<Finished<T>> {
+        self.candidates.iter().find_map(|Candidate { grounds, address, snapshot, counters }| {
+            let body = Body { snapshot: snapshot.clone(), bindings: grounds.replay(job, input)? };
+            let member = Member { symbol: job.function, body, address: Some(*address) };
             Some(Finished { member, counters: counters.clone(), trace: String::new(), reused: true })
         })
-    }
-}
-
-impl Transcript {
-    fn of<T>(outcome: &Outcome<T>) -> Option<Transcript> {
-        Some(Transcript {
-            queries: outcome.queries.clone(),
-            answers: outcome.digest?.into(),
-            symbols: outcome.slots.symbols.iter().map(|slot| slot.index() as u32).collect(),
-            scopes: outcome.slots.scopes.iter().map(|slot| slot.index() as u32).collect(),
-        })
-    }
-
-    /// The output's bindings, if every query gets the same answer here.
-    pub fn replay(&self, job: &Job, input: &Member) -> Option<firn_schema::Bindings> {
-        let mut facts = Facts::new(job.surroundings.clone(), job.function, &input.body.bindings).recording();
-        let holds = self.queries.iter().all(|query| facts.replay(query)) && facts.digest()? == self.answers;
-        let slots = || SlotMap {
-            symbols: self.symbols.iter().map(|&slot| Slot::new(slot as usize)).collect(),
-            scopes: self.scopes.iter().map(|&slot| ScopeSlot::new(slot as usize)).collect(),
-        };
-        holds.then(|| facts.bindings(&slots())).flatten()
     }
 }

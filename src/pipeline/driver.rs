@@ -8,7 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use firn_schema::{Code, Counter, Effort, FailureKind, Function, Snapshot, SymbolId, Unit};
+use firn_schema::{Bindings, Code, Counter, Digest, Effort, FailureKind, Function, Snapshot, SymbolId, Unit};
 use firn_store::Record;
 
 use super::{
@@ -125,24 +125,19 @@ impl<'a> Driver<'a> {
             let effort = effort(state.graphs().len(), 0, start.elapsed());
             return Ok(Advance { state, effort, computed: Vec::new() });
         }
-        let bad_input =
-            |error: ImportError| CompileError::new(FailureKind::Input, &error.message, error.render(&input.name));
-        let module = self.timed(Stage::Import, "parse", || Module::parse(&input.text)).map_err(bad_input)?;
+        let module = self.timed(Stage::Import, "parse", || Module::parse(&input.text));
+        let module = &module.map_err(|error| self.bad_input(&error))?;
         let (unit, symbols) = (Arc::new(module.unit().clone()), module.functions());
         let surroundings: Arc<dyn Surroundings> = Arc::new(Declarations::new(unit.clone()));
+        let known = self.look_up(Stage::Import, |cache| cache.import_keys(module))?;
         let import = |index: usize| {
             let job = self.job(&surroundings, symbols[index]);
-            let build = |worker: &mut Worker| match worker
-                .import(&job, |graph| Ok(module.import_function(job.function, graph)?))
-            {
-                Ok(outcome) => Ok(Ok(outcome)),
-                Err(Refusal::Import(error)) => Ok(Err(bad_input(error))),
-                Err(Refusal::Stage(error)) => Err(error),
-            };
-            self.finish(Stage::Import, &job, self.compute(Stage::Import, &job, build)??, None)
+            let build =
+                |worker: &mut Worker| worker.import(&job, |graph| Ok(module.import_function(job.function, graph)?));
+            self.reuse_or_compute(Stage::Import, &job, &Bindings::default(), known.get(index), build)
         };
-        let results =
-            self.compiler.for_each(&Vec::from_iter(0..symbols.len()), |index| module.text_size(symbols[index]), import);
+        let weight = |index: usize| module.text_size(symbols[index]);
+        let results = self.compiler.for_each(&Vec::from_iter(0..symbols.len()), weight, import);
         let finished = results.into_iter().map(|(_, result)| result).collect::<Result<_, _>>()?;
         Ok(self.gather(Stage::Import, unit, None, finished, start))
     }
@@ -175,24 +170,16 @@ impl<'a> Driver<'a> {
         publish: impl Fn(&Member<T>),
     ) -> Result<Vec<Finished<T>>, CompileError> {
         let Step { stage, surroundings, inputs, waves } = step;
-        let look_up =
-            |cache: &Cache| self.timed(*stage, "store", || cache.look_up(*stage, surroundings.unit(), inputs));
-        let known: Vec<Known<T>> = self.cache.as_ref().map(look_up).transpose()?.unwrap_or_default();
+        let known = self.look_up(*stage, |cache| cache.function_keys(*stage, surroundings.unit(), inputs))?;
         let process = |index: usize| {
-            let (input, known) = (inputs[index], known.get(index));
-            let job = self.job(surroundings, input.symbol);
-            match known.and_then(|known| known.replay(&job, input)) {
-                Some(finished) => Ok(finished),
-                None => {
-                    self.finish(*stage, &job, self.compute(*stage, &job, |worker| run(worker, &job, input))?, known)
-                }
-            }
+            let (input, job) = (inputs[index], self.job(surroundings, inputs[index].symbol));
+            let work = |worker: &mut Worker| Ok(run(worker, &job, input)?);
+            self.reuse_or_compute(*stage, &job, &input.body.bindings, known.get(index), work)
         };
+        let weight = |index: usize| inputs[index].body.snapshot.bytes().len();
         let mut finished = Vec::with_capacity(inputs.len());
         for wave in waves {
-            for (index, result) in
-                self.compiler.for_each(wave, |index| inputs[index].body.snapshot.bytes().len(), process)
-            {
+            for (index, result) in self.compiler.for_each(wave, weight, process) {
                 let function: Finished<T> = result?;
                 publish(&function.member);
                 finished.push((index, function));
@@ -206,61 +193,81 @@ impl<'a> Driver<'a> {
         Job { cancelled: self.cancelled.clone(), ..Job::new(surroundings.clone(), function) }
     }
 
-    fn place(&self, stage: Stage, job: &Job) -> String {
-        format!(
-            "{}: in `{}`, stage {}",
-            self.name,
-            job.surroundings.unit().symbol(job.function).name.escape_debug(),
-            stage.name()
-        )
+    /// What the store has for each function. Without a store the list is empty, and no key is made.
+    fn look_up<T: Product>(
+        &self,
+        stage: Stage,
+        keys: impl Fn(&Cache) -> Vec<Digest>,
+    ) -> firn_store::Result<Vec<Known<T>>> {
+        let look_up = |cache: &Cache| self.timed(stage, "store", || cache.look_up(stage, keys(cache)));
+        self.cache.as_ref().map_or(Ok(Vec::new()), look_up)
     }
 
-    /// Runs `work` on this thread's worker, where a panic fails no more than the unit.
+    fn reuse_or_compute<T: Product>(
+        &self,
+        stage: Stage,
+        job: &Job,
+        input: &Bindings,
+        known: Option<&Known<T>>,
+        work: impl FnOnce(&mut Worker) -> Result<Outcome<T>, Refusal>,
+    ) -> Result<Finished<T>, CompileError> {
+        if self.cancelled.as_ref().is_some_and(|cancelled| cancelled.load(Ordering::Relaxed)) {
+            return Err(CompileError::Cancelled);
+        }
+        let finished = match known.and_then(|known| known.reuse(job, input)) {
+            Some(finished) => finished,
+            None => {
+                let mut outcome = isolate(|| self.place(stage, job), || self.compute(stage, job, work))?;
+                let counters = stored_counters(std::mem::take(&mut outcome.counters));
+                let cache = self.cache.as_ref().zip(known);
+                let address = cache.map(|(cache, known)| cache.remember(known, &outcome, &counters)).transpose()?;
+                let member = Member { symbol: job.function, body: outcome.body, address };
+                Finished { member, counters, trace: outcome.trace.0, reused: false }
+            }
+        };
+        match self.compiler.max_nodes {
+            Some(limit) if T::nodes(&finished.member.body.snapshot) > limit => {
+                let cause = format!("a function has more than {limit} nodes");
+                Err(CompileError::at(FailureKind::Limit, self.place(stage, job), cause))
+            }
+            _ => Ok(finished),
+        }
+    }
+
+    /// Runs `work` on this thread's worker.
     fn compute<R>(
         &self,
         stage: Stage,
         job: &Job,
-        work: impl FnOnce(&mut Worker) -> Result<R, StageError>,
+        work: impl FnOnce(&mut Worker) -> Result<R, Refusal>,
     ) -> Result<R, CompileError> {
-        if self.cancelled.as_ref().is_some_and(|cancelled| cancelled.load(Ordering::Relaxed)) {
-            return Err(CompileError::Cancelled);
+        let (result, timings) = self.recipe.with_worker(|worker| (work(worker), worker.take_timings()));
+        if !timings.is_empty() {
+            self.report().time(stage, timings);
         }
-        let attempt = || {
-            let (result, timings) = self.recipe.with_worker(|worker| (work(worker), worker.take_timings()));
-            if !timings.is_empty() {
-                self.report().time(stage, timings);
+        result.map_err(|refusal| match refusal {
+            Refusal::Import(error) => self.bad_input(&error),
+            Refusal::Stage(StageError::Cancelled) => CompileError::Cancelled,
+            Refusal::Stage(StageError::Failed(cause)) => {
+                CompileError::at(FailureKind::Input, self.place(stage, job), cause)
             }
-            result.map_err(|error| match error {
-                StageError::Failed(cause) => CompileError::at(FailureKind::Input, self.place(stage, job), cause),
-                StageError::Cancelled => CompileError::Cancelled,
-            })
-        };
-        isolate(|| self.place(stage, job), attempt)
+        })
     }
 
-    /// Checks the size of a new result, and remembers it under the key that was looked up for it.
-    fn finish<T: Product>(
-        &self,
-        stage: Stage,
-        job: &Job,
-        mut outcome: Outcome<T>,
-        known: Option<&Known<T>>,
-    ) -> Result<Finished<T>, CompileError> {
-        if let Some(limit) = self.compiler.max_nodes.filter(|&limit| T::nodes(&outcome.body.snapshot) > limit) {
-            let cause = format!("a function has more than {limit} nodes");
-            return Err(CompileError::at(FailureKind::Limit, self.place(stage, job), cause));
-        }
-        let counters = stored_counters(std::mem::take(&mut outcome.counters));
-        let address = self.cache.as_ref().map(|cache| cache.remember(&outcome, &counters, known)).transpose()?;
-        let member = Member { symbol: job.function, body: outcome.body, address };
-        Ok(Finished { member, counters, trace: outcome.trace.0, reused: false })
+    fn bad_input(&self, error: &ImportError) -> CompileError {
+        CompileError::new(FailureKind::Input, &error.message, error.render(self.name))
+    }
+
+    fn place(&self, stage: Stage, job: &Job) -> String {
+        let function = job.surroundings.unit().symbol(job.function).name.escape_debug();
+        format!("{}: in `{function}`, stage {}", self.name, stage.name())
     }
 
     fn gather<T: Product>(
         &self,
         stage: Stage,
         unit: Arc<Unit>,
-        unit_address: Option<firn_schema::Digest>,
+        unit_address: Option<Digest>,
         finished: Vec<Finished<T>>,
         start: Instant,
     ) -> Advance {

@@ -104,11 +104,12 @@ fn reason(session: &Session, name: &str, old: &Side, new: &Side) -> Result<Strin
         return Ok("it names other functions".into());
     }
     let job = Job::new(old.surroundings.clone(), was.symbol);
-    let held = outcomes(session, key)?.into_iter().find(|(transcript, _)| transcript.replay(&job, was).is_some());
+    let held =
+        outcomes(session, key)?.into_iter().find(|(grounds, _)| grounds.replay(&job, &was.body.bindings).is_some());
     let (mut then, mut now) = (old.facts(was), new.facts(is));
-    let mut queries = held.into_iter().flat_map(|(transcript, _)| transcript.queries);
+    let mut queries = held.iter().flat_map(|(grounds, _)| grounds.queries());
     let changed = queries.find(|query| then.replay(query) != now.replay(query) || then.digest() != now.digest());
-    Ok(changed.map_or(NOT_STORED.into(), |query| describe(&query, &now, &*new.surroundings)))
+    Ok(changed.map_or(NOT_STORED.into(), |query| describe(query, &now, &*new.surroundings)))
 }
 
 fn describe(query: &Query, facts: &Facts, surroundings: &dyn Surroundings) -> String {

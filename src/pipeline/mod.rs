@@ -10,6 +10,7 @@ mod driver;
 mod error;
 mod explain;
 pub mod frontend;
+mod grounds;
 pub mod hooks;
 mod input;
 mod options;

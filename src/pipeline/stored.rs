@@ -131,10 +131,12 @@ impl<'a> Attempt<'a> {
     }
 
     fn key(&self, stage: Stage) -> Result<Digest, CompileError> {
-        Ok(match self.last_manifest() {
-            Some(manifest) => self.cache().unit_key(stage, &manifest),
-            None => self.input().map(|input| self.cache().unit_key(stage, &(input.is_firn(), digest(&input.text))))?,
-        })
+        let input = match self.last_manifest() {
+            Some(manifest) => (manifest, false),
+            None => self.input().map(|input| (digest(&input.text), input.is_firn()))?,
+        };
+        // The limit is checked function by function, which a skipped stage would escape.
+        Ok(self.cache().unit_key(stage, &(input, self.driver.compiler.max_nodes)))
     }
 
     fn skip(&mut self, stage: Stage, finished: FinishedStage) -> Result<(), CompileError> {
