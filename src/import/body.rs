@@ -3,6 +3,7 @@
 use firn_schema::{Attributes, ParamFacts, Passing, SymbolId};
 
 use super::{intrinsic::Intrinsic, lexer::Span, outline::MetadataId, types::Type};
+use crate::ir::NodeFlags;
 
 /// An argument, the result of an instruction, or a label.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,7 +70,8 @@ impl Operand {
 #[derive(Clone, Copy)]
 pub struct Instruction {
     pub kind: Kind,
-    pub promises: Promises,
+    /// Those that do not apply to its kind are ignored.
+    pub promises: NodeFlags,
     /// The type of the result.
     pub ty: Type,
     pub result: Option<LocalId>,
@@ -218,17 +220,6 @@ bitflags::bitflags! {
         const UNEQUAL = Self::LESS.bits() | Self::GREATER.bits();
         const AT_MOST = Self::LESS.bits() | Self::EQUAL.bits();
         const AT_LEAST = Self::GREATER.bits() | Self::EQUAL.bits();
-    }
-
-    /// The flags of an instruction that Firn has a use for.
-    #[derive(Clone, Copy, Default, PartialEq, Eq)]
-    pub struct Promises: u8 {
-        const NO_SIGNED_WRAP = 1 << 0;
-        const NO_UNSIGNED_WRAP = 1 << 1;
-        const EXACT = 1 << 2;
-        const IN_BOUNDS = 1 << 3;
-        /// An `or` whose operands share no bit.
-        const DISJOINT = 1 << 4;
     }
 }
 

@@ -6,8 +6,11 @@ pub const FILE_BYTES: usize = 1 << 31;
 pub const NESTING: u32 = 256;
 pub const INTEGER_BITS: u64 = 8192;
 pub const VECTOR_LANES: u64 = 4096;
+pub const LANE_BITS: u32 = 128;
 /// Machine values that one first-class aggregate or vector is taken apart into.
 pub const VALUE_PARTS: u32 = 16_384;
+/// Nodes in one function, which a few instructions on huge types could otherwise multiply without end.
+pub const NODES: usize = 1 << 24;
 /// The user half of the address space.
 pub const OBJECT_BYTES: u64 = 1 << 47;
 /// All fixed stack variables of one function, so that frame offsets fit 32 bits.

@@ -4,6 +4,7 @@
 //! checked and translated on its own, by any thread. What Firn's IR has no mode or op for is rewritten on the way.
 
 mod body;
+mod convention;
 mod debug;
 mod error;
 mod flow;
@@ -21,10 +22,19 @@ mod translate;
 mod types;
 mod x86_intrinsic;
 
+use std::sync::{Mutex, PoisonError};
+
 pub use error::ImportError;
 use firn_schema::{Attributes, Definition, SymbolId, Unit};
+use hashbrown::HashMap;
 
-use self::{debug::Scopes, error::Result, flow::Flow, outline::Outline, syntax::Declarations};
+use self::{
+    debug::Scopes,
+    error::Result,
+    flow::Flow,
+    outline::{MetadataId, Outline},
+    syntax::Declarations,
+};
 use crate::ir::Graph;
 
 /// A file whose top level has been read.
@@ -34,6 +44,8 @@ pub struct Module<'t> {
     unit: Unit,
     functions: Vec<SymbolId>,
     scopes: Scopes,
+    /// Most functions use the same few tags, and the types behind them can be long.
+    alias_classes: Mutex<HashMap<MetadataId, Option<Vec<u64>>>>,
     /// What the module's flags ask of every function.
     common_attributes: Attributes,
 }
@@ -55,7 +67,15 @@ impl<'t> Module<'t> {
         let has_body =
             |&id: &SymbolId| matches!(unit.symbol(id).definition, Definition::Function { has_body: true, .. });
         let functions = unit.symbol_ids().filter(has_body).collect();
-        Ok(Module { outline, declarations, unit, functions, scopes, common_attributes })
+        Ok(Module {
+            outline,
+            declarations,
+            unit,
+            functions,
+            scopes,
+            alias_classes: Mutex::default(),
+            common_attributes,
+        })
     }
 
     /// The file's symbols and data.
@@ -76,6 +96,11 @@ impl<'t> Module<'t> {
     /// Builds the graph of one of [`Module::functions`].
     pub fn import_function(&self, function: SymbolId, graph: &mut Graph) -> Result<(), ImportError> {
         self.build(function, graph).map_err(|fault| ImportError::locate(fault, self.outline.text))
+    }
+
+    fn alias_class(&self, tag: MetadataId) -> Option<Vec<u64>> {
+        let mut known = self.alias_classes.lock().unwrap_or_else(PoisonError::into_inner);
+        known.entry(tag).or_insert_with(|| self.outline.alias_class(tag)).clone()
     }
 
     fn build(&self, function: SymbolId, graph: &mut Graph) -> Result<()> {

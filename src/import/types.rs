@@ -2,6 +2,7 @@
 
 use firn_schema::Mode;
 use hashbrown::HashMap;
+use smallvec::SmallVec;
 
 use super::limits;
 
@@ -338,7 +339,7 @@ impl<'m> Types<'m> {
     }
 
     /// Visits the scalars and vectors that make up a type, with their offsets from `offset`.
-    pub fn for_each_leaf(&self, ty: Type, offset: u64, visit: &mut impl FnMut(Type, u64)) {
+    fn for_each_leaf(&self, ty: Type, offset: u64, visit: &mut impl FnMut(Type, u64)) {
         if ty.lane().is_some() {
             visit(ty, offset);
         } else if self.parts(ty) > 0 {
@@ -346,6 +347,29 @@ impl<'m> Types<'m> {
                 self.for_each_leaf(member.ty, offset + member.offset, visit);
             }
         }
+    }
+
+    /// The mode of each part of a type.
+    pub fn modes(&self, ty: Type) -> SmallVec<[Mode; 8]> {
+        let mut modes = SmallVec::new();
+        self.for_each_leaf(ty, 0, &mut |leaf, _| {
+            let mode = match leaf {
+                Type::Vector(lane, count) => match VectorForm::of(lane, count) {
+                    VectorForm::Native(mode, _) | VectorForm::Mask(mode) => mode,
+                    VectorForm::Scattered => lane.mode(),
+                },
+                _ => leaf.lane().map_or(Mode::None, Scalar::mode),
+            };
+            modes.extend(std::iter::repeat_n(mode, self.parts(leaf) as usize));
+        });
+        modes
+    }
+
+    /// The scalars and vectors that make up a type, with their offsets.
+    pub fn leaves(&self, ty: Type) -> SmallVec<[(Type, u64); 4]> {
+        let mut leaves = SmallVec::new();
+        self.for_each_leaf(ty, 0, &mut |leaf, offset| leaves.push((leaf, offset)));
+        leaves
     }
 
     /// The type as LLVM writes it, with inner aggregates left out.

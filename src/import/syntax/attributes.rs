@@ -28,12 +28,14 @@ pub struct FunctionAttributes {
     pub flags: Attributes,
     pub features: TargetFeatures,
     pub protection: StackProtection,
+    pub has_avx: bool,
 }
 
 impl FunctionAttributes {
     fn add(&mut self, other: FunctionAttributes) {
         self.flags |= other.flags;
         self.features |= other.features;
+        self.has_avx |= other.has_avx;
         self.protection = self.protection.max(other.protection);
     }
 }
@@ -85,6 +87,24 @@ fn function_flags(word: &[u8]) -> Option<Attributes> {
     })
 }
 
+/// Whether an attribute asks for code that Firn does not make, so that ignoring it would give a wrong program.
+fn is_unsupported(name: &[u8]) -> bool {
+    const NAMES: [&str; 11] = [
+        "presplitcoroutine",
+        "coroutine.presplit",
+        "split-stack",
+        "safestack",
+        "shadowcallstack",
+        "fentry-call",
+        "patchable-function-entry",
+        "zero-call-used-regs",
+        "use-soft-float",
+        "no_caller_saved_registers",
+        "fn_ret_thunk_extern",
+    ];
+    name.starts_with(b"instrument-function-") || NAMES.iter().any(|known| known.as_bytes() == name)
+}
+
 fn target_feature(name: &[u8]) -> TargetFeatures {
     match name {
         b"+popcnt" => TargetFeatures::POPCNT,
@@ -129,7 +149,7 @@ impl Parser<'_, '_> {
             b"ssp" => attributes.protection = StackProtection::Buffers,
             b"sspstrong" => attributes.protection = StackProtection::Strong,
             b"sspreq" => attributes.protection = StackProtection::Always,
-            b"presplitcoroutine" => return Err(self.fault("coroutines are not supported")),
+            word if is_unsupported(word) => return Err(self.unsupported()),
             word => match function_flags(word) {
                 Some(flags) => attributes.flags |= flags,
                 None if in_group => {}
@@ -178,9 +198,12 @@ impl Parser<'_, '_> {
             (b"stackrealign", _) => Attributes::REALIGN_STACK,
             (b"disable-tail-calls", b"true") => Attributes::NO_TAIL_CALLS,
             (b"no-jump-tables", b"true") => Attributes::NO_JUMP_TABLES,
-            (b"no-builtins", _) => Attributes::NO_BUILTIN,
-            (b"coroutine.presplit", _) => return Err(Fault::new(key.span, "coroutines are not supported")),
+            (name, _) if name.starts_with(b"no-builtin") => Attributes::NO_BUILTIN,
+            (name, value) if is_unsupported(name) && !matches!(value, b"false" | b"0" | b"skip") => {
+                return Err(Fault::new(key.span, format!("attribute {} is not supported", self.quoted(key.span))));
+            }
             (b"target-features", features) => {
+                attributes.has_avx |= features.split(|&byte| byte == b',').any(|feature| feature == b"+avx");
                 attributes.features |= features.split(|&byte| byte == b',').map(target_feature).collect();
                 Attributes::empty()
             }

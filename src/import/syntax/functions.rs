@@ -1,11 +1,12 @@
 //! Function headers and bodies, and the names that are local to them.
 
-use firn_schema::Symbol;
+use firn_schema::{Attributes, Symbol};
 use hashbrown::HashMap;
 
 use super::{Declarations, FunctionAttributes, Parser};
 use crate::import::{
     body::{Block, BlockNumber, Body, CallExit, Instruction, Kind, Local, LocalId, Operand, Parameter},
+    convention::returns_in_memory,
     error::{Fault, Result},
     lexer::{Span, Token, TokenKind},
     outline::{MetadataId, Outline, defined_twice},
@@ -84,7 +85,10 @@ impl Parser<'_, '_> {
 
         let mut symbol = self.new_symbol(name, traits)?;
         while self.address_trait(&mut symbol.traits)? {}
-        let attributes = self.function_attributes(false)?;
+        let mut attributes = self.function_attributes(false)?;
+        if returns_in_memory(&self.types, result.ty) {
+            attributes.flags -= Attributes::NO_WRITES;
+        }
         while self.placement(&mut symbol)? {}
         if matches!(self.word(), b"gc" | b"prefix" | b"prologue") {
             return Err(self.unsupported());

@@ -8,6 +8,7 @@ use crate::import::{
     lexer::{Span, TokenKind},
     types::{Member, Scalar, Shape, Type},
 };
+use crate::ir::NodeFlags;
 
 fn ordering(word: &[u8]) -> Option<Ordering> {
     Some(match word {
@@ -62,6 +63,7 @@ impl Parser<'_, '_> {
             let node = self.metadata()?;
             match self.lexer.name(name) {
                 b"dbg" => instruction.location = node,
+                b"nonnull" => instruction.promises |= NodeFlags::NON_NULL,
                 b"tbaa" | b"prof" => instruction.annotation = node,
                 _ => {}
             }

@@ -2,11 +2,12 @@
 
 use super::Parser;
 use crate::import::{
-    body::{BinaryOp, Cast, Instruction, Kind, Operand, Predicate, Promises, Value},
+    body::{BinaryOp, Cast, Instruction, Kind, Operand, Predicate, Value},
     error::{Fault, Result},
     lexer::{Span, TokenKind},
     types::{Scalar, Shape, Type},
 };
+use crate::ir::NodeFlags;
 
 /// What an opcode alone tells of an operation.
 #[derive(Clone, Copy)]
@@ -66,15 +67,19 @@ fn opcode(word: &[u8]) -> Option<Opcode> {
     })
 }
 
-fn promise(word: &[u8]) -> Option<Promises> {
+fn promise(word: &[u8]) -> Option<NodeFlags> {
     Some(match word {
-        b"nsw" => Promises::NO_SIGNED_WRAP,
-        b"nuw" => Promises::NO_UNSIGNED_WRAP,
-        b"exact" => Promises::EXACT,
-        b"inbounds" => Promises::IN_BOUNDS,
-        b"disjoint" => Promises::DISJOINT,
-        b"nneg" | b"nusw" | b"samesign" | b"fast" | b"nnan" | b"ninf" | b"nsz" | b"arcp" | b"contract" | b"afn"
-        | b"reassoc" => Promises::empty(),
+        b"nsw" => NodeFlags::NO_SIGNED_WRAP,
+        b"nuw" => NodeFlags::NO_UNSIGNED_WRAP,
+        b"exact" => NodeFlags::EXACT,
+        b"inbounds" => NodeFlags::IN_BOUNDS,
+        b"disjoint" => NodeFlags::DISJOINT,
+        b"nnan" => NodeFlags::NO_NANS,
+        b"ninf" => NodeFlags::NO_INFINITIES,
+        b"nsz" => NodeFlags::NO_SIGNED_ZEROS,
+        b"reassoc" => NodeFlags::REASSOCIATE,
+        b"fast" => NodeFlags::NO_NANS | NodeFlags::NO_INFINITIES | NodeFlags::NO_SIGNED_ZEROS | NodeFlags::REASSOCIATE,
+        b"nneg" | b"nusw" | b"samesign" | b"arcp" | b"contract" | b"afn" => NodeFlags::empty(),
         _ => return None,
     })
 }
@@ -130,7 +135,7 @@ fn is_valid_cast(cast: Cast, from: Type, to: Type) -> bool {
 
 impl Instruction {
     pub(super) fn new(kind: Kind, ty: Type, span: Span) -> Instruction {
-        let (promises, operands) = (Promises::empty(), Span::default());
+        let (promises, operands) = (NodeFlags::empty(), Span::default());
         Instruction { kind, promises, ty, result: None, operands, span, location: None, annotation: None }
     }
 }
@@ -173,7 +178,7 @@ impl Parser<'_, '_> {
         Ok(Some(Instruction { promises, ..Instruction::new(kind, ty, span) }))
     }
 
-    pub(super) fn promises(&mut self) -> Promises {
+    pub(super) fn promises(&mut self) -> NodeFlags {
         std::iter::from_fn(|| self.eat_keyword(promise)).collect()
     }
 

@@ -205,8 +205,8 @@ impl Parser<'_, '_> {
         self.expect_word("x")?;
         let span = self.token.span;
         let lane = match self.member_type()? {
-            Type::Scalar(lane) => lane,
-            other => return Err(self.wrong_type(span, "a number or pointer", other)),
+            Type::Scalar(lane) if lane.bits() <= limits::LANE_BITS => lane,
+            other => return Err(self.wrong_type(span, "a number or pointer of at most 128 bits", other)),
         };
         self.expect(b'>')?;
         Ok(Type::Vector(lane, count as u16))

@@ -3,7 +3,7 @@
 use super::{Datum, Translator};
 use crate::{
     import::{
-        body::{BinaryOp, Cast, Instruction, Operand, Predicate, Promises},
+        body::{BinaryOp, Cast, Instruction, Operand, Predicate},
         intrinsic::Sign,
         types::{Scalar, Type},
     },
@@ -33,20 +33,19 @@ impl BinaryOp {
         }
     }
 
-    fn flags(self, promises: Promises) -> NodeFlags {
-        let mut flags = NodeFlags::empty();
+    /// The promises that mean something for this operation.
+    fn flags(self) -> NodeFlags {
         match self {
             BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul | BinaryOp::Shl => {
-                flags.set(NodeFlags::NO_SIGNED_WRAP, promises.contains(Promises::NO_SIGNED_WRAP));
-                flags.set(NodeFlags::NO_UNSIGNED_WRAP, promises.contains(Promises::NO_UNSIGNED_WRAP));
+                NodeFlags::NO_SIGNED_WRAP | NodeFlags::NO_UNSIGNED_WRAP
             }
-            BinaryOp::UDiv | BinaryOp::SDiv | BinaryOp::LShr | BinaryOp::AShr => {
-                flags.set(NodeFlags::EXACT, promises.contains(Promises::EXACT));
+            BinaryOp::UDiv | BinaryOp::SDiv | BinaryOp::LShr | BinaryOp::AShr => NodeFlags::EXACT,
+            BinaryOp::Or => NodeFlags::DISJOINT,
+            _ if self.is_float() => {
+                NodeFlags::NO_NANS | NodeFlags::NO_INFINITIES | NodeFlags::NO_SIGNED_ZEROS | NodeFlags::REASSOCIATE
             }
-            BinaryOp::Or => flags.set(NodeFlags::DISJOINT, promises.contains(Promises::DISJOINT)),
-            _ => {}
+            _ => NodeFlags::empty(),
         }
-        flags
     }
 }
 
@@ -68,7 +67,7 @@ impl Predicate {
 
 impl Translator<'_, '_> {
     pub(super) fn binary(&mut self, op: BinaryOp, left: &Datum, right: &Datum) -> Datum {
-        self.promised_binary(op, left, right, Promises::empty())
+        self.promised_binary(op, left, right, NodeFlags::empty())
     }
 
     pub(super) fn binary_with(&mut self, op: BinaryOp, left: &Datum, right: i128) -> Datum {
@@ -76,7 +75,7 @@ impl Translator<'_, '_> {
         self.binary(op, left, &right)
     }
 
-    pub(super) fn promised_binary(&mut self, op: BinaryOp, left: &Datum, right: &Datum, promises: Promises) -> Datum {
+    pub(super) fn promised_binary(&mut self, op: BinaryOp, left: &Datum, right: &Datum, promises: NodeFlags) -> Datum {
         let Type::Scalar(scalar) = left.ty else { return self.vector_binary(op, left, right) };
         let (a, b) = (left.node(), right.node());
         let node = match scalar {
@@ -88,7 +87,10 @@ impl Translator<'_, '_> {
                 // Only one right operand is defined for each of the others, and it changes nothing.
                 _ => a,
             },
-            Scalar::Int(8 | 16 | 32 | 64 | 128) => self.machine_binary(op, a, b, op.flags(promises)),
+            Scalar::Int(8 | 16 | 32 | 64 | 128) => self.machine_binary(op, a, b, promises & op.flags()),
+            Scalar::Float(Mode::F32 | Mode::F64) if op != BinaryOp::FRem => {
+                self.machine_binary(op, a, b, promises & op.flags())
+            }
             Scalar::Int(129..) => return self.wide_binary(op, left, right),
             Scalar::Int(_) => return self.odd_binary(op, left, right),
             _ => return self.float_binary(op, left, right),
@@ -175,7 +177,7 @@ impl Translator<'_, '_> {
     }
 
     pub(super) fn address(&mut self, instruction: &Instruction, operands: &[Operand]) -> Datum {
-        let in_bounds = instruction.promises.contains(Promises::IN_BOUNDS);
+        let in_bounds = instruction.promises.contains(NodeFlags::IN_BOUNDS);
         let base = self.operand(operands[0]);
         let mut address = if base.ty == instruction.ty { base } else { self.splat(instruction.ty, base) };
         for term in operands[1..].chunks(2) {

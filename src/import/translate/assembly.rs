@@ -3,10 +3,11 @@
 use firn_schema::{AssemblyOperand, InlineAssembly, OperandRole};
 use smallvec::SmallVec;
 
-use super::{Datum, Parts, Translator, calls::travelling_modes};
+use super::{Datum, Parts, Translator};
 use crate::{
     import::{
         body::{Assembly, Call, CallExit, Instruction},
+        convention::travelling_modes,
         error::{Fault, Result},
         lexer::{Span, unescape},
         types::Type,

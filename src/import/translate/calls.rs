@@ -1,4 +1,4 @@
-//! Calls, parameters and results: how a value of any type crosses a call, as LLVM's x86-64 back end has it.
+//! Calls, parameters and results.
 
 use firn_schema::{Definition, SymbolId};
 use smallvec::SmallVec;
@@ -8,11 +8,13 @@ use crate::{
     import::{
         Module,
         body::{Call, CallExit, Callee, Instruction, Kind, LocalId, Operand, Parameter, Value},
-        error::Result,
+        convention::{returns_in_memory, signature, travelling_type},
+        error::{Fault, Result},
         intrinsic::Intrinsic,
-        types::{Scalar, Type, Types, VectorForm},
+        lexer::Span,
+        types::{Type, VectorForm},
     },
-    ir::{Access, Attr, Attributes, Conversion, Detail, Mode, NodeId, Op, Param, ParamFacts, Passing, Signature},
+    ir::{Access, Attr, Attributes, Conversion, Detail, Mode, NodeId, Op, Param, Passing, Signature},
 };
 
 /// What a callee's declaration tells about each call of it.
@@ -41,82 +43,7 @@ pub fn returns_twice(module: &Module, call: &Call) -> bool {
     call_attributes(module, call, callee).contains(Attributes::RETURNS_TWICE)
 }
 
-/// The type in which a scalar or vector travels. A short vector fills the low part of an SSE register.
-fn travelling_type(leaf: Type) -> Type {
-    match leaf {
-        Type::Vector(lane, count @ 2..)
-            if lane != Scalar::BOOL && VectorForm::of(lane, count) == VectorForm::Scattered =>
-        {
-            match leaf.bits() {
-                ..=64 => Type::Scalar(Scalar::Float(Mode::F64)),
-                65..=128 => Type::Vector(Scalar::Int(64), 2),
-                _ => leaf,
-            }
-        }
-        _ => leaf,
-    }
-}
-
-fn add_params(types: &Types, parameter: Parameter, params: &mut Vec<Param>) {
-    if let Type::Scalar(scalar) = parameter.ty
-        && scalar.parts() == 1
-    {
-        let mode = scalar.mode().max(Mode::I8);
-        let passing = match parameter.passing {
-            Passing::Plain if scalar == Scalar::BOOL => Passing::ZeroExtended,
-            Passing::ZeroExtended | Passing::SignExtended if mode > Mode::I16 => Passing::Plain,
-            Passing::ResultAddress | Passing::Nest if mode != Mode::Ptr => Passing::Plain,
-            passing => passing,
-        };
-        return params.push(Param {
-            mode,
-            passing,
-            facts: if mode == Mode::Ptr { parameter.facts } else { ParamFacts::empty() },
-        });
-    }
-    params.extend(travelling_modes(types, parameter.ty).into_iter().map(Param::plain));
-}
-
-pub fn travelling_modes(types: &Types, ty: Type) -> SmallVec<[Mode; 4]> {
-    let modes = types.leaves(ty).into_iter().flat_map(|(leaf, _)| types.modes(travelling_type(leaf)));
-    modes.map(|mode| mode.max(Mode::I8)).collect()
-}
-
-/// Results go in `rax`, `rdx` and `rcx`, `xmm0` and `xmm1`, and `st0` and `st1`.
-fn fit_registers(results: &[Param]) -> bool {
-    let (mut integers, mut vectors, mut extended) = (0, 0, 0);
-    for result in results {
-        match result.mode {
-            Mode::F80 => extended += 1,
-            mode if mode.is_float() || mode.is_vector() => vectors += 1,
-            mode => integers += mode.bits().div_ceil(64),
-        }
-    }
-    integers <= 3 && vectors <= 2 && extended <= 2
-}
-
-/// If the result does not fit the registers, a first parameter is added for its address.
-pub fn signature(types: &Types, parameters: &[Parameter], result: Parameter, variadic: bool) -> Signature {
-    let mut signature = Signature { params: Vec::with_capacity(parameters.len()), results: Vec::new(), variadic };
-    let passing = if matches!(result.passing, Passing::ZeroExtended | Passing::SignExtended) {
-        result.passing
-    } else {
-        Passing::Plain
-    };
-    add_params(types, Parameter { passing, ..result }, &mut signature.results);
-    if !fit_registers(&signature.results) {
-        signature.results.clear();
-        signature.params.push(Param { mode: Mode::Ptr, passing: Passing::ResultAddress, facts: ParamFacts::NO_ALIAS });
-    }
-    parameters.iter().for_each(|&parameter| add_params(types, parameter, &mut signature.params));
-    signature
-}
-
 impl Translator<'_, '_> {
-    fn is_demoted(&self, signature: &Signature, result: Type) -> bool {
-        signature.results.is_empty() && self.types.parts(result) > 0
-    }
-
     /// Adds the nodes that carry a value across a call.
     pub(super) fn send(&mut self, value: &Datum, passing: Passing, nodes: &mut SmallVec<[NodeId; 8]>) {
         for (mut leaf, _) in self.members(value) {
@@ -161,16 +88,29 @@ impl Translator<'_, '_> {
         Datum { ty, parts }
     }
 
-    pub(super) fn receive_parameters(&mut self) {
+    /// With AVX, other compilers pass long vectors in registers that Firn does not use.
+    fn check_vectors(&self, span: Span, parameters: &[Parameter], result: Type) -> Result<()> {
+        let is_long = |ty: Type| ty.lane_count().is_some() && ty.bits() > 128;
+        if self.header.attributes.has_avx
+            && (is_long(result) || parameters.iter().any(|parameter| is_long(parameter.ty)))
+        {
+            return Err(Fault::new(span, "passing vectors in AVX registers is not supported"));
+        }
+        Ok(())
+    }
+
+    pub(super) fn receive_parameters(&mut self) -> Result<()> {
+        self.check_vectors(self.header.name, &self.header.parameters, self.header.result.ty)?;
         let count = self.graph.header().signature.params.len();
         let mut nodes = (0..count).map(|index| self.graph.param(index)).collect::<Vec<_>>().into_iter();
-        if self.is_demoted(&self.graph.header().signature, self.header.result.ty) {
+        if returns_in_memory(self.types, self.header.result.ty) {
             self.result_address = nodes.next();
         }
         for (parameter, local) in self.header.parameters.iter().zip(0..) {
             let value = self.receive(parameter.ty, &mut nodes);
             self.define(Some(LocalId(local)), value);
         }
+        Ok(())
     }
 
     pub(super) fn return_value(&mut self, value: Option<Operand>) {
@@ -197,12 +137,13 @@ impl Translator<'_, '_> {
 
     fn call_function(&mut self, instruction: &Instruction, call: &Call, callee: Operand) -> Result<()> {
         let (ty, parameters) = (instruction.ty, &self.body.parameters[call.parameters.range()]);
+        self.check_vectors(call.span, parameters, ty)?;
         let signature = signature(self.types, parameters, call.result, call.variadic);
         let mut attributes = call_attributes(self.module, call, self.body.named_symbol(callee));
         let is_jump = call.must_tail && ty == self.header.result.ty && self.returns_next(instruction);
         let mut operands = SmallVec::new();
         operands.push(self.node(callee));
-        let result_address = self.is_demoted(&signature, ty).then(|| {
+        let result_address = returns_in_memory(self.types, ty).then(|| {
             attributes -= Attributes::NO_WRITES | Attributes::MAY_TAIL_CALL;
             let own = self.result_address.filter(|_| is_jump);
             own.unwrap_or_else(|| self.graph.local(self.types.size(ty), self.types.align(ty) as u32))

@@ -68,9 +68,11 @@ impl Translator<'_, '_> {
     }
 
     pub(super) fn alias_class(&mut self, tag: MetadataId) -> Option<DetailId> {
-        *self.hints.alias_classes.entry(tag).or_insert_with(|| {
-            self.module.outline.alias_class(tag).map(|path| self.graph.intern(Detail::AliasClass(path)))
-        })
+        *self
+            .hints
+            .alias_classes
+            .entry(tag)
+            .or_insert_with(|| self.module.alias_class(tag).map(|path| self.graph.intern(Detail::AliasClass(path))))
     }
 
     pub(super) fn expect(&mut self, result: Option<LocalId>, value: Option<u64>) {

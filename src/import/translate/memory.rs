@@ -8,7 +8,7 @@ use crate::{
         lexer::Span,
         types::{Scalar, Type, VectorForm},
     },
-    ir::{Access, Conversion, Mode, NodeId, Op, Ordering},
+    ir::{Access, Conversion, Mode, NewNode, NodeFlags, NodeId, Op, Ordering},
 };
 
 impl From<body::Ordering> for Ordering {
@@ -86,6 +86,13 @@ impl Translator<'_, '_> {
         }
         let (address, access) = (self.node(address), self.annotated(instruction, access));
         match access.ordering {
+            _ if instruction.ty == Type::PTR && access.is_plain() => {
+                let (inputs, flags) = ([self.memory, address], instruction.promises & NodeFlags::NON_NULL);
+                Datum::new(
+                    Type::PTR,
+                    self.graph.build(NewNode::new(Op::LOAD, Mode::Ptr, &inputs).attr(access).flags(flags)),
+                )
+            }
             Ordering::NotAtomic => self.load(instruction.ty, address, 0, access),
             _ => self.atomic_load(instruction.ty, address, access),
         }

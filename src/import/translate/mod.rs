@@ -32,8 +32,10 @@ use self::{
 use super::{
     Module,
     body::{BlockNumber, Body, Instruction, Kind, Operand, Value},
+    convention,
     error::{Fault, Result},
     flow::Flow,
+    limits,
     promotion::{Promotion, find_promotions},
     syntax::{FunctionHeader, StackProtection},
     types::{Type, Types},
@@ -80,7 +82,7 @@ pub fn translate(
     attributes.set(Attributes::CALLS_RETURNS_TWICE, returns_twice);
     let promotions =
         if returns_twice { vec![Promotion::No; body.locals.len()] } else { find_promotions(body, flow, types) };
-    let signature = calls::signature(types, &header.parameters, header.result, header.variadic);
+    let signature = convention::signature(types, &header.parameters, header.result, header.variadic);
     let memory = graph.begin(Header { signature, attributes, features: header.attributes.features, personality: None });
 
     let mut ssa = Ssa::default();
@@ -115,7 +117,7 @@ impl Translator<'_, '_> {
             self.graph.header_mut().personality = Some(slot);
         }
         self.graph.cursor.origin = self.function_origin();
-        self.receive_parameters();
+        self.receive_parameters()?;
         for &block in &self.flow.order {
             self.enter(block);
             let first = self.body.blocks[block as usize].instructions.start;
@@ -123,6 +125,9 @@ impl Translator<'_, '_> {
                 self.graph.cursor.rank = Rank::new(position);
                 self.graph.cursor.origin = instruction.location.and_then(|location| self.origin(location));
                 self.instruction(instruction)?;
+                if self.graph.id_count() > limits::NODES {
+                    return Err(Fault::new(instruction.span, "this function needs more than the limit of 2^24 nodes"));
+                }
                 if self.body.call(instruction).is_some_and(|call| call.must_tail) && self.has_left_block() {
                     break;
                 }

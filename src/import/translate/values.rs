@@ -8,7 +8,7 @@ use crate::{
     import::{
         body::{Instruction, LocalId, Operand, Value},
         lexer::Span,
-        types::{Scalar, Type, Types, VectorForm},
+        types::{Scalar, Type, VectorForm},
     },
     ir::{Mode, NodeId, Op},
 };
@@ -55,31 +55,6 @@ pub enum Storage {
     Variables(Span),
     /// A promoted stack slot, whose contents are in these of `variables`.
     Slot(Span),
-}
-
-impl Types<'_> {
-    /// The mode of each part of a type.
-    pub fn modes(&self, ty: Type) -> SmallVec<[Mode; 8]> {
-        let mut modes = SmallVec::new();
-        self.for_each_leaf(ty, 0, &mut |leaf, _| {
-            let mode = match leaf {
-                Type::Vector(lane, count) => match VectorForm::of(lane, count) {
-                    VectorForm::Native(mode, _) | VectorForm::Mask(mode) => mode,
-                    VectorForm::Scattered => lane.mode(),
-                },
-                _ => leaf.lane().map_or(Mode::None, Scalar::mode),
-            };
-            modes.extend(std::iter::repeat_n(mode, self.parts(leaf) as usize));
-        });
-        modes
-    }
-
-    /// The scalars and vectors that make up a type, with their offsets.
-    pub fn leaves(&self, ty: Type) -> SmallVec<[(Type, u64); 4]> {
-        let mut leaves = SmallVec::new();
-        self.for_each_leaf(ty, 0, &mut |leaf, offset| leaves.push((leaf, offset)));
-        leaves
-    }
 }
 
 impl Translator<'_, '_> {
