@@ -45,6 +45,10 @@ impl MathFunction {
         MATH_FUNCTIONS.iter().position(|&(known, _)| known == name).map(|index| MathFunction(index as u8))
     }
 
+    pub fn is_rounding(self) -> bool {
+        matches!(self.name(), "floor" | "ceil" | "trunc" | "rint" | "nearbyint" | "round" | "roundeven")
+    }
+
     pub fn name(self) -> &'static str {
         MATH_FUNCTIONS[usize::from(self.0)].0
     }

@@ -108,6 +108,6 @@ impl<'t> Module<'t> {
         let labels = self.outline.labels.get(&function).map_or(&[][..], Vec::as_slice);
         let (header, body, types) = syntax::parse_function(&self.outline, &self.declarations, span, labels)?;
         let flow = Flow::check(&body, self.outline.text)?;
-        translate::translate(self, &header, &body, &types, &flow, graph)
+        translate::translate(self, function, &header, &body, &types, &flow, graph)
     }
 }

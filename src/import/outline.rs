@@ -2,7 +2,7 @@
 //! follow references in any direction. It reads only brackets, quotes and the first tokens of top-level lines.
 
 use firn_schema::SymbolId;
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 use super::{
     error::{Fault, Result, printable},
@@ -60,6 +60,8 @@ pub struct Outline<'t> {
     pub label_symbols: Vec<(SymbolId, u32)>,
     /// The blocks of each function whose addresses are taken, by label number.
     pub labels: HashMap<SymbolId, Vec<Token>>,
+    /// The functions whose labels are mentioned outside their own bodies.
+    pub exposed_labels: HashSet<SymbolId>,
     pub labels_by_name: HashMap<(SymbolId, &'t [u8]), SymbolId>,
 }
 
@@ -78,7 +80,7 @@ impl<'t> Outline<'t> {
     pub fn scan(text: &'t [u8]) -> Result<Outline<'t>> {
         reject_other_formats(text)?;
         let mut outline = Outline { text, ..Outline::default() };
-        let mut block_addresses = Vec::new();
+        let (mut block_addresses, mut mentioners) = (Vec::new(), Vec::new());
         let mut lexer = Lexer { text, position: if text.starts_with(BYTE_ORDER_MARK) { 3 } else { 0 } };
         loop {
             let first = lexer.next_token();
@@ -97,11 +99,12 @@ impl<'t> Outline<'t> {
             if let Some(item) = outline.items.last_mut() {
                 item.span.end = lexer.position as u32;
             }
+            mentioners.resize(block_addresses.len(), outline.symbol_count.checked_sub(1).map(SymbolId));
         }
         if outline.items.is_empty() {
             return Err(Fault::new(Span::default(), "the file is empty: it holds no LLVM IR"));
         }
-        block_addresses.into_iter().for_each(|position| outline.take_label(position));
+        block_addresses.into_iter().zip(mentioners).for_each(|(position, within)| outline.take_label(position, within));
         Ok(outline)
     }
 
@@ -175,10 +178,13 @@ impl<'t> Outline<'t> {
     }
 
     /// Gives a symbol to the label in `blockaddress(@function, %label)`. The parser reports a malformed one.
-    fn take_label(&mut self, position: u32) {
+    fn take_label(&mut self, position: u32, within: Option<SymbolId>) {
         let mut lexer = Lexer::new(self.text, position);
         let [function, _, block] = std::array::from_fn(|_| lexer.next_token());
         let Some(&Global::Symbol(function)) = self.globals.get(lexer.name(function)) else { return };
+        if within != Some(function) {
+            self.exposed_labels.insert(function);
+        }
         self.labels_by_name.entry((function, lexer.name(block))).or_insert_with(|| {
             let symbol = SymbolId(self.symbol_count + self.label_symbols.len() as u32);
             let labels = self.labels.entry(function).or_default();

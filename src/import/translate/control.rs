@@ -1,10 +1,10 @@
 //! Blocks, edges and terminators.
 
-use firn_schema::{Case, Clause, Handler};
+use firn_schema::{Case, Clause, Definition, Handler, SymbolId};
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
-use super::{Datum, Translator};
+use super::{Datum, Translator, assembly::Statement};
 use crate::{
     import::{
         body::{BlockNumber, Body, Instruction, Kind, Operand, Predicate, Value},
@@ -35,6 +35,8 @@ pub struct Blocks {
     indirect_branches: usize,
     /// The block of the function's one IJmp, and the variable for its address.
     dispatch: Option<(NodeId, Variable)>,
+    /// What stands for each label, by number, if the function never jumps to one.
+    idle_labels: Option<(SymbolId, Vec<NodeId>)>,
     /// The variables of each phi.
     pub phis: HashMap<u32, Span>,
     /// The variables for the exception and its selector.
@@ -49,6 +51,7 @@ impl Blocks {
             missing_edges: (0..body.blocks.len() as u32).map(|block| flow.edges_into(block) as u32).collect(),
             indirect_branches: flow.order.iter().filter(is_indirect).count(),
             dispatch: None,
+            idle_labels: None,
             phis: HashMap::new(),
             exception: None,
         }
@@ -301,6 +304,34 @@ impl Translator<'_, '_> {
             }
         }
         Ok(())
+    }
+
+    /// Labels that only say "here", as in a tracing macro, become the address of an instruction. Then each inlined copy
+    /// has its own, and the function need not keep its blocks.
+    pub(super) fn mark_idle_labels(&mut self, function: SymbolId) {
+        if self.body.labels.is_empty()
+            || self.blocks.indirect_branches > 0
+            || self.module.outline.exposed_labels.contains(&function)
+        {
+            return;
+        }
+        let numbers = 0..self.body.labels.len();
+        let here = |_| {
+            let statement =
+                Statement { template: "leaq 0(%rip), $0", constraints: "=r", outputs: &[Mode::Ptr], inputs: &[] };
+            self.assembled(Type::PTR, statement).node()
+        };
+        let addresses = numbers.map(here).collect();
+        self.blocks.idle_labels = Some((function, addresses));
+    }
+
+    #[inline]
+    pub(super) fn idle_label(&self, symbol: SymbolId) -> Option<NodeId> {
+        let (own, addresses) = self.blocks.idle_labels.as_ref()?;
+        match self.module.unit.symbol(symbol).definition {
+            Definition::Label { function, number } if function == *own => Some(addresses[number as usize]),
+            _ => None,
+        }
     }
 
     /// Ends the block of an `invoke` with its exception edge, and goes on along the other.

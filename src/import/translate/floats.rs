@@ -1,13 +1,13 @@
 //! Floating-point operations and intrinsics. What the IR has no op for is done on the bits, or by the C library.
 
-use super::{Datum, Parts, Translator};
+use super::{Datum, Parts, Translator, conversions::FLOAT};
 use crate::{
     import::{
         body::{BinaryOp, Cast, Predicate},
         intrinsic::{Extremum, Intrinsic, Sign},
         types::{Scalar, Type},
     },
-    ir::{Access, Mode, NodeId, Op},
+    ir::{Access, Conversion, Mode, NodeId, Op},
 };
 
 /// The name of a C function for operands of this type.
@@ -100,7 +100,13 @@ impl Translator<'_, '_> {
 
     fn scalar_computation(&mut self, intrinsic: Intrinsic, ty: Type, operands: &[Datum]) -> Datum {
         match intrinsic {
-            Intrinsic::Math(function) => self.math_call(function.name(), operands),
+            Intrinsic::Math(function) => match self.widened_single(&operands[0]).filter(|_| function.is_rounding()) {
+                Some(single) => {
+                    let rounded = self.math_call(function.name(), &[single]);
+                    self.resize_float(&rounded, ty)
+                }
+                None => self.math_call(function.name(), operands),
+            },
             Intrinsic::RoundToInteger(function) => {
                 let number = self.computable(&operands[0]);
                 let rounded = self.call_pure(&library_name(function.name(), number.ty), &[number.node()], Mode::I64);
@@ -118,6 +124,12 @@ impl Translator<'_, '_> {
                 name.to_owned()
             }),
         }
+    }
+
+    /// The `float` that a number was widened from. Rounding that to a whole number is as exact, and cheaper.
+    fn widened_single(&self, value: &Datum) -> Option<Datum> {
+        let source = self.graph.converted(value.node(), Conversion::Resize).filter(|_| value.ty.bits() > 32)?;
+        (self.graph.mode(source) == Mode::F32).then(|| Datum::new(FLOAT, source))
     }
 
     fn math_call(&mut self, stem: &str, operands: &[Datum]) -> Datum {

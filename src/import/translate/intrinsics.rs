@@ -10,7 +10,7 @@ use crate::{
         intrinsic::{Intrinsic, Reduction, Sign},
         types::Type,
     },
-    ir::{Access, Attr, Mode, NewNode, NodeId, Op},
+    ir::{Access, Attr, Mode, NewNode, NodeId, Op, SymbolFacts, SymbolKind},
 };
 
 impl Translator<'_, '_> {
@@ -81,8 +81,7 @@ impl Translator<'_, '_> {
             Intrinsic::IsConstant => {
                 self.graph.boolean(operands[0].parts.iter().all(|&part| self.graph.op(part) == Op::CONST))
             }
-            // "Unknown" is the largest size, or zero if a lower bound is asked for.
-            Intrinsic::ObjectSize => return self.integer(ty, if self.immediate(&operands[1]) == 0 { -1 } else { 0 }),
+            Intrinsic::ObjectSize => return self.object_size(&operands[0], self.immediate(&operands[1]) != 0, ty),
             Intrinsic::LoadRelative => self.load_relative(&operands[0], &operands[1]),
             Intrinsic::PointerMask => self.mask_pointer(&operands[0], &operands[1]),
             Intrinsic::StackSave => self.effect_with_value(Op::STACK_SAVE, &[], Attr::NONE, Mode::Ptr),
@@ -104,6 +103,29 @@ impl Translator<'_, '_> {
             _ => return self.computation(intrinsic, ty, operands),
         };
         Datum::new(ty, node)
+    }
+
+    /// The bytes from a pointer to the end of its variable. "Unknown" is the largest size, or zero for a lower bound.
+    fn object_size(&mut self, pointer: &Datum, is_lower_bound: bool, ty: Type) -> Datum {
+        let size = self.bytes_left(pointer.node()).map_or(if is_lower_bound { 0 } else { -1 }, i128::from);
+        self.integer(ty, size)
+    }
+
+    fn bytes_left(&self, mut pointer: NodeId) -> Option<u64> {
+        let mut offset = 0u64;
+        while let Some((base, bytes)) = self.graph.with_constant(pointer, Op::OFFSET) {
+            (pointer, offset) = (base, offset.wrapping_add(bytes as u64));
+        }
+        if self.graph.op(pointer) == Op::LOCAL {
+            return Some(self.graph.attr(pointer).bits.saturating_sub(offset));
+        }
+        let (symbol, bytes) = self.graph.symbol_address(pointer)?;
+        match self.graph.symbol(symbol) {
+            SymbolFacts { kind: SymbolKind::Variable { size }, defined: true, interposable: false, .. } => {
+                Some(size.saturating_sub(offset.wrapping_add(bytes as u64)))
+            }
+            _ => None,
+        }
     }
 
     fn frame_query(&mut self, op: Op, levels: u64) -> NodeId {

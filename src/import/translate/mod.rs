@@ -69,6 +69,7 @@ struct Translator<'a, 'w> {
 
 pub fn translate(
     module: &Module,
+    function: SymbolId,
     header: &FunctionHeader,
     body: &Body,
     types: &Types,
@@ -106,11 +107,11 @@ pub fn translate(
         frame_bytes: 0,
         hints: Hints::default(),
     };
-    translator.function()
+    translator.function(function)
 }
 
 impl Translator<'_, '_> {
-    fn function(&mut self) -> Result<()> {
+    fn function(&mut self, function: SymbolId) -> Result<()> {
         if let Some(personality) = self.header.personality {
             let slot = self.named_symbol(personality).map(|slot| slot.index() as u32);
             let slot = slot.ok_or_else(|| Fault::new(self.header.name, "a personality must be a function"))?;
@@ -118,6 +119,7 @@ impl Translator<'_, '_> {
         }
         self.graph.cursor.origin = self.function_origin();
         self.receive_parameters()?;
+        self.mark_idle_labels(function);
         for &block in &self.flow.order {
             self.enter(block);
             let first = self.body.blocks[block as usize].instructions.start;

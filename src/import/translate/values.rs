@@ -80,7 +80,10 @@ impl Translator<'_, '_> {
             }
             Value::Zero => self.zero(ty),
             Value::Undefined => self.undefined(ty),
-            Value::Symbol(symbol) => Datum::new(ty, self.graph.address(self.graph.bind(Binding::Symbol(symbol)), 0)),
+            Value::Symbol(symbol) => match self.idle_label(symbol) {
+                Some(address) => Datum::new(ty, address),
+                None => Datum::new(ty, self.graph.address(self.graph.bind(Binding::Symbol(symbol)), 0)),
+            },
             Value::Elements(elements) => {
                 let elements: Vec<_> =
                     self.body.operands(elements).iter().map(|&element| self.operand(element)).collect();
