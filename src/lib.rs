@@ -10,4 +10,5 @@ pub mod ir;
 pub mod lower;
 pub mod opt;
 pub mod pipeline;
+pub mod testing;
 pub mod x86;

@@ -8,7 +8,7 @@ use super::{
     undefined, unsupported,
     value::signed,
 };
-use crate::ir::{BitField, Detail, Index, Mode, NodeFlags, NodeId, Op, SymbolicKind, Update};
+use crate::ir::{BitField, Detail, Index, Mode, NodeFlags, NodeId, Op, State, SymbolicKind, Update};
 
 /// A System V `va_list` whose registers are used up, so that every argument comes from the overflow area.
 const NO_REGISTERS_LEFT: u64 = 176 << 32 | 48;
@@ -130,7 +130,9 @@ impl Interpreter<'_> {
         let (attr, align) = (node.attr, node.attr.access().align);
         let last_mode = node.operands.last().map_or(Mode::None, |&last| routine[last].mode);
         let sel = node.operands.first().map(|&first| &routine[first]).filter(|sel| sel.op == Op::SEL);
-        let field = sel.filter(|_| routine.masks_bit_fields).and_then(|sel| sel.attr.bit_field());
+        let field = sel
+            .filter(|_| routine.constraints.contains(State::IMPLICIT_BITFIELD_MASKING))
+            .and_then(|sel| sel.attr.bit_field());
         match (node.op, operands) {
             (Op::LOAD | Op::ORDERED_LOAD, &[pointer]) => {
                 let mode = routine.proj(id, 1).map_or(node.mode, |value| routine[value].mode);

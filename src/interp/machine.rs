@@ -15,7 +15,7 @@ use super::{
     routine::Routine,
     undefined, unsupported,
 };
-use crate::ir::{Body, Detail, Index, NodeId, Op, Registry, Signature, Surroundings};
+use crate::ir::{Body, Detail, Index, NodeId, Op, Registry, Signature, State, Surroundings};
 
 const DEFAULT_STEPS: u64 = 100_000_000;
 
@@ -262,8 +262,11 @@ impl<'u> Interpreter<'u> {
                 (frame.plan, frame.next, frame.failed) = (routine.block_plan(id), 0, None);
                 continue;
             }
+            // Lowering drops Freeze, because a machine's registers always hold something.
+            let is_lowered = routine.constraints.contains(State::MODEB_LOWERED);
+            let read = |operand: &NodeId| frame.values[operand.index()];
             let operands: SmallVec<[Value; 3]> =
-                node.operands.iter().map(|operand| frame.values[operand.index()]).collect();
+                node.operands.iter().map(read).map(|value| if is_lowered { value.frozen() } else { value }).collect();
             let wide = if let Some(&Detail::Wide(bits)) = routine.detail(node) { bits } else { 0 };
             match pure::evaluate(node, wide, &operands) {
                 Some(value) => frame.values[id.index()] = value,

@@ -37,7 +37,7 @@ pub struct Node {
 pub struct Routine {
     pub name: String,
     pub header: Header,
-    pub masks_bit_fields: bool,
+    pub constraints: State,
     /// For each symbol slot.
     pub addresses: Vec<u64>,
     pub nodes: Vec<Node>,
@@ -78,8 +78,8 @@ impl Routine {
             }
             nodes[row].members = members;
         }
-        let masks_bit_fields = State::from_bits_retain(function.constraints).contains(State::IMPLICIT_BITFIELD_MASKING);
-        Routine { name, header: function.header, masks_bit_fields, addresses, nodes, details: function.details }
+        let constraints = State::from_bits_retain(function.constraints);
+        Routine { name, header: function.header, constraints, addresses, nodes, details: function.details }
     }
 
     pub fn detail(&self, node: &Node) -> Option<&Detail> {

@@ -48,6 +48,11 @@ impl Value {
         (differs | other.poison) & !self.poison == 0
     }
 
+    /// The value with a pattern, which no program is likely to be right by, in place of all that is not defined.
+    pub(super) fn frozen(self) -> Value {
+        Value::new(self.bits | (self.undefined | self.poison) & u128::from_le_bytes([0x5b; 16]))
+    }
+
     pub(super) fn map(self, change: impl Fn(u128) -> u128) -> Value {
         Value { bits: change(self.bits), undefined: change(self.undefined), poison: change(self.poison) }
     }

@@ -8,6 +8,7 @@ mod call_graph;
 mod compiler;
 mod driver;
 mod error;
+mod experiment;
 mod explain;
 pub mod frontend;
 mod grounds;

@@ -3,6 +3,7 @@
 
 mod abi;
 mod driver;
+mod files;
 mod import;
 mod linking;
 mod programs;

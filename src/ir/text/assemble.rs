@@ -248,6 +248,9 @@ impl<'s> Assembler<'_, 's, '_> {
             let memory = self.value(memory, None, statement)?;
             self.graph.set_input(node, 0, memory);
         }
+        if tests_last_effect(op) && statement.operands.is_empty() && !self.scheduled {
+            self.graph.push_input(node, self.graph.producer(self.graph.input(node, 0)));
+        }
         let mut first = None;
         for (index, &operand) in statement.operands.iter().enumerate() {
             let implied = implied_mode(op, index, mode, first, &self.graph.header().signature);

@@ -13,6 +13,7 @@ mod vocabulary;
 
 pub use literal::{parse_literal, print_literal};
 pub use parse_unit::{Module, parse};
+pub use print_attr::print_signature;
 pub use print_function::{Line, function_lines, print_function};
 pub use print_unit::print_unit;
 pub use scanner::ParseError;

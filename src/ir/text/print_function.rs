@@ -244,6 +244,11 @@ impl Printer<'_, '_> {
         if self.scheduled {
             return commas(graph.inputs(node).map(|input| self.name(input)));
         }
+        if graph.inputs(node).next().is_some_and(|memory| {
+            tests_last_effect(graph.op(node)) && graph.operands(node).eq([graph.producer(memory)])
+        }) {
+            return String::new();
+        }
         let first = graph.operands(node).next().map(|operand| graph.mode(operand));
         commas(graph.operands(node).enumerate().map(|(index, operand)| {
             self.value(operand, implied_mode(graph.op(node), index, graph.mode(node), first, &graph.header().signature))

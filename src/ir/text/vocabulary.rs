@@ -82,6 +82,11 @@ pub fn always_yields_tuple(op: Op) -> bool {
         || matches!(op, O::STACK_SAVE | O::SET_JUMP | O::PERM)
 }
 
+/// Whether an op that is written without an operand takes the last link of the memory chain.
+pub fn tests_last_effect(op: Op) -> bool {
+    matches!(op, Op::TRY | Op::ASM_GOTO)
+}
+
 /// The number of the first Proj that a tuple's line lists as a result. Those before it are memory or edges.
 pub fn first_result(info: &OpInfo, scheduled: bool) -> u32 {
     match info.op {

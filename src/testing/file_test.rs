@@ -1,0 +1,212 @@
+//! A test that is a `.firn` file. Its comments name passes, give calls with their results, and hold the expected text.
+//!
+//! ```text
+//! ; passes: lower-switches
+//! ; call: @pick(3) = 30
+//! function @pick(%x: i32) -> i32 { ... }
+//! ;> function @pick(%0: i32) -> i32 { ... }
+//! ```
+
+use std::{fmt::Write, sync::Arc};
+
+use firn_schema::Settings;
+
+use super::{ENTRY, OBSERVED, Oracle, Runner, Verdict, check_round_trip, oracle::locate};
+use crate::{
+    interp::{Interpreter, Value},
+    ir::{Level, Mode, Pass, Registry, Signature, text},
+    pipeline::{
+        Member, Options, UnitState,
+        table::{PLACEMENT, PROVIDERS, RULE_SETS, Stage, VALUE_NUMBERING},
+    },
+};
+
+const EXPECTATION: &str = ";>";
+/// Each result has this many bytes of the observed variable.
+const SLOT_SIZE: usize = 16;
+
+/// What a test file asks for.
+pub struct FileTest<'s> {
+    /// The file without its expected text.
+    source: String,
+    /// `None` if the file names none, and so expects no text.
+    passes: Option<Vec<Pass>>,
+    settings: Settings,
+    calls: Vec<Call<'s>>,
+}
+
+/// `@function(arguments) = expected`
+struct Call<'s> {
+    line: &'s str,
+    function: &'s str,
+    arguments: Vec<&'s str>,
+    expected: &'s str,
+}
+
+fn split_list(text: &str) -> impl Iterator<Item = &str> {
+    text.split(',').map(str::trim).filter(|item| !item.is_empty())
+}
+
+impl<'s> FileTest<'s> {
+    /// Reads a file's directives.
+    pub fn new(file: &'s str) -> Verdict<FileTest<'s>> {
+        let values =
+            |key| file.lines().filter_map(move |line| line.strip_prefix("; ")?.strip_prefix(key)?.strip_prefix(':'));
+        let items = |key| values(key).flat_map(split_list);
+        let passes = items("passes").map(passes_named).collect::<Verdict<Vec<_>>>()?.concat();
+        let mut disabled = rules_other_than(&Vec::from_iter(items("rules")))?;
+        disabled.extend(items("disable").map(str::to_owned));
+        let settings = Settings {
+            level: 2,
+            disabled,
+            assignments: items("set").map(str::to_owned).collect(),
+            ..Settings::default()
+        };
+        let source = file
+            .lines()
+            .filter(|line| !line.starts_with(EXPECTATION))
+            .fold(String::new(), |all, line| all + line + "\n");
+        Ok(FileTest {
+            source: source.trim_end().to_owned() + "\n",
+            passes: values("passes").next().map(|_| passes),
+            settings,
+            calls: values("call")
+                .map(|line| Call::new(line).ok_or(format!("`{line}` is not a call")))
+                .collect::<Verdict<_>>()?,
+        })
+    }
+
+    /// Checks every call: as written, after the named passes, after each stage at -O0 and -O2, and natively. Returns
+    /// what the file should be, with the text that the passes give now.
+    pub fn run(&self, runner: &mut Runner) -> Verdict<String> {
+        let options = Options::new(self.settings.clone()).map_err(|error| error.to_string())?;
+        let program = self.program()?;
+        let oracle =
+            Oracle::new(&program).map_err(|stop| format!("the calls that return do not run by themselves: {stop}"))?;
+        let mut file = self.source.clone();
+        if let Some(passes) = &self.passes {
+            let after = oracle.check_passes(&program, passes, options.setup())?;
+            check_round_trip(&after)?;
+            if passes.iter().all(|pass| Stage::Lower.passes().iter().all(|late| late.name != pass.name)) {
+                oracle.check_native(&after, &Options::at_level(0), runner)?;
+            }
+            let is_shown = |member: &&Member| after.unit.symbol(member.symbol).name != ENTRY;
+            let bodies = after.graphs().iter().filter(is_shown).map(|member| (member.symbol, member.body.clone()));
+            let shown = UnitState::new(after.stage, after.unit.clone(), bodies.collect()).functions_to_text();
+            file = shown.lines().fold(file + "\n", |file, line| format!("{file}{EXPECTATION} {line}\n"));
+        }
+        for level in [0, 2] {
+            let states = oracle.check_native(&program, &Options::at_level(level), runner)?;
+            states.iter().filter(|state| state.stage < Stage::Emit).try_for_each(check_round_trip)?;
+        }
+        Ok(file)
+    }
+
+    /// Checks the calls' results on the file as it is written, and makes a test program of those that return.
+    pub fn program(&self) -> Verdict<UnitState> {
+        let registry = Options::at_level(0).setup().registry();
+        let written = parse(&self.source, &registry)?;
+        let load = || {
+            let bodies = written.graphs().iter().map(|member| (member.symbol, &member.body));
+            Interpreter::new(&written.unit, bodies, &registry).map_err(|stop| stop.to_string())
+        };
+        let (mut interpreter, mut entry, mut size) = (load()?, String::new(), 0);
+        for (number, call) in self.calls.iter().enumerate() {
+            if let Some(signature) =
+                call.check(&mut interpreter).map_err(|fault| format!("{}: {fault}", call.line.trim()))?
+            {
+                entry += &call.statements(number, &signature, size);
+                size += SLOT_SIZE * signature.results.len();
+            }
+        }
+        let harness = format!("variable @{OBSERVED} size {} align 16 dso_local {{}}\n", size.max(SLOT_SIZE))
+            + &format!(
+                "function @{ENTRY}() dso_local {{\nentry:\n  %callee: ptr = Local {{size 8, align 8}}\n{entry}  Return\n}}\n"
+            );
+        parse(&(self.source.clone() + &harness), &registry)
+    }
+}
+
+fn parse(source: &str, registry: &Registry) -> Verdict<UnitState> {
+    let module = text::parse(source, registry).map_err(|error| locate(source, &error))?;
+    let stage = module.stage.map_or(Ok(Stage::Import), |name| name.parse())?;
+    Ok(UnitState::new(stage, Arc::new(module.unit), module.bodies))
+}
+
+/// The pass with this name, or else all of the stage with it.
+fn passes_named(name: &str) -> Verdict<Vec<Pass>> {
+    let mut passes = Stage::ALL.into_iter().flat_map(Stage::passes).chain(PROVIDERS).chain([&PLACEMENT]);
+    match passes.find(|pass| pass.name == name) {
+        Some(&pass) => Ok(vec![pass]),
+        None => {
+            name.parse().map(|stage: Stage| stage.passes().to_vec()).map_err(|_| format!("there is no pass `{name}`"))
+        }
+    }
+}
+
+/// What to disable so that only these rule sets are in force. Then a new rule changes no text but that of its own tests.
+fn rules_other_than(wanted: &[&str]) -> Verdict<Vec<String>> {
+    let optional = RULE_SETS.iter().filter(|set| set.level > Level::O0);
+    let names: Vec<&str> = optional.map(|set| set.name).chain([VALUE_NUMBERING]).collect();
+    match wanted.iter().find(|name| !names.contains(name)) {
+        Some(&"all") => Ok(Vec::new()),
+        Some(name) => Err(format!("there is no rule set `{name}`; there are {}", names.join(", "))),
+        None => Ok(names.into_iter().filter(|name| !wanted.contains(name)).map(str::to_owned).collect()),
+    }
+}
+
+impl<'s> Call<'s> {
+    fn new(line: &'s str) -> Option<Call<'s>> {
+        let (function, rest) = line.trim().strip_prefix('@')?.split_once('(')?;
+        let (arguments, expected) = rest.split_once(')')?;
+        let expected = expected.trim_start_matches([' ', '=']);
+        Some(Call { line, function, arguments: split_list(arguments).collect(), expected })
+    }
+
+    /// Gives the function's signature if the call returns. One that stops must expect the start of the reason.
+    fn check(&self, interpreter: &mut Interpreter) -> Verdict<Option<Signature>> {
+        let signature = interpreter.signature(self.function).ok_or("there is no such function")?;
+        let arguments = signature
+            .params
+            .iter()
+            .zip(&self.arguments)
+            .map(|(param, text)| text::parse_literal(param.mode, text).map(Value::new));
+        let arguments: Option<Vec<Value>> =
+            arguments.collect::<Option<_>>().filter(|_| self.arguments.len() == signature.params.len());
+        let results = match interpreter.call(self.function, &arguments.ok_or("the arguments do not suit the function")?)
+        {
+            Err(stop) if !self.expected.is_empty() && stop.to_string().starts_with(self.expected) => return Ok(None),
+            results => results.map_err(|stop| stop.to_string())?,
+        };
+        let found: Vec<(Mode, Value)> = signature.results.iter().map(|result| result.mode).zip(results).collect();
+        let is_expected = |(&(mode, value), text): (&(Mode, Value), &str)| {
+            value.to_text(mode) == text || text::parse_literal(mode, text).map(Value::new) == Some(value)
+        };
+        if split_list(self.expected).count() == found.len()
+            && found.iter().zip(split_list(self.expected)).all(is_expected)
+        {
+            return Ok(Some(signature));
+        }
+        Err(format!(
+            "the result is ({})",
+            Vec::from_iter(found.iter().map(|&(mode, value)| value.to_text(mode))).join(", ")
+        ))
+    }
+
+    /// The lines that make the call, through a pointer that the optimizer cannot see through, and keep its results.
+    fn statements(&self, number: usize, signature: &Signature, offset: usize) -> String {
+        let (mut results, mut arguments, mut stores) = (Vec::new(), String::new(), String::new());
+        for (index, result) in signature.results.iter().enumerate() {
+            results.push(format!("%r{number}.{index}: {}", result.mode.name()));
+            let _ = writeln!(stores, "  Store @{OBSERVED}+{}, %r{number}.{index}", offset + SLOT_SIZE * index);
+        }
+        for (param, text) in signature.params.iter().zip(&self.arguments) {
+            let _ = write!(arguments, ", {} {text}", param.mode.name());
+        }
+        let (function, results, signature) = (self.function, results.join(", "), text::print_signature(signature));
+        format!(
+            "  Store.volatile %callee, @{function} {{align 8}}\n  %f{number}: ptr = OrderedLoad.volatile %callee {{align 8}}\n  \
+             ({results}) = Call %f{number}{arguments} {{{signature}}}\n{stores}"
+        )
+    }
+}

@@ -1,0 +1,21 @@
+//! Ways to find miscompiles, shared by the tests and the fuzz targets, and open to anyone who writes a pass.
+//!
+//! A test program is a unit with a function [`ENTRY`], which takes and returns nothing, and a variable [`OBSERVED`].
+//! Its behaviour is what it prints and what that variable holds afterwards. `docs/testing.md` has the whole picture.
+
+mod file_test;
+mod native;
+mod oracle;
+
+pub use file_test::FileTest;
+pub use native::Runner;
+pub use oracle::{Behaviour, Oracle, check_round_trip};
+
+/// The function that a test program is run by.
+pub const ENTRY: &str = "test_entry";
+
+/// The variable in which a test program leaves its results.
+pub const OBSERVED: &str = "test_observed";
+
+/// Says what went wrong, at length.
+pub type Verdict<T = ()> = Result<T, String>;
