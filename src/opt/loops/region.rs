@@ -45,6 +45,8 @@ pub struct Region {
     leaving: Vec<Leaving>,
     copies: Vec<Copy>,
     rank: Rank,
+    /// How many inputs End had at first.
+    kept: usize,
 }
 
 struct Leaving {
@@ -92,7 +94,7 @@ impl Region {
             let target = graph.target(edge).filter(|target| !inner.contains(target))?;
             Some(Leaving { edge, target, values: values_on(graph, edge) })
         });
-        Region { leaving: leaving.collect(), blocks, nodes, order, copies: Vec::new(), rank }
+        Region { leaving: leaving.collect(), blocks, nodes, order, copies: Vec::new(), rank, kept: graph.input_count(graph.end()) }
     }
 
     /// A node's twin in one version.
@@ -137,7 +139,9 @@ impl Region {
     /// Takes edges off the first block, and returns what they brought to its phis.
     pub fn detach(&self, graph: &mut Graph, is_chosen: impl Fn(usize) -> bool) -> Vec<(NodeId, SmallVec<[NodeId; 4]>)> {
         let edges = graph.inputs(self.blocks[0]).enumerate().filter(|&(position, _)| is_chosen(position));
-        let detached = edges.map(|(_, edge)| (edge, values_on(graph, edge))).collect();
+        let detached: Vec<_> = edges.map(|(_, edge)| (edge, values_on(graph, edge))).collect();
+        // Until the repair nothing else may use them, and what they use must stay on the use lists.
+        detached.iter().flat_map(|(_, values)| values).for_each(|&value| graph.push_input(graph.end(), value));
         graph.retain_edges(self.blocks[0], |position| !is_chosen(position));
         detached
     }
@@ -191,6 +195,7 @@ impl Region {
             graph.set_input(used.user, used.position, value);
         }
         ssa.finish(graph);
+        graph.retain_inputs(graph.end(), |position| position < self.kept);
     }
 }
 
