@@ -298,6 +298,11 @@ impl<'w> Graph<'w> {
         self.data.origins[id.index()]
     }
 
+    /// The table of source positions, in the order of their ids.
+    pub fn positions(&self) -> impl Iterator<Item = Origin> {
+        self.data.origins.iter().copied()
+    }
+
     /// The function's signature and attributes.
     #[inline]
     pub fn header(&self) -> &Header {

@@ -26,16 +26,16 @@ macro_rules! ops {
 ops! {
     /// `()`: a control edge that is never taken, or a value from code that never runs.
     0 BAD "Bad" Floats Zero 0 None [CONSTLIKE];
-    /// `(edges...)`: a basic block. Its phis have one input for each edge.
-    1 BLOCK "Block" Pinned Dynamic 0 None [LABELED KEEP];
+    /// `(edges...)`: a basic block. Its phis have one input for each edge. After selection its number is how often it runs in 1,024 calls.
+    1 BLOCK "Block" Pinned Dynamic 0 Number [LABELED KEEP];
     /// `()`: the function's entry. Proj 0 is memory and Proj 1 the first parameter.
     2 START "Start" Pinned Zero 0 None [];
     /// `(kept...)`: holds nodes that nothing else uses, and a block of each endless loop.
     3 END "End" Pinned Dynamic 0 None [];
     /// `()`: stands for the node that took its place. Reading a graph looks through it.
     4 ID "Id" Floats Any 0 None [];
-    /// `(values...)`: the value for the edge by which its block was entered.
-    5 PHI "Phi" Pinned Dynamic 0 None [LABELED];
+    /// `(values...)`: the value for the edge by which its block was entered. A phi of spill slots has a number, like a Spill.
+    5 PHI "Phi" Pinned Dynamic 0 Number [LABELED];
     /// `(tuple)`: one result or successor edge of a node, in whose block it lives.
     6 PROJ "Proj" Pinned Unary 0 Number [];
     /// `()`: the memory input of a node that depends on no memory state and cannot trap.

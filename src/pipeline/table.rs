@@ -5,7 +5,7 @@ use bevy_ecs::world::World;
 use crate::{
     analysis,
     ir::{Pass, RuleSet},
-    lower, opt,
+    lower, opt, x86,
 };
 
 /// A pure function from snapshots to a snapshot.
@@ -37,6 +37,7 @@ impl Stage {
             Stage::Simplify => &[],
             Stage::Optimize => &[],
             Stage::Lower => &[
+                x86::SCALARIZE,
                 lower::checks::LOWER_CHECKS,
                 lower::selections::LOWER_SELECTIONS,
                 lower::block_copies::LOWER_BLOCK_COPIES,
@@ -50,9 +51,11 @@ impl Stage {
                 lower::markers::LOWER_MARKERS,
                 lower::booleans::LOWER_BOOLEANS,
             ],
-            Stage::Select => &[],
-            Stage::Allocate => &[],
-            Stage::Emit => &[],
+            Stage::Select => &[x86::SELECT],
+            Stage::Allocate => {
+                &[x86::allocate::SPILL, x86::allocate::ASSIGN, x86::allocate::CLEAN_UP, x86::allocate::PACK_SLOTS]
+            }
+            Stage::Emit => &[x86::EMIT],
         }
     }
 }
@@ -87,6 +90,7 @@ pub fn prepare_world(world: &mut World) {
     world.init_resource::<crate::ir::Dominators>();
     world.init_resource::<analysis::loops::Loops>();
     world.init_resource::<analysis::frequency::Frequencies>();
+    world.init_resource::<x86::allocate::Plan>();
     world.init_resource::<analysis::outs::Outs>();
     world.init_resource::<analysis::variables::Variables>();
 }

@@ -1,17 +1,25 @@
 //! The x86-64 back end.
 
-use bevy_ecs::resource::Resource;
-use firn_schema::Code;
+mod abi;
+pub mod allocate;
+mod demands;
+mod emit;
+mod form;
+pub mod object;
+mod ops;
+mod registers;
+mod scalarize;
+mod select;
 
+pub use self::{
+    emit::{EMIT, Emitted},
+    scalarize::SCALARIZE,
+    select::SELECT,
+};
 use crate::ir::Registry;
-
-/// The code that the `emit` stage leaves.
-#[derive(Resource, Default)]
-pub struct Emitted(pub Code);
 
 /// Adds the back end's ops to a registry.
 pub fn register_ops(registry: &mut Registry) {
-    registry.register_names =
-        &["rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi", "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15"];
+    registry.register_names = &registers::NAMES;
+    ops::table().for_each(|row| registry.register(row));
 }
-pub mod object;

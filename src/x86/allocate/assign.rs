@@ -1,0 +1,459 @@
+//! Hands out registers in one walk over the code, and builds the nodes that carry values between registers and slots.
+//!
+//! Every such node is a new SSA value, the current *version* of the value that it carries. A segment is in its home
+//! whenever that is free, and at the head of a block always.
+
+use bevy_ecs::system::{Res, ResMut};
+use hashbrown::HashMap;
+use smallvec::SmallVec;
+
+use super::{
+    homes::{Homes, find_homes},
+    liveness::{is_phi_of, jump_positions},
+    plan::{Plan, Position, SegmentId, Transfer},
+};
+use crate::{
+    ir::{
+        BlockIndex, Cfg, Graph, Index, Mode, NewNode, NodeId, NodeMap, Op, OpFlags, Pass, Reason, Register,
+        RewriteKind, Schedule, Ssa, State, Table, Variable, system,
+    },
+    x86::{
+        demands::{Convention, can_swap, is_rematerializable, is_tied, results},
+        registers::{Class, RegisterSet},
+    },
+};
+
+pub const ASSIGN: Pass =
+    Pass::new("assign", "Gives each value a register, with the spills and copies that this needs", || system(assign))
+        .required()
+        .requires(State::CONSISTENT_DOMINANCE);
+
+const SPILLED: Reason = Reason::new("spill", RewriteKind::Backend);
+const RELOADED: Reason = Reason::new("reload", RewriteKind::Backend);
+const REMATERIALIZED: Reason = Reason::new("rematerialize", RewriteKind::Backend);
+const COPIED: Reason = Reason::new("copy", RewriteKind::Backend);
+
+type Moves = SmallVec<[(NodeId, Register); 16]>;
+
+struct Assigner<'a, 'w> {
+    graph: &'a mut Graph<'w>,
+    cfg: &'a Cfg,
+    plan: &'a Plan,
+    homes: Homes,
+    allocatable: RegisterSet,
+    /// The new schedule, so far without terminators.
+    code: NodeMap<Vec<NodeId>>,
+    position: Position,
+    next_segment: SegmentId,
+    versions: Vec<NodeId>,
+    /// The version with which each segment began.
+    first_versions: Vec<NodeId>,
+    segment_of: NodeMap<SegmentId>,
+    holders: [SegmentId; 32],
+    occupied: RegisterSet,
+    slots: Slots,
+}
+
+/// Where spilled values are.
+#[derive(Default)]
+struct Slots {
+    /// The slots of values that are spilled once.
+    single: NodeMap<Option<NodeId>>,
+    /// The slots of the others, by value and block.
+    several: HashMap<(NodeId, NodeId), NodeId>,
+    ssa: Ssa,
+    variables: NodeMap<Option<Variable>>,
+    /// Inputs that wait until every Spill is known: the user, its position, the value and the block.
+    waiting: Vec<(NodeId, usize, NodeId, NodeId)>,
+}
+
+fn assign(mut graph: Graph, cfg: Res<Cfg>, mut plan: ResMut<Plan>) {
+    let plan = std::mem::take(&mut *plan);
+    let homes = find_homes(&graph, &cfg, &plan);
+    let old = graph.take_schedule();
+    let versions: Vec<_> = plan.segments.iter().map(|segment| segment.value).collect();
+    let mut assigner = Assigner {
+        allocatable: RegisterSet::allocatable(&graph),
+        segment_of: NodeMap::filled(graph.id_count(), SegmentId(0)),
+        first_versions: versions.clone(),
+        graph: &mut graph,
+        cfg: &cfg,
+        plan: &plan,
+        code: NodeMap::default(),
+        position: 0,
+        next_segment: SegmentId(0),
+        holders: Default::default(),
+        occupied: RegisterSet::EMPTY,
+        slots: Slots::default(),
+        homes,
+        versions,
+    };
+    let jump_positions = jump_positions(&cfg);
+    cfg.indices().for_each(|index| assigner.block(index, &old.nodes[cfg.block(index)], &jump_positions));
+    let Assigner { mut code, mut slots, .. } = assigner;
+    for (user, position, value, block) in slots.waiting {
+        let variable = slots.variables[value].expect("a value that is reloaded has been spilled");
+        let slot = slots.ssa.read_on_entry(&mut graph, variable, block);
+        graph.set_input(user, position, slot);
+    }
+    slots.ssa.finish(&mut graph);
+    old.blocks.iter().for_each(|&block| code[block].push(graph.terminator(block)));
+    graph.set_schedule(Schedule { blocks: old.blocks, nodes: code });
+}
+
+impl Assigner<'_, '_> {
+    fn block(&mut self, index: BlockIndex, nodes: &[NodeId], jump_positions: &Table<BlockIndex, usize>) {
+        let block = self.cfg.block(index);
+        self.code[block].reserve(nodes.len() + 4);
+        self.enter(index);
+        for &node in nodes {
+            self.position += 2;
+            self.graph.move_to(node);
+            self.node(node);
+        }
+        for &header in self.cfg.successors(index).iter().filter(|&&successor| successor <= index) {
+            let registers: Moves = self
+                .plan
+                .entering(header)
+                .map(|id| self.first_versions[id.index()])
+                .map(|phi| (phi, self.register(phi)))
+                .collect();
+            for (&(phi, _), version) in registers.iter().zip(self.cross_edge(header, jump_positions[index], &registers))
+            {
+                self.graph.set_input(phi, jump_positions[index], version);
+            }
+        }
+    }
+
+    /// Puts the block's first segments in their homes, and lets the edges from earlier blocks bring them there.
+    fn enter(&mut self, index: BlockIndex) {
+        let (block, plan) = (self.cfg.block(index), self.plan);
+        self.position = plan.blocks[index.index()].head;
+        self.occupied = plan.entering(index).filter_map(|id| self.homes.of[id.index()]).collect();
+        let mut registers = Moves::new();
+        for id in plan.entering(index) {
+            let register = self.homes.of[id.index()].unwrap_or_else(|| self.pick(id, RegisterSet::EMPTY));
+            self.occupied |= register.into();
+            registers.push((plan[id].value, register));
+        }
+        let edges = self.cfg.predecessors(index);
+        let placeholders: SmallVec<[NodeId; 4]> = smallvec::smallvec![block; edges.len()];
+        for &phi in &plan.slot_phis[index] {
+            self.slots.single[phi] = Some(self.graph.phi(block, Mode::Memory, &placeholders));
+        }
+        let arriving: SmallVec<[_; 2]> = (0..edges.len())
+            .map(|position| (edges[position] < index).then(|| self.cross_edge(index, position, &registers)))
+            .collect();
+        for (number, (id, (value, register))) in plan.entering(index).zip(registers).enumerate() {
+            let inputs: SmallVec<[NodeId; 4]> =
+                arriving.iter().map(|versions| versions.as_ref().map_or(block, |versions| versions[number])).collect();
+            let version = if is_phi_of(self.graph, value, block) {
+                inputs.iter().enumerate().for_each(|(position, &input)| self.graph.set_input(value, position, input));
+                value
+            } else if inputs.iter().all(|&input| input == inputs[0]) {
+                inputs[0]
+            } else {
+                self.graph.phi(block, self.graph.mode(value), &inputs)
+            };
+            self.first_versions[id.index()] = version;
+            self.begin(id, version, register);
+        }
+        self.graph.move_to(block);
+        plan.entering(index).for_each(|id| self.settle(id));
+    }
+
+    /// Builds the code of an edge, and returns the version in each of the registers that the block expects.
+    fn cross_edge(
+        &mut self,
+        index: BlockIndex,
+        position: usize,
+        registers: &[(NodeId, Register)],
+    ) -> SmallVec<[NodeId; 16]> {
+        let source = self.cfg.block(self.cfg.predecessors(index)[position]);
+        let terminator = self.graph.terminator(source);
+        self.graph.move_to(terminator);
+        if self.graph.has(terminator, OpFlags::FORKING) {
+            self.graph.cursor.block = self.cfg.block(index);
+        }
+        let (mut moves, mut arrivals) = (Moves::new(), SmallVec::<[_; 16]>::new());
+        for &transfer in self.plan.transfers(index, position) {
+            match transfer {
+                Transfer::Save { from } if self.plan.spilled_at_definition.contains(self.plan[from].value) => {}
+                Transfer::Save { from } => self.spill(from),
+                Transfer::Slot { value, from, phi } => self.feed_slot_phi(phi, position, value, from),
+                Transfer::Register { value, from, .. } => {
+                    let register = registers[arrivals.len()].1;
+                    moves.extend(from.map(|from| (self.versions[from.index()], register)));
+                    arrivals.push(from.is_none().then_some((value, register)));
+                }
+            }
+        }
+        let mut moved = self.move_all(&moves).into_iter();
+        let arrive = |reload: Option<_>| match reload {
+            Some((value, register)) => self.reload(value, register),
+            None => moved.next().expect("each move has a result"),
+        };
+        arrivals.into_iter().map(arrive).collect()
+    }
+
+    fn feed_slot_phi(&mut self, phi: NodeId, position: usize, value: NodeId, from: Option<SegmentId>) {
+        let slot_phi = self.slots.single[phi].expect("the block has been entered");
+        // The value may be another phi of the block, whose slot then still holds the last iteration's.
+        match from.filter(|&from| !self.plan[from].saved && !self.plan.spilled_at_definition.contains(value)) {
+            Some(from) => {
+                let slot = self.append(SPILLED, NewNode::new(Op::SPILL, Mode::Memory, &[self.versions[from.index()]]));
+                self.graph.set_input(slot_phi, position, slot);
+            }
+            None => self.read_slot(slot_phi, position, value),
+        }
+    }
+
+    fn node(&mut self, node: NodeId) {
+        while let Some(id) = self.segment_at(self.position) {
+            let register = self.pick(id, RegisterSet::EMPTY);
+            let version = self.reload(self.plan[id].value, register);
+            self.begin(id, version, register);
+        }
+        let is_data = |&(_, value): &(usize, NodeId)| self.graph.mode(value).is_data();
+        let inputs = self
+            .graph
+            .inputs(node)
+            .enumerate()
+            .filter(is_data)
+            .map(|(position, value)| (position, self.segment_of[value]));
+        let mut inputs: SmallVec<[(usize, SegmentId); 8]> = inputs.collect();
+        let convention = Convention::of(self.graph, node);
+        let blocked = convention.as_ref().map_or(RegisterSet::EMPTY, Convention::blocked);
+        let tied = is_tied(self.graph, node).then_some(self.next_segment);
+        if tied
+            .is_some_and(|result| can_swap(self.graph, node) && self.is_better_donor(inputs[1].1, inputs[0].1, result))
+        {
+            (inputs[0].1, inputs[1].1) = (inputs[1].1, inputs[0].1);
+        }
+        match &convention {
+            Some(convention) => self.meet(convention, node, &inputs),
+            None => inputs
+                .iter()
+                .for_each(|&(position, id)| self.graph.set_input(node, position, self.versions[id.index()])),
+        }
+        let overwritten = tied.map(|result| self.overwritable(node, inputs[0].1, result, blocked));
+        for &(_, id) in &inputs {
+            if self.dies(id) {
+                self.release(id);
+            }
+        }
+        let is_terminator = self.graph.has(node, OpFlags::CFOPCODE);
+        if !is_terminator {
+            self.code[self.graph.cursor.block].push(node);
+        }
+        let first = self.next_segment.0;
+        for result in results(self.graph, node) {
+            let id = self.next_segment;
+            let fixed = convention.as_ref().and_then(|convention| convention.output(self.graph, result));
+            let register = fixed.or(overwritten).unwrap_or_else(|| self.pick(id, blocked));
+            self.begin(id, result, register);
+        }
+        let defined = (first..self.next_segment.0).map(SegmentId);
+        if self.graph.mode(node) == Mode::Tuple && !is_terminator {
+            self.go_home(defined.clone());
+        }
+        defined.for_each(|id| self.settle(id));
+    }
+
+    /// The next segment, if it starts at this position.
+    fn segment_at(&self, position: Position) -> Option<SegmentId> {
+        Some(self.next_segment)
+            .filter(|id| self.plan.segments.get(id.index()).is_some_and(|segment| segment.start == position))
+    }
+
+    fn dies(&self, id: SegmentId) -> bool {
+        self.plan[id].end == self.position + 1
+    }
+
+    fn is_better_donor(&self, this: SegmentId, other: SegmentId, result: SegmentId) -> bool {
+        self.dies(this) && (!self.dies(other) || self.homes.of[result.index()] == Some(self.register_of(this)))
+    }
+
+    /// The register for a result that overwrites the first input, which is copied there if need be.
+    fn overwritable(&mut self, node: NodeId, input: SegmentId, result: SegmentId, blocked: RegisterSet) -> Register {
+        let home_is_free = self.homes.of[result.index()].is_some_and(|home| !(self.occupied | blocked).contains(home));
+        if self.dies(input) && !home_is_free {
+            return self.register_of(input);
+        }
+        let register = self.pick(result, blocked);
+        let copy = self.move_all(&[(self.versions[input.index()], register)])[0];
+        self.graph.set_input(node, 0, copy);
+        register
+    }
+
+    /// Moves fixed inputs to their registers, and whatever must survive out of the way.
+    fn meet(&mut self, convention: &Convention, node: NodeId, inputs: &[(usize, SegmentId)]) {
+        let blocked = convention.blocked();
+        let is_free_input =
+            |id| inputs.iter().any(|&(position, input)| input == id && convention.input(position).is_none());
+        let held = self.occupied.iter().map(|register| self.holders[usize::from(register.0)]);
+        let survivors: SmallVec<[SegmentId; 16]> = held.filter(|&id| !self.dies(id) || is_free_input(id)).collect();
+        let fixed =
+            inputs.iter().filter_map(|&(position, id)| Some((self.versions[id.index()], convention.input(position)?)));
+        let mut moves: Moves = fixed.collect();
+        let fixed_count = moves.len();
+        self.occupied = survivors.iter().map(|&id| self.register_of(id)).collect::<RegisterSet>() - blocked;
+        let displaced: SmallVec<[SegmentId; 16]> =
+            survivors.into_iter().filter(|&id| blocked.contains(self.register_of(id))).collect();
+        for &id in &displaced {
+            let register = self.pick(id, blocked);
+            self.occupied |= register.into();
+            moves.push((self.versions[id.index()], register));
+        }
+        let moved = self.move_all(&moves);
+        displaced.iter().zip(&moved[fixed_count..]).for_each(|(&id, &version)| self.hold(id, version));
+        let mut fixed = moved.into_iter();
+        for &(position, id) in inputs {
+            let version = convention.input(position).and_then(|_| fixed.next()).unwrap_or(self.versions[id.index()]);
+            self.graph.set_input(node, position, version);
+        }
+    }
+
+    /// Moves results from the registers that their node dictated to their homes, where those are free.
+    fn go_home(&mut self, results: impl Iterator<Item = SegmentId>) {
+        let away = results
+            .filter(|&id| self.plan[id].end > self.position + 2)
+            .filter_map(|id| Some((id, self.homes.of[id.index()]?)));
+        let mut movers: SmallVec<[_; 16]> = away.filter(|&(id, home)| home != self.register_of(id)).collect();
+        loop {
+            let staying = self.occupied - movers.iter().map(|&(id, _)| self.register_of(id)).collect();
+            let Some(stuck) = movers.iter().position(|&(_, home)| staying.contains(home)) else { break };
+            movers.remove(stuck);
+        }
+        let moves: Moves = movers.iter().map(|&(id, home)| (self.versions[id.index()], home)).collect();
+        movers.iter().for_each(|&(id, _)| self.release(id));
+        for (&(id, _), version) in movers.iter().zip(self.move_all(&moves)) {
+            self.hold(id, version);
+        }
+    }
+
+    /// A free register for a segment: its home, or the one that is nobody else's for longest.
+    fn pick(&self, id: SegmentId, excluded: RegisterSet) -> Register {
+        let segment = self.plan[id];
+        let mut free =
+            (self.allocatable & Class::of(self.graph.mode(segment.value)).registers()) - self.occupied - excluded;
+        if let Some(home) = self.homes.of[id.index()].filter(|&home| free.contains(home)) {
+            return home;
+        }
+        for position in (self.position.max(segment.start)..segment.reach).take(256) {
+            let still_free = free - self.homes.taken[position as usize] - self.plan.blocked[position as usize];
+            if !still_free.is_empty() {
+                free = still_free;
+            }
+        }
+        (free & RegisterSet::CALLER_SAVED).first().or(free.first()).expect("the spiller leaves enough registers")
+    }
+
+    fn register(&self, version: NodeId) -> Register {
+        self.graph.register(version).expect("a version has a register")
+    }
+
+    fn register_of(&self, id: SegmentId) -> Register {
+        self.register(self.versions[id.index()])
+    }
+
+    fn begin(&mut self, id: SegmentId, version: NodeId, register: Register) {
+        self.graph.set_register(version, register);
+        self.segment_of[self.plan[id].value] = id;
+        self.next_segment = SegmentId(id.0 + 1);
+        self.hold(id, version);
+    }
+
+    fn hold(&mut self, id: SegmentId, version: NodeId) {
+        let register = self.register(version);
+        self.versions[id.index()] = version;
+        self.holders[usize::from(register.0)] = id;
+        self.occupied |= register.into();
+    }
+
+    fn release(&mut self, id: SegmentId) {
+        let register = self.register_of(id);
+        if self.holders[usize::from(register.0)] == id {
+            self.occupied = self.occupied - register.into();
+        }
+    }
+
+    /// Spills a segment that has just begun if the plan says so, and ends it if nothing uses it.
+    fn settle(&mut self, id: SegmentId) {
+        if self.plan[id].spills {
+            self.spill(id);
+        }
+        if self.plan[id].end == self.plan[id].start + 1 {
+            self.release(id);
+        }
+    }
+
+    fn append(&mut self, reason: Reason, new: NewNode) -> NodeId {
+        self.graph.requires(reason);
+        let node = self.graph.create(new);
+        self.code[self.graph.cursor.block].push(node);
+        node
+    }
+
+    /// Gets versions into registers all at once. A constant is built again instead of moved.
+    fn move_all(&mut self, moves: &[(NodeId, Register)]) -> SmallVec<[NodeId; 16]> {
+        let mut versions: SmallVec<[NodeId; 16]> = moves.iter().map(|entry| entry.0).collect();
+        let needed = (0..moves.len()).filter(|&number| self.register(moves[number].0) != moves[number].1);
+        let (rebuilt, copied): (SmallVec<[usize; 8]>, SmallVec<[usize; 8]>) =
+            needed.partition(|&number| is_rematerializable(self.graph, versions[number]));
+        let sources: SmallVec<[NodeId; 8]> = copied.iter().map(|&number| versions[number]).collect();
+        if let [source] = sources[..] {
+            versions[copied[0]] = self.append(COPIED, NewNode::new(Op::COPY, self.graph.mode(source), &sources));
+        } else if !sources.is_empty() {
+            let perm = self.append(COPIED, NewNode::new(Op::PERM, Mode::Tuple, &sources));
+            for (proj_number, &number) in (0..).zip(&copied) {
+                versions[number] = self.graph.new_proj(perm, proj_number, self.graph.mode(versions[number]));
+            }
+        }
+        for &number in &rebuilt {
+            versions[number] = self.rematerialize(versions[number]);
+        }
+        copied.iter().chain(&rebuilt).for_each(|&number| self.graph.set_register(versions[number], moves[number].1));
+        versions
+    }
+
+    fn rematerialize(&mut self, constant: NodeId) -> NodeId {
+        let inputs = self.graph.input_list(constant);
+        self.append(REMATERIALIZED, self.graph.describe(constant, &inputs))
+    }
+
+    fn spill(&mut self, id: SegmentId) {
+        let (value, block) = (self.plan[id].value, self.graph.cursor.block);
+        let slot = self.append(SPILLED, NewNode::new(Op::SPILL, Mode::Memory, &[self.versions[id.index()]]));
+        let slots = &mut self.slots;
+        if self.plan.spilled_at_definition.contains(value) {
+            slots.single[value] = Some(slot);
+        } else {
+            let variable = *slots.variables[value].get_or_insert_with(|| slots.ssa.variable(Mode::Memory));
+            slots.ssa.write(variable, block, slot);
+            slots.several.insert((value, block), slot);
+        }
+    }
+
+    fn reload(&mut self, value: NodeId, register: Register) -> NodeId {
+        let version = if self.plan.rematerialized.contains(value) {
+            self.rematerialize(value)
+        } else {
+            let reload =
+                self.append(RELOADED, NewNode::new(Op::RELOAD, self.graph.mode(value), &[self.graph.cursor.block]));
+            self.read_slot(reload, 0, value);
+            reload
+        };
+        self.graph.set_register(version, register);
+        version
+    }
+
+    /// Gives a node a value's slot as an input, now or once it is known.
+    fn read_slot(&mut self, user: NodeId, position: usize, value: NodeId) {
+        let block = self.graph.cursor.block;
+        match self.slots.single[value].or_else(|| self.slots.several.get(&(value, block)).copied()) {
+            Some(slot) => self.graph.set_input(user, position, slot),
+            None => self.slots.waiting.push((user, position, value, block)),
+        }
+    }
+}

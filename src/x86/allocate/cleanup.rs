@@ -1,0 +1,139 @@
+//! Tidies up after assignment: needless phis, dead copies and reloads, and reloads that their user can absorb.
+
+use bevy_ecs::system::Res;
+use smallvec::SmallVec;
+
+use crate::{
+    ir::{
+        Attr, Cfg, Graph, Mode, NewNode, NodeId, NodeMap, Op, OpFlags, Pass, Reason, RewriteKind, Schedule, State,
+        system,
+    },
+    x86::{
+        demands::{form, has_effect, results},
+        form::{Base, Form, Shape},
+        ops::{self, Row, Traits},
+    },
+};
+
+pub const CLEAN_UP: Pass =
+    Pass::new("clean-up-allocation", "Removes needless copies and folds reloads into their users", || system(clean_up))
+        .required()
+        .requires(State::CONSISTENT_DOMINANCE);
+
+const UNSPLIT: Reason = Reason::new("unsplit-range", RewriteKind::Backend);
+const FOLD_RELOAD: Reason = Reason::new("fold-reload", RewriteKind::Backend);
+
+fn clean_up(mut graph: Graph, cfg: Res<Cfg>) {
+    let mut schedule = graph.take_schedule();
+    remove_trivial_phis(&mut graph, &schedule);
+    let mut use_counts = count_live_uses(&graph, &schedule);
+    let mut live_phis = Vec::new();
+    for &block in &schedule.blocks {
+        live_phis.extend(graph.phis(block).filter(|&phi| use_counts[phi] > 0));
+        let old = std::mem::take(&mut schedule.nodes[block]);
+        old.iter().for_each(|&node| fold_reload(&mut graph, node, &mut use_counts));
+        let mut nodes = Vec::with_capacity(old.len());
+        for node in old.into_iter().filter(|&node| use_counts[node] > 0) {
+            nodes.push(node);
+            let unused: SmallVec<[NodeId; 4]> =
+                results(&graph, node).into_iter().filter(|&result| result != node && use_counts[result] == 0).collect();
+            if graph.op(node) == Op::PERM {
+                shrink_perm(&mut graph, node, &unused);
+            } else if !unused.is_empty() && !graph.has(node, OpFlags::CFOPCODE) {
+                // The Keep shows that these registers are written.
+                graph.move_to(node);
+                nodes.push(graph.create(NewNode::new(Op::KEEP, Mode::None, &unused)));
+            }
+        }
+        schedule.nodes[block] = nodes;
+    }
+    graph.drop_dead_phis(&cfg, &live_phis);
+    graph.set_schedule(schedule);
+}
+
+/// A loop header gets a phi for each value in a register, before it is known whether the loop moves that value.
+fn remove_trivial_phis(graph: &mut Graph, schedule: &Schedule) {
+    let mut phis: Vec<NodeId> = schedule.blocks.iter().flat_map(|&block| graph.phis(block)).collect();
+    graph.requires(UNSPLIT);
+    for _ in 0..6 {
+        let before = phis.len();
+        phis.retain(|&phi| {
+            let first = graph.inputs(phi).find(|&input| input != phi);
+            let only = first.filter(|&first| graph.inputs(phi).all(|input| input == phi || input == first));
+            only.inspect(|&only| graph.replace(phi, only)).is_none()
+        });
+        if phis.len() == before {
+            break;
+        }
+        phis.reverse();
+    }
+}
+
+/// How often each node is needed by an effect, directly or not. An effect counts itself.
+fn count_live_uses(graph: &Graph, schedule: &Schedule) -> NodeMap<u32> {
+    let mut counts = NodeMap::filled(graph.id_count(), 0u32);
+    let nodes = schedule.blocks.iter().flat_map(|&block| &schedule.nodes[block]);
+    let mut stack: Vec<NodeId> = nodes.copied().filter(|&node| has_effect(graph, node)).collect();
+    while let Some(node) = stack.pop() {
+        counts[node] += 1;
+        let producer = graph.producer(node);
+        if counts[node] > 1 {
+            continue;
+        }
+        if graph.op(producer) == Op::PERM {
+            counts[producer] += 1;
+            stack.push(graph.input(producer, graph.proj_number(node) as usize));
+        } else {
+            stack.extend(graph.inputs(node));
+        }
+    }
+    counts
+}
+
+fn shrink_perm(graph: &mut Graph, perm: NodeId, unused: &[NodeId]) {
+    if unused.is_empty() {
+        return;
+    }
+    let projs = results(graph, perm);
+    graph.retain_inputs(perm, |position| !unused.contains(&projs[position]));
+    for (number, &proj) in (0..).zip(projs.iter().filter(|proj| !unused.contains(proj))) {
+        graph.set_attr(proj, Attr::bits(number));
+    }
+    unused.iter().for_each(|&proj| graph.replace(proj, perm));
+}
+
+/// Lets an instruction read a slot itself if it is the only one to use what was reloaded from there.
+fn fold_reload(graph: &mut Graph, node: NodeId, use_counts: &mut NodeMap<u32>) {
+    let op = graph.op(node);
+    if !Row::of(op).has(Traits::FOLDS) || use_counts[node] == 0 {
+        return;
+    }
+    let (old, inputs) = (form(graph, node), graph.input_list(node));
+    // A vector operand in memory would have to be aligned.
+    let is_foldable = |value: NodeId| {
+        graph.op(value) == Op::RELOAD
+            && use_counts[value] == 1
+            && graph.block(value) == graph.block(node)
+            && graph.mode(value) != Mode::I64x2
+    };
+    let (shape, reload, other) = match (old.shape, &inputs[..]) {
+        (Shape::Registers, &[only]) if is_foldable(only) => (Shape::Memory, only, None),
+        (Shape::Registers, &[first, last])
+            if is_foldable(last) && (op != ops::ADD || graph.register(first) == graph.register(node)) =>
+        {
+            (Shape::Memory, last, Some(first))
+        }
+        (Shape::Registers, &[first, last]) if op == ops::CMP && is_foldable(first) => {
+            (Shape::ToMemory, first, Some(last))
+        }
+        (Shape::Immediate, &[only]) if op == ops::CMP && is_foldable(only) => (Shape::ImmediateToMemory, only, None),
+        _ => return,
+    };
+    if graph.allows(FOLD_RELOAD) {
+        for (position, input) in other.into_iter().chain([graph.input(reload, 0)]).enumerate() {
+            graph.set_input(node, position, input);
+        }
+        graph.set_attr(node, Form { shape, base: Base::Frame, ..old }.into());
+        use_counts[reload] = 0;
+    }
+}

@@ -1,0 +1,26 @@
+//! Register allocation on SSA form, in libFirm's manner.
+//!
+//! `spill` decides where each value is in a register, so that there are always enough; `homes` finds the register that
+//! each stretch would like; `assign` walks the code, hands registers out and adds the Spill, Reload, Perm and Copy nodes;
+//! `cleanup` removes those that turned out useless; and `slots` packs the spill slots.
+
+mod assign;
+mod cleanup;
+mod coalesce;
+mod entry_set;
+mod homes;
+mod liveness;
+mod next_use;
+mod plan;
+mod slots;
+mod spill;
+mod transfers;
+
+pub(super) use self::liveness::jump_positions;
+pub use self::{
+    assign::ASSIGN,
+    cleanup::CLEAN_UP,
+    plan::Plan,
+    slots::{PACK_SLOTS, SpillSlot},
+    spill::SPILL,
+};

@@ -1,0 +1,132 @@
+//! Gives each Spill, and each phi of slots, a place in the frame. Phis share with their inputs where they can, and then
+//! a linear scan lets slots that are in use at different times share too.
+
+use std::{cmp::Reverse, collections::BinaryHeap, ops::Range};
+
+use bevy_ecs::system::Res;
+
+use super::{
+    coalesce::{Groups, UnionFind},
+    liveness::{jump_positions, live_at_heads, value_on_edge},
+    plan::Position,
+};
+use crate::{
+    ir::{Attr, Attributes, Cfg, Graph, Mode, NodeId, NodeMap, Op, Pass, State, system},
+    x86::{demands::frequency, ops},
+};
+
+pub const PACK_SLOTS: Pass = Pass::new("pack-slots", "Places spilled values in the frame", || system(pack_slots))
+    .required()
+    .requires(State::CONSISTENT_DOMINANCE)
+    .only_if(|graph| graph.may_contain(Op::SPILL));
+
+/// A place in one of the frame's two spill areas, for 8 and for 16 bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct SpillSlot {
+    pub is_wide: bool,
+    pub number: u32,
+}
+
+impl SpillSlot {
+    /// The place of a Spill or of a phi of slots.
+    pub fn of(graph: &Graph, slot: NodeId) -> SpillSlot {
+        let bits = graph.attr(slot).bits;
+        SpillSlot { is_wide: bits & 1 != 0, number: (bits >> 1) as u32 }
+    }
+
+    /// Whether a node's value is a spill slot.
+    pub fn is_value(graph: &Graph, node: NodeId) -> bool {
+        graph.mode(node) == Mode::Memory && matches!(graph.op(node), Op::SPILL | Op::PHI)
+    }
+}
+
+/// The stretches during which slots are live.
+#[derive(Default)]
+struct Lifetimes {
+    spans: Vec<Range<Position>>,
+    owners: Vec<NodeId>,
+    last_span: NodeMap<u32>,
+}
+
+impl Lifetimes {
+    fn new(graph: &Graph, cfg: &Cfg) -> Lifetimes {
+        let is_slot = |node| SpillSlot::is_value(graph, node);
+        let (live, jump_positions) = (live_at_heads(graph, cfg, is_slot), jump_positions(cfg));
+        let (mut lifetimes, mut position) = (Lifetimes::default(), 0);
+        for index in cfg.indices() {
+            live[index].iter().for_each(|&slot| lifetimes.open(slot, position));
+            for &node in &graph.schedule().nodes[cfg.block(index)] {
+                position += 1;
+                graph.inputs(node).filter(|&input| is_slot(input)).for_each(|slot| lifetimes.extend(slot, position));
+                if is_slot(node) {
+                    lifetimes.open(node, position);
+                }
+            }
+            position += 1;
+            for &successor in cfg.successors(index) {
+                let leaving = live[successor]
+                    .iter()
+                    .map(|&slot| value_on_edge(graph, slot, cfg.block(successor), jump_positions[index]));
+                leaving.for_each(|slot| lifetimes.extend(slot, position));
+            }
+        }
+        lifetimes
+    }
+
+    fn open(&mut self, slot: NodeId, position: Position) {
+        self.last_span[slot] = self.spans.len() as u32;
+        self.spans.push(position..position + 1);
+        self.owners.push(slot);
+    }
+
+    fn extend(&mut self, slot: NodeId, position: Position) {
+        self.spans[self.last_span[slot] as usize].end = position;
+    }
+}
+
+fn pack_slots(mut graph: Graph, cfg: Res<Cfg>) {
+    let Lifetimes { spans, owners, last_span } = Lifetimes::new(&graph, &cfg);
+    let mut sets = UnionFind::new(spans.len());
+    (0..).zip(&owners).for_each(|(span, &slot)| sets.join(last_span[slot], span));
+    // Slots that phis connect have one size, whether or not they come to share a place.
+    let mut related = sets.clone();
+    let mut pairs = Vec::new();
+    for index in cfg.indices() {
+        for phi in graph.phis(cfg.block(index)).filter(|&phi| graph.mode(phi) == Mode::Memory) {
+            for (input, &source) in graph.inputs(phi).zip(cfg.predecessors(index)) {
+                related.join(last_span[phi], last_span[input]);
+                pairs.push((last_span[phi], last_span[input], frequency(&graph, cfg.block(source))));
+            }
+        }
+    }
+    let mut is_wide = vec![false; spans.len()];
+    for (span, &slot) in (0..).zip(&owners).filter(|&(_, &slot)| graph.op(slot) == Op::SPILL) {
+        is_wide[related.find(span) as usize] |= graph.mode(graph.input(slot, 0)).bits() > 64;
+    }
+
+    // A second return finds slots as they were left, on paths that the graph does not show.
+    let may_share = !graph.header().attributes.contains(Attributes::CALLS_RETURNS_TWICE)
+        && !cfg
+            .blocks()
+            .iter()
+            .flat_map(|&block| &graph.schedule().nodes[block])
+            .any(|&node| graph.op(node) == ops::SET_JUMP);
+    let mut groups = Groups::new(&spans, sets);
+    if may_share {
+        groups.coalesce(pairs);
+    }
+    let mut groups: Vec<_> = groups.members.into_iter().filter(|members| !members.is_empty()).collect();
+    groups.sort_unstable_by_key(|members| members[0]);
+    // For each area, its places by the position from which they are free.
+    let mut areas: [BinaryHeap<Reverse<(Position, u32)>>; 2] = Default::default();
+    for members in groups {
+        let is_wide = is_wide[related.find(members[0]) as usize];
+        let area = &mut areas[usize::from(is_wide)];
+        let is_reusable = may_share && area.peek().is_some_and(|place| place.0.0 <= spans[members[0] as usize].start);
+        let number = if is_reusable { area.pop().map_or(0, |place| place.0.1) } else { area.len() as u32 };
+        area.push(Reverse((spans[members[members.len() - 1] as usize].end, number)));
+        for &span in &members {
+            graph.set_attr(owners[span as usize], Attr::bits(u64::from(number) << 1 | u64::from(is_wide)));
+        }
+    }
+}

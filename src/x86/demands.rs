@@ -1,0 +1,146 @@
+//! What each machine node asks of the register allocator.
+
+use smallvec::{SmallVec, smallvec};
+
+use super::{
+    form::{Base, Form, Shape},
+    ops::{self, Layout, Row, Traits},
+    registers::{RAX, RCX, RDX, RegisterSet},
+};
+use crate::ir::{Detail, Graph, Mode, NodeId, Op, Register};
+
+/// The registers that a node's first inputs and its results must be in, and those that it overwrites.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Convention {
+    /// `None` leaves the choice to the allocator.
+    pub inputs: SmallVec<[Option<Register>; 16]>,
+    /// By Proj number; `None` for a control edge.
+    pub outputs: SmallVec<[Option<Register>; 16]>,
+    pub clobbers: RegisterSet,
+}
+
+const FREE: u32 = u8::MAX as u32;
+
+impl Convention {
+    /// The form that a node with [`Traits::FIXED`] keeps: the clobbers, the number of inputs, and the registers.
+    pub fn to_detail(&self) -> Detail {
+        let registers =
+            self.inputs.iter().chain(&self.outputs).map(|register| register.map_or(FREE, |register| register.0.into()));
+        Detail::Words([self.clobbers.0, self.inputs.len() as u32].into_iter().chain(registers).collect())
+    }
+
+    fn from_detail(detail: &Detail) -> Option<Convention> {
+        let Detail::Words(words) = detail else { return None };
+        let (&[clobbers, input_count], registers) = words.split_first_chunk()?;
+        let (inputs, outputs) = registers.split_at_checked(input_count as usize)?;
+        let decode = |words: &[u32]| words.iter().map(|&word| (word < 32).then_some(Register(word as u8))).collect();
+        Some(Convention { inputs: decode(inputs), outputs: decode(outputs), clobbers: RegisterSet(clobbers) })
+    }
+
+    /// A node's convention, unless any registers will do for it.
+    #[inline]
+    pub fn of(graph: &Graph, node: NodeId) -> Option<Convention> {
+        let fixed = |inputs: &[Option<Register>], outputs: &[Option<Register>], clobbers| {
+            Some(Convention { inputs: inputs.into(), outputs: outputs.into(), clobbers })
+        };
+        let (rax, rdx, none) = (Some(RAX), Some(RDX), RegisterSet::EMPTY);
+        match graph.op(node) {
+            ops::SHL | ops::SHR | ops::SAR | ops::ROL if graph.input_count(node) == 2 => {
+                fixed(&[None, Some(RCX)], &[], none)
+            }
+            ops::MUL_WIDE | ops::UMUL_WIDE | ops::DIV | ops::UDIV => fixed(&[rax], &[rax, rdx], none),
+            ops::CMPXCHG => fixed(&[rax], &[rax], none),
+            ops::UPDATE_LOOP => fixed(&[], &[rax], RDX.into()),
+            ops::TRY => fixed(&[], &[None, None, rax, rdx], none),
+            op if Row::of(op).has(Traits::FIXED) => graph.detail_of(node).and_then(Convention::from_detail),
+            _ => None,
+        }
+    }
+
+    /// The registers in which nothing else may be while the node runs.
+    pub fn blocked(&self) -> RegisterSet {
+        self.inputs.iter().chain(&self.outputs).flatten().copied().collect::<RegisterSet>() | self.clobbers
+    }
+
+    #[inline]
+    pub fn input(&self, position: usize) -> Option<Register> {
+        self.inputs.get(position).copied().flatten()
+    }
+
+    /// The register of one of the node's Projs.
+    pub fn output(&self, graph: &Graph, result: NodeId) -> Option<Register> {
+        (graph.op(result) == Op::PROJ)
+            .then(|| self.outputs.get(graph.proj_number(result) as usize).copied().flatten())?
+    }
+}
+
+/// Whether a node's result overwrites its first input. An Add need not, since it can become a `lea`.
+#[inline]
+pub fn is_tied(graph: &Graph, node: NodeId) -> bool {
+    match graph.op(node) {
+        _ if !graph.mode(node).is_data() => false,
+        ops::ADD => form(graph, node).shape == Shape::Memory,
+        ops::XCHG | ops::XADD | ops::MOVE_IF | ops::ALLOCA => true,
+        op => matches!(Row::of(op).layout, Layout::Binary | Layout::InPlace),
+    }
+}
+
+/// Whether a node's two inputs may change places.
+#[inline]
+pub fn can_swap(graph: &Graph, node: NodeId) -> bool {
+    Row::of(graph.op(node)).has(Traits::SWAPS) && form(graph, node).shape == Shape::Registers
+}
+
+/// Whether a node computes a constant, so that doing it again is better than spilling it.
+pub fn is_rematerializable(graph: &Graph, node: NodeId) -> bool {
+    let form = form(graph, node);
+    match graph.op(node) {
+        ops::CONST | ops::FZERO | ops::UNDEF | ops::TYPE_ID => true,
+        ops::LEA => form.scale == 0 && matches!(form.base, Base::Frame | Base::Symbol | Base::Incoming | Base::Table),
+        ops::LOAD | ops::FLOAD => matches!(form.base, Base::Got | Base::Pool),
+        _ => false,
+    }
+}
+
+/// Whether a node must run even if its results are unused.
+#[inline]
+pub fn has_effect(graph: &Graph, node: NodeId) -> bool {
+    let row = Row::of(graph.op(node));
+    row.has(Traits::EFFECT)
+        || row.layout == Layout::Binary && form(graph, node).shape.writes_memory()
+        || graph.op(node) == Op::START
+}
+
+/// The values that a scheduled node leaves in registers, by Proj number.
+#[inline]
+pub fn results(graph: &Graph, node: NodeId) -> SmallVec<[NodeId; 4]> {
+    match graph.mode(node) {
+        Mode::Tuple if graph.op(node) != Op::START => {
+            let mut projs: SmallVec<_> = graph.projs(node).filter(|&proj| graph.mode(proj).is_data()).collect();
+            projs.sort_unstable_by_key(|&proj| graph.proj_number(proj));
+            projs
+        }
+        mode if mode.is_data() => smallvec![node],
+        _ => SmallVec::new(),
+    }
+}
+
+/// The form of a machine node.
+#[inline]
+pub fn form(graph: &Graph, node: NodeId) -> Form {
+    graph.attr(node).into()
+}
+
+/// A block's attribute when it runs once per call.
+const ONCE: f32 = 1024.0;
+
+/// Notes in a block how often it runs per call, for the stages after selection.
+pub fn set_frequency(graph: &mut Graph, block: NodeId, frequency: f32) {
+    graph.set_attr(block, crate::ir::Attr::bits((frequency * ONCE).clamp(1.0, 1e15) as u64));
+}
+
+/// How often a block runs per call.
+#[inline]
+pub fn frequency(graph: &Graph, block: NodeId) -> f32 {
+    graph.attr(block).bits.max(1) as f32 / ONCE
+}

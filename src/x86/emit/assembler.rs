@@ -1,0 +1,190 @@
+//! A buffer of instructions whose jumps start short and grow until each reaches its label.
+
+use iced_x86::{Encoder, Instruction};
+
+use crate::x86::form::Condition;
+
+/// Growing one jump can push another out of reach. After this many rounds all that are left grow at once.
+const MAX_ROUNDS: usize = 12;
+
+/// The no-ops that Intel's manual recommends, by length.
+const NOPS: [&[u8]; 8] = [
+    &[0x90],
+    &[0x66, 0x90],
+    &[0x0f, 0x1f, 0],
+    &[0x0f, 0x1f, 0x40, 0],
+    &[0x0f, 0x1f, 0x44, 0, 0],
+    &[0x66, 0x0f, 0x1f, 0x44, 0, 0],
+    &[0x0f, 0x1f, 0x80, 0, 0, 0, 0],
+    &[0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0],
+];
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Label(pub u32);
+
+/// A place in the code, before the sizes of the elastic parts are known.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Mark {
+    fixed_bytes: u32,
+    elastic_parts: u32,
+}
+
+impl Mark {
+    /// A place within the instruction that begins here.
+    pub fn plus(self, bytes: usize) -> Mark {
+        Mark { fixed_bytes: self.fixed_bytes + bytes as u32, ..self }
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Elastic {
+    Jump {
+        condition: Option<Condition>,
+        label: Label,
+        is_long: bool,
+    },
+    /// Puts the address of a label in `rcx`.
+    Address {
+        label: Label,
+    },
+    Padding {
+        align: u32,
+    },
+}
+
+pub struct Assembler {
+    encoder: Encoder,
+    len: u32,
+    /// Each with the number of fixed bytes before it.
+    elastic: Vec<(u32, Elastic)>,
+    labels: Vec<Mark>,
+}
+
+/// Turns marks into offsets.
+pub struct Offsets {
+    /// The total size of the first N elastic parts.
+    stretch: Vec<u32>,
+    labels: Vec<Mark>,
+}
+
+impl Offsets {
+    pub fn of(&self, mark: Mark) -> u32 {
+        mark.fixed_bytes + self.stretch[mark.elastic_parts as usize]
+    }
+
+    pub fn label(&self, label: Label) -> u32 {
+        self.of(self.labels[label.0 as usize])
+    }
+}
+
+impl Assembler {
+    /// An empty buffer whose first labels exist already.
+    pub fn new(labels: usize) -> Assembler {
+        Assembler { encoder: Encoder::new(64), len: 0, elastic: Vec::new(), labels: vec![Mark::default(); labels] }
+    }
+
+    pub fn here(&self) -> Mark {
+        Mark { fixed_bytes: self.len, elastic_parts: self.elastic.len() as u32 }
+    }
+
+    pub fn new_label(&mut self) -> Label {
+        self.labels.push(Mark::default());
+        Label(self.labels.len() as u32 - 1)
+    }
+
+    pub fn bind(&mut self, label: Label) {
+        self.labels[label.0 as usize] = self.here();
+    }
+
+    /// Appends an instruction, and returns its length.
+    pub fn encode(&mut self, instruction: &Instruction) -> Result<usize, iced_x86::IcedError> {
+        self.encoder.encode(instruction, 0).inspect(|&len| self.len += len as u32)
+    }
+
+    /// Where the displacement is in the last instruction.
+    pub fn displacement_offset(&self) -> usize {
+        self.encoder.get_constant_offsets().displacement_offset()
+    }
+
+    /// Appends bytes whose exact form the psABI fixes.
+    pub fn bytes(&mut self, bytes: &[u8]) {
+        bytes.iter().for_each(|&byte| self.encoder.write_u8(byte));
+        self.len += bytes.len() as u32;
+    }
+
+    pub fn jump(&mut self, condition: Option<Condition>, label: Label) {
+        self.elastic.push((self.len, Elastic::Jump { condition, label, is_long: false }));
+    }
+
+    /// `lea label(%rip), %rcx`.
+    pub fn address_in_rcx(&mut self, label: Label) {
+        self.elastic.push((self.len, Elastic::Address { label }));
+    }
+
+    pub fn align(&mut self, align: u32) {
+        self.elastic.push((self.len, Elastic::Padding { align }));
+    }
+
+    pub fn finish(mut self) -> (Vec<u8>, Offsets) {
+        let mut offsets =
+            Offsets { stretch: vec![0; self.elastic.len() + 1], labels: std::mem::take(&mut self.labels) };
+        for round in 0.. {
+            self.measure(&mut offsets);
+            let mut has_grown = false;
+            for (number, (at, part)) in self.elastic.iter_mut().enumerate() {
+                if let Elastic::Jump { label, is_long: is_long @ false, .. } = part {
+                    let distance = i64::from(offsets.label(*label)) - i64::from(*at + offsets.stretch[number + 1]);
+                    *is_long = i8::try_from(distance).is_err() || round == MAX_ROUNDS;
+                    has_grown |= *is_long;
+                }
+            }
+            if !has_grown {
+                break;
+            }
+        }
+        let fixed = self.encoder.take_buffer();
+        let (mut bytes, mut copied) =
+            (Vec::with_capacity(fixed.len() + offsets.stretch[self.elastic.len()] as usize), 0);
+        for (number, &(at, part)) in self.elastic.iter().enumerate() {
+            bytes.extend_from_slice(&fixed[copied..at as usize]);
+            copied = at as usize;
+            part.write(&mut bytes, at + offsets.stretch[number + 1], &offsets);
+        }
+        bytes.extend_from_slice(&fixed[copied..]);
+        (bytes, offsets)
+    }
+
+    fn measure(&self, offsets: &mut Offsets) {
+        for (number, &(at, part)) in self.elastic.iter().enumerate() {
+            let start = at + offsets.stretch[number];
+            offsets.stretch[number + 1] = offsets.stretch[number]
+                + match part {
+                    Elastic::Jump { is_long: false, .. } => 2,
+                    Elastic::Jump { condition, .. } => 5 + u32::from(condition.is_some()),
+                    Elastic::Address { .. } => 7,
+                    Elastic::Padding { align } => start.next_multiple_of(align) - start,
+                };
+        }
+    }
+}
+
+impl Elastic {
+    fn write(self, bytes: &mut Vec<u8>, end: u32, offsets: &Offsets) {
+        let distance = |label| offsets.label(label).wrapping_sub(end).to_le_bytes();
+        match self {
+            Elastic::Jump { condition, label, is_long: false } => {
+                bytes.extend([condition.map_or(0xeb, |condition| 0x70 + condition as u8), distance(label)[0]]);
+            }
+            Elastic::Jump { condition: Some(condition), label, .. } => {
+                bytes.extend([0x0f, 0x80 + condition as u8].into_iter().chain(distance(label)))
+            }
+            Elastic::Jump { label, .. } => bytes.extend([0xe9].into_iter().chain(distance(label))),
+            Elastic::Address { label } => bytes.extend([0x48, 0x8d, 0x0d].into_iter().chain(distance(label))),
+            Elastic::Padding { .. } => {
+                while bytes.len() < end as usize {
+                    bytes.extend_from_slice(NOPS[(end as usize - bytes.len()).min(NOPS.len()) - 1]);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,264 @@
+//! The stack frame: its layout, and the code that builds it and takes it down.
+//!
+//! From the top: the return address, saved registers, the canary, stack variables, spill slots, arguments for calls.
+
+use firn_schema::{RelocationKind, RelocationTarget, UnwindStep};
+use iced_x86::{Code, MemoryOperand, Register as Iced};
+
+use super::{Emitter, encode::Operand};
+use crate::{
+    ir::{Attributes, Graph, NodeId, NodeMap, Op, Register},
+    x86::{
+        allocate::SpillSlot,
+        demands::{Convention, form},
+        form::{Condition, Width},
+        ops::{self, Row, Traits},
+        registers::{R10, R11, RBP, RSP, RegisterSet},
+    },
+};
+
+const RED_ZONE: u64 = 128;
+const PAGE: i32 = 4096;
+/// Offsets within a frame must fit 32 bits with room to spare.
+const MAX_FRAME: u64 = 1 << 30;
+/// Where the thread control block keeps the stack protector's secret.
+const CANARY_OFFSET: i64 = 0x28;
+
+#[derive(Default)]
+pub struct Frame {
+    has_pointer: bool,
+    saved: RegisterSet,
+    /// From the frame's address, just above the return address, down to the stack pointer.
+    size: i32,
+    pub outgoing: i32,
+    /// The alignment that the stack pointer is forced to.
+    realignment: Option<i32>,
+    has_canary: bool,
+    /// How far below the frame's address each object and each spill area begins.
+    depths: NodeMap<i32>,
+    spill_depths: [i32; 2],
+    /// Room for one value while slots are exchanged.
+    pub spare_depth: i32,
+}
+
+impl Frame {
+    pub fn new(graph: &Graph) -> Result<Frame, &'static str> {
+        let attributes = graph.header().attributes;
+        let mut frame = Frame {
+            has_pointer: attributes.contains(Attributes::FRAME_POINTER),
+            realignment: attributes.contains(Attributes::REALIGN_STACK).then_some(16),
+            has_canary: attributes.contains(Attributes::STACK_PROTECTOR),
+            ..Frame::default()
+        };
+        let (mut objects, mut spill_counts, mut has_slot_phis) = (Vec::new(), [0u64; 2], false);
+        let mut is_leaf =
+            !frame.has_canary && !attributes.intersects(Attributes::NO_RED_ZONE | Attributes::FRAME_POINTER);
+        for &block in &graph.schedule().blocks {
+            for node in graph.phis(block).chain(graph.schedule().nodes[block].iter().copied()) {
+                let op = graph.op(node);
+                frame.saved |= graph.register(node).into_iter().collect();
+                if op == Op::PERM || Row::of(op).has(Traits::FIXED) {
+                    frame.saved |= graph.projs(node).filter_map(|proj| graph.register(proj)).collect();
+                    frame.saved |=
+                        Convention::of(graph, node).map_or(RegisterSet::EMPTY, |convention| convention.blocked());
+                    is_leaf &= matches!(op, Op::PERM | ops::ENTRY | ops::RETURN | ops::TAIL_CALL);
+                }
+                if SpillSlot::is_value(graph, node) {
+                    let SpillSlot { is_wide, number } = SpillSlot::of(graph, node);
+                    spill_counts[usize::from(is_wide)] = spill_counts[usize::from(is_wide)].max(u64::from(number) + 1);
+                    has_slot_phis |= op == Op::PHI;
+                } else if op == ops::FRAME {
+                    objects.push(node);
+                } else if op == ops::CALL {
+                    let call = form(graph, node);
+                    frame.outgoing = frame.outgoing.max(call.displacement);
+                    frame.realignment = frame.realignment.max((call.immediate != 0).then_some(call.immediate));
+                }
+            }
+        }
+        frame.saved = frame.saved & RegisterSet::CALLEE_SAVED & RegisterSet::allocatable(graph);
+
+        let mut depth = frame.pushed() as u64 + if frame.has_canary { 8 } else { 0 };
+        let mut reserve = |size: u64, align: u64| {
+            depth = depth.saturating_add(size).min(2 * MAX_FRAME).next_multiple_of(if size == 0 { 1 } else { align });
+            depth as i32
+        };
+        // The largest go next to the canary, and the smallest within short reach of the stack pointer.
+        objects.sort_by_key(|&object| std::cmp::Reverse(graph.attr(object).bits));
+        for object in objects {
+            let attr = graph.attr(object);
+            frame.depths[object] = reserve(attr.bits.max(1), attr.extra.clamp(1, 16).into());
+        }
+        frame.spare_depth = reserve(if has_slot_phis { 16 } else { 0 }, 8);
+        let wide_depth = reserve(16 * spill_counts[1], 16);
+        frame.spill_depths = [reserve(8 * spill_counts[0], 8), wide_depth];
+        let outgoing = (frame.outgoing as u64).next_multiple_of(16);
+        let size = (depth + outgoing).next_multiple_of(16);
+        if size > MAX_FRAME {
+            return Err("its stack frame is larger than the limit of 1 GiB");
+        }
+        frame.outgoing = outgoing as i32;
+        frame.size = if is_leaf && depth - frame.pushed() as u64 <= RED_ZONE { frame.pushed() } else { size as i32 };
+        Ok(frame)
+    }
+
+    /// The size of the return address and the saved registers.
+    fn pushed(&self) -> i32 {
+        8 * (1 + i32::from(self.has_pointer) + self.saved.len() as i32)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.size == 8
+    }
+
+    /// The register and offset for the place this far below the frame's address.
+    pub fn at_depth(&self, depth: i32) -> (Register, i32) {
+        if self.has_pointer { (RBP, 16 - depth) } else { (RSP, self.size - depth) }
+    }
+
+    pub fn depth_of_slot(&self, slot: SpillSlot) -> i32 {
+        self.spill_depths[usize::from(slot.is_wide)] - slot.number as i32 * if slot.is_wide { 16 } else { 8 }
+    }
+
+    /// The depth of a Frame node or a spill slot.
+    pub fn depth_of(&self, graph: &Graph, object: NodeId) -> i32 {
+        if graph.op(object) == ops::FRAME {
+            self.depths[object]
+        } else {
+            self.depth_of_slot(SpillSlot::of(graph, object))
+        }
+    }
+}
+
+/// DWARF's number for a general register.
+fn dwarf(register: Register) -> u8 {
+    [0, 2, 1, 3, 7, 6, 4, 5].get(usize::from(register.0)).copied().unwrap_or(register.0)
+}
+
+impl Emitter<'_, '_> {
+    fn unwind(&mut self, step: UnwindStep) {
+        self.unwind.push((self.assembler.here(), step));
+    }
+
+    fn frame_address(&mut self, register: Register, offset: i32) {
+        self.unwind(UnwindStep::FrameAddress { register: dwarf(register), offset });
+    }
+
+    pub(super) fn prologue(&mut self) {
+        let (has_pointer, pushed) = (self.frame.has_pointer, self.frame.pushed());
+        let saved = has_pointer.then_some(RBP).into_iter().chain(self.frame.saved.iter());
+        for (depth, register) in (2..).map(|count| 8 * count).zip(saved) {
+            self.op(Code::Push_r64, &[Operand::quad(register)]);
+            if !has_pointer || register == RBP {
+                self.frame_address(RSP, depth);
+            }
+            self.unwind(UnwindStep::Saved { register: dwarf(register), offset: -depth });
+            if has_pointer && register == RBP {
+                self.copy(RBP, RSP);
+                self.frame_address(RBP, 16);
+            }
+        }
+        let room = self.frame.size - pushed;
+        if room > PAGE && self.probes_stack() {
+            self.op(Code::Lea_r64_m, &[Operand::quad(R11), Operand::memory(RSP, -room)]);
+            if !has_pointer {
+                self.frame_address(R11, self.frame.size);
+            }
+            self.probe_down_to(R11);
+        } else if room > 0 {
+            self.with_immediate(ops::SUB, Width::Quad, Operand::quad(RSP), room);
+        }
+        if room > 0 && !has_pointer {
+            self.frame_address(RSP, self.frame.size);
+        }
+        self.realign();
+        if self.frame.has_canary {
+            self.op(Code::Mov_r64_rm64, &[Operand::quad(R11), secret()]);
+            self.op(Code::Mov_rm64_r64, &[self.at_depth(pushed + 8), Operand::quad(R11)]);
+        }
+    }
+
+    fn realign(&mut self) {
+        if let Some(align) = self.frame.realignment {
+            self.with_immediate(ops::AND, Width::Quad, Operand::quad(RSP), -align);
+        }
+    }
+
+    fn probes_stack(&self) -> bool {
+        self.graph.header().attributes.contains(Attributes::PROBE_STACK)
+    }
+
+    /// Lowers the stack pointer to a register's value, touching each page on the way.
+    fn probe_down_to(&mut self, bottom: Register) {
+        let again = self.assembler.new_label();
+        self.assembler.bind(again);
+        self.op(Code::Or_rm64_imm8, &[Operand::memory(RSP, 0), Operand::Immediate(0)]);
+        self.with_immediate(ops::SUB, Width::Quad, Operand::quad(RSP), PAGE);
+        self.op(Code::Cmp_r64_rm64, &[Operand::quad(RSP), Operand::quad(bottom)]);
+        self.assembler.jump(Some(Condition::Above), again);
+        self.copy(RSP, bottom);
+    }
+
+    /// Takes the frame down, and lets `leave` append the instruction that ends the function.
+    pub(super) fn epilogue(&mut self, leave: impl FnOnce(&mut Self)) {
+        let Frame { has_pointer, saved, size, has_canary, .. } = self.frame;
+        let pushed = self.frame.pushed();
+        if has_canary {
+            let smashed = *self.smashed.get_or_insert_with(|| self.assembler.new_label());
+            self.op(Code::Mov_r64_rm64, &[Operand::quad(R10), secret()]);
+            self.op(Code::Sub_r64_rm64, &[Operand::quad(R10), self.at_depth(pushed + 8)]);
+            self.assembler.jump(Some(Condition::NotEqual), smashed);
+        }
+        if self.frame.is_empty() {
+            return leave(self);
+        }
+        self.unwind(UnwindStep::RememberState);
+        if has_pointer {
+            self.op(Code::Lea_r64_m, &[Operand::quad(RSP), self.at_depth(pushed)]);
+        } else if size > pushed {
+            self.with_immediate(ops::ADD, Width::Quad, Operand::quad(RSP), size - pushed);
+            self.frame_address(RSP, pushed);
+        }
+        let registers: smallvec::SmallVec<[Register; 6]> =
+            has_pointer.then_some(RBP).into_iter().chain(saved.iter()).collect();
+        for (count, &register) in registers.iter().enumerate().rev() {
+            self.op(Code::Pop_r64, &[Operand::quad(register)]);
+            if !has_pointer || register == RBP {
+                self.frame_address(RSP, 8 + 8 * count as i32);
+            }
+        }
+        leave(self);
+        self.unwind(UnwindStep::RestoreState);
+    }
+
+    /// The code that an overwritten canary leads to.
+    pub(super) fn report_smashed_stack(&mut self) {
+        if let Some(label) = self.smashed {
+            self.assembler.bind(label);
+            self.branch_to_symbol(Code::Call_rel32_64, RelocationKind::Plt32, RelocationTarget::StackCheckFail);
+            self.op(Code::Ud2, &[]);
+        }
+    }
+
+    /// Takes a register's count of bytes from the stack, and leaves their address in it.
+    pub(super) fn alloca(&mut self, register: Register) {
+        if self.probes_stack() {
+            self.op(Code::Neg_rm64, &[Operand::quad(register)]);
+            self.op(Code::Add_r64_rm64, &[Operand::quad(register), Operand::quad(RSP)]);
+            self.probe_down_to(register);
+        } else {
+            self.op(Code::Sub_r64_rm64, &[Operand::quad(RSP), Operand::quad(register)]);
+        }
+        self.realign();
+        self.op(Code::Lea_r64_m, &[Operand::quad(register), Operand::memory(RSP, self.frame.outgoing)]);
+    }
+
+    pub(super) fn at_depth(&self, depth: i32) -> Operand {
+        let (base, offset) = self.frame.at_depth(depth);
+        Operand::memory(base, offset)
+    }
+}
+
+fn secret() -> Operand {
+    Operand::Memory(MemoryOperand::new(Iced::None, Iced::None, 1, CANARY_OFFSET, 8, false, Iced::FS), None)
+}

@@ -1,0 +1,267 @@
+//! The final system: an allocated graph to bytes, relocations and unwind rows.
+
+mod assembler;
+mod control;
+mod encode;
+mod frame;
+mod layout;
+mod moves;
+mod special;
+
+use std::ops::Range;
+
+use bevy_ecs::prelude::*;
+use firn_schema::{CallSite, Code, ExceptionTable, PoolEntry, Relocation, UnwindStep};
+use hashbrown::HashMap;
+use indexmap::IndexSet;
+
+use self::{
+    assembler::{Assembler, Label, Mark},
+    frame::Frame,
+    layout::BlockLayout,
+};
+use super::{
+    allocate::jump_positions,
+    demands::{form, frequency},
+    form::{Condition, Shape},
+    ops::{self, Row, Traits},
+};
+use crate::ir::{
+    Attributes, BlockIndex, Cfg, Detail, DetailId, Graph, Index, NodeId, Op, OriginId, Pass, Table, system,
+};
+
+pub const EMIT: Pass =
+    Pass::new("emit", "Lays out blocks and the frame, and encodes the instructions", || system(emit)).required();
+
+/// The code that the `emit` stage leaves.
+#[derive(Resource, Default)]
+pub struct Emitted(pub Code);
+
+const ALIGNMENT: u32 = 16;
+/// A loop is aligned if it is jumped to at least this often per call, and this many times as often as it is fallen into.
+const HOT_LOOP: f32 = 4.0;
+
+struct Emitter<'a, 'w> {
+    graph: &'a Graph<'w>,
+    cfg: &'a Cfg,
+    layout: &'a BlockLayout,
+    jump_positions: &'a Table<BlockIndex, usize>,
+    frame: Frame,
+    assembler: Assembler,
+    relocations: Vec<(Mark, Relocation)>,
+    unwind: Vec<(Mark, UnwindStep)>,
+    lines: Vec<(Mark, OriginId)>,
+    pool: Vec<PoolEntry>,
+    pooled_constants: Table<DetailId, Option<u32>>,
+    table_entries: HashMap<i32, u32>,
+    last_call: Range<Mark>,
+    /// Each with its Try.
+    call_sites: Vec<(Range<Mark>, NodeId)>,
+    exception_types: IndexSet<Option<u32>>,
+    /// Where to go if the canary has been overwritten.
+    smashed: Option<Label>,
+    error: Option<String>,
+}
+
+fn emit(mut graph: Graph, mut emitted: ResMut<Emitted>) {
+    match encode_function(&graph) {
+        Ok(code) => emitted.0 = code,
+        Err(message) => graph.fail(message),
+    }
+}
+
+fn encode_function(graph: &Graph) -> Result<Code, String> {
+    let cfg = Cfg::new(graph);
+    let jump_positions = jump_positions(&cfg);
+    let layout = BlockLayout::new(graph, &cfg, &jump_positions);
+    let mut emitter = Emitter {
+        graph,
+        cfg: &cfg,
+        layout: &layout,
+        jump_positions: &jump_positions,
+        frame: Frame::new(graph)?,
+        assembler: Assembler::new(cfg.blocks().len()),
+        relocations: Vec::new(),
+        unwind: Vec::new(),
+        lines: Vec::new(),
+        pool: Vec::new(),
+        pooled_constants: Table::default(),
+        table_entries: HashMap::new(),
+        last_call: Mark::default()..Mark::default(),
+        call_sites: Vec::new(),
+        exception_types: IndexSet::new(),
+        smashed: None,
+        error: None,
+    };
+    emitter.function();
+    emitter.error.take().map_or_else(|| Ok(emitter.finish()), Err)
+}
+
+impl Emitter<'_, '_> {
+    fn function(&mut self) {
+        self.note_origin(self.graph.start());
+        self.mark_indirect_target();
+        if !self.graph.header().attributes.contains(Attributes::NAKED) {
+            self.prologue();
+        }
+        let (order, aligned, indirect) = (&self.layout.order, self.loop_tops(), self.indirect_targets());
+        for (place, &index) in order.iter().enumerate() {
+            if aligned[index] {
+                self.assembler.align(ALIGNMENT);
+            }
+            self.assembler.bind(Label(index.0));
+            if indirect[index] {
+                self.mark_indirect_target();
+            }
+            self.block(index, order.get(place + 1).copied());
+        }
+        self.report_smashed_stack();
+    }
+
+    /// The blocks that a hot loop jumps back to.
+    fn loop_tops(&self) -> Table<BlockIndex, bool> {
+        let runs = |index| frequency(self.graph, self.cfg.block(index));
+        let (mut placed, mut tops) = (Table::default(), Table::default());
+        if self.graph.header().attributes.intersects(Attributes::OPTIMIZE_SIZE | Attributes::COLD) {
+            return tops;
+        }
+        let mut fallen_into = 0.0;
+        for (place, &index) in self.layout.order.iter().enumerate() {
+            placed[index] = Some(fallen_into);
+            fallen_into = 0.0;
+            for &successor in self.cfg.successors(index) {
+                let (to, taken) = (self.layout.destinations[successor], runs(index).min(runs(successor)));
+                tops[to] |= placed[to].is_some_and(|fallen_into: f32| {
+                    taken >= HOT_LOOP * fallen_into.max(1.0) && 2.0 * taken >= runs(to)
+                });
+                fallen_into += if self.layout.order.get(place + 1) == Some(&to) { taken } else { 0.0 };
+            }
+        }
+        tops
+    }
+
+    fn block(&mut self, index: BlockIndex, next: Option<BlockIndex>) {
+        let graph = self.graph;
+        let Some((&terminator, nodes)) = graph.schedule().nodes[self.cfg.block(index)].split_last() else { return };
+        for (place, &node) in nodes.iter().enumerate() {
+            // Only the allocator's nodes and constants come between the writer of the flags and their reader.
+            let mut later =
+                nodes[place + 1..].iter().chain([&terminator]).copied().filter(|&node| !keeps_flags(graph, node));
+            let reads_flags = |node| Row::of(graph.op(node)).has(Traits::READS_FLAGS);
+            if graph.op(node) == ops::TEST
+                && place > 0
+                && self.repeats_flags(nodes[place - 1], node, later.clone().take_while(|&node| reads_flags(node)))
+            {
+                continue;
+            }
+            self.note_origin(node);
+            let is_zero = graph.op(node) == ops::CONST && graph.attr(node).bits == 0;
+            self.node(node, is_zero && later.next().is_some_and(reads_flags));
+        }
+        self.note_origin(terminator);
+        self.terminator(index, terminator, next);
+    }
+
+    /// Whether a Test of a value against itself tells its readers nothing that computing the value did not.
+    fn repeats_flags(&self, previous: NodeId, test: NodeId, mut readers: impl Iterator<Item = NodeId>) -> bool {
+        let graph = self.graph;
+        let (computed, tested) = (form(graph, previous), form(graph, test));
+        let reads_zero_or_sign = |reader| {
+            matches!(
+                form(graph, reader).condition,
+                Some(Condition::Equal | Condition::NotEqual | Condition::Sign | Condition::NoSign)
+            )
+        };
+        Row::of(graph.op(previous)).has(Traits::TESTS_RESULT)
+            && (graph.op(previous) != ops::ADD || self.adds_in_place(previous))
+            && (tested.shape, tested.width) == (Shape::Registers, computed.width)
+            && graph.inputs(test).all(|input| input == previous)
+            && readers.all(reads_zero_or_sign)
+    }
+
+    fn note_origin(&mut self, node: NodeId) {
+        if let Some(origin) =
+            self.graph.origin(node).filter(|&origin| self.lines.last().is_none_or(|last| last.1 != origin))
+        {
+            self.lines.push((self.assembler.here(), origin));
+        }
+    }
+
+    fn finish(self) -> Code {
+        let Emitter { graph, cfg, layout, mut pool, .. } = self;
+        let (bytes, offsets) = self.assembler.finish();
+        let destination =
+            |edge| graph.target(edge).map(|block| offsets.label(Label(layout.destinations[cfg.index(block)].0)));
+        let mut labels = Vec::new();
+        for jump in
+            cfg.blocks().iter().map(|&block| graph.terminator(block)).filter(|&node| graph.op(node) == ops::IJMP)
+        {
+            let mut edges: Vec<(u32, u32)> =
+                graph.projs(jump).filter_map(|edge| Some((graph.proj_number(edge), destination(edge)?))).collect();
+            edges.sort_unstable();
+            match self.table_entries.get(&form(graph, jump).displacement).filter(|_| graph.attr(jump).detail.is_some())
+            {
+                Some(&entry) => {
+                    pool[entry as usize] = PoolEntry::JumpTable(control::jump_table(graph.cases(jump), &edges))
+                }
+                None => labels = edges,
+            }
+        }
+        let call_site = |(call, fork): &(Range<Mark>, NodeId)| {
+            let handler = if let Some(Detail::Handler(handler)) = graph.detail_of(*fork) {
+                handler.clone()
+            } else {
+                Default::default()
+            };
+            let landing_pad = destination(graph.find_proj(*fork, 1)?)?;
+            Some(CallSite {
+                start: offsets.of(call.start),
+                end: offsets.of(call.end),
+                landing_pad,
+                clauses: handler.clauses,
+                cleanup: handler.cleanup,
+            })
+        };
+        let call_sites: Vec<CallSite> = self.call_sites.iter().filter_map(call_site).collect();
+        let personality = graph.header().personality.filter(|_| !call_sites.is_empty());
+        let mut lines: Vec<(u32, u32)> =
+            self.lines.iter().map(|&(mark, origin)| (offsets.of(mark), origin.index() as u32)).collect();
+        lines.dedup_by(|later, earlier| {
+            later.0 == earlier.0 && {
+                *earlier = *later;
+                true
+            }
+        });
+        lines.retain(|line| (line.0 as usize) < bytes.len());
+        let unwind = self.unwind.into_iter().map(|(mark, step)| (offsets.of(mark), step));
+        Code {
+            align: ALIGNMENT,
+            relocations: self
+                .relocations
+                .into_iter()
+                .map(|(mark, relocation)| Relocation { offset: offsets.of(mark), ..relocation })
+                .collect(),
+            unwind: unwind.filter(|step| (step.0 as usize) < bytes.len()).collect(),
+            exceptions: personality.map(|personality| ExceptionTable {
+                personality,
+                call_sites,
+                types: self.exception_types.into_iter().collect(),
+            }),
+            origin_table: graph.positions().collect(),
+            splices: Vec::new(),
+            bytes,
+            pool,
+            labels,
+            lines,
+        }
+    }
+}
+
+/// Whether a node may stand between a writer of the flags and their reader.
+fn keeps_flags(graph: &Graph, node: NodeId) -> bool {
+    use ops::{CONST, FLOAD, FZERO, LEA, LOAD, TYPE_ID, UNDEF};
+    matches!(
+        graph.op(node),
+        Op::COPY | Op::PERM | Op::SPILL | Op::RELOAD | Op::KEEP | CONST | FZERO | UNDEF | TYPE_ID | LEA | LOAD | FLOAD
+    )
+}
