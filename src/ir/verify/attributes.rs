@@ -3,7 +3,7 @@
 use super::Checked;
 use crate::ir::{
     Attr, AttrKind, Attributes, Conversion, Detail, Expectation, Graph, NodeFlags, NodeId, Op, Ordering, Overflow,
-    Relation, SymbolicKind, Update,
+    Placement, Relation, SymbolicKind, Update,
 };
 
 pub fn check(graph: &Graph, node: NodeId) -> Checked {
@@ -32,7 +32,7 @@ fn are_sound(graph: &Graph, node: NodeId) -> bool {
                 _ => only_bits && u128::from(bits) <= mask,
             }
         }
-        AttrKind::Number => only_bits && bits <= u32::MAX.into(),
+        AttrKind::Number => only_bits && (bits <= u32::MAX.into() || graph.placement() == Placement::Scheduled),
         AttrKind::Symbolic if extra == SymbolicKind::Address as u32 => symbol.is_some() && detail.is_none(),
         AttrKind::Symbolic => extra < SymbolicKind::ALL.len() as u32 && symbol.is_none() && is_named,
         AttrKind::Symbol => attr == Attr { symbol, ..Attr::NONE },
