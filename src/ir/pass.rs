@@ -40,6 +40,8 @@ pub struct Pass {
     pub establishes: State,
     pub needs_placement: bool,
     pub keeps_placement: bool,
+    /// Whether it runs only along with the verifier.
+    pub is_verifying: bool,
     pub options: &'static [PassOption],
     /// A cheap test that lets the schedule skip the pass, and all that it requires.
     pub applies: fn(&Graph) -> bool,
@@ -63,6 +65,7 @@ impl Pass {
             establishes: State::empty(),
             needs_placement: false,
             keeps_placement: false,
+            is_verifying: false,
             options: &[],
             applies: |_| true,
         }
@@ -71,6 +74,11 @@ impl Pass {
     /// Runs at every level and cannot be disabled.
     pub const fn required(self) -> Pass {
         Pass { level: Level::O0, ..self }
+    }
+
+    /// Changes nothing, and runs only along with the verifier.
+    pub const fn verifying(self) -> Pass {
+        Pass { is_verifying: true, ..self.required() }
     }
 
     /// Runs only at -O2.

@@ -52,9 +52,14 @@ impl Stage {
                 lower::booleans::LOWER_BOOLEANS,
             ],
             Stage::Select => &[x86::SELECT],
-            Stage::Allocate => {
-                &[x86::allocate::SPILL, x86::allocate::ASSIGN, x86::allocate::CLEAN_UP, x86::allocate::PACK_SLOTS]
-            }
+            Stage::Allocate => &[
+                x86::allocate::RECORD_USES,
+                x86::allocate::SPILL,
+                x86::allocate::ASSIGN,
+                x86::allocate::CLEAN_UP,
+                x86::allocate::PACK_SLOTS,
+                x86::allocate::CHECK_ALLOCATION,
+            ],
             Stage::Emit => &[x86::EMIT],
         }
     }
@@ -91,6 +96,7 @@ pub fn prepare_world(world: &mut World) {
     world.init_resource::<analysis::loops::Loops>();
     world.init_resource::<analysis::frequency::Frequencies>();
     world.init_resource::<x86::allocate::Plan>();
+    world.init_resource::<x86::allocate::Unallocated>();
     world.init_resource::<analysis::outs::Outs>();
     world.init_resource::<analysis::variables::Variables>();
 }

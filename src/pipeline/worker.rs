@@ -200,7 +200,11 @@ impl Worker {
 
     fn run_stage(&mut self, stage: Stage) -> Result<(), StageError> {
         after_pass(&mut self.graphs.world);
-        let passes = stage.passes().iter().copied().filter(|pass| self.setup.enables(pass.name, pass.level));
+        let passes = stage
+            .passes()
+            .iter()
+            .copied()
+            .filter(|pass| self.setup.enables(pass.name, pass.level) && (self.setup.verify || !pass.is_verifying));
         self.schedules[stage as usize].get_or_insert_with(|| stage_schedule(passes)).run(&mut self.graphs.world);
         self.check()
     }

@@ -94,7 +94,15 @@ impl Region {
             let target = graph.target(edge).filter(|target| !inner.contains(target))?;
             Some(Leaving { edge, target, values: values_on(graph, edge) })
         });
-        Region { leaving: leaving.collect(), blocks, nodes, order, copies: Vec::new(), rank, kept: graph.input_count(graph.end()) }
+        Region {
+            leaving: leaving.collect(),
+            blocks,
+            nodes,
+            order,
+            copies: Vec::new(),
+            rank,
+            kept: graph.input_count(graph.end()),
+        }
     }
 
     /// A node's twin in one version.

@@ -5,6 +5,7 @@
 //! `cleanup` removes those that turned out useless; and `slots` packs the spill slots.
 
 mod assign;
+mod check;
 mod cleanup;
 mod coalesce;
 mod entry_set;
@@ -19,6 +20,7 @@ mod transfers;
 pub(super) use self::liveness::jump_positions;
 pub use self::{
     assign::ASSIGN,
+    check::{CHECK_ALLOCATION, RECORD_USES, Unallocated},
     cleanup::CLEAN_UP,
     plan::Plan,
     slots::{PACK_SLOTS, SpillSlot},
