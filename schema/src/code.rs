@@ -112,8 +112,6 @@ record! {
         Text(String),
         /// The name of the symbol in this slot.
         Symbol(u32),
-        /// A label at this code offset.
-        Label(u32),
         /// A number that is the same within this statement and different in every other.
         Unique,
     }

@@ -42,6 +42,7 @@ impl Stage {
                 lower::selections::LOWER_SELECTIONS,
                 lower::block_copies::LOWER_BLOCK_COPIES,
                 lower::resume::LOWER_RESUME,
+                x86::LOWER_ASM_GOTO,
                 lower::switches::LOWER_SWITCHES,
                 lower::narrow_integers::LOWER_NARROW_INTEGERS,
                 lower::library_calls::LOWER_TO_CALLS,

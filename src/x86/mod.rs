@@ -5,6 +5,7 @@ pub mod allocate;
 mod demands;
 mod emit;
 mod form;
+mod inline_asm;
 pub mod object;
 mod ops;
 mod registers;
@@ -13,6 +14,7 @@ mod select;
 
 pub use self::{
     emit::{EMIT, Emitted},
+    inline_asm::labels::LOWER_ASM_GOTO,
     scalarize::SCALARIZE,
     select::SELECT,
 };

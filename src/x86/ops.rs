@@ -259,6 +259,9 @@ machine_ops! {
     127 X87_SQRT "X87Sqrt" Bare [EFFECT] plain: [Fsqrt];
     128 X87_COMPARE "X87Compare" Special [EFFECT];
     129 VOLATILE "Volatile" Special [EFFECT];
+
+    130 ASM_TEXT "AsmText" Special [EFFECT];
+    131 ASM "Asm" Special [EFFECT FIXED];
 }
 
 // A row is found by its number.

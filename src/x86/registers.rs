@@ -14,6 +14,7 @@ pub const NAMES: [&str; 32] = [
 pub const RAX: Register = Register(0);
 pub const RCX: Register = Register(1);
 pub const RDX: Register = Register(2);
+pub const RBX: Register = Register(3);
 pub const RSP: Register = Register(4);
 pub const RBP: Register = Register(5);
 pub const RSI: Register = Register(6);

@@ -7,11 +7,12 @@ mod frame;
 mod layout;
 mod moves;
 mod special;
+mod splices;
 
 use std::ops::Range;
 
 use bevy_ecs::prelude::*;
-use firn_schema::{CallSite, Code, ExceptionTable, PoolEntry, Relocation, UnwindStep};
+use firn_schema::{CallSite, Code, ExceptionTable, PoolEntry, Relocation, Splice, SplicePiece, UnwindStep};
 use hashbrown::HashMap;
 use indexmap::IndexSet;
 
@@ -58,6 +59,9 @@ struct Emitter<'a, 'w> {
     /// Each with its Try.
     call_sites: Vec<(Range<Mark>, NodeId)>,
     exception_types: IndexSet<Option<u32>>,
+    /// The text of the next inline assembly statement.
+    assembly: Vec<SplicePiece>,
+    splices: Vec<(Mark, Vec<SplicePiece>)>,
     /// Where to go if the canary has been overwritten.
     smashed: Option<Label>,
     error: Option<String>,
@@ -90,6 +94,8 @@ fn encode_function(graph: &Graph) -> Result<Code, String> {
         last_call: Mark::default()..Mark::default(),
         call_sites: Vec::new(),
         exception_types: IndexSet::new(),
+        assembly: Vec::new(),
+        splices: Vec::new(),
         smashed: None,
         error: None,
     };
@@ -248,7 +254,11 @@ impl Emitter<'_, '_> {
                 types: self.exception_types.into_iter().collect(),
             }),
             origin_table: graph.positions().collect(),
-            splices: Vec::new(),
+            splices: self
+                .splices
+                .into_iter()
+                .map(|(mark, pieces)| Splice { offset: offsets.of(mark), pieces })
+                .collect(),
             bytes,
             pool,
             labels,

@@ -40,6 +40,8 @@ impl Emitter<'_, '_> {
             }
             ops::ADD if matches!(form.shape, Shape::Registers | Shape::Immediate) => self.add(node, form),
             ops::CALL => self.call(node, [Code::Call_rel32_64, Code::Call_rm64]),
+            ops::ASM_TEXT => self.assembly_text(node),
+            ops::ASM => self.assembly_statement(node),
             ops::TLS_CALL => self.tls_call(node),
             ops::SET_JUMP => self.set_jump(),
             ops::LONG_JUMP => {

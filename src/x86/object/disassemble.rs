@@ -89,7 +89,6 @@ impl<'a> Disassembler<'a> {
 
     fn spliced_labels(&self, function: &Function) -> impl Iterator<Item = u32> {
         function.code.splices.iter().flat_map(|splice| &splice.pieces).filter_map(|piece| match *piece {
-            SplicePiece::Label(offset) => Some(offset),
             SplicePiece::Symbol(slot) => match self.slot(function, slot) {
                 Place::Code { offset, .. } => Some(offset),
                 Place::Name(_) => None,
@@ -113,7 +112,6 @@ impl<'a> Disassembler<'a> {
                 SplicePiece::Symbol(slot) => {
                     write!(out, "{}", spell_place(&self.layout.names, self.slot(function, *slot)))?
                 }
-                SplicePiece::Label(offset) => write!(out, "{}", self.label(function, *offset))?,
                 SplicePiece::Unique => write!(out, "{}", self.statements)?,
             }
         }

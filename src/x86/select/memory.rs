@@ -16,6 +16,7 @@ impl Selector<'_, '_> {
         match self.graph.op(node) {
             Op::STORE => self.store(node),
             Op::CALL => self.call(node),
+            Op::ASM => self.inline_assembly(node),
             Op::ORDERED_LOAD => self.ordered_load(node),
             Op::ATOMIC | Op::COMPARE_SWAP => self.atomic(node),
             Op::FENCE if attr.access().ordering == Ordering::Sequential => {

@@ -5,6 +5,7 @@
 //! replaced by its own machine node. One that its users absorbed is never selected.
 
 mod address;
+mod assembly;
 mod call;
 mod compare;
 mod constants;
