@@ -1,25 +1,118 @@
-//! Gives each floating node a block, by Click's "Global Code Motion" (1995).
+//! Gives each floating node a block, by Click's "Global Code Motion" (1995): as late as possible, unless a block in
+//! front of a loop runs less often.
 
-use bevy_ecs::system::Res;
+use bevy_ecs::system::{Res, SystemParam};
 
-use crate::ir::{Cfg, Dominators, Graph, Pass, Placement, State, find_places, system};
+use crate::{
+    analysis::{frequency::Frequencies, loops::Loops},
+    ir::{
+        BlockIndex, Cfg, Choice, Conversion, Dominators, Graph, Mode, NodeId, NodeSet, Op, Pass, Placement, State,
+        find_places, system,
+    },
+};
 
 /// Runs whenever a pass needs placement.
 pub const PLACE: Pass =
-    Pass::new("place", "Moves each floating node to a block that dominates its uses", || system(place))
-        .required()
-        .requires(State::NO_CRITICAL_EDGES.union(State::CONSISTENT_DOMINANCE))
-        .preserves(State::all())
-        .keeps_placement();
+    Pass::new("place", "Moves each floating node to the least often run block that dominates its uses", || {
+        system(place)
+    })
+    .required()
+    .requires(State::NO_CRITICAL_EDGES.union(State::CONSISTENT_DOMINANCE).union(State::CONSISTENT_LOOPINFO))
+    .preserves(State::all())
+    .keeps_placement();
 
-fn place(mut graph: Graph, cfg: Res<Cfg>, dominators: Res<Dominators>) {
-    let live = graph.live_nodes(&cfg);
-    graph.drop_dead_phis(&cfg, &live);
-    let places = find_places(&graph, &cfg, &dominators, &live, |choice| choice.latest);
+/// A hoisted value takes a register all through the loop, so it must save at least this share of its runs.
+const LEAST_SAVING: f32 = 0.4;
+/// How many loops a node is lifted out of at most, which keeps deep nests linear.
+const MAX_LEVELS: usize = 8;
+
+/// What the choice of a block depends on.
+#[derive(SystemParam)]
+pub struct Terrain<'w> {
+    pub cfg: Res<'w, Cfg>,
+    pub dominators: Res<'w, Dominators>,
+    pub loops: Res<'w, Loops>,
+    pub frequencies: Res<'w, Frequencies>,
+}
+
+fn place(mut graph: Graph, terrain: Terrain) {
+    let live = graph.live_nodes(&terrain.cfg);
+    graph.drop_dead_phis(&terrain.cfg, &live);
+    let computed = if terrain.loops.is_empty() { NodeSet::default() } else { computed_nodes(&graph, &live) };
+    let places = find_places(&graph, &terrain.cfg, &terrain.dominators, &live, |choice| {
+        terrain.best_block(&graph, choice, computed.contains(choice.node))
+    });
     for &node in &live {
         if !graph.is_pinned(node) {
-            graph.set_block(node, cfg.block(places[node]));
+            graph.set_block(node, terrain.cfg.block(places[node]));
         }
     }
     graph.set_placement(Placement::Placed);
+}
+
+impl Terrain<'_> {
+    /// The block for a node, which takes an instruction of its own if it `is_computed`.
+    pub fn best_block(&self, graph: &Graph, choice: Choice, is_computed: bool) -> BlockIndex {
+        let Choice { node, earliest, latest } = choice;
+        if earliest == latest || self.loops.innermost(latest).is_none() || graph.mode(node) == Mode::Bool {
+            return latest;
+        }
+        let mut best = self.before_back_edge(graph, latest).unwrap_or(latest);
+        let enclosing = std::iter::successors(self.loops.innermost(latest), |&inner| self.loops.parent(inner));
+        for enclosing in enclosing.take(if is_computed { MAX_LEVELS } else { 0 }) {
+            let before = self.dominators.parent(self.loops.header(enclosing));
+            let is_allowed = |&before: &BlockIndex| {
+                self.dominators.dominates(earliest, before) && self.dominators.dominates(before, latest)
+            };
+            let Some(before) = before.filter(is_allowed) else { break };
+            if self.frequencies.block(before) < (1.0 - LEAST_SAVING) * self.frequencies.block(best) {
+                best = before;
+            }
+        }
+        best
+    }
+
+    /// The branch before an otherwise empty back edge. Code on the edge would cost each iteration a jump.
+    fn before_back_edge(&self, graph: &Graph, latch: BlockIndex) -> Option<BlockIndex> {
+        let (&[source], &[header]) = (self.cfg.predecessors(latch), self.cfg.successors(latch)) else { return None };
+        let (before, block) = (self.cfg.block(source), self.cfg.block(latch));
+        let is_usual = self.frequencies.block(latch) > 0.6 * self.frequencies.block(source);
+        let is_empty = graph.memory_at_end(block) == graph.memory_at_end(before);
+        (header <= source && is_usual && is_empty && graph.op(graph.terminator(before)) == Op::COND).then_some(source)
+    }
+}
+
+/// Whether the selector makes one node part of the instruction for another, at no cost.
+pub fn is_absorbed(graph: &Graph, node: NodeId, user: NodeId, position: usize) -> bool {
+    match (graph.op(node), graph.op(user), position) {
+        (Op::OFFSET, Op::LOAD | Op::STORE, 1) => graph.op(graph.input(node, 0)) != Op::SYM_CONST,
+        (Op::OFFSET, Op::OFFSET, 0) => {
+            graph.op(graph.input(user, 1)) == Op::CONST && graph.op(graph.input(node, 0)) != Op::SYM_CONST
+        }
+        (Op::SHL, Op::OFFSET, 1) => graph.with_constant(node, Op::SHL).is_some_and(|(_, count)| count <= 3),
+        _ => false,
+    }
+}
+
+/// Whether a node is no dearer than the copy that its value would need anyway.
+pub fn is_free(graph: &Graph, node: NodeId) -> bool {
+    let keeps_register = |conv| match graph.attr(conv).conversion() {
+        Conversion::Truncate => true,
+        Conversion::Bitcast => graph.mode(conv).is_float() == graph.mode(graph.input(conv, 0)).is_float(),
+        _ => false,
+    };
+    graph.with_constant(node, Op::OFFSET).is_some() || graph.op(node) == Op::CONV && keeps_register(node)
+}
+
+/// The nodes that take an instruction of their own.
+fn computed_nodes(graph: &Graph, live: &[NodeId]) -> NodeSet {
+    let mut computed = NodeSet::with_capacity(graph.id_count());
+    for &user in live {
+        for (position, input) in graph.inputs(user).enumerate() {
+            if !computed.contains(input) && !is_absorbed(graph, input, user, position) && !is_free(graph, input) {
+                computed.insert(input);
+            }
+        }
+    }
+    computed
 }

@@ -34,8 +34,8 @@ impl Stage {
     pub fn passes(self) -> &'static [Pass] {
         match self {
             Stage::Import => &[],
-            Stage::Simplify => &[],
-            Stage::Optimize => &[],
+            Stage::Simplify => &[opt::local::LOCAL, opt::control_flow::CONTROL_FLOW, opt::threading::THREAD_JUMPS, opt::local::LOCAL, opt::control_flow::CONTROL_FLOW],
+            Stage::Optimize => &[opt::local::LOCAL, opt::known_branches::KNOWN_BRANCHES, opt::control_flow::CONTROL_FLOW, opt::threading::THREAD_JUMPS, opt::local::LOCAL, opt::control_flow::CONTROL_FLOW, opt::if_conversion::IF_CONVERT, opt::control_flow::CONTROL_FLOW],
             Stage::Lower => &[
                 x86::SCALARIZE,
                 lower::checks::LOWER_CHECKS,
@@ -45,14 +45,16 @@ impl Stage {
                 x86::LOWER_ASM_GOTO,
                 lower::switches::LOWER_SWITCHES,
                 lower::narrow_integers::LOWER_NARROW_INTEGERS,
+lower::constant_arithmetic::CONSTANT_ARITHMETIC,
                 lower::library_calls::LOWER_TO_CALLS,
                 lower::float_conversions::LOWER_FLOAT_CONVERSIONS,
                 lower::wide_integers::LOWER_WIDE_INTEGERS,
                 lower::popcount::LOWER_POPCOUNT,
                 lower::markers::LOWER_MARKERS,
+                opt::local::LATE_LOCAL,
                 lower::booleans::LOWER_BOOLEANS,
             ],
-            Stage::Select => &[x86::SELECT],
+            Stage::Select => &[opt::sink::SINK, x86::SELECT],
             Stage::Allocate => &[
                 x86::allocate::RECORD_USES,
                 x86::allocate::SPILL,
@@ -67,7 +69,18 @@ impl Stage {
 }
 
 /// The rules that simplify nodes as they are built.
-pub const RULE_SETS: &[RuleSet] = &[];
+pub const RULE_SETS: &[RuleSet] = &[
+    opt::rules::folding::RULES,
+    opt::rules::arithmetic::RULES,
+    opt::rules::divisions::RULES,
+    opt::rules::bitwise::RULES,
+    opt::rules::shifts::RULES,
+    opt::rules::conversions::RULES,
+    opt::rules::comparisons::RULES,
+    opt::rules::choices::RULES,
+    opt::rules::addresses::RULES,
+    opt::rules::floats::RULES,
+];
 
 /// The name under which merging equal nodes can be disabled.
 pub const VALUE_NUMBERING: &str = "value-numbering";

@@ -1,0 +1,302 @@
+//! Cleans up control flow: merges blocks that follow each other, skips empty ones, and drops choices between edges that
+//! lead to the same place.
+
+use bevy_ecs::system::Res;
+use firn_schema::Case;
+use hashbrown::HashSet;
+use smallvec::SmallVec;
+
+use super::{
+    branches::{edge_of, expectation, take_successor},
+    rules::comparisons::merge,
+};
+use crate::ir::{
+    Attr, Cfg, Detail, Expectation, Graph, Mode, NodeId, NodeSet, Op, Pass, Reason, Relation, RewriteKind, State,
+    system,
+};
+
+/// One sweep in reverse postorder, so that each block finds its predecessors clean.
+pub const CONTROL_FLOW: Pass =
+    Pass::new("control-flow", "Merges blocks, skips empty ones and drops needless branches", || system(clean_up))
+        .requires(State::CONSISTENT_DOMINANCE);
+
+const STRAIGHTEN: Reason = Reason::new("straighten", RewriteKind::Straighten);
+const EMPTY_BLOCK: Reason = Reason::new("empty-block", RewriteKind::Straighten);
+const SAME_TARGET: Reason = Reason::new("same-target", RewriteKind::IfSimplify);
+const NEVER_TAKEN: Reason = Reason::new("never-taken", RewriteKind::IfSimplify);
+const SINGLE_CASE: Reason = Reason::new("single-case", RewriteKind::IfSimplify);
+const MERGE_BRANCHES: Reason = Reason::new("merge-branches", RewriteKind::IfSimplify);
+
+/// Each round at a block undoes one more level of nesting.
+const MAX_ROUNDS: usize = 8;
+
+fn clean_up(mut graph: Graph, cfg: Res<Cfg>) {
+    let live = graph.live_nodes(&cfg);
+    graph.drop_dead_phis(&cfg, &live);
+    let occupied = occupied_blocks(&graph, &live);
+    let mut cleaner = Cleaner { graph: &mut graph, occupied, forks: NodeSet::default() };
+    for index in cfg.indices().skip(1) {
+        let is_header = cfg.predecessors(index).iter().any(|&source| source >= index);
+        cleaner.clean(cfg.block(index), is_header);
+    }
+    for index in cfg.indices().filter(|&index| cfg.predecessors(index).iter().any(|&source| source >= index)) {
+        cleaner.skip_empty_predecessors(cfg.block(index), true);
+    }
+}
+
+/// The blocks that hold more than a terminator and phis that only the phis of their successors read.
+pub fn occupied_blocks(graph: &Graph, live: &[NodeId]) -> NodeSet {
+    let mut occupied = NodeSet::with_capacity(graph.id_count());
+    occupied.insert(graph.entry());
+    for &node in live {
+        let (op, is_pinned) = (graph.op(node), graph.is_pinned(node));
+        let is_terminator = is_pinned && graph.find_terminator(graph.block(node)) == Some(node);
+        if is_pinned && !is_terminator && !matches!(op, Op::PHI | Op::PROJ) {
+            occupied.insert(graph.block(node));
+        }
+        for (position, input) in graph.inputs(node).enumerate().filter(|&(_, input)| graph.op(input) == Op::PHI) {
+            let reader = match op {
+                Op::PHI => Some(graph.block(graph.input(graph.block(node), position))),
+                _ => (is_terminator && position == 0).then(|| graph.block(node)),
+            };
+            if reader != Some(graph.block(input)) {
+                occupied.insert(graph.block(input));
+            }
+        }
+    }
+    graph.inputs(graph.end()).filter(|&kept| graph.op(kept) == Op::BLOCK).for_each(|kept| _ = occupied.insert(kept));
+    occupied
+}
+
+/// Whether each phi of a block has the same value for two of its edges.
+pub fn phis_agree(graph: &Graph, block: NodeId, first: usize, second: usize) -> bool {
+    graph.phis(block).all(|phi| graph.input(phi, first) == graph.input(phi, second))
+}
+
+struct Cleaner<'a, 'w> {
+    graph: &'a mut Graph<'w>,
+    occupied: NodeSet,
+    /// Empty between uses.
+    forks: NodeSet,
+}
+
+impl Cleaner<'_, '_> {
+    fn clean(&mut self, block: NodeId, is_header: bool) {
+        for _ in 0..MAX_ROUNDS {
+            let edits = self.graph.control_edits();
+            self.drop_abandoned_edges(block);
+            if self.graph.input_count(block) > 1 && !is_header {
+                self.skip_empty_predecessors(block, false);
+                self.merge_parallel_edges(block);
+                self.merge_branches(block);
+            }
+            if self.graph.control_edits() == edits {
+                break;
+            }
+        }
+        if is_header {
+            return;
+        }
+        self.avoid_if_unreachable(block);
+        self.straighten(block);
+    }
+
+    fn drop_abandoned_edges(&mut self, block: NodeId) {
+        let graph = &mut *self.graph;
+        let taken: SmallVec<[bool; 16]> =
+            (0..graph.input_count(block)).map(|position| graph.predecessor(block, position).is_some()).collect();
+        if taken.contains(&false) && taken.contains(&true) {
+            graph.retain_edges(block, |position| taken[position]);
+        }
+    }
+
+    fn straighten(&mut self, block: NodeId) {
+        let graph = &mut *self.graph;
+        if graph.input_count(block) != 1 {
+            return;
+        }
+        let Some(source) = graph.predecessor(block, 0) else { return };
+        if graph.op(graph.input(block, 0)) != Op::JMP || !graph.allows(STRAIGHTEN) {
+            return;
+        }
+        let had_phis = graph.phis(block).next().is_some();
+        graph.phi_list(block).into_iter().for_each(|phi| graph.replace(phi, graph.input(phi, 0)));
+        graph.replace(block, source);
+        if self.occupied.contains(block) || had_phis && graph.phis(source).next().is_some() {
+            self.occupied.insert(source);
+        }
+    }
+
+    /// A loop's header takes no more edges than it has, so that it keeps its one entry and its one latch.
+    fn skip_empty_predecessors(&mut self, block: NodeId, is_header: bool) {
+        let mut position = 0;
+        while position < self.graph.input_count(block) {
+            let is_skipped = |cleaner: &Self, &source: &NodeId| {
+                let graph = &*cleaner.graph;
+                graph.op(graph.input(block, position)) == Op::JMP
+                    && source != block
+                    && !cleaner.occupied.contains(source)
+                    && (graph.input_count(source) == 1 || !is_header)
+                    && graph.input_count(source) > 0
+                    && (0..graph.input_count(source)).all(|edge| graph.predecessor(source, edge).is_some())
+            };
+            match self.graph.predecessor(block, position).filter(|source| is_skipped(self, source)) {
+                Some(source) if self.graph.allows(EMPTY_BLOCK) => self.bypass(source, block, position),
+                _ => position += 1,
+            }
+        }
+    }
+
+    /// Leads the edges into an empty block straight to the block that it jumps to.
+    fn bypass(&mut self, empty: NodeId, block: NodeId, position: usize) {
+        let graph = &mut *self.graph;
+        let value_on = |graph: &Graph, phi, edge: usize| {
+            let value = graph.input(phi, position);
+            if graph.op(value) == Op::PHI && graph.block(value) == empty { graph.input(value, edge) } else { value }
+        };
+        for edge in 1..graph.input_count(empty) {
+            graph.add_edge_to(block, graph.input(empty, edge), |graph, phi| value_on(graph, phi, edge));
+        }
+        for phi in graph.phi_list(block) {
+            graph.set_input(phi, position, value_on(graph, phi, 0));
+        }
+        graph.set_input(block, position, graph.input(empty, 0));
+    }
+
+    /// Where several edges of one Cond or Switch enter a block with the same values, keeps one.
+    fn merge_parallel_edges(&mut self, block: NodeId) {
+        let graph = &mut *self.graph;
+        let fork_of = |graph: &Graph, edge| Some(graph.producer(edge)).filter(|&fork| fork != edge);
+        let mut has_parallel_edges = false;
+        for fork in graph.inputs(block).filter_map(|edge| fork_of(graph, edge)) {
+            has_parallel_edges |= !self.forks.insert(fork);
+        }
+        graph.inputs(block).for_each(|edge| _ = self.forks.remove(graph.producer(edge)));
+        if !has_parallel_edges {
+            return;
+        }
+        let mut groups: indexmap::IndexMap<SmallVec<[NodeId; 4]>, SmallVec<[NodeId; 2]>> = Default::default();
+        for (position, edge) in graph.inputs(block).enumerate() {
+            let fork = graph.producer(edge);
+            if matches!(graph.op(fork), Op::COND | Op::SWITCH) && graph.predecessor(block, position).is_some() {
+                let key = std::iter::once(fork).chain(graph.phis(block).map(|phi| graph.input(phi, position)));
+                groups.entry(key.collect()).or_default().push(edge);
+            }
+        }
+        let mut dropped: HashSet<NodeId> = HashSet::new();
+        for mut edges in groups.into_values().filter(|edges| edges.len() > 1) {
+            let fork = graph.producer(edges[0]);
+            if graph.find_terminator(graph.block(fork)) == Some(fork) && graph.allows(SAME_TARGET) {
+                edges.sort_unstable_by_key(|&edge| graph.proj_number(edge));
+                merge_edges(graph, fork, &edges);
+                dropped.extend(&edges[1..]);
+            }
+        }
+        let kept: Vec<bool> = graph.inputs(block).map(|edge| !dropped.contains(&edge)).collect();
+        if kept.contains(&false) {
+            graph.retain_edges(block, |position| kept[position]);
+        }
+    }
+
+    /// `if (a) if (b) goto x; goto block` => one branch, if a single comparison says `a && b`.
+    fn merge_branches(&mut self, block: NodeId) {
+        for position in 0..self.graph.input_count(block).min(64) {
+            let Some((outer, other_position)) = self.branch_before(block, position) else { continue };
+            let graph = &mut *self.graph;
+            let edge = graph.input(block, position);
+            let inner = graph.producer(edge);
+            graph.move_to(inner);
+            // The And of going on at the outer fork and of the inner condition, or the Or of leaving and the same.
+            let leaves_if_true = graph.proj_number(edge) == 1;
+            let mut first = graph.operand(outer, 0);
+            if (graph.proj_number(graph.input(block, other_position)) == 1) != leaves_if_true {
+                first = graph.apply(Op::NOT, first);
+            }
+            let op = if leaves_if_true { Op::OR } else { Op::AND };
+            if let Some(merged) = merge(graph, op, first, graph.operand(inner, 0))
+                && graph.allows(MERGE_BRANCHES)
+            {
+                let middle = graph.block(inner);
+                graph.set_operand(inner, 0, merged);
+                graph.always_take(graph.input(middle, 0));
+                self.straighten(middle);
+            }
+        }
+    }
+
+    /// If an edge comes from a Cond that is alone in its block, the Cond before that and the position of its other edge.
+    fn branch_before(&self, block: NodeId, position: usize) -> Option<(NodeId, usize)> {
+        let graph = &*self.graph;
+        let is_plain = |fork| {
+            graph.op(fork) == Op::COND
+                && expectation(graph, fork) == Expectation::Unknown
+                && graph.op(graph.operand(fork, 0)) == Op::CMP
+        };
+        let middle = graph.predecessor(block, position).filter(|&middle| !self.occupied.contains(middle))?;
+        if graph.input_count(middle) != 1 || graph.phis(middle).next().is_some() {
+            return None;
+        }
+        let (outer, inner) = (graph.terminator(graph.predecessor(middle, 0)?), graph.terminator(middle));
+        let subject = |fork| {
+            let left = graph.input(graph.operand(fork, 0), 0);
+            graph.with_constant(left, Op::ADD).map_or(left, |(value, _)| value)
+        };
+        if !is_plain(outer) || !is_plain(inner) || subject(outer) != subject(inner) {
+            return None;
+        }
+        let other = edge_of(graph, outer, 1 - graph.proj_number(graph.input(middle, 0)))?;
+        let other_position = graph.inputs(block).take(64).position(|edge| edge == other)?;
+        phis_agree(graph, block, position, other_position).then_some((outer, other_position))
+    }
+
+    /// A Cond never goes to a block that does nothing before it is Unreachable.
+    fn avoid_if_unreachable(&mut self, block: NodeId) {
+        let graph = &mut *self.graph;
+        if graph.op(graph.terminator(block)) != Op::UNREACHABLE || self.occupied.contains(block) {
+            return;
+        }
+        for position in 0..graph.input_count(block) {
+            let edge = graph.input(block, position);
+            if graph.op(graph.producer(edge)) == Op::COND && graph.predecessor(block, position).is_some() {
+                take_successor(graph, graph.producer(edge), 1 - graph.proj_number(edge), NEVER_TAKEN);
+            }
+        }
+    }
+}
+
+/// Lets the first of a fork's edges, which are sorted by number, stand for them all.
+fn merge_edges(graph: &mut Graph, fork: NodeId, edges: &[NodeId]) {
+    let numbers: Vec<u32> = edges.iter().map(|&edge| graph.proj_number(edge)).collect();
+    let mut cases: Vec<Case> = graph.cases(fork).to_vec();
+    for case in cases.iter_mut().filter(|case| numbers.binary_search(&case.successor).is_ok()) {
+        case.successor = numbers[0];
+    }
+    cases.retain(|case| case.successor != 0);
+    cases.dedup_by(|next, last| {
+        let continues = last.successor == next.successor && last.high + 1 == next.low;
+        if continues {
+            last.high = next.high;
+        }
+        continues
+    });
+    match cases[..] {
+        [] => graph.always_take(edges[0]),
+        [case] if graph.mode(graph.operand(fork, 0)) != Mode::Bool => branch_on_case(graph, fork, case),
+        _ => {
+            let detail = graph.intern(Detail::Cases(cases));
+            graph.set_attr(fork, Attr::detail(detail));
+        }
+    }
+}
+
+fn branch_on_case(graph: &mut Graph, switch: NodeId, case: Case) {
+    graph.requires(SINGLE_CASE);
+    graph.move_to(switch);
+    let distance = graph.combine_with(Op::SUB, graph.operand(switch, 0), case.low.into());
+    let span = graph.constant(graph.mode(distance), (case.high - case.low).into());
+    let matches = graph.compare(Relation::BELOW_EQUAL, distance, span);
+    let (inside, outside) = graph.branch(graph.input(switch, 0), matches, Expectation::Unknown);
+    for (number, edge) in [(case.successor, inside), (0, outside)] {
+        graph.find_proj(switch, number).into_iter().for_each(|old| graph.replace(old, edge));
+    }
+}

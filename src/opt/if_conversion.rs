@@ -1,0 +1,177 @@
+//! Turns a branch that only chooses between cheap values into Mux nodes.
+
+use bevy_ecs::system::Res;
+use smallvec::SmallVec;
+
+use super::{branches::expectation, place::is_free};
+use crate::{
+    analysis::known_bits::is_word,
+    ir::{
+        Cfg, Event, Expectation, Graph, IfConversion, Mode, NodeId, NodeMap, NodeSet, Op, OpFlags, Pass, PassOption,
+        Reason, RewriteKind, State, system,
+    },
+};
+
+const COST: PassOption =
+    PassOption { name: "cost", default: 6, summary: "The most instructions that may replace one branch" };
+
+/// Inner branches go first, so nested ones are converted in one sweep.
+pub const IF_CONVERT: Pass =
+    Pass::new("if-convert", "Turns branches between cheap values into Mux nodes", || system(if_convert))
+        .requires(State::CONSISTENT_DOMINANCE)
+        .options(&[COST])
+        .only_if(|graph| graph.may_contain(Op::COND));
+
+const CONVERT: Reason = Reason::new("if-convert", RewriteKind::IfConvert);
+
+/// How many blocks an arm may have, and how many times one join is looked at.
+const MAX_STEPS: usize = 8;
+
+fn if_convert(mut graph: Graph, cfg: Res<Cfg>) {
+    let live = graph.live_nodes(&cfg);
+    graph.drop_dead_phis(&cfg, &live);
+    let (mut busy, mut uses) = (NodeSet::with_capacity(graph.id_count()), NodeMap::filled(graph.id_count(), 0));
+    for &node in &live {
+        graph.inputs(node).for_each(|input| uses[input] += 1);
+        if graph.is_pinned(node) && !matches!(graph.op(node), Op::PHI | Op::PROJ) && !graph.has(node, OpFlags::CFOPCODE) {
+            busy.insert(graph.block(node));
+        }
+    }
+    let limit = graph.option(&COST).clamp(0, 1000) as u32;
+    let mut converter = Converter { graph: &mut graph, busy, uses, waiting: NodeMap::default(), limit };
+    for index in cfg.indices() {
+        let sources = cfg.predecessors(index);
+        if sources.len() > 1 && sources.iter().all(|&source| source < index) {
+            (0..MAX_STEPS).all(|_| converter.convert_at(cfg.block(index)));
+        }
+    }
+}
+
+struct Converter<'a, 'w> {
+    graph: &'a mut Graph<'w>,
+    /// The blocks with effects or loads.
+    busy: NodeSet,
+    uses: NodeMap<u32>,
+    /// For a Cond, the arm that has been seen at the join at hand.
+    waiting: NodeMap<Option<Arm>>,
+    limit: u32,
+}
+
+/// The straight path from a Cond to a join.
+#[derive(Clone, Copy)]
+struct Arm {
+    start: NodeId,
+    position: usize,
+    is_empty: bool,
+}
+
+impl Converter<'_, '_> {
+    fn arm(&self, join: NodeId, position: usize) -> Option<Arm> {
+        let graph = &*self.graph;
+        let mut arm = Arm { start: graph.input(join, position), position, is_empty: true };
+        for _ in 0..MAX_STEPS {
+            if graph.op(arm.start) != Op::JMP {
+                return (graph.op(graph.producer(arm.start)) == Op::COND).then_some(arm);
+            }
+            let block = Some(graph.block(arm.start)).filter(|&block| graph.input_count(block) == 1)?;
+            arm.is_empty &= !self.busy.contains(block) && graph.phis(block).next().is_none();
+            arm.start = graph.input(block, 0);
+        }
+        None
+    }
+
+    /// Returns whether another look may find more.
+    fn convert_at(&mut self, join: NodeId) -> bool {
+        let arms: SmallVec<[Arm; 4]> =
+            (0..self.graph.input_count(join)).filter_map(|position| self.arm(join, position)).collect();
+        let mut dropped: SmallVec<[usize; 4]> = SmallVec::new();
+        for &arm in &arms {
+            let cond = self.graph.producer(arm.start);
+            if let Some(first) = self.waiting[cond].replace(arm)
+                && self.convert(join, cond, first, arm)
+            {
+                dropped.push(arm.position);
+            }
+        }
+        arms.iter().for_each(|arm| self.waiting[self.graph.producer(self.graph.resolve(arm.start))] = None);
+        if dropped.is_empty() {
+            return false;
+        }
+        let graph = &mut *self.graph;
+        graph.retain_edges(join, |position| dropped.binary_search(&position).is_err());
+        if graph.input_count(join) > 1 {
+            return true;
+        }
+        for phi in graph.phi_list(join) {
+            self.uses[graph.input(phi, 0)] += self.uses[phi].saturating_sub(1);
+            graph.replace(phi, graph.input(phi, 0));
+        }
+        false
+    }
+
+    /// Lets the first arm carry the values of both.
+    fn convert(&mut self, join: NodeId, cond: NodeId, first: Arm, second: Arm) -> bool {
+        let (when_true, when_false) = match self.graph.proj_number(first.start) {
+            1 => (first.position, second.position),
+            _ => (second.position, first.position),
+        };
+        let choice = |phi| (phi, self.graph.input(phi, when_true), self.graph.input(phi, when_false));
+        let choices: SmallVec<[_; 4]> = self.graph.phis(join).map(choice).filter(|(_, a, b)| a != b).collect();
+        let outcome = if !first.is_empty || !second.is_empty {
+            IfConversion::HasEffects
+        } else if self.cost(cond, &choices).is_none_or(|cost| cost > self.limit) {
+            IfConversion::TooCostly
+        } else if self.graph.allows(CONVERT) {
+            IfConversion::Converted
+        } else {
+            return false;
+        };
+        let graph = &mut *self.graph;
+        graph.announce(Event::IfConversion { branch: cond, outcome });
+        if outcome != IfConversion::Converted {
+            return false;
+        }
+        for (phi, if_true, if_false) in choices {
+            graph.move_to(phi);
+            let mux = graph.mux(graph.operand(cond, 0), if_true, if_false);
+            self.uses[mux] += 1;
+            graph.set_input(phi, first.position, mux);
+        }
+        graph.always_take(first.start);
+        true
+    }
+
+    /// The Mux nodes, and the nodes that only they would need.
+    fn cost(&self, cond: NodeId, choices: &[(NodeId, NodeId, NodeId)]) -> Option<u32> {
+        let graph = &*self.graph;
+        let compared = graph.binary(graph.operand(cond, 0), Op::CMP);
+        let has_instruction = |&(phi, if_true, if_false): &(NodeId, NodeId, NodeId)| match graph.mode(phi) {
+            Mode::F32 | Mode::F64 => compared.is_some_and(|pair| pair.other_than(if_true) == Some(if_false)),
+            mode => is_word(mode),
+        };
+        if !choices.iter().all(has_instruction) || expectation(graph, cond) != Expectation::Unknown {
+            return choices.is_empty().then_some(0);
+        }
+        let mut cost = 2 * choices.len() as u32;
+        let mut needed: SmallVec<[NodeId; 16]> = choices.iter().flat_map(|&(_, a, b)| [a, b]).collect();
+        let mut next = 0;
+        while let Some(&node) = needed.get(next).filter(|_| cost <= self.limit && next < 64) {
+            next += 1;
+            let seen = needed[..next].iter().filter(|&&other| other == node).count() as u32;
+            if seen == self.uses[node].max(1) && !graph.is_pinned(node) && !graph.has(node, OpFlags::CONSTLIKE) {
+                cost += instruction_cost(graph, node)?;
+                needed.extend(graph.inputs(node));
+            }
+        }
+        Some(cost)
+    }
+}
+
+fn instruction_cost(graph: &Graph, node: NodeId) -> Option<u32> {
+    match graph.op(node) {
+        _ if graph.has(node, OpFlags::FRAGILE) || !is_word(graph.mode(node)) => None,
+        _ if is_free(graph, node) && graph.op(node) == Op::CONV => Some(0),
+        Op::MUL | Op::MUL_HIGH | Op::UMUL_HIGH | Op::POPCOUNT | Op::CLZ | Op::CTZ => Some(3),
+        _ => Some(1),
+    }
+}

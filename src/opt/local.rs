@@ -1,0 +1,96 @@
+//! Runs the rules and value numbering over a whole function, operands first, and follows the branches that they decide.
+//!
+//! One walk finds everything but what a loop's phi learns from its back edge, so few functions need a second.
+
+use bevy_ecs::system::Res;
+
+use super::branches::simplify_fork;
+use crate::ir::{BlockIndex, Cfg, Dominators, Graph, Mode, NodeId, Op, OpFlags, Pass, State, Table, system};
+
+/// Leaves unreachable code for the next pass that minds it.
+pub const LOCAL: Pass =
+    Pass::new("local", "Applies the rules, merges equal nodes and folds branches", || system(local))
+        .requires(State::CONSISTENT_DOMINANCE);
+
+/// The local pass in the form that suits the machine.
+pub const LATE_LOCAL: Pass =
+    Pass::new("late-local", "Applies the rules again, in the normal form for x86", || system(local))
+        .requires(State::CONSISTENT_DOMINANCE)
+        .establishes(State::NORMALISATION2);
+
+const MAX_ROUNDS: usize = 4;
+
+fn local(mut graph: Graph, cfg: Res<Cfg>, dominators: Res<Dominators>) {
+    let state = graph.state();
+    graph.set_state(state | State::OPTIMIZE_UNREACHABLE_CODE);
+    let mut walk = Walk { cfg: &cfg, dominators: &dominators, is_dead: Table::default(), phis: Vec::new() };
+    let control_edits = graph.control_edits();
+    for _ in 0..MAX_ROUNDS {
+        // Once an edge is gone the analyses no longer fit, and what is left falls to the pass's next turn.
+        if !walk.run(&mut graph) || graph.control_edits() != control_edits {
+            break;
+        }
+    }
+    graph.set_state(state);
+}
+
+struct Walk<'a> {
+    cfg: &'a Cfg,
+    dominators: &'a Dominators,
+    is_dead: Table<BlockIndex, bool>,
+    phis: Vec<NodeId>,
+}
+
+impl Walk<'_> {
+    /// Returns whether a phi has gone after its users were visited.
+    fn run(&mut self, graph: &mut Graph) -> bool {
+        let live = graph.live_nodes(self.cfg);
+        graph.drop_dead_phis(self.cfg, &live);
+        let (control_edits, mut current) = (graph.control_edits(), BlockIndex::ENTRY);
+        // The nodes come block by block, each run ending in its terminator, and then those that only back edges need.
+        for node in live {
+            let (op, mode) = (graph.op(node), graph.mode(node));
+            if graph.has(node, OpFlags::CFOPCODE) {
+                if !self.is_dead[current] {
+                    simplify_fork(graph, node);
+                }
+                current.0 += 1;
+                if graph.control_edits() != control_edits && (current.0 as usize) < self.cfg.blocks().len() {
+                    self.cut_dead_edges(graph, current);
+                }
+            } else if (mode.is_data() || mode == Mode::Memory) && !matches!(op, Op::PROJ | Op::ID) {
+                let simplified = graph.simplify(node);
+                if op == Op::PHI && simplified == node {
+                    self.phis.push(node);
+                }
+            }
+        }
+        let mut found_more = false;
+        for phi in self.phis.drain(..).rev() {
+            let block = self.cfg.index(graph.block(phi));
+            let has_back_edge = self.cfg.predecessors(block).iter().any(|&source| source >= block);
+            found_more |= (has_back_edge || found_more) && graph.op(phi) == Op::PHI && graph.simplify(phi) != phi;
+        }
+        found_more
+    }
+
+    /// Turns the edges into a block that can no longer be taken into Bad, so that its phis ignore them.
+    fn cut_dead_edges(&mut self, graph: &mut Graph, index: BlockIndex) {
+        let (block, sources) = (self.cfg.block(index), self.cfg.predecessors(index));
+        let is_cut = |graph: &Graph, position: usize| {
+            self.is_dead[sources[position]] || graph.predecessor(block, position).is_none()
+        };
+        if (0..sources.len()).all(|position| sources[position] >= index || is_cut(graph, position)) {
+            // An irreducible loop may still be entered from behind. Its edges stay, so that no value comes to need itself.
+            let is_entered = |&source: &BlockIndex| source > index && !self.dominators.dominates(index, source);
+            self.is_dead[index] = !sources.iter().any(is_entered);
+            return;
+        }
+        for position in 0..sources.len() {
+            if is_cut(graph, position) {
+                let bad = graph.bad(Mode::Control);
+                graph.set_input(block, position, bad);
+            }
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! The few identities that hold for every floating-point number.
+
+use super::{algebra, rule_set};
+use crate::{
+    analysis::evaluate::{exact_reciprocal, float_of},
+    ir::{Binary, Graph, NodeFlags, NodeId, Op, RewriteKind, Rule, RuleSet},
+};
+
+pub const RULES: RuleSet = rule_set(
+    "floats",
+    "Simplifies floating-point arithmetic without changing a result",
+    &[
+        algebra("float-identity", &[Op::FADD, Op::FSUB, Op::FMUL], float_identity),
+        Rule::new("float-reciprocal", RewriteKind::StrengthReduction, &[Op::FDIV], float_reciprocal),
+        algebra("float-sign-twice", &[Op::FNEG, Op::FABS], float_sign_twice),
+        algebra("float-add-negation", &[Op::FADD, Op::FSUB], float_add_negation),
+    ],
+);
+
+/// x - 0 => x, x + -0 => x, x * 1 => x, x * 2 => x + x
+fn float_identity(graph: &mut Graph, node: NodeId) -> Option<NodeId> {
+    let (op, mode) = (graph.op(node), graph.mode(node));
+    let (value, constant) = graph.with_constant(node, op).filter(|_| mode.is_float())?;
+    let ignores_sign = graph.flags(node).contains(NodeFlags::NO_SIGNED_ZEROS);
+    match op {
+        Op::FSUB => (constant == 0).then_some(value),
+        Op::FADD => (constant == 1 << (mode.bits() - 1) || constant == 0 && ignores_sign).then_some(value),
+        _ if Some(constant) == float_of(mode, 1) => Some(value),
+        _ => (Some(constant) == float_of(mode, 2)).then(|| graph.combine(Op::FADD, value, value)),
+    }
+}
+
+/// x / 2^k => x * 2^-k
+fn float_reciprocal(graph: &mut Graph, division: NodeId) -> Option<NodeId> {
+    let (value, divisor) = graph.with_constant(division, Op::FDIV)?;
+    Some(graph.combine_with(Op::FMUL, value, exact_reciprocal(graph.mode(division), divisor)?))
+}
+
+/// --x => x, and |-x| => |x|
+fn float_sign_twice(graph: &mut Graph, node: NodeId) -> Option<NodeId> {
+    let inner = graph.input(node, 0);
+    match (graph.op(node), graph.op(inner)) {
+        (Op::FNEG, Op::FNEG) => Some(graph.input(inner, 0)),
+        (Op::FABS, Op::FNEG | Op::FABS) => Some(graph.apply(Op::FABS, graph.input(inner, 0))),
+        _ => None,
+    }
+}
+
+/// x + -y => x - y, and x - -y => x + y
+fn float_add_negation(graph: &mut Graph, node: NodeId) -> Option<NodeId> {
+    let Binary { left, right } = graph.pair(node);
+    let negated = graph.unary(right, Op::FNEG)?;
+    Some(graph.combine(if graph.op(node) == Op::FADD { Op::FSUB } else { Op::FADD }, left, negated))
+}
