@@ -40,7 +40,8 @@ fn expand(mut graph: Graph, cfg: Res<Cfg>) {
 
 /// Factors up to nine are left to the selector, which has `lea` for them.
 fn multiply(graph: &mut Graph, value: NodeId, factor: u128) -> Option<NodeId> {
-    let (op, power) = [(Op::ADD, factor - 1), (Op::SUB, factor + 1)].into_iter().find(|pair| pair.1.is_power_of_two())?;
+    let (op, power) =
+        [(Op::ADD, factor - 1), (Op::SUB, factor + 1)].into_iter().find(|pair| pair.1.is_power_of_two())?;
     if factor <= 9 || power > graph.mode(value).mask() || !graph.allows(MULTIPLY) {
         return None;
     }
@@ -52,8 +53,11 @@ fn divide(graph: &mut Graph, op: Op, dividend: NodeId, divisor: u128) -> NodeId 
     let as_signed = signed(graph.mode(dividend), divisor);
     let is_signed = matches!(op, Op::DIV | Op::REM);
     let magnitude = if is_signed { as_signed.unsigned_abs() } else { divisor };
-    let quotient =
-        if is_signed { signed_quotient(graph, dividend, magnitude) } else { unsigned_quotient(graph, dividend, magnitude) };
+    let quotient = if is_signed {
+        signed_quotient(graph, dividend, magnitude)
+    } else {
+        unsigned_quotient(graph, dividend, magnitude)
+    };
     if matches!(op, Op::REM | Op::UREM) {
         let whole = graph.combine_with(Op::MUL, quotient, magnitude);
         return graph.combine(Op::SUB, dividend, whole);

@@ -94,13 +94,14 @@ fn cannot_fail(graph: &Graph, fragile: NodeId) -> bool {
         }
         Op::LOAD | Op::STORE => is_never_null(graph, graph.operand(fragile, 0)),
         Op::COPY_B => graph.operands(fragile).all(|address| is_never_null(graph, address)),
-        Op::BOUND => is_word(graph.mode(fragile)) && is_within_bounds(graph, fragile, |node| Interval::of(graph, node)),
+        Op::BOUND => is_word(graph.mode(fragile)) && is_within_bounds(graph, fragile),
         _ => !graph.has(fragile, OpFlags::FRAGILE),
     }
 }
 
 /// Whether a Bound passes for all the values that its operands can have.
-pub fn is_within_bounds(graph: &Graph, bound: NodeId, range: impl Fn(NodeId) -> Interval) -> bool {
-    let [index, lower, upper] = [0, 1, 2].map(|operand| range(graph.operand(bound, operand)).bounds(true));
+fn is_within_bounds(graph: &Graph, bound: NodeId) -> bool {
+    let [index, lower, upper] =
+        [0, 1, 2].map(|operand| Interval::of(graph, graph.operand(bound, operand)).bounds(true));
     lower.1 <= index.0 && index.1 < upper.0
 }

@@ -18,7 +18,7 @@ const COST: PassOption =
 /// Inner branches go first, so nested ones are converted in one sweep.
 pub const IF_CONVERT: Pass =
     Pass::new("if-convert", "Turns branches between cheap values into Mux nodes", || system(if_convert))
-        .requires(State::CONSISTENT_DOMINANCE)
+        .requires(State::CONSISTENT_DOMINANCE.union(State::ONE_RETURN))
         .options(&[COST])
         .only_if(|graph| graph.may_contain(Op::COND));
 
@@ -33,7 +33,8 @@ fn if_convert(mut graph: Graph, cfg: Res<Cfg>) {
     let (mut busy, mut uses) = (NodeSet::with_capacity(graph.id_count()), NodeMap::filled(graph.id_count(), 0));
     for &node in &live {
         graph.inputs(node).for_each(|input| uses[input] += 1);
-        if graph.is_pinned(node) && !matches!(graph.op(node), Op::PHI | Op::PROJ) && !graph.has(node, OpFlags::CFOPCODE) {
+        if graph.is_pinned(node) && !matches!(graph.op(node), Op::PHI | Op::PROJ) && !graph.has(node, OpFlags::CFOPCODE)
+        {
             busy.insert(graph.block(node));
         }
     }

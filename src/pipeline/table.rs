@@ -34,8 +34,32 @@ impl Stage {
     pub fn passes(self) -> &'static [Pass] {
         match self {
             Stage::Import => &[],
-            Stage::Simplify => &[opt::local::LOCAL, opt::control_flow::CONTROL_FLOW, opt::threading::THREAD_JUMPS, opt::local::LOCAL, opt::control_flow::CONTROL_FLOW],
-            Stage::Optimize => &[opt::local::LOCAL, opt::known_branches::KNOWN_BRANCHES, opt::control_flow::CONTROL_FLOW, opt::threading::THREAD_JUMPS, opt::local::LOCAL, opt::control_flow::CONTROL_FLOW, opt::if_conversion::IF_CONVERT, opt::control_flow::CONTROL_FLOW],
+            Stage::Simplify => &[
+                opt::local::LOCAL,
+                opt::control_flow::CONTROL_FLOW,
+                opt::threading::THREAD_JUMPS,
+                opt::local::LOCAL,
+                opt::control_flow::CONTROL_FLOW,
+            ],
+            Stage::Optimize => &[
+                opt::local::LOCAL,
+                opt::known_branches::KNOWN_BRANCHES,
+                opt::control_flow::CONTROL_FLOW,
+                opt::threading::THREAD_JUMPS,
+                opt::local::LOCAL,
+                opt::control_flow::CONTROL_FLOW,
+                opt::constant_propagation::PROPAGATE_CONSTANTS,
+                opt::confirm::CONFIRM,
+                opt::value_ranges::VALUE_RANGES,
+                opt::demanded_bits::DEMANDED_BITS,
+                opt::shared_divisions::SHARE_DIVISIONS,
+                opt::reassociate::REASSOCIATE,
+                opt::partial_redundancy::PARTIAL_REDUNDANCY,
+                opt::dead_code::DEAD_CODE,
+                opt::local::LOCAL,
+                opt::if_conversion::IF_CONVERT,
+                opt::control_flow::CONTROL_FLOW,
+            ],
             Stage::Lower => &[
                 x86::SCALARIZE,
                 lower::checks::LOWER_CHECKS,
@@ -45,13 +69,13 @@ impl Stage {
                 x86::LOWER_ASM_GOTO,
                 lower::switches::LOWER_SWITCHES,
                 lower::narrow_integers::LOWER_NARROW_INTEGERS,
-lower::constant_arithmetic::CONSTANT_ARITHMETIC,
+                lower::constant_arithmetic::CONSTANT_ARITHMETIC,
                 lower::library_calls::LOWER_TO_CALLS,
                 lower::float_conversions::LOWER_FLOAT_CONVERSIONS,
                 lower::wide_integers::LOWER_WIDE_INTEGERS,
                 lower::popcount::LOWER_POPCOUNT,
-                lower::markers::LOWER_MARKERS,
                 opt::local::LATE_LOCAL,
+                lower::markers::LOWER_MARKERS,
                 lower::booleans::LOWER_BOOLEANS,
             ],
             Stage::Select => &[opt::sink::SINK, x86::SELECT],
@@ -89,7 +113,10 @@ pub const VALUE_NUMBERING: &str = "value-numbering";
 pub const PROVIDERS: &[Pass] = &[
     opt::repair::REMOVE_UNREACHABLE,
     opt::repair::SPLIT_CRITICAL_EDGES,
+    opt::returns::MERGE_RETURNS,
     analysis::dominance::DOMINANCE,
+    analysis::postdominance::POSTDOMINANCE,
+    analysis::extended_blocks::EXTENDED_BLOCKS,
     analysis::loops::LOOP_INFO,
     analysis::outs::OUTS,
     analysis::variables::ENTITY_USAGE,
@@ -97,8 +124,14 @@ pub const PROVIDERS: &[Pass] = &[
 ];
 
 /// How the verifier checks what each analysis holds.
-pub const CLAIMS: &[crate::ir::verify::Claim] =
-    &[analysis::dominance::CLAIM, analysis::loops::CLAIM, analysis::outs::CLAIM, analysis::variables::CLAIM];
+pub const CLAIMS: &[crate::ir::verify::Claim] = &[
+    analysis::dominance::CLAIM,
+    analysis::postdominance::CLAIM,
+    analysis::extended_blocks::CLAIM,
+    analysis::loops::CLAIM,
+    analysis::outs::CLAIM,
+    analysis::variables::CLAIM,
+];
 
 /// The pass that runs on demand for those that need placement.
 pub const PLACEMENT: Pass = opt::place::PLACE;
@@ -107,6 +140,8 @@ pub const PLACEMENT: Pass = opt::place::PLACE;
 pub fn prepare_world(world: &mut World) {
     world.init_resource::<crate::ir::Cfg>();
     world.init_resource::<crate::ir::Dominators>();
+    world.init_resource::<analysis::postdominance::PostDominators>();
+    world.init_resource::<analysis::extended_blocks::ExtendedBlocks>();
     world.init_resource::<analysis::loops::Loops>();
     world.init_resource::<analysis::frequency::Frequencies>();
     world.init_resource::<x86::allocate::Plan>();

@@ -48,7 +48,9 @@ impl Arrival<'_, '_> {
         };
         match number {
             Some(number) => edge_of(graph, fork, number).map(|_| Route::Decided(number)),
-            None => (graph.op(fork) == Op::COND && self.brings_boolean(selector)).then_some(Route::Retested(self.position)),
+            None => {
+                (graph.op(fork) == Op::COND && self.brings_boolean(selector)).then_some(Route::Retested(self.position))
+            }
         }
     }
 

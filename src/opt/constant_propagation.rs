@@ -1,0 +1,183 @@
+//! Wegman and Zadeck's "Constant Propagation with Conditional Branches" (1991), on the lattice of known bits. It assumes
+//! that no code runs and every bit is constant until shown otherwise, so it sees through loops where rules cannot.
+
+use bevy_ecs::system::Res;
+
+use super::branches::{successor_for, take_successor};
+use crate::{
+    analysis::{
+        evaluate::evaluate,
+        interval::Interval,
+        known_bits::{KnownBits, is_word, low_bits},
+        outs::Outs,
+    },
+    ir::{Cfg, Graph, NodeId, NodeMap, NodeSet, Op, OpFlags, Pass, Reason, RewriteKind, State, system},
+};
+
+/// Without a phi there is nothing to assume.
+pub const PROPAGATE_CONSTANTS: Pass =
+    Pass::new("propagate-constants", "Finds the constants and known bits of phis", || system(propagate))
+        .costly()
+        .requires(State::CONSISTENT_DOMINANCE.union(State::CONSISTENT_OUTS))
+        .only_if(|graph| graph.may_contain(Op::PHI));
+
+const CONSTANT: Reason = Reason::new("propagated-constant", RewriteKind::ConstantFold);
+const BRANCH: Reason = Reason::new("propagated-branch", RewriteKind::IfSimplify);
+const MASK: Reason = Reason::new("propagated-mask", RewriteKind::Algebra);
+
+/// A phi that keeps changing is a counter, which would lose one bit a round. It keeps only its alignment, then nothing.
+const EXACT_CHANGES: u8 = 3;
+const ALIGNED_CHANGES: u8 = 5;
+/// A function that has not settled after this many sweeps is left alone.
+const MAX_SWEEPS: usize = 40;
+
+fn propagate(mut graph: Graph, cfg: Res<Cfg>, outs: Res<Outs>) {
+    let is_tracked = |&node: &NodeId| is_word(graph.mode(node)) || graph.has(node, OpFlags::CFOPCODE);
+    let nodes: Vec<NodeId> = outs.live().iter().copied().filter(is_tracked).collect();
+    let mut solver = Solver {
+        graph: &graph,
+        outs: &outs,
+        bits: NodeMap::filled(graph.id_count(), None),
+        changes: NodeMap::filled(graph.id_count(), 0),
+        reached: NodeSet::with_capacity(graph.id_count()),
+        settled: NodeSet::with_capacity(graph.id_count()),
+    };
+    solver.reached.insert(graph.entry());
+    if (0..MAX_SWEEPS).all(|_| solver.sweep(&nodes)) {
+        return;
+    }
+    let bits = solver.bits;
+    for &block in cfg.blocks() {
+        let fork = graph.terminator(block);
+        if matches!(graph.op(fork), Op::COND | Op::SWITCH)
+            && let Some(value) = constant(&graph, &bits, graph.operand(fork, 0))
+        {
+            let number = successor_for(&graph, fork, value);
+            take_successor(&mut graph, fork, number, BRANCH);
+        }
+    }
+    nodes.into_iter().for_each(|node| rewrite(&mut graph, &bits, node));
+}
+
+type Bits = NodeMap<Option<KnownBits>>;
+
+fn constant(graph: &Graph, bits: &Bits, node: NodeId) -> Option<u128> {
+    bits[node]?.constant(graph.mode(node)).map(u128::from)
+}
+
+fn rewrite(graph: &mut Graph, bits: &Bits, node: NodeId) {
+    if matches!(graph.op(node), Op::CONST | Op::ID) || graph.has(node, OpFlags::FRAGILE) {
+        return;
+    }
+    if let Some(value) = constant(graph, bits, node) {
+        if graph.allows(CONSTANT) {
+            let value = graph.constant(graph.mode(node), value);
+            graph.replace(node, value);
+        }
+    } else if let Some((value, mask)) = graph.with_constant(node, Op::AND)
+        && bits[value].is_some_and(|known| u128::from(known.possible(graph.mode(node))) & !mask == 0)
+        && graph.allows(MASK)
+    {
+        graph.replace(node, value);
+    }
+}
+
+struct Solver<'a, 'w> {
+    graph: &'a Graph<'w>,
+    outs: &'a Outs,
+    /// Nothing for a value that is not known to be computed yet.
+    bits: Bits,
+    changes: NodeMap<u8>,
+    /// The blocks and edges that can run.
+    reached: NodeSet,
+    /// The nodes that have been evaluated since their inputs last changed.
+    settled: NodeSet,
+}
+
+impl Solver<'_, '_> {
+    /// Returns whether it found anything to evaluate.
+    fn sweep(&mut self, nodes: &[NodeId]) -> bool {
+        let mut is_busy = false;
+        for &node in nodes {
+            if self.settled.insert(node) {
+                is_busy = true;
+                if self.graph.has(node, OpFlags::CFOPCODE) { self.follow(node) } else { self.update(node) }
+            }
+        }
+        is_busy
+    }
+
+    fn follow(&mut self, terminator: NodeId) {
+        let (graph, block) = (self.graph, self.graph.block(terminator));
+        let selector = matches!(graph.op(terminator), Op::COND | Op::SWITCH).then(|| graph.operand(terminator, 0));
+        if !self.reached.contains(block) || selector.is_some_and(|selector| self.known(selector).is_none()) {
+            return;
+        }
+        let value = selector.and_then(|selector| constant(graph, &self.bits, selector));
+        let taken = value.map(|value| successor_for(graph, terminator, value));
+        for edge in graph.out_edges(block) {
+            if taken.is_none_or(|number| number == graph.proj_number(edge))
+                && self.reached.insert(edge)
+                && let Some(target) = graph.target(edge)
+            {
+                if self.reached.insert(target) {
+                    self.settled.remove(graph.terminator(target));
+                }
+                graph.phis(target).for_each(|phi| _ = self.settled.remove(phi));
+            }
+        }
+    }
+
+    fn known(&self, value: NodeId) -> Option<KnownBits> {
+        if is_word(self.graph.mode(value)) { self.bits[value] } else { Some(KnownBits::default()) }
+    }
+
+    fn update(&mut self, node: NodeId) {
+        let Some(mut new) = self.evaluate(node) else { return };
+        let old = self.bits[node];
+        new = old.map_or(new, |old| old.meet(new));
+        if old == Some(new) {
+            return;
+        }
+        if self.graph.op(node) == Op::PHI {
+            self.changes[node] += 1;
+            if self.changes[node] > EXACT_CHANGES {
+                let aligned = if self.changes[node] > ALIGNED_CHANGES { 0 } else { new.zeros.trailing_ones() };
+                new = KnownBits { zeros: low_bits(aligned), ones: 0 };
+            }
+        }
+        self.bits[node] = Some(new);
+        self.outs.users(node).iter().for_each(|&user| _ = self.settled.remove(user));
+    }
+
+    fn evaluate(&self, node: NodeId) -> Option<KnownBits> {
+        let (graph, mode) = (self.graph, self.graph.mode(node));
+        if graph.op(node) == Op::PHI {
+            let arrivals = graph.inputs(node).zip(graph.inputs(graph.block(node)));
+            let values =
+                arrivals.filter(|&(_, edge)| self.reached.contains(edge)).filter_map(|(value, _)| self.bits[value]);
+            return values.reduce(KnownBits::meet);
+        }
+        if graph.is_pinned(node) && graph.op(node) != Op::CONFIRM || graph.op(node) == Op::FREEZE {
+            return Some(KnownBits::default());
+        }
+        if graph.inputs(node).any(|input| self.known(input).is_none()) {
+            return None;
+        }
+        if let Some(bit) = graph.unary(node, Op::MUX).and_then(|condition| constant(graph, &self.bits, condition)) {
+            return self.bits[graph.input(node, 2 - bit as usize)];
+        }
+        let exact =
+            evaluate(graph, node, |operand| constant(graph, &self.bits, operand)).or_else(|| self.compare(node));
+        let derive = || KnownBits::derive(graph, node, |operand| self.bits[operand].unwrap_or_default());
+        Some(exact.map_or_else(derive, |value| KnownBits::exactly(mode, value as u64)))
+    }
+
+    /// A comparison that the known bits of its left operand decide.
+    fn compare(&self, cmp: NodeId) -> Option<u128> {
+        let (relation, operands) = self.graph.comparison(cmp)?;
+        let (mode, known) = (self.graph.mode(operands.left), self.bits[operands.left]?);
+        let passing = Interval::satisfying(relation, mode, constant(self.graph, &self.bits, operands.right)? as u64)?;
+        Interval::new(mode, known.ones, known.possible(mode)).decides(passing).map(u128::from)
+    }
+}
