@@ -2,9 +2,15 @@
 //! `cargo test --test suite TOPIC::`.
 
 mod abi;
+mod batch;
+mod commands;
+mod corpus;
 mod driver;
+mod faults;
 mod files;
 mod import;
 mod linking;
 mod programs;
+mod reuse;
+mod slurm;
 mod support;

@@ -1,0 +1,175 @@
+//! Kills, full disks, damage and company: after each, resuming gives the objects of an undisturbed run.
+//!
+//! `FIRN_FAULT_ROUNDS` asks for more kills and more damaged stores.
+
+use std::{
+    fs,
+    io::Write,
+    thread,
+    time::{Duration, Instant},
+};
+
+use crate::{
+    corpus::{computed, distinct_functions, examples, skip},
+    support::{Scratch, assert_contains, describe, text},
+};
+
+fn rounds(default: u64) -> std::ops::Range<u64> {
+    0..std::env::var("FIRN_FAULT_ROUNDS").map_or(default, |rounds| rounds.parse().unwrap())
+}
+
+/// A number below `limit` that depends only on the seeds.
+fn random(seeds: [u64; 2], limit: usize) -> usize {
+    let hash = blake3::hash(&seeds.map(u64::to_le_bytes).concat());
+    usize::from_le_bytes(hash.as_bytes()[..8].try_into().unwrap()) % limit
+}
+
+/// The examples and some more, with their objects in `expected`, and how long that took.
+fn undisturbed() -> (Scratch, Duration) {
+    let scratch = examples();
+    (0..6).for_each(|seed| scratch.write(&format!("corpus/more/{seed}.ll"), distinct_functions(seed, 8)));
+    let start = Instant::now();
+    scratch.run("firn batch corpus --store undisturbed --out expected");
+    (scratch, start.elapsed())
+}
+
+/// Kills a command at a random moment within `time`.
+fn kill(scratch: &Scratch, arguments: &str, time: Duration, seed: u64) {
+    let mut child = scratch.start(arguments);
+    thread::sleep(time * random([seed, 0], 1000) as u32 / 1000);
+    child.kill().unwrap();
+    child.wait().unwrap();
+}
+
+#[test]
+fn a_killed_batch_resumes() {
+    let (scratch, time) = undisturbed();
+    let expected = scratch.files("expected");
+    for round in rounds(4) {
+        scratch.run("rm -rf .firn out; mkdir out");
+        kill(&scratch, "batch corpus --out out", time, 2 * round);
+        kill(&scratch, "batch corpus --out out", time, 2 * round + 1);
+        let mut objects = scratch.files("out").into_iter().filter(|(name, _)| name.ends_with(".o"));
+        assert!(objects.all(|(name, hash)| expected[&name] == hash), "round {round}");
+        scratch.run("firn batch corpus --out out; firn store verify");
+        assert_eq!(scratch.files("out"), expected, "round {round}");
+    }
+}
+
+#[test]
+fn no_kill_loses_a_finished_run() {
+    let (scratch, _) = undisturbed();
+    scratch.run("firn batch corpus; firn batch corpus -O0 --run other; firn store export other -o other.pack");
+    let start = Instant::now();
+    scratch.run("firn store gc");
+    let time = start.elapsed();
+    for round in rounds(6) {
+        kill(&scratch, ["store gc", "store import other.pack", "batch corpus"][round as usize % 3], time, round);
+        let resumed = scratch.json("rm -rf out; firn store verify >&2; firn resume default --out out --json");
+        assert_eq!(computed(&resumed), [0; 7], "round {round}");
+        assert_eq!(scratch.files("out"), scratch.files("expected"), "round {round}");
+        scratch.run("firn store forget other || true");
+    }
+}
+
+#[test]
+fn an_interrupt_says_how_to_go_on() {
+    let scratch = Scratch::with(&[("corpus/quick.ll", &distinct_functions(0, 2))]);
+    // The batch waits for this unit's text until it is interrupted.
+    scratch.run("mkfifo endless.ll");
+    let child = scratch.start("batch corpus endless.ll --run long -j1");
+    let pipe = fs::File::create(scratch.path("endless.ll")).unwrap();
+    scratch.run(&format!("kill -INT {}", child.id()));
+    let output = child.wait_with_output().unwrap();
+    drop(pipe);
+    assert_eq!(output.status.code(), Some(130));
+    assert_contains(&text(&output.stderr), "`firn resume long`");
+    assert_eq!(
+        scratch.json("firn status long --json")["units"],
+        serde_json::json!({"total": 2, "done": 1, "failed": 0})
+    );
+}
+
+#[test]
+fn damage_is_never_a_wrong_object() {
+    let (scratch, _) = undisturbed();
+    for round in rounds(4) {
+        scratch.run("rm -rf .firn out; cp -r undisturbed .firn");
+        // Half of the stores have been opened since they were written, so that sled no longer reads all of its log.
+        scratch.run(["true", "firn runs"][round as usize % 2]);
+        let mut bytes = fs::read(scratch.path(".firn/db/db")).unwrap();
+        let used = bytes.iter().rposition(|&byte| byte != 0).unwrap();
+        let at = random([round, 1], used);
+        match random([round, 2], 4) {
+            0 => bytes.truncate(at),
+            1 => bytes.iter_mut().skip(at).take(4096).for_each(|byte| *byte = 0),
+            _ => bytes[at] ^= 1 << random([round, 3], 8),
+        }
+        scratch.write(".firn/db/db", bytes);
+
+        let careless = scratch.shell("firn batch corpus --out out");
+        match careless.status.code() {
+            Some(0) => assert_eq!(scratch.files("out"), scratch.files("expected"), "round {round}"),
+            Some(1) => assert_contains(&text(&careless.stderr), "firn store verify --repair"),
+            _ => panic!("round {round}: {}", describe(&careless)),
+        }
+        scratch.run("firn store verify --repair; firn store verify; rm -rf out; firn batch corpus --out out");
+        assert_eq!(scratch.files("out"), scratch.files("expected"), "round {round}");
+    }
+}
+
+#[test]
+fn verify_names_damage() {
+    let scratch = examples();
+    scratch.run("firn batch corpus; truncate -s 20000 .firn/db/db");
+    assert_contains(&scratch.run("firn store verify || test $? = 1"), "the store is damaged");
+}
+
+#[test]
+fn a_full_disk_is_a_clear_error_and_the_store_survives() {
+    let (scratch, _) = undisturbed();
+    if !scratch.shell("mkdir small; unshare -rm mount -t tmpfs none small").status.success() {
+        return skip("this machine does not let a user mount a tmpfs in a namespace");
+    }
+    scratch.write(
+        "fill",
+        "mount -t tmpfs -o size=24m none small; export FIRN_STORE=small/store
+         firn batch corpus --until simplify
+         for free in 8000 1000 0; do
+             rm -f small/ballast; fallocate -l $(($(df --output=avail small | tail -n 1) - free))K small/ballast
+             if firn batch corpus 2>error; then exit 1; fi
+             grep -q 'is full' error
+         done
+         rm small/ballast; firn store verify; firn resume default --out out",
+    );
+    scratch.run("unshare -rm sh -e fill");
+    assert_eq!(scratch.files("out"), scratch.files("expected"));
+}
+
+#[test]
+fn parallel_compiles_and_collections_share_one_store() {
+    let (scratch, _) = undisturbed();
+    scratch.run(
+        "export FIRN_STORE=shared; mkdir -p out/more; firn batch corpus --until import; firn store forget default
+         for unit in $(cd corpus; find . -name '*.ll'); do firn compile corpus/$unit -o out/${unit%.ll}.o & jobs=\"$jobs $!\"; done
+         firn batch corpus --out batched & jobs=\"$jobs $!\"
+         for round in 1 2 3; do firn store gc; firn runs; done
+         for job in $jobs; do wait $job; done
+         firn store verify",
+    );
+    assert_eq!(scratch.files("out"), scratch.files("expected"));
+    assert_eq!(scratch.files("batched"), scratch.files("expected"));
+    assert_eq!(scratch.json("firn status compile --store shared --json")["units"]["done"], 11);
+}
+
+#[test]
+fn status_answers_while_a_batch_runs() {
+    let scratch = Scratch::with(&[("corpus/quick.ll", &distinct_functions(0, 2))]);
+    scratch.run("mkfifo slow.ll");
+    let mut child = scratch.start("batch corpus slow.ll -j1");
+    let mut pipe = fs::File::create(scratch.path("slow.ll")).unwrap();
+    assert_contains(&scratch.run("firn status default"), "1 of 2 units done, 1 to do");
+    pipe.write_all(distinct_functions(1, 1).as_bytes()).unwrap();
+    drop(pipe);
+    assert!(child.wait().unwrap().success());
+}
