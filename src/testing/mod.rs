@@ -4,10 +4,13 @@
 //! Its behaviour is what it prints and what that variable holds afterwards. `docs/testing.md` has the whole picture.
 
 mod file_test;
+mod generate;
 mod native;
 mod oracle;
+pub mod properties;
 
 pub use file_test::FileTest;
+pub use generate::{EXPRESSION, Generator, boundary_values};
 pub use native::Runner;
 pub use oracle::{Behaviour, Oracle, check_round_trip};
 

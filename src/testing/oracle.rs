@@ -66,8 +66,12 @@ impl Oracle {
 
     /// Checks the graphs of any stage up to `lower`.
     pub fn check_graphs(&self, state: &UnitState) -> Verdict {
-        self.expected
-            .admit(&Behaviour::interpret(state, &self.registry, STEPS * SLOWDOWN).map_err(|stop| stop.to_string())?)
+        match Behaviour::interpret(state, &self.registry, STEPS * SLOWDOWN) {
+            Ok(behaviour) => self.expected.admit(&behaviour),
+            // Lowering puts instructions into an `asm goto`, after which only the machine can check it.
+            Err(Stop::Unsupported(what)) if what == "inline assembly" => Ok(()),
+            Err(stop) => Err(stop.to_string()),
+        }
     }
 
     /// Runs passes and checks their result. If it is wrong, the first pass after which it is gets the blame.
@@ -104,9 +108,6 @@ impl Oracle {
 
     /// [`Oracle::check_stages`] to the end, and then runs the machine code.
     pub fn check_native(&self, program: &UnitState, options: &Options, runner: &mut Runner) -> Verdict<Vec<UnitState>> {
-        if Stage::Emit.passes().is_empty() {
-            return self.check_stages(program, options, Stage::Lower);
-        }
         let states = self.check_stages(program, options, Stage::Emit)?;
         let code = &states[states.len() - 1];
         let object = code.to_object("unit", options).map_err(|error| error.to_string());

@@ -11,6 +11,7 @@ mod files;
 mod import;
 mod linking;
 mod programs;
+mod properties;
 mod reuse;
 mod slurm;
 mod support;

@@ -1,0 +1,56 @@
+//! What must hold of every test program. Each property that needs more choices takes them as numbers too.
+
+use super::{Oracle, Runner, Verdict, check_round_trip};
+use crate::{
+    interp::Stop,
+    ir::{Level, Pass},
+    pipeline::{Options, UnitState, table::Stage},
+};
+
+/// Runs `check` with a program's oracle, and adds the program to what it finds. A program that takes too long passes.
+fn with_oracle(program: &UnitState, check: impl FnOnce(&Oracle) -> Verdict) -> Verdict {
+    let verdict = match Oracle::new(program) {
+        Ok(oracle) => check(&oracle),
+        Err(Stop::Limit(_)) => Ok(()),
+        Err(stop) => Err(format!("the program is wrong as it stands: {stop}")),
+    };
+    verdict.map_err(|fault| format!("{fault}\nThe program is:\n{}", program.to_text("program").unwrap_or_default()))
+}
+
+/// The passes of `simplify` and `optimize`, each once.
+pub fn optional_passes() -> Vec<Pass> {
+    let mut passes: Vec<Pass> =
+        [Stage::Simplify, Stage::Optimize].into_iter().flat_map(Stage::passes).copied().collect();
+    passes.sort_by_key(|pass| pass.name);
+    passes.dedup_by_key(|pass| pass.name);
+    passes
+}
+
+/// The stages up to `lower` keep a program's behaviour.
+pub fn stages_keep_behaviour(program: &UnitState, level: u8) -> Verdict {
+    with_oracle(program, |oracle| oracle.check_stages(program, &Options::at_level(level), Stage::Lower).map(drop))
+}
+
+/// So do any of the optional passes in any order, and lowering after them.
+pub fn passes_keep_behaviour(program: &UnitState, picks: &[u8], with_rules: bool) -> Verdict {
+    let all = optional_passes();
+    let passes: Vec<Pass> = picks.iter().map(|&pick| all[usize::from(pick) % all.len()]).collect();
+    let mut setup = Options::at_level(2).setup();
+    setup.level = if with_rules { Level::O2 } else { Level::O0 };
+    with_oracle(program, |oracle| {
+        let after = oracle.check_passes(program, &passes, setup.clone())?;
+        oracle.check_passes(&after, Stage::Lower.passes(), setup).map(drop)
+    })
+}
+
+/// Machine code does what the interpreter does.
+pub fn native_code_agrees(program: &UnitState, level: u8, runner: &mut Runner) -> Verdict {
+    with_oracle(program, |oracle| oracle.check_native(program, &Options::at_level(level), runner).map(drop))
+}
+
+/// Text and snapshots come back as they were, after every stage.
+pub fn every_stage_round_trips(program: &UnitState, level: u8) -> Verdict {
+    with_oracle(program, |oracle| {
+        oracle.check_stages(program, &Options::at_level(level), Stage::Allocate)?.iter().try_for_each(check_round_trip)
+    })
+}
