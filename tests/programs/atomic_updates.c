@@ -34,7 +34,8 @@ int main(void) {
     for (int index = 0; index < THREADS; index++) pthread_create(&threads[index], NULL, work, NULL);
     for (int index = 0; index < THREADS; index++) pthread_join(threads[index], NULL);
     unsigned __int128 before = atomic_exchange(&wide, 7);
-    printf("%.1f %.1f %llu %llu\n", total, small_total, (unsigned long long)(before >> 64), (unsigned long long)wide);
+    float small = small_total;
+    printf("%.1f %.1f %llu %llu\n", total, small, (unsigned long long)(before >> 64), (unsigned long long)wide);
     printf("%x %x %td\n", toggled, flags, cursor - cells);
     return 0;
 }
