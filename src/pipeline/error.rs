@@ -1,8 +1,10 @@
 //! Why a unit was not compiled.
 
 use std::{
+    backtrace::Backtrace,
     cell::Cell,
     fmt::Display,
+    io::{self, Write},
     panic::{self, AssertUnwindSafe},
 };
 
@@ -59,13 +61,12 @@ thread_local! {
     static PANIC_LOCATION: Cell<Option<String>> = const { Cell::new(None) };
 }
 
-/// Keeps panics off standard error unless `RUST_BACKTRACE` is set, since each is reported as a unit's failure.
+/// Keeps panics off standard error unless `FIRN_BACKTRACE` is set, since each is reported as a unit's failure.
 pub fn report_panics_as_failures() {
-    let default = panic::take_hook();
-    panic::set_hook(Box::new(move |panic| {
+    panic::set_hook(Box::new(|panic| {
         PANIC_LOCATION.set(panic.location().map(|location| format!(" ({}:{})", location.file(), location.line())));
-        if std::env::var_os("RUST_BACKTRACE").is_some() {
-            default(panic);
+        if std::env::var_os("FIRN_BACKTRACE").is_some() {
+            writeln!(io::stderr(), "{panic}\n{}", Backtrace::force_capture()).ok();
         }
     }));
 }

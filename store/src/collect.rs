@@ -42,7 +42,7 @@ impl Store {
             let total = snapshots.len();
             snapshots.retain(|(key, _)| key::digest_in(key).is_some_and(|address| live.contains(&address)));
             let kept = snapshots.len();
-            let built = Copy::build(folder, |new| copy_live(&old, new, snapshots, &live));
+            let built = Successor::build(folder, |new| copy_live(&old, new, snapshots, &live));
             old.close().and(built)?;
             if kept < total || folder.successor_is_smaller()? {
                 folder.promote_successor()?
@@ -69,7 +69,7 @@ fn live_snapshots(table: &Table) -> Result<HashSet<Digest>> {
     Ok(live)
 }
 
-fn copy_live(old: &Table, new: &mut Copy, snapshots: Vec<(Key, Location)>, live: &HashSet<Digest>) -> Result<()> {
+fn copy_live(old: &Table, new: &mut Successor, snapshots: Vec<(Key, Location)>, live: &HashSet<Digest>) -> Result<()> {
     let mut cache = PageCache::default();
     let runs = old.scan(key::UNITS).chain(old.scan(key::RUNS)).collect::<Result<Vec<_>>>()?;
     for (key, location) in snapshots.into_iter().chain(runs) {
@@ -108,13 +108,13 @@ pub(crate) fn surviving_part(memo: Memo, survives: impl Fn(Digest) -> bool) -> O
 }
 
 /// A new database that is being filled.
-pub(crate) struct Copy {
+pub(crate) struct Successor {
     table: Table,
     pending: Vec<(Key, Arc<[u8]>)>,
     pending_size: usize,
 }
 
-impl Copy {
+impl Successor {
     pub fn add(&mut self, key: Key, bytes: Arc<[u8]>) -> Result<()> {
         self.pending_size += bytes.len();
         self.pending.push((key, bytes));
@@ -127,11 +127,11 @@ impl Copy {
     }
 
     /// Builds the successor of the store's database. It is removed again unless `fill` succeeds.
-    pub fn build<T>(folder: &Folder, fill: impl FnOnce(&mut Copy) -> Result<T>) -> Result<T> {
+    pub fn build<T>(folder: &Folder, fill: impl FnOnce(&mut Successor) -> Result<T>) -> Result<T> {
         let built = Table::open(folder.successor()).and_then(|table| {
-            let mut copy = Copy { table, pending: Vec::new(), pending_size: 0 };
-            let filled = fill(&mut copy).and_then(|value| copy.write_pending().map(|()| value));
-            copy.table.close().and(filled)
+            let mut new = Successor { table, pending: Vec::new(), pending_size: 0 };
+            let filled = fill(&mut new).and_then(|value| new.write_pending().map(|()| value));
+            new.table.close().and(filled)
         });
         built.or_else(|error| folder.tidy().and(Err(error)))
     }

@@ -10,7 +10,7 @@ use firn_schema::{Artifacts, Digest, Manifest, Memo, Run, RunUnit, Snapshot};
 
 use crate::{
     Store,
-    collect::{Copy, in_stored_order, read_snapshot, surviving_part},
+    collect::{Successor, in_stored_order, read_snapshot, surviving_part},
     digest,
     error::{Error, Result},
     folder::Folder,
@@ -47,7 +47,7 @@ impl Store {
                 folder.remove_derived_files()?;
             }
             let known: HashSet<String> = damage.iter().map(|damage| damage.0.clone()).collect();
-            let further = Copy::build(folder, |new| survey(folder, &mut |key, bytes| new.add(key, bytes)))?;
+            let further = Successor::build(folder, |new| survey(folder, &mut |key, bytes| new.add(key, bytes)))?;
             damage.extend(further.into_iter().filter(|damage| !known.contains(&damage.0)));
             folder.promote_successor().map(|()| damage)
         })
