@@ -41,6 +41,7 @@ pub fn evaluate(node: &Node, wide: u128, operands: &[Value]) -> Option<Value> {
         Op::MUX => choose(mode, a, operands[1], b),
         Op::CONV if attr.conversion() == Conversion::Bitcast => a,
         Op::CONV => by_lanes(a, &|a, _| convert(attr.conversion(), from.lane(), lane, flags, a)),
+        Op::IS_CONSTANT => Value::new(0),
         Op::FREEZE => a.frozen(),
         Op::EXTRACT => a.lane(from, attr.bits as u32),
         Op::INSERT => {

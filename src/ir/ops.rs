@@ -123,6 +123,8 @@ ops! {
     69 BSWAP "Bswap" Floats Unary 0 None [];
     /// `(a, b)`: whether an operation on scalars overflows.
     70 OVERFLOWS "Overflows" Floats Binary 0 Overflow [];
+    /// `(a)`: true if optimization finds a to be a constant; false if it has not by the `lower` stage.
+    71 IS_CONSTANT "IsConstant" Floats Unary 0 None [HIGHLEVEL];
 
     /// `(a, b)`: floating-point sum.
     80 FADD "FAdd" Floats Binary 0 None [COMMUTATIVE];

@@ -5,6 +5,7 @@ pub mod block_copies;
 pub mod booleans;
 pub mod checks;
 pub mod constant_arithmetic;
+pub mod constant_queries;
 pub mod float_conversions;
 pub mod library_calls;
 pub mod markers;

@@ -61,6 +61,7 @@ impl Stage {
                 opt::control_flow::CONTROL_FLOW,
             ],
             Stage::Lower => &[
+                lower::constant_queries::LOWER_CONSTANT_QUERIES,
                 x86::SCALARIZE,
                 lower::checks::LOWER_CHECKS,
                 lower::selections::LOWER_SELECTIONS,

@@ -231,7 +231,8 @@ fn integer_intrinsics(cases: &mut Cases, ty: Type) {
     for name in ["smin", "umax", "sadd.sat", "uadd.sat", "ssub.sat", "usub.sat"] {
         cases.add_intrinsic(ty, name, 2, &[]);
     }
-    for name in ["fshl", "fshr"] {
+    // LLVM itself cannot compile these for i129.
+    for name in ["fshl", "fshr"].into_iter().filter(|_| ty.lane != "i129") {
         cases.add_intrinsic(ty, name, 3, &[]);
     }
     for name in ["sadd", "uadd", "ssub", "usub", "smul", "umul"] {

@@ -13,5 +13,6 @@ mod linking;
 mod programs;
 mod properties;
 mod reuse;
+mod rust;
 mod slurm;
 mod support;

@@ -78,9 +78,10 @@ impl Translator<'_, '_> {
     fn machine_value(&mut self, intrinsic: Intrinsic, ty: Type, operands: &[Datum]) -> Datum {
         let node = match intrinsic {
             Intrinsic::Identity => return operands[0].clone(),
-            Intrinsic::IsConstant => {
-                self.graph.boolean(operands[0].parts.iter().all(|&part| self.graph.op(part) == Op::CONST))
-            }
+            Intrinsic::IsConstant => operands[0].parts.iter().fold(self.graph.boolean(true), |others, &part| {
+                let answer = self.graph.build(NewNode::new(Op::IS_CONSTANT, Mode::Bool, &[part]));
+                self.graph.combine(Op::AND, others, answer)
+            }),
             Intrinsic::ObjectSize => return self.object_size(&operands[0], self.immediate(&operands[1]) != 0, ty),
             Intrinsic::LoadRelative => self.load_relative(&operands[0], &operands[1]),
             Intrinsic::PointerMask => self.mask_pointer(&operands[0], &operands[1]),

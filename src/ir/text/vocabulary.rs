@@ -107,7 +107,7 @@ pub fn implied_mode(op: Op, index: usize, result: Mode, first: Option<Mode>, fun
         (Op::SHL | Op::SHR | Op::SAR, 1) if result.is_vector() => Some(Mode::I32),
         (Op::INSERT, 1) => Some(result.lane()),
         (Op::LOAD | Op::STORE | Op::ORDERED_LOAD, 0) => Some(Mode::Ptr),
-        (Op::CMP | Op::CMP_LANES | Op::OVERFLOWS | Op::CONV | Op::EXTRACT | Op::INTRINSIC, _) => None,
+        (Op::CMP | Op::CMP_LANES | Op::OVERFLOWS | Op::IS_CONSTANT | Op::CONV | Op::EXTRACT | Op::INTRINSIC, _) => None,
         _ => Some(result).filter(|mode| mode.is_data() && op.0 < Op::LOAD.0),
     }
 }

@@ -26,6 +26,7 @@ pub const RULES: RuleSet = rule_set(
     &[
         Rule::new("fold", RewriteKind::ConstantFold, FOLDED, fold),
         Rule::new("type-number", RewriteKind::ConstantFold, &[Op::SYM_CONST], type_number),
+        Rule::new("is-constant", RewriteKind::ConstantFold, &[Op::IS_CONSTANT], is_constant),
         algebra("identity-element", WITH_IDENTITY, identity_element),
         algebra("undefined-is-zero", &[Op::AND, Op::OR, Op::XOR, Op::SHL, Op::SHR, Op::CONV], undefined_is_zero),
         algebra("cannot-overflow", &[Op::OVERFLOWS], cannot_overflow),
@@ -35,6 +36,11 @@ pub const RULES: RuleSet = rule_set(
 fn fold(graph: &mut Graph, node: NodeId) -> Option<NodeId> {
     let bits = evaluate(graph, node, |operand| graph.constant_bits(operand))?;
     Some(graph.constant(graph.mode(node), bits))
+}
+
+/// IsConstant(c) => true
+fn is_constant(graph: &mut Graph, node: NodeId) -> Option<NodeId> {
+    graph.constant_bits(graph.input(node, 0)).map(|_| graph.boolean(true))
 }
 
 /// A type's size, alignment or field offset => the number
