@@ -7,6 +7,7 @@ pub mod control_flow;
 pub mod dead_code;
 pub mod demanded_bits;
 pub mod if_conversion;
+pub mod increments;
 pub mod inline;
 pub mod known_branches;
 pub mod local;
@@ -20,6 +21,7 @@ pub mod returns;
 pub mod rules;
 pub mod shared_divisions;
 pub mod sink;
+pub mod switch_tables;
 pub mod threading;
 pub mod value_ranges;
 

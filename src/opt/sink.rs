@@ -1,14 +1,15 @@
 //! Undoes what value numbering cost. A node that several rarely run blocks share ends up in their common dominator,
 //! such as an interpreter's dispatch, where it is mostly dead. This pass gives each of those blocks a copy.
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use super::place::{Terrain, is_absorbed, is_free};
-use crate::ir::{BlockIndex, Choice, Graph, NodeId, Op, OpFlags, Pass, Reason, RewriteKind, State, Use, system};
+use crate::ir::{BlockIndex, Choice, Graph, Index, NodeId, Op, OpFlags, Pass, Reason, RewriteKind, State, Use, system};
 
 /// Runs just before selection, since the next value numbering would merge the copies again.
 pub const SINK: Pass = Pass::new("sink", "Copies shared nodes into the blocks that need them", || system(sink))
-    .requires(State::CONSISTENT_DOMINANCE.union(State::CONSISTENT_LOOPINFO))
+    .requires(State::CONSISTENT_DOMINANCE.union(State::CONSISTENT_LOOPINFO).union(State::CONSISTENT_OUT_EDGES))
+    .preserves(State::CONSISTENT_OUT_EDGES)
     .needs_placement()
     .keeps_placement()
     .only_if(|graph| graph.may_contain(Op::COND) || graph.may_contain(Op::SWITCH) || graph.may_contain(Op::IJMP));
@@ -20,10 +21,9 @@ const COPY_PRICE: f32 = 0.02;
 
 fn sink(mut graph: Graph, terrain: Terrain) {
     let live = graph.live_nodes(&terrain.cfg);
-    graph.build_use_lists(&terrain.cfg);
     let most_nodes = graph.id_count() + 100 + live.len();
     let mut order = vec![0; terrain.cfg.blocks().len()];
-    terrain.dominators.preorder().iter().zip(0..).for_each(|(block, number)| order[block.0 as usize] = number);
+    terrain.dominators.preorder().iter().zip(0..).for_each(|(block, number)| order[block.index()] = number);
     let mut sinker = Sinker { graph: &mut graph, terrain: &terrain, order, uses: Vec::new() };
     for &node in live.iter().rev() {
         let graph = &*sinker.graph;
@@ -32,7 +32,6 @@ fn sink(mut graph: Graph, terrain: Terrain) {
             sinker.sink(node);
         }
     }
-    graph.set_state(graph.state() - State::CONSISTENT_OUT_EDGES);
 }
 
 struct Sinker<'a, 'w, 't> {
@@ -43,26 +42,66 @@ struct Sinker<'a, 'w, 't> {
     uses: Vec<(BlockIndex, Use)>,
 }
 
+/// A block for a node or a copy of it, and the first of the sorted uses that it serves.
+type Sites = SmallVec<[(BlockIndex, usize); 8]>;
+
 impl Sinker<'_, '_, '_> {
     fn sink(&mut self, node: NodeId) {
-        let (graph, Terrain { cfg, dominators, frequencies, .. }) = (&*self.graph, self.terrain);
+        let (graph, cfg) = (&*self.graph, &self.terrain.cfg);
         let home = cfg.index(graph.block(node));
+        let is_displacement = graph.with_constant(node, Op::OFFSET).is_some();
+        let mut is_shared_with_address = false;
         self.uses.clear();
         for used @ Use { user, position } in graph.uses(node) {
-            let block = cfg.index(graph.block(user));
-            let block = if graph.op(user) == Op::PHI { cfg.predecessors(block)[position] } else { block };
-            if block == home || graph.op(user) == Op::END {
-                return;
+            if is_displacement && is_absorbed(graph, node, user, position) {
+                is_shared_with_address = true;
+                continue;
             }
-            self.uses.push((block, used));
+            let block = cfg.index(graph.block(user));
+            self.uses.push((if graph.op(user) == Op::PHI { cfg.predecessors(block)[position] } else { block }, used));
         }
-        self.uses.sort_unstable_by_key(|&(block, _)| self.order[block.0 as usize]);
+        let is_at_home = |&(block, _): &(BlockIndex, Use)| block == home;
+        let is_repeated = self.is_repeated_by_selector(node);
+        let stays = if is_repeated { self.uses.iter().all(is_at_home) } else { self.uses.iter().any(is_at_home) };
+        if stays || self.uses.is_empty() || self.uses.iter().any(|(_, used)| graph.op(used.user) == Op::END) {
+            return;
+        }
+        self.uses.sort_unstable_by_key(|&(block, _)| self.order[block.index()]);
+        let sites = if is_repeated { self.one_site_per_block() } else { self.cheapest_sites(node, home) };
+        // Addresses keep the node itself, which then is never computed.
+        let moved = usize::from(!is_shared_with_address);
+        if sites[..] == [(home, 0)] || sites.len() > moved && !self.graph.allows(PARTLY_DEAD) {
+            return;
+        }
+        if moved == 1 {
+            self.graph.set_block(node, cfg.block(sites[0].0));
+        }
+        self.copy_to(node, &sites[moved..]);
+    }
+
+    /// A comparison is made again for each user, and so is a mask that is only tested against zero.
+    fn is_repeated_by_selector(&self, node: NodeId) -> bool {
+        let graph = &*self.graph;
+        let tests_zero = |&(_, used): &(BlockIndex, Use)| {
+            graph.with_constant(used.user, Op::CMP) == Some((node, 0))
+                && graph.attr(used.user).relation().is_symmetric()
+        };
+        graph.op(node) == Op::CMP || graph.with_constant(node, Op::AND).is_some() && self.uses.iter().all(tests_zero)
+    }
+
+    fn one_site_per_block(&self) -> Sites {
+        let mut sites: Sites = self.uses.iter().enumerate().map(|(index, &(block, _))| (block, index)).collect();
+        sites.dedup_by_key(|site| site.0);
+        sites
+    }
+
+    fn cheapest_sites(&self, node: NodeId, home: BlockIndex) -> Sites {
+        let (graph, Terrain { dominators, frequencies, .. }) = (&*self.graph, self.terrain);
         let is_computed = !is_free(graph, node)
             && self.uses.iter().any(|&(_, Use { user, position })| !is_absorbed(graph, node, user, position));
         let best = |latest| self.terrain.best_block(graph, Choice { node, earliest: home, latest }, is_computed);
-
         // Each site serves the uses that it dominates, which are a run of the sorted list.
-        let mut sites: SmallVec<[(BlockIndex, usize); 8]> = SmallVec::new();
+        let mut sites = Sites::new();
         for (index, &(block, _)) in self.uses.iter().enumerate() {
             if sites.last().is_none_or(|&(site, _)| !dominators.dominates(site, block)) {
                 let (site, mut first) = (best(block), index);
@@ -73,24 +112,21 @@ impl Sinker<'_, '_, '_> {
                 sites.push((site, first));
             }
         }
-        let Some(common) = sites.iter().map(|&(site, _)| site).reduce(|a, b| dominators.common(a, b)) else { return };
-        let common = if sites.len() > 1 { best(common) } else { common };
-        let apart: f32 = sites.iter().map(|&(site, _)| frequencies.block(site) + COPY_PRICE).sum();
-        // Two operands that wait for the copies take a register more than their result would.
-        let variables = graph.inputs(node).filter(|&input| !graph.has(input, OpFlags::CONSTLIKE)).count();
-        let share = if variables > 1 { 0.5 } else { 0.8 };
-        if sites.len() > 1 && apart < share * frequencies.block(common) && self.graph.allows(PARTLY_DEAD) {
-            self.copy_to(node, &sites);
-        } else {
-            self.graph.set_block(node, cfg.block(common));
+        if sites.len() == 1 {
+            return sites;
         }
+        let common = best(sites.iter().fold(sites[0].0, |common, &(site, _)| dominators.common(common, site)));
+        let apart: f32 = sites.iter().map(|&(site, _)| frequencies.block(site) + COPY_PRICE).sum();
+        // Two operands that wait only for the copies take a register more than their result would.
+        let must_wait = |&input: &NodeId| !graph.has(input, OpFlags::CONSTLIKE) && graph.uses(input).nth(3).is_none();
+        let share = if graph.inputs(node).filter(must_wait).count() > 1 { 0.5 } else { 0.8 };
+        if apart < share * frequencies.block(common) { sites } else { smallvec![(common, 0)] }
     }
 
     fn copy_to(&mut self, node: NodeId, sites: &[(BlockIndex, usize)]) {
         let (graph, cfg) = (&mut *self.graph, &self.terrain.cfg);
-        graph.set_block(node, cfg.block(sites[0].0));
         graph.move_to(node);
-        for (index, &(site, first)) in sites.iter().enumerate().skip(1) {
+        for (index, &(site, first)) in sites.iter().enumerate() {
             graph.cursor.block = cfg.block(site);
             let copy = graph.create(graph.describe(node, &graph.input_list(node)));
             let end = sites.get(index + 1).map_or(self.uses.len(), |&(_, next)| next);

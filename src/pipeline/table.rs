@@ -57,6 +57,7 @@ impl Stage {
                 opt::partial_redundancy::PARTIAL_REDUNDANCY,
                 opt::dead_code::DEAD_CODE,
                 opt::local::LOCAL,
+                opt::switch_tables::SWITCH_TABLES,
                 opt::if_conversion::IF_CONVERT,
                 opt::control_flow::CONTROL_FLOW,
             ],
@@ -79,7 +80,7 @@ impl Stage {
                 lower::markers::LOWER_MARKERS,
                 lower::booleans::LOWER_BOOLEANS,
             ],
-            Stage::Select => &[opt::sink::SINK, x86::SELECT],
+            Stage::Select => &[opt::sink::SINK, opt::increments::REUSE_STEPS, x86::SELECT],
             Stage::Allocate => &[
                 x86::allocate::RECORD_USES,
                 x86::allocate::SPILL,
