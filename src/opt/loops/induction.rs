@@ -167,7 +167,20 @@ fn is_costly_product(graph: &Graph, outs: &Outs, shape: Shape, counter: Counter,
         (Op::MUL, Some(1 | 2 | 4 | 8)) | (Op::SHL, Some(0..=3)) => false,
         (_, Some(_)) => indexed_base(graph, outs, shape, node).is_some(),
         (_, None) => true,
-    })
+    }) && is_needed_within(graph, outs, shape, node)
+}
+
+/// Whether a pinned node of the loop is found among the first few that depend on a value.
+fn is_needed_within(graph: &Graph, outs: &Outs, shape: Shape, value: NodeId) -> bool {
+    let mut pending: SmallVec<[NodeId; 8]> = smallvec::smallvec![value];
+    for _ in 0..MAX_DERIVED {
+        match pending.pop() {
+            Some(node) if !graph.is_pinned(node) => pending.extend(outs.users(node).iter().copied().take(MAX_DERIVED)),
+            Some(node) if shape.holds(graph, node) => return true,
+            _ => {}
+        }
+    }
+    false
 }
 
 /// The address that is a product's only use, if its base is invariant.

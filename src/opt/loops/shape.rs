@@ -76,6 +76,11 @@ impl<'a> Shape<'a> {
         self.cfg.find(graph.block(node)).is_some_and(|block| self.contains(block))
     }
 
+    /// Whether a pinned node comes before it, rather than in it or after it.
+    fn follows(self, graph: &Graph, node: NodeId) -> bool {
+        self.cfg.find(graph.block(node)).is_some_and(|block| block < self.blocks()[0])
+    }
+
     /// The sources of its back edges.
     pub fn latches(self) -> impl Iterator<Item = BlockIndex> + Clone {
         self.cfg.predecessors(self.blocks()[0]).iter().copied().filter(move |&source| source != self.preheader)
@@ -136,13 +141,13 @@ impl<'a> Shape<'a> {
         })
     }
 
-    /// Whether a value is the same on every trip. It looks through only a few floating nodes.
+    /// Whether a value exists before the loop begins. It looks through only a few floating nodes.
     pub fn is_invariant(self, graph: &Graph, value: NodeId) -> bool {
         let (mut pending, mut budget): (SmallVec<[NodeId; 8]>, _) = (smallvec::smallvec![value], 0..32);
         while let Some(node) = pending.pop() {
             if !graph.is_pinned(graph.producer(node)) && budget.next().is_some() {
                 pending.extend(graph.inputs(node));
-            } else if !graph.is_pinned(graph.producer(node)) || self.holds(graph, node) {
+            } else if !graph.is_pinned(graph.producer(node)) || !self.follows(graph, node) {
                 return false;
             }
         }
