@@ -49,6 +49,19 @@ impl Graph<'_> {
         uses.next().filter(|_| uses.next().is_none())
     }
 
+    /// Keeps values, and all that they need, on the use lists while they are between users. Returns what
+    /// [`Graph::release`] takes.
+    pub fn hold(&mut self, values: impl IntoIterator<Item = NodeId>) -> usize {
+        let kept = self.input_count(self.end());
+        values.into_iter().for_each(|value| self.push_input(self.end(), value));
+        kept
+    }
+
+    /// Undoes a [`Graph::hold`] and all later ones.
+    pub fn release(&mut self, kept: usize) {
+        self.retain_inputs(self.end(), |position| position < kept);
+    }
+
     #[inline]
     fn keeps_uses(&self) -> bool {
         self.state().contains(State::CONSISTENT_OUT_EDGES)

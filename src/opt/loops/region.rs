@@ -45,7 +45,7 @@ pub struct Region {
     leaving: Vec<Leaving>,
     copies: Vec<Copy>,
     rank: Rank,
-    /// How many inputs End had at first.
+    /// How many inputs End had before `detach` held any, which `repair` releases.
     kept: usize,
 }
 
@@ -148,8 +148,7 @@ impl Region {
     pub fn detach(&self, graph: &mut Graph, is_chosen: impl Fn(usize) -> bool) -> Vec<(NodeId, SmallVec<[NodeId; 4]>)> {
         let edges = graph.inputs(self.blocks[0]).enumerate().filter(|&(position, _)| is_chosen(position));
         let detached: Vec<_> = edges.map(|(_, edge)| (edge, values_on(graph, edge))).collect();
-        // Until the repair nothing else may use them, and what they use must stay on the use lists.
-        detached.iter().flat_map(|(_, values)| values).for_each(|&value| graph.push_input(graph.end(), value));
+        graph.hold(detached.iter().flat_map(|(_, values)| values).copied());
         graph.retain_edges(self.blocks[0], |position| !is_chosen(position));
         detached
     }
@@ -203,7 +202,7 @@ impl Region {
             graph.set_input(used.user, used.position, value);
         }
         ssa.finish(graph);
-        graph.retain_inputs(graph.end(), |position| position < self.kept);
+        graph.release(self.kept);
     }
 }
 

@@ -103,8 +103,11 @@ impl Threader<'_, '_> {
         let versions: Vec<Version> = groups.iter().map(|group| self.copy(block, &values, group)).collect();
         let mut stays = vec![true; self.graph.input_count(block)];
         groups.iter().copied().flatten().for_each(|&(_, position)| stays[position] = false);
+        // Only the repair gives the copies' values their users.
+        let kept = self.graph.hold(versions.iter().flat_map(|version| &version.values).copied());
         self.graph.retain_edges(block, |position| stays[position]);
         self.repair(block, &values, &versions);
+        self.graph.release(kept);
         if let Some(Route::Decided(number)) = last
             && let Some(edge) = edge_of(self.graph, self.graph.terminator(block), number)
         {
