@@ -197,6 +197,8 @@ impl Build<'_> {
 fn link(invocation: &Invocation, objects: Vec<PathBuf>) -> Result<(), DriverError> {
     let mut command = invocation.linker()?;
     command.args(invocation.verbose.then_some("-v"));
+    // Some distributions' gcc drops a shared library that is named before its users. Clang and plain gcc keep it.
+    command.arg("-Wl,--no-as-needed");
     if objects.is_empty() {
         // Clang has not seen these. Warnings and code generation mean nothing now, but a mistake must not pass.
         let is_for_compiling =

@@ -138,7 +138,20 @@ NOINLINE static int spread(int x) {
     return -1;
 }
 
+__attribute__((naked)) static int bare(int x) { __asm__("lea 3(%rdi), %eax; ret"); }
+
+// Empty statements with alternatives are how benchmarks hide values from the optimizer.
+NOINLINE static void alternatives(int x, double y) {
+    struct { long a, b, c; } large = {1, 2, 3};
+    __asm__ volatile("" : "+r,m"(x) : : "memory");
+    __asm__ volatile("" : "+g"(y) : : "memory");
+    __asm__ volatile("" : : "g"(large), "X"(y), "g"(doubled));
+    __asm__("incl %0" : "+rm"(x));
+    printf("alternatives %d %g %d\n", x, y, bare(x));
+}
+
 int main(void) {
+    alternatives(5, 2.5);
     registers(7, 12);
     sizes(0x12345678);
     memory(table, 1);

@@ -31,6 +31,12 @@ fn a_library_keeps_its_place_among_the_inputs() {
 }
 
 #[test]
+fn a_shared_library_may_come_before_its_users() {
+    let script = "firn-cc -shared -fPIC src/answer.c -o libanswer.so; firn-cc -L. -lanswer src/main.c -Wl,-rpath,.";
+    assert_eq!(project().run(&format!("{script}; ./a.out")), "42\n");
+}
+
+#[test]
 fn each_level_keeps_its_macros() {
     let scratch = Scratch::with(&[]);
     let macros = |level| {

@@ -9,6 +9,7 @@ mod driver;
 mod faults;
 mod files;
 mod import;
+mod inline_assembly;
 mod linking;
 mod programs;
 mod properties;

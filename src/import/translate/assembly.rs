@@ -48,7 +48,8 @@ impl Translator<'_, '_> {
             self.send(&argument, Passing::Plain, &mut inputs);
         }
         let outputs = travelling_modes(self.types, instruction.ty);
-        if inputs.len() != arguments.len() || outputs.len() != self.types.leaves(instruction.ty).len() {
+        let is_wide = outputs.contains(&Mode::I128) || inputs.iter().any(|&it| self.graph.mode(it) == Mode::I128);
+        if is_wide || inputs.len() != arguments.len() || outputs.len() != self.types.leaves(instruction.ty).len() {
             return Err(fault("each operand of inline assembly must fit one register"));
         }
         let statement =

@@ -162,7 +162,9 @@ pub fn add_debug_sections(layout: &mut Layout, line_table: LineTable) -> Result<
             (SectionId::DebugLine, LineTable::Assemblers) => Blob::default(),
             _ => std::mem::replace(section, Relocatable::new()).into_blob(&addresses, |id| starts[&id]),
         };
-        let class = if id == SectionId::DebugStr { SectionClass::Comment } else { SectionClass::Unloaded };
+        // The assembler would refer to each string as the first one plus an offset, which merging breaks.
+        let merges = id == SectionId::DebugStr && line_table == LineTable::Ours;
+        let class = if merges { SectionClass::Comment } else { SectionClass::Unloaded };
         layout.define(starts[&id], SectionKey::named(id.name(), class), 1, blob);
     }
     Ok(())

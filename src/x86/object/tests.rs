@@ -67,7 +67,7 @@ impl Sample {
         fs::write(folder.path().join("main.cpp"), source).unwrap();
         for object in self.objects() {
             fs::write(folder.path().join("unit.o"), object).unwrap();
-            let script = format!("c++ -Wl,--fatal-warnings main.cpp unit.o -o main && {command}");
+            let script = format!("c++ -g -Wl,--fatal-warnings main.cpp unit.o -o main && {command}");
             let output = Command::new("sh").args(["-c", &script]).current_dir(&folder).output().unwrap();
             assert_eq!(String::from_utf8_lossy(&output.stderr), "");
             assert_eq!(String::from_utf8_lossy(&output.stdout), expected);
@@ -156,7 +156,12 @@ fn addresses_map_to_lines_through_inlined_calls() {
     sample.function("outer", Linkage::External, outer);
 
     let command = "addr2line -fip -e main $(nm main | sed -n 's/ T outer//p')";
-    sample.check("int main() {}", command, "inner at /src/b.h:23\n (inlined by) outer at /src/a.c:12\n");
+    // The linker merges this unit's strings with the other's.
+    sample.check(
+        "int main() { int inner = 0, other = 0; return inner + other; }",
+        command,
+        "inner at /src/b.h:23\n (inlined by) outer at /src/a.c:12\n",
+    );
 }
 
 #[test]

@@ -1,0 +1,48 @@
+//! What `tests/programs/inline_assembly.c` cannot show: Intel syntax, and statements that must be refused.
+
+use crate::support::{Scratch, assert_contains};
+
+#[test]
+fn intel_syntax_takes_registers_constants_memory_and_labels() {
+    let ir = r#"
+@cell = dso_local global i32 30
+define i32 @main() {
+  %local = alloca i32
+  store i32 5, ptr %local
+  %sum = callbr i32 asm inteldialect "mov $0, $1\0Aadd $0, $2\0Aadd $0, $3\0Ajnz ${4:l}", "=&r,i,*m,*m,!i"(i32 7, ptr elementtype(i32) @cell, ptr elementtype(i32) %local)
+      to label %zero [label %other]
+zero:
+  ret i32 0
+other:
+  ret i32 %sum
+}
+"#;
+    let scratch = Scratch::with(&[("main.ll", ir)]);
+    for level in ["-O0", "-O2"] {
+        scratch.run(&format!("firn-cc {level} --verify main.ll"));
+        scratch.fail(42, "./a.out");
+    }
+}
+
+#[test]
+fn an_empty_statement_needs_no_assembler() {
+    let source = "int hide(int x) { __asm__ volatile(\"\" : \"+r\"(x) : : \"memory\"); return x; }";
+    let scratch = Scratch::with(&[("hide.c", source)]);
+    assert!(!scratch.run("firn-cc -O2 -S hide.c -o -").contains("inline assembly"));
+}
+
+#[test]
+fn what_cannot_be_compiled_is_explained() {
+    let outputs = Vec::from_iter((0..15).map(|index| format!("\"=r\"(p[{index}])"))).join(",");
+    for (body, message) in [
+        (r#"__asm__ volatile("frobnicate %0" : : "a"(x));"#, "frobnicate %eax"),
+        (r#"__asm__ volatile("int %0" : : "i"(x));"#, "cannot meet its constraint `i`"),
+        (r#"__asm__ volatile("incb %h0" : : "S"(x));"#, "with the modifier `h`"),
+        (r#"__int128 wide; __asm__ volatile("" : "=A"(wide));"#, "must fit one register"),
+        (r#"char room[x]; __asm__ volatile("nop" : : "r"(room) : "rbp");"#, "frame pointer"),
+        (&format!("__asm__(\"\" : {outputs});"), "more registers than there are"),
+    ] {
+        let scratch = Scratch::with(&[("f.c", &format!("void f(int x, long *p) {{ {body} }}"))]);
+        assert_contains(&scratch.fail(1, "firn-cc -O2 -c f.c"), message);
+    }
+}
