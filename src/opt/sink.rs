@@ -29,7 +29,8 @@ fn sink(mut graph: Graph, terrain: Terrain) {
         let graph = &*sinker.graph;
         let is_movable = !graph.is_pinned(node) && !graph.has(node, OpFlags::CONSTLIKE | OpFlags::FRAGILE);
         if is_movable && graph.op(node) != Op::FREEZE && graph.id_count() < most_nodes {
-            sinker.sink(node);
+            let value = sinker.split_off_value(node);
+            value.into_iter().chain([node]).for_each(|node| sinker.sink(node));
         }
     }
 }
@@ -46,37 +47,45 @@ struct Sinker<'a, 'w, 't> {
 type Sites = SmallVec<[(BlockIndex, usize); 8]>;
 
 impl Sinker<'_, '_, '_> {
+    /// An address that is also a value gets a copy for that, which need not be computed where only the address is.
+    fn split_off_value(&mut self, node: NodeId) -> Option<NodeId> {
+        let graph = &mut *self.graph;
+        graph.with_constant(node, Op::OFFSET)?;
+        let as_value: SmallVec<[Use; 4]> =
+            graph.uses(node).filter(|used| !is_absorbed(graph, node, used.user, used.position)).collect();
+        let is_at_home = |used: &Use| graph.op(used.user) != Op::PHI && graph.block(used.user) == graph.block(node);
+        let is_mixed = !as_value.is_empty() && graph.uses(node).nth(as_value.len()).is_some();
+        if !is_mixed || as_value.iter().any(is_at_home) || !graph.allows(PARTLY_DEAD) {
+            return None;
+        }
+        graph.move_to(node);
+        let copy = graph.create(graph.describe(node, &graph.input_list(node)));
+        as_value.into_iter().for_each(|Use { user, position }| graph.set_input(user, position, copy));
+        Some(copy)
+    }
+
     fn sink(&mut self, node: NodeId) {
         let (graph, cfg) = (&*self.graph, &self.terrain.cfg);
-        let home = cfg.index(graph.block(node));
-        let is_displacement = graph.with_constant(node, Op::OFFSET).is_some();
-        let mut is_shared_with_address = false;
+        let (home, may_repeat) = (cfg.index(graph.block(node)), matches!(graph.op(node), Op::CMP | Op::AND));
         self.uses.clear();
         for used @ Use { user, position } in graph.uses(node) {
-            if is_displacement && is_absorbed(graph, node, user, position) {
-                is_shared_with_address = true;
-                continue;
-            }
             let block = cfg.index(graph.block(user));
-            self.uses.push((if graph.op(user) == Op::PHI { cfg.predecessors(block)[position] } else { block }, used));
+            let block = if graph.op(user) == Op::PHI { cfg.predecessors(block)[position] } else { block };
+            if block == home && !may_repeat || graph.op(user) == Op::END {
+                return;
+            }
+            self.uses.push((block, used));
         }
-        let is_at_home = |&(block, _): &(BlockIndex, Use)| block == home;
-        let is_repeated = self.is_repeated_by_selector(node);
-        let stays = if is_repeated { self.uses.iter().all(is_at_home) } else { self.uses.iter().any(is_at_home) };
-        if stays || self.uses.is_empty() || self.uses.iter().any(|(_, used)| graph.op(used.user) == Op::END) {
+        if self.uses.iter().all(|&(block, _)| block == home) {
             return;
         }
         self.uses.sort_unstable_by_key(|&(block, _)| self.order[block.index()]);
-        let sites = if is_repeated { self.one_site_per_block() } else { self.cheapest_sites(node, home) };
-        // Addresses keep the node itself, which then is never computed.
-        let moved = usize::from(!is_shared_with_address);
-        if sites[..] == [(home, 0)] || sites.len() > moved && !self.graph.allows(PARTLY_DEAD) {
-            return;
-        }
-        if moved == 1 {
+        let sites =
+            if self.is_repeated_by_selector(node) { self.one_site_per_block() } else { self.cheapest_sites(node, home) };
+        if sites.len() == 1 || self.graph.allows(PARTLY_DEAD) {
             self.graph.set_block(node, cfg.block(sites[0].0));
+            self.copy_to(node, &sites[1..]);
         }
-        self.copy_to(node, &sites[moved..]);
     }
 
     /// A comparison is made again for each user, and so is a mask that is only tested against zero.
