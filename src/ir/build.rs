@@ -179,7 +179,8 @@ impl Graph<'_> {
         if access.is_plain() {
             return (memory, self.build(NewNode::new(Op::LOAD, mode, &[memory, address]).attr(access)));
         }
-        let load = self.create(NewNode::new(Op::ORDERED_LOAD, Mode::Tuple, &[memory, address]).attr(access));
+        let attr = access.with_bits(mode.bytes().into());
+        let load = self.create(NewNode::new(Op::ORDERED_LOAD, Mode::Tuple, &[memory, address]).attr(attr));
         (self.new_proj(load, 0, Mode::Memory), self.new_proj(load, 1, mode))
     }
 

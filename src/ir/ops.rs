@@ -173,8 +173,8 @@ ops! {
 
     /// `(memory, address)`: reads a value that is not a boolean. It yields no memory; fails on null.
     128 LOAD "Load" MemPinned Unary 1 Access [FRAGILE];
-    /// `(memory, address)`: a volatile or atomic read. Proj 1 is the value.
-    129 ORDERED_LOAD "OrderedLoad" MemPinned Unary 1 Access [];
+    /// `(memory, address)`: a volatile or atomic read. Proj 1 is the value; if that is unused, the size says how much to read.
+    129 ORDERED_LOAD "OrderedLoad" MemPinned Unary 1 SizedAccess [];
     /// `(memory, address, value)`: writes a value; fails on null.
     130 STORE "Store" MemPinned Binary 1 Access [FRAGILE LABELED];
     /// `(memory, to, from)`: copies bytes between places that are the same or disjoint; fails on null.

@@ -123,7 +123,8 @@ pub fn properties(graph: &Graph, symbols: &Symbols, node: NodeId, attr: Attr) ->
         }
         AttrKind::Access | AttrKind::Update => items.extend(align(attr.access().align)),
         AttrKind::SizedAccess => {
-            items.extend([format!("size {}", attr.bits)].into_iter().chain(align(attr.access().align)));
+            let size = (attr.bits != 0).then(|| format!("size {}", attr.bits));
+            items.extend(size.into_iter().chain(align(attr.access().align)));
         }
         AttrKind::Call => items.extend(flag_words(attr.call_attributes())),
         _ => {}

@@ -62,8 +62,14 @@ impl Selector<'_, '_> {
     }
 
     fn ordered_load(&mut self, node: NodeId) {
-        // Without a result nothing says how wide the read was; a byte of it is sure to have been readable.
-        let mode = self.graph.find_proj(node, 1).map_or(Mode::I8, |result| self.graph.mode(result));
+        let unused = match self.graph.attr(node).bits {
+            ..=1 => Mode::I8,
+            2..=3 => Mode::I16,
+            4..=7 => Mode::I32,
+            8..=15 => Mode::I64,
+            _ => Mode::I64x2,
+        };
+        let mode = self.graph.find_proj(node, 1).map_or(unused, |result| self.graph.mode(result));
         let address = self.address(self.graph.operand(node, 0));
         let value = self.load_from(address, mode);
         self.on_registers(ops::VOLATILE, Mode::None, Form::QUAD, &[value]);
