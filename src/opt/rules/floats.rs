@@ -3,7 +3,7 @@
 use super::{algebra, rule_set};
 use crate::{
     analysis::evaluate::{exact_reciprocal, float_of},
-    ir::{Binary, Graph, NodeFlags, NodeId, Op, RewriteKind, Rule, RuleSet},
+    ir::{Binary, Graph, NodeFlags, NodeId, Op, Relation, RewriteKind, Rule, RuleSet},
 };
 
 pub const RULES: RuleSet = rule_set(
@@ -14,6 +14,7 @@ pub const RULES: RuleSet = rule_set(
         Rule::new("float-reciprocal", RewriteKind::StrengthReduction, &[Op::FDIV], float_reciprocal),
         algebra("float-sign-twice", &[Op::FNEG, Op::FABS], float_sign_twice),
         algebra("float-add-negation", &[Op::FADD, Op::FSUB], float_add_negation),
+        algebra("magnitude-not-negative", &[Op::CMP], magnitude_not_negative),
     ],
 );
 
@@ -51,4 +52,14 @@ fn float_add_negation(graph: &mut Graph, node: NodeId) -> Option<NodeId> {
     let Binary { left, right } = graph.pair(node);
     let negated = graph.unary(right, Op::FNEG)?;
     Some(graph.combine(if graph.op(node) == Op::FADD { Op::FSUB } else { Op::FADD }, left, negated))
+}
+
+/// |x| < 0 => false, and its opposite => true
+fn magnitude_not_negative(graph: &mut Graph, cmp: NodeId) -> Option<NodeId> {
+    let (magnitude, bound) = graph.with_constant(cmp, Op::CMP)?;
+    graph.unary(magnitude, Op::FABS).filter(|_| bound == 0)?;
+    match graph.attr(cmp).relation() {
+        Relation::LESS => Some(graph.boolean(false)),
+        relation => (relation == Relation::LESS.negated(graph.mode(magnitude))).then(|| graph.boolean(true)),
+    }
 }

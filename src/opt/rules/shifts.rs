@@ -14,6 +14,7 @@ pub const RULES: RuleSet = rule_set(
     &[
         reassociate("shift-twice", SHIFTS, shift_twice),
         algebra("shift-back", SHIFTS, shift_back),
+        algebra("shift-all-ones", &[Op::SAR], shift_all_ones),
         algebra("shift-known-bits", &[Op::SHR, Op::SAR], shift_known_bits),
         normalize("shift-inside-mask", &[Op::SHR], shift_inside_mask),
         normalize("shift-outside-mask", &[Op::AND], shift_outside_mask),
@@ -25,6 +26,12 @@ pub const RULES: RuleSet = rule_set(
 /// The operand and count of a shift by a constant within the width.
 fn shifted(graph: &Graph, node: NodeId, op: Op) -> Option<(NodeId, u128)> {
     by_constant(graph, node, op).filter(|&(_, count)| count < graph.mode(node).bits().into())
+}
+
+/// -1 >> x => -1, with the sign
+fn shift_all_ones(graph: &mut Graph, shift: NodeId) -> Option<NodeId> {
+    let value = graph.input(shift, 0);
+    (graph.constant_bits(value)? == graph.mode(value).mask()).then_some(value)
 }
 
 /// (x << j) << k => x << (j + k)
