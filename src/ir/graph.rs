@@ -347,6 +347,11 @@ impl<'w> Graph<'w> {
         self.data.seen_ops.get(usize::from(op.0 / 64)).is_none_or(|word| word >> (op.0 % 64) & 1 != 0)
     }
 
+    /// Whether any node, live or dead, passes a test. It is far cheaper than a walk.
+    pub fn any_node(&self, passes: impl Fn(NodeId) -> bool) -> bool {
+        (0..self.id_count()).map(NodeId::new).any(passes)
+    }
+
     /// False only if no node has this mode.
     pub fn may_contain_mode(&self, mode: Mode) -> bool {
         self.data.seen_modes >> mode as u32 & 1 != 0

@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, Hash, Hasher};
 
 use hashbrown::{DefaultHashBuilder, HashTable};
 
-use super::{Graph, Index, NodeId, Op, OpFlags, Placement, Reason, RewriteKind};
+use super::{Graph, Index, Mode, NodeId, NodeMap, Op, OpFlags, Placement, Reason, RewriteKind, State};
 
 const COMMON_SUBEXPRESSION: Reason = Reason::new("common-subexpression", RewriteKind::Cse);
 
@@ -13,6 +13,8 @@ const COMMON_SUBEXPRESSION: Reason = Reason::new("common-subexpression", Rewrite
 pub(super) struct Values {
     table: HashTable<(u32, NodeId)>,
     hasher: DefaultHashBuilder,
+    /// For each node that simplifying has left alone, its fingerprint at that time.
+    settled: NodeMap<u64>,
 }
 
 impl Values {
@@ -22,6 +24,7 @@ impl Values {
             self.table = HashTable::new();
         }
         self.table.clear();
+        self.settled.clear();
     }
 }
 
@@ -34,6 +37,27 @@ impl Graph<'_> {
     /// Forgets which nodes are known, so that the next of each kind to be simplified stands for the rest.
     pub fn forget_values(&mut self) {
         self.data.values.clear();
+    }
+
+    /// [`Graph::simplify`], unless that has left the node alone before and nothing that rules can see has changed since.
+    /// Operands must be visited first. It is not for phis, which also depend on their block's edges.
+    #[inline]
+    pub fn simplify_if_changed(&mut self, node: NodeId) {
+        if self.data.values.settled[node] != self.fingerprint(node) && self.simplify(node) == node {
+            self.data.values.settled[node] = self.fingerprint(node);
+        }
+    }
+
+    /// A hash of a node and, through their own fingerprints, of all the operands below it.
+    #[inline]
+    fn fingerprint(&self, node: NodeId) -> u64 {
+        let mix = |hash: u64, word: u64| (hash.rotate_left(29) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let block = if self.is_pinned(node) { self.block(node).index() as u64 } else { 0 };
+        let own = mix(1 << 63 | block << 16 | u64::from((self.state() & State::CONSTRAINTS).bits()), self.attr(node).bits);
+        self.inputs(node).fold(own, |hash, input| {
+            let below = if self.mode(input) == Mode::Memory { 0 } else { self.data.values.settled[input] };
+            mix(mix(hash, input.index() as u64), below)
+        })
     }
 
     /// An earlier node that computes the same, now with only the facts that hold for both. Without one, this node is

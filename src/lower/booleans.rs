@@ -12,7 +12,7 @@ pub const LOWER_BOOLEANS: Pass =
         .required()
         .requires(State::CONSISTENT_DOMINANCE)
         .establishes(State::MODEB_LOWERED)
-        .only_if(|graph| graph.may_contain_mode(Mode::Bool));
+        .only_if(|graph| graph.any_node(|node| is_stored(graph, node) || misreads(graph, node)));
 
 fn lower(mut graph: Graph, cfg: Res<Cfg>) {
     let live = graph.live_nodes(&cfg);
@@ -32,6 +32,27 @@ fn lower(mut graph: Graph, cfg: Res<Cfg>) {
     }
 }
 
+fn is_flag(graph: &Graph, node: NodeId) -> bool {
+    matches!(graph.op(node), Op::CMP | Op::OVERFLOWS)
+}
+
+/// Whether a node is a boolean that needs a byte.
+fn is_stored(graph: &Graph, node: NodeId) -> bool {
+    graph.mode(node) == Mode::Bool && !is_flag(graph, node) && graph.op(node) != Op::ID
+}
+
+/// Whether a node reads a boolean other than straight from the flags.
+fn misreads(graph: &Graph, node: NodeId) -> bool {
+    let can_read_flags = match graph.op(node) {
+        Op::COND | Op::MUX => true,
+        Op::CONV => graph.attr(node).conversion() == Conversion::ZeroExtend,
+        Op::CMP => false,
+        _ => return false,
+    };
+    let first = graph.operand(node, 0);
+    graph.mode(first) == Mode::Bool && !(can_read_flags && is_flag(graph, first))
+}
+
 struct Booleans<'a, 'w> {
     graph: &'a mut Graph<'w>,
     /// For a boolean, the `i8` that is 0 or 1.
@@ -40,23 +61,13 @@ struct Booleans<'a, 'w> {
 }
 
 impl Booleans<'_, '_> {
-    fn is_flag(&self, node: NodeId) -> bool {
-        matches!(self.graph.op(node), Op::CMP | Op::OVERFLOWS)
-    }
-
     fn visit(&mut self, node: NodeId) {
-        let (op, is_boolean) = (self.graph.op(node), self.graph.mode(node) == Mode::Bool);
-        if is_boolean && !self.is_flag(node) {
+        if is_stored(self.graph, node) {
             self.begin(node);
             self.bytes[node] = Some(self.as_byte(node));
-        } else if matches!(op, Op::COND | Op::MUX | Op::CONV | Op::CMP) {
-            let first = self.graph.operand(node, 0);
-            let reads_flags =
-                op != Op::CMP && (op != Op::CONV || self.graph.converted(node, Conversion::ZeroExtend).is_some());
-            if self.graph.mode(first) == Mode::Bool && !(reads_flags && self.is_flag(first)) {
-                self.begin(node);
-                self.lower_user(node, first);
-            }
+        } else if misreads(self.graph, node) {
+            self.begin(node);
+            self.lower_user(node, self.graph.operand(node, 0));
         }
     }
 
@@ -82,7 +93,7 @@ impl Booleans<'_, '_> {
     }
 
     fn flag(&mut self, boolean: NodeId) -> NodeId {
-        if self.is_flag(boolean) {
+        if is_flag(self.graph, boolean) {
             return boolean;
         }
         let inputs = [self.byte(boolean), self.graph.integer(Mode::I8, 0)];
@@ -91,7 +102,7 @@ impl Booleans<'_, '_> {
 
     /// A boolean as 0 and 1, or with its sign as 0 and -1.
     fn extend(&mut self, boolean: NodeId, is_signed: bool, mode: Mode) -> NodeId {
-        let source = if self.is_flag(boolean) { boolean } else { self.byte(boolean) };
+        let source = if is_flag(self.graph, boolean) { boolean } else { self.byte(boolean) };
         let number = self.convert(Conversion::ZeroExtend, source, mode);
         if is_signed { self.make(Op::NEG, &[number]) } else { number }
     }
@@ -106,6 +117,7 @@ impl Booleans<'_, '_> {
             (Op::CONST | Op::UNDEF | Op::BAD, _) => {
                 self.graph.constant(Mode::I8, self.graph.constant_bits(node).unwrap_or(0))
             }
+            (Op::FREEZE, &[value]) => self.byte(value),
             (Op::NOT, &[value]) => {
                 let value = self.byte(value);
                 self.make(Op::XOR, &[value, one])

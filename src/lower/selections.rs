@@ -2,7 +2,7 @@
 
 use bevy_ecs::system::Res;
 
-use super::{lower_nodes, lowered, may_contain_any};
+use super::{lower_nodes, lowered};
 use crate::ir::{BitField, Cfg, Graph, Mode, NodeId, Op, Pass, State, SymbolicKind, system};
 
 /// Under [`State::IMPLICIT_BITFIELD_MASKING`] it also masks the loads and stores of bit-fields.
@@ -10,7 +10,7 @@ pub const LOWER_SELECTIONS: Pass =
     Pass::new("lower-selections", "Turns Sel into address arithmetic and masks bit-fields", || system(lower))
         .required()
         .requires(State::CONSISTENT_DOMINANCE)
-        .only_if(|graph| may_contain_any(graph, &[Op::SEL, Op::SYM_CONST]));
+        .only_if(|graph| graph.may_contain(Op::SEL) || graph.any_node(|node| is_type_number(graph, node)));
 
 fn lower(mut graph: Graph, cfg: Res<Cfg>) {
     if graph.state().contains(State::IMPLICIT_BITFIELD_MASKING) {
@@ -18,11 +18,15 @@ fn lower(mut graph: Graph, cfg: Res<Cfg>) {
     }
     lower_nodes(&mut graph, &cfg, lowered("selection"), |graph, node| match graph.op(node) {
         Op::SEL => Some(address_of(graph, node)),
-        Op::SYM_CONST if graph.attr(node).extra != SymbolicKind::Address as u32 => {
+        _ if is_type_number(graph, node) => {
             Some(graph.constant(graph.mode(node), graph.attr(node).bits.into()))
         }
         _ => None,
     });
+}
+
+fn is_type_number(graph: &Graph, node: NodeId) -> bool {
+    graph.op(node) == Op::SYM_CONST && graph.attr(node).extra != SymbolicKind::Address as u32
 }
 
 fn address_of(graph: &mut Graph, sel: NodeId) -> NodeId {

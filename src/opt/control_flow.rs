@@ -29,6 +29,12 @@ const MERGE_BRANCHES: Reason = Reason::new("merge-branches", RewriteKind::IfSimp
 
 /// Each round at a block undoes one more level of nesting.
 const MAX_ROUNDS: usize = 8;
+/// An empty block with more edges stays, or a long chain of joins would hand all its edges on again at each link.
+const MAX_MOVED_EDGES: usize = 32;
+/// Merging edges rewrites all the cases of their Switch, which may have this many for each of the edges.
+const CASES_PER_EDGE: usize = 512;
+/// Only this many of a block's edges are searched for two branches to merge.
+const MAX_SEARCHED_EDGES: usize = 64;
 
 fn clean_up(mut graph: Graph, cfg: Res<Cfg>) {
     let live = graph.live_nodes(&cfg);
@@ -45,7 +51,7 @@ fn clean_up(mut graph: Graph, cfg: Res<Cfg>) {
 }
 
 /// The blocks that hold more than a terminator and phis that only the phis of their successors read.
-pub fn occupied_blocks(graph: &Graph, live: &[NodeId]) -> NodeSet {
+fn occupied_blocks(graph: &Graph, live: &[NodeId]) -> NodeSet {
     let mut occupied = NodeSet::with_capacity(graph.id_count());
     occupied.insert(graph.entry());
     for &node in live {
@@ -69,7 +75,7 @@ pub fn occupied_blocks(graph: &Graph, live: &[NodeId]) -> NodeSet {
 }
 
 /// Whether each phi of a block has the same value for two of its edges.
-pub fn phis_agree(graph: &Graph, block: NodeId, first: usize, second: usize) -> bool {
+fn phis_agree(graph: &Graph, block: NodeId, first: usize, second: usize) -> bool {
     graph.phis(block).all(|phi| graph.input(phi, first) == graph.input(phi, second))
 }
 
@@ -136,8 +142,7 @@ impl Cleaner<'_, '_> {
                 graph.op(graph.input(block, position)) == Op::JMP
                     && source != block
                     && !cleaner.occupied.contains(source)
-                    && (graph.input_count(source) == 1 || !is_header)
-                    && graph.input_count(source) > 0
+                    && (1..=if is_header { 1 } else { MAX_MOVED_EDGES }).contains(&graph.input_count(source))
                     && (0..graph.input_count(source)).all(|edge| graph.predecessor(source, edge).is_some())
             };
             match self.graph.predecessor(block, position).filter(|source| is_skipped(self, source)) {
@@ -186,7 +191,8 @@ impl Cleaner<'_, '_> {
         let mut dropped: HashSet<NodeId> = HashSet::new();
         for mut edges in groups.into_values().filter(|edges| edges.len() > 1) {
             let fork = graph.producer(edges[0]);
-            if graph.find_terminator(graph.block(fork)) == Some(fork) && graph.allows(SAME_TARGET) {
+            let is_current = graph.find_terminator(graph.block(fork)) == Some(fork);
+if is_current && graph.cases(fork).len() <= CASES_PER_EDGE * edges.len() && graph.allows(SAME_TARGET) {
                 edges.sort_unstable_by_key(|&edge| graph.proj_number(edge));
                 merge_edges(graph, fork, &edges);
                 dropped.extend(&edges[1..]);
@@ -200,7 +206,7 @@ impl Cleaner<'_, '_> {
 
     /// `if (a) if (b) goto x; goto block` => one branch, if a single comparison says `a && b`.
     fn merge_branches(&mut self, block: NodeId) {
-        for position in 0..self.graph.input_count(block).min(64) {
+        for position in 0..self.graph.input_count(block).min(MAX_SEARCHED_EDGES) {
             let Some((outer, other_position)) = self.branch_before(block, position) else { continue };
             let graph = &mut *self.graph;
             let edge = graph.input(block, position);
@@ -245,7 +251,7 @@ impl Cleaner<'_, '_> {
             return None;
         }
         let other = edge_of(graph, outer, 1 - graph.proj_number(graph.input(middle, 0)))?;
-        let other_position = graph.inputs(block).take(64).position(|edge| edge == other)?;
+        let other_position = graph.inputs(block).take(MAX_SEARCHED_EDGES).position(|edge| edge == other)?;
         phis_agree(graph, block, position, other_position).then_some((outer, other_position))
     }
 

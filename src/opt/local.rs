@@ -58,11 +58,12 @@ impl Walk<'_> {
                 if graph.control_edits() != control_edits && (current.0 as usize) < self.cfg.blocks().len() {
                     self.cut_dead_edges(graph, current);
                 }
-            } else if (mode.is_data() || mode == Mode::Memory) && !matches!(op, Op::PROJ | Op::ID) {
-                let simplified = graph.simplify(node);
-                if op == Op::PHI && simplified == node {
+            } else if op == Op::PHI {
+                if graph.simplify(node) == node {
                     self.phis.push(node);
                 }
+            } else if (mode.is_data() || mode == Mode::Memory) && !matches!(op, Op::PROJ | Op::ID) {
+                graph.simplify_if_changed(node);
             }
         }
         let mut found_more = false;

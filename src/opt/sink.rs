@@ -80,8 +80,11 @@ impl Sinker<'_, '_, '_> {
             return;
         }
         self.uses.sort_unstable_by_key(|&(block, _)| self.order[block.index()]);
-        let sites =
-            if self.is_repeated_by_selector(node) { self.one_site_per_block() } else { self.cheapest_sites(node, home) };
+        let sites = if self.is_repeated_by_selector(node) {
+            self.one_site_per_block()
+        } else {
+            self.cheapest_sites(node, home)
+        };
         if sites.len() == 1 || self.graph.allows(PARTLY_DEAD) {
             self.graph.set_block(node, cfg.block(sites[0].0));
             self.copy_to(node, &sites[1..]);

@@ -5,7 +5,7 @@ use hashbrown::HashSet;
 
 use super::vocabulary::*;
 use crate::ir::{
-    Attr, AttrKind, Detail, Expectation, Graph, NodeId, Ordering, Overflow, Param, Passing, Relation, Signature, Slot,
+    Attr, AttrKind, Detail, Expectation, Graph, NodeId, Op, Ordering, Overflow, Param, Passing, Relation, Signature, Slot,
     SymbolicKind, Update,
 };
 
@@ -111,6 +111,7 @@ pub fn properties(graph: &Graph, symbols: &Symbols, node: NodeId, attr: Attr) ->
             items.extend((attr.bits != 0).then(|| attr.bits.to_string()));
             items.extend((attr.extra != 0).then(|| format!("extra {}", attr.extra)));
         }
+        AttrKind::Number if info.op == Op::PHI && attr.bits == 0 => {}
         AttrKind::Number | AttrKind::Symbolic => items.push(attr.bits.to_string()),
         AttrKind::Storage => {
             items.extend((attr.bits != 0).then(|| format!("size {}", attr.bits)).into_iter().chain(align(attr.extra)));

@@ -12,6 +12,8 @@ use crate::{
 /// How many levels of operands are evaluated, and how many edges back conditions are sought.
 const OPERAND_DEPTH: u32 = 4;
 const EDGE_DEPTH: usize = 6;
+/// Adding an edge takes a search through those of its fork and its target, so neither may have more than this.
+const MAX_EDGES: usize = 1024;
 
 /// What an edge gains from a copy of the block that it enters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,7 +36,10 @@ impl Arrival<'_, '_> {
     pub fn route(self) -> Option<Route> {
         let graph = self.graph;
         let fork = graph.terminator(self.block);
-        graph.predecessor(self.block, self.position)?;
+        graph.predecessor(self.block, self.position).filter(|_| graph.cases(fork).len() <= MAX_EDGES)?;
+        let has_room = |number| {
+ let target = edge_of(graph, fork, number).and_then(|edge| graph.target(edge));
+ target.is_some_and(|target| graph.input_count(target) <= MAX_EDGES) };
         let selector = graph.operand(fork, 0);
         let number = match self.constant(selector, OPERAND_DEPTH) {
             Some(value) => Some(successor_for(graph, fork, value)),
@@ -47,9 +52,9 @@ impl Arrival<'_, '_> {
             }),
         };
         match number {
-            Some(number) => edge_of(graph, fork, number).map(|_| Route::Decided(number)),
+            Some(number) => has_room(number).then_some(Route::Decided(number)),
             None => {
-                (graph.op(fork) == Op::COND && self.brings_boolean(selector)).then_some(Route::Retested(self.position))
+                (graph.op(fork) == Op::COND && self.brings_boolean(selector) && has_room(0) && has_room(1)).then_some(Route::Retested(self.position))
             }
         }
     }
