@@ -53,7 +53,8 @@ impl Graph<'_> {
     fn fingerprint(&self, node: NodeId) -> u64 {
         let mix = |hash: u64, word: u64| (hash.rotate_left(29) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         let block = if self.is_pinned(node) { self.block(node).index() as u64 } else { 0 };
-        let own = mix(1 << 63 | block << 16 | u64::from((self.state() & State::CONSTRAINTS).bits()), self.attr(node).bits);
+        let own =
+            mix(1 << 63 | block << 16 | u64::from((self.state() & State::CONSTRAINTS).bits()), self.attr(node).bits);
         self.inputs(node).fold(own, |hash, input| {
             let below = if self.mode(input) == Mode::Memory { 0 } else { self.data.values.settled[input] };
             mix(mix(hash, input.index() as u64), below)

@@ -18,9 +18,7 @@ fn lower(mut graph: Graph, cfg: Res<Cfg>) {
     }
     lower_nodes(&mut graph, &cfg, lowered("selection"), |graph, node| match graph.op(node) {
         Op::SEL => Some(address_of(graph, node)),
-        _ if is_type_number(graph, node) => {
-            Some(graph.constant(graph.mode(node), graph.attr(node).bits.into()))
-        }
+        _ if is_type_number(graph, node) => Some(graph.constant(graph.mode(node), graph.attr(node).bits.into())),
         _ => None,
     });
 }

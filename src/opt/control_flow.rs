@@ -192,7 +192,7 @@ impl Cleaner<'_, '_> {
         for mut edges in groups.into_values().filter(|edges| edges.len() > 1) {
             let fork = graph.producer(edges[0]);
             let is_current = graph.find_terminator(graph.block(fork)) == Some(fork);
-if is_current && graph.cases(fork).len() <= CASES_PER_EDGE * edges.len() && graph.allows(SAME_TARGET) {
+            if is_current && graph.cases(fork).len() <= CASES_PER_EDGE * edges.len() && graph.allows(SAME_TARGET) {
                 edges.sort_unstable_by_key(|&edge| graph.proj_number(edge));
                 merge_edges(graph, fork, &edges);
                 dropped.extend(&edges[1..]);

@@ -5,8 +5,8 @@ use hashbrown::HashSet;
 
 use super::vocabulary::*;
 use crate::ir::{
-    Attr, AttrKind, Detail, Expectation, Graph, NodeId, Op, Ordering, Overflow, Param, Passing, Relation, Signature, Slot,
-    SymbolicKind, Update,
+    Attr, AttrKind, Detail, Expectation, Graph, NodeId, Op, Ordering, Overflow, Param, Passing, Relation, Signature,
+    Slot, SymbolicKind, Update,
 };
 
 /// The names of a unit's symbols.

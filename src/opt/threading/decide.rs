@@ -38,8 +38,9 @@ impl Arrival<'_, '_> {
         let fork = graph.terminator(self.block);
         graph.predecessor(self.block, self.position).filter(|_| graph.cases(fork).len() <= MAX_EDGES)?;
         let has_room = |number| {
- let target = edge_of(graph, fork, number).and_then(|edge| graph.target(edge));
- target.is_some_and(|target| graph.input_count(target) <= MAX_EDGES) };
+            let target = edge_of(graph, fork, number).and_then(|edge| graph.target(edge));
+            target.is_some_and(|target| graph.input_count(target) <= MAX_EDGES)
+        };
         let selector = graph.operand(fork, 0);
         let number = match self.constant(selector, OPERAND_DEPTH) {
             Some(value) => Some(successor_for(graph, fork, value)),
@@ -53,9 +54,8 @@ impl Arrival<'_, '_> {
         };
         match number {
             Some(number) => has_room(number).then_some(Route::Decided(number)),
-            None => {
-                (graph.op(fork) == Op::COND && self.brings_boolean(selector) && has_room(0) && has_room(1)).then_some(Route::Retested(self.position))
-            }
+            None => (graph.op(fork) == Op::COND && self.brings_boolean(selector) && has_room(0) && has_room(1))
+                .then_some(Route::Retested(self.position)),
         }
     }
 
