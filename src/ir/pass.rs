@@ -45,6 +45,8 @@ pub struct Pass {
     pub options: &'static [PassOption],
     /// A cheap test that lets the schedule skip the pass, and all that it requires.
     pub applies: fn(&Graph) -> bool,
+    /// Unless it is empty, the pass is skipped if none of these has changed the graph in this stage.
+    pub follows: &'static [&'static str],
 }
 
 /// Boxes a system for [`Pass::new`].
@@ -68,6 +70,7 @@ impl Pass {
             is_verifying: false,
             options: &[],
             applies: |_| true,
+            follows: &[],
         }
     }
 
@@ -114,6 +117,11 @@ impl Pass {
     /// The numbers that it reads through [`Graph::option`].
     pub const fn options(self, options: &'static [PassOption]) -> Pass {
         Pass { options, ..self }
+    }
+
+    /// At this place in the table, runs only to clean up after the passes with these names.
+    pub const fn after(self, follows: &'static [&'static str]) -> Pass {
+        Pass { follows, ..self }
     }
 
     /// Runs only on graphs for which this holds.

@@ -24,6 +24,8 @@ pub struct Progress {
     running: Option<Running>,
     /// The count of edits at which each pass last changed nothing.
     settled: Vec<(&'static str, u64)>,
+    /// The passes that have changed the graph in this stage.
+    effective: Vec<&'static str>,
     on_demand: Vec<(&'static str, BoxedSystem)>,
 }
 
@@ -47,7 +49,7 @@ pub fn new_schedule() -> Schedule {
 
 /// The schedule that runs these passes in order.
 pub fn stage_schedule(passes: impl IntoIterator<Item = Pass>) -> Schedule {
-    let mut steps = vec![(|world: &mut World| world.resource_mut::<Progress>().settled.clear()).into_configs()];
+    let mut steps = vec![start_stage.into_configs()];
     for pass in passes {
         steps.push((move |world: &mut World| advance(world, Some(pass))).into_configs());
         steps.push((pass.system)().run_if(|progress: Res<Progress>| progress.running.is_some()));
@@ -58,12 +60,19 @@ pub fn stage_schedule(passes: impl IntoIterator<Item = Pass>) -> Schedule {
     schedule
 }
 
+fn start_stage(mut progress: ResMut<Progress>) {
+    progress.settled.clear();
+    progress.effective.clear();
+}
+
 /// Ends the running pass, and begins the next if it has anything to do.
 fn advance(world: &mut World, next: Option<Pass>) {
     if let Some(running) = world.resource_mut::<Progress>().running.take() {
         end(world, running);
     }
-    let Some(pass) = next else { return };
+    let effective = &world.resource::<Progress>().effective;
+    let has_cause = |pass: &Pass| pass.follows.is_empty() || pass.follows.iter().any(|name| effective.contains(name));
+    let Some(pass) = next.filter(has_cause) else { return };
     let settled = world.resource::<Progress>().settled.iter().rfind(|entry| entry.0 == pass.name).map(|entry| entry.1);
     let is_due = Graph::of(world, |graph| {
         let constraints = pass.establishes & State::CONSTRAINTS;
@@ -145,6 +154,7 @@ fn end(world: &mut World, Running { pass, edits, control_edits, placement, since
         changed
     });
     let mut progress = world.resource_mut::<Progress>();
+    progress.effective.extend(changed.then_some(pass.name));
     if !changed && (pass.establishes - State::CONSTRAINTS).is_empty() {
         progress.settled.push((pass.name, edits));
     }

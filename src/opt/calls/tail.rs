@@ -37,6 +37,8 @@ const INTEGER_REGISTERS: usize = 6;
 const VECTOR_REGISTERS: usize = 8;
 /// How many blocks without effects may lie between a call and its Return.
 const MAX_HOPS: usize = 4;
+/// Finding an edge among those of a block takes a search, so blocks with more are not passed.
+const MAX_EDGES: usize = 512;
 
 fn may_give_up_frame(graph: &Graph) -> bool {
     let barred =
@@ -69,7 +71,7 @@ fn tail_call(graph: &Graph, mut block: NodeId) -> Option<NodeId> {
     let mut path: SmallVec<[NodeId; MAX_HOPS]> = SmallVec::new();
     while graph.op(graph.terminator(block)) == Op::JMP && path.len() < MAX_HOPS {
         path.push(graph.terminator(block));
-        block = graph.target(graph.terminator(block))?;
+        block = graph.target(graph.terminator(block)).filter(|&next| graph.input_count(next) <= MAX_EDGES)?;
     }
     let exit = Some(graph.terminator(block)).filter(|&exit| graph.op(exit) == Op::RETURN)?;
     let on_path = |value: NodeId| {

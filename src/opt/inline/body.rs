@@ -8,8 +8,8 @@ use crate::{
     ir::{Attributes, Callee, Columns, Graph, Header, NodeId, Op, Param, Passing, Slot, State, SymbolKind},
 };
 
-/// Larger functions are not even looked at, unless they demand it.
-const MAX_NODES: usize = 10_000;
+/// Larger functions are not even looked at, unless they have one call or demand it.
+const MAX_NODES: usize = 1_000;
 
 /// A function that can be inlined somewhere.
 pub struct Body {
@@ -36,10 +36,11 @@ impl Body {
         let callee = graph.callee(symbol)?;
         let (function, columns) = (callee.snapshot.view(), Columns(callee.snapshot.view()));
         let header: Header = unarchive(&function.header);
+        let is_large = columns.nodes().len() > MAX_NODES && !header.attributes.contains(Attributes::ALWAYS_INLINE);
         let masking = |state: State| state.contains(State::IMPLICIT_BITFIELD_MASKING);
         let is_label = |&slot: &Slot| matches!(graph.symbol(slot).kind, SymbolKind::Label { .. });
         if header.signature.variadic
-            || columns.nodes().len() > MAX_NODES && !header.attributes.contains(Attributes::ALWAYS_INLINE)
+            || is_large && !super::is_only_call(graph, symbol, Attributes::empty())
             || callee.slots.symbols.iter().any(is_label)
             || header.attributes.intersects(BARRED)
             || masking(State::from_bits_retain(function.constraints.into())) != masking(graph.state())

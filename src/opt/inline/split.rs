@@ -2,7 +2,7 @@
 
 use hashbrown::{HashMap, HashSet};
 
-use crate::ir::{Graph, Mode, NodeId, Op, OpFlags};
+use crate::ir::{Graph, Index, Mode, NodeId, Op, OpFlags, Table};
 
 /// A part of a block: the block's position in reverse postorder, and how many cuts come before it there.
 type Part = (u32, u32);
@@ -15,17 +15,19 @@ pub fn end_blocks_after(graph: &mut Graph, blocks: &[NodeId], nodes: &[NodeId], 
     }
     let calls: HashSet<NodeId> = calls.iter().copied().collect();
     // For each node, the first part in which its value exists.
-    let mut parts: HashMap<NodeId, Part> = HashMap::with_capacity(blocks.len() + nodes.len());
-    parts.extend(blocks.iter().zip(0..).map(|(&block, position)| (block, (position, 0))));
+    let (mut parts, first) = (Table::<u32, Part>::filled(nodes.len(), (0, 0)), blocks[0].index());
+    // Nodes that are older than the first block exist before it, and all fall on the one row that is never written.
+    let row = |node: NodeId| (node.index() + 1).saturating_sub(first) as u32;
+    blocks.iter().zip(0..).for_each(|(&block, position)| parts[row(block)] = (position, 0));
     let (mut new_blocks, mut cuts) = (HashMap::<Part, NodeId>::new(), Vec::new());
     for &node in nodes {
         if matches!(graph.op(node), Op::ID | Op::END) || graph.has(node, OpFlags::CONSTLIKE) {
             continue;
         }
         let is_pinned = graph.op(node) != Op::PROJ && graph.is_pinned(node);
-        let mut part = is_pinned.then(|| parts.get(&graph.block(node)).copied()).flatten().unwrap_or_default();
+        let mut part = if is_pinned { parts[row(graph.block(node))] } else { (0, 0) };
         if graph.op(node) != Op::PHI {
-            part = graph.inputs(node).filter_map(|input| parts.get(&input).copied()).fold(part, Part::max);
+            part = graph.inputs(node).map(|input| parts[row(input)]).fold(part, Part::max);
         }
         if is_pinned && part.1 > 0 {
             graph.set_block(node, new_blocks[&part]);
@@ -36,7 +38,7 @@ pub fn end_blocks_after(graph: &mut Graph, blocks: &[NodeId], nodes: &[NodeId], 
             new_blocks.insert(part, graph.new_block(&[]));
             cuts.push((node, part));
         }
-        parts.insert(node, part);
+        parts[row(node)] = part;
     }
     for (call, rest) in cuts {
         graph.move_to(call);

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     analysis::loops::Loops,
-    ir::{Attributes, Cfg, Graph, Pass, Reason, RewriteKind, system},
+    ir::{Attributes, Cfg, Dominators, Graph, Pass, Reason, RewriteKind, system},
 };
 
 /// Besides saving a jump, it makes the body run whenever the loop is entered, so that its loads can move out.
@@ -23,7 +23,7 @@ const INVERSION: Reason = Reason::new("invert-loop", RewriteKind::Loop);
 /// The most instructions that are copied.
 const MAX_HEADER: u32 = 16;
 
-fn invert(mut graph: Graph, cfg: Res<Cfg>, loops: Res<Loops>) {
+fn invert(mut graph: Graph, cfg: Res<Cfg>, dominators: Res<Dominators>, loops: Res<Loops>) {
     let tests_at_top = |shape: &Shape| {
         shape.test_in(&graph, shape.blocks()[0]).is_some()
             && shape.latches().any(|latch| shape.test_before(&graph, latch).is_none())
@@ -45,7 +45,7 @@ fn invert(mut graph: Graph, cfg: Res<Cfg>, loops: Res<Loops>) {
             }
             let last = shape.latches().map(|block| graph.rank(graph.terminator(cfg.block(block)))).max();
             region.rank_after(&mut graph, last.unwrap_or_default());
-            region.repair(&mut graph);
+            region.repair(&mut graph, &cfg, &dominators);
         }
     }
 }

@@ -5,7 +5,7 @@
 use hashbrown::{HashMap, HashSet};
 use smallvec::SmallVec;
 
-use crate::ir::{BlockIndex, Cfg, Graph, Lists, Mode, NodeId, Op, OpFlags, Rank, Ssa, Use};
+use crate::ir::{BlockIndex, Cfg, Dominators, Graph, Lists, Mode, NodeId, Op, OpFlags, Rank, Ssa, Use};
 
 /// For each block, its nodes other than phis and Projs, each after its inputs.
 pub type Contents = Lists<BlockIndex, NodeId>;
@@ -179,8 +179,16 @@ impl Region {
         self.rank_after(graph, self.rank.within((self.copies.len() * self.nodes.len()) as u32));
     }
 
-    /// Gives each use beyond the region the value of whichever version has run last.
-    pub fn repair(&self, graph: &mut Graph) {
+    /// Gives each use beyond the region the value of whichever version has run last. The analyses are those from
+    /// before any copying.
+    pub fn repair(&self, graph: &mut Graph, cfg: &Cfg, dominators: &Dominators) {
+        // A use that one way out dominates gets what leaves by it, with no search through the blocks in between.
+        let targets = self.leaving.iter().map(|leaving| leaving.target).filter(|&target| target != self.blocks[0]);
+        let ways_out: SmallVec<[BlockIndex; 4]> = targets.take(4).map(|target| cfg.index(target)).collect();
+        let source = |block| {
+            let way_out = |index| ways_out.iter().find(|&&way_out| dominators.dominates(way_out, index));
+            cfg.find(block).and_then(way_out).map_or(block, |&way_out| cfg.block(way_out))
+        };
         let versions = || (0..self.copies.len()).map(Version::Copy).chain([Version::Original]);
         let inside: HashSet<NodeId> =
             versions().flat_map(|version| self.blocks.iter().map(move |&block| self.twin(version, block))).collect();
@@ -198,7 +206,7 @@ impl Region {
             }
         }
         for (used, block, variable) in rewrites {
-            let value = ssa.read(graph, variable, block);
+            let value = ssa.read(graph, variable, source(block));
             graph.set_input(used.user, used.position, value);
         }
         ssa.finish(graph);

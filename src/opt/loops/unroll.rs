@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     analysis::{frequency::Frequencies, loops::Loops},
-    ir::{Attributes, Cfg, Graph, Pass, PassOption, Reason, RewriteKind, system},
+    ir::{Attributes, Cfg, Dominators, Graph, Pass, PassOption, Reason, RewriteKind, system},
 };
 
 /// Constant folding then removes the counters.
@@ -37,7 +37,13 @@ const OVERHEAD: u32 = 3;
 /// Loops that are entered less often than this stay small.
 const COLD: f32 = 0.004;
 
-fn unroll(mut graph: Graph, cfg: Res<Cfg>, loops: Res<Loops>, frequencies: Res<Frequencies>) {
+fn unroll(
+    mut graph: Graph,
+    cfg: Res<Cfg>,
+    dominators: Res<Dominators>,
+    loops: Res<Loops>,
+    frequencies: Res<Frequencies>,
+) {
     let counted = Shape::leaves(&cfg, &loops).filter_map(|shape| {
         let test = shape.bottom_test(&graph).filter(|_| frequencies.block(shape.preheader) >= COLD)?;
         Some((shape, test, shape.counted(&graph, test)?.trips(&graph, MAX_TRIPS)?))
@@ -57,18 +63,19 @@ fn unroll(mut graph: Graph, cfg: Res<Cfg>, loops: Res<Loops>, frequencies: Res<F
         if trips == 1 || trips <= MAX_COPIES && grown(trips) <= full_size {
             if graph.allows(FULLY) {
                 let region = region(&graph);
-                repeat(&mut graph, shape, region, test, trips);
-                decide(&mut graph, test.cond, !test.stays_if);
+                repeat(&mut graph, &dominators, shape, region, test, trips);
+                // With the back edge gone at once, one round of folding gets from the first counter to the last.
+                graph.always_take(graph.find_proj(test.cond, (!test.stays_if).into()).expect("a test has two edges"));
             }
         } else if let Some(factor) = factor.filter(|_| graph.allows(PARTLY)) {
             let region = region(&graph);
-            repeat(&mut graph, shape, region, test, factor);
+            repeat(&mut graph, &dominators, shape, region, test, factor);
         }
     }
 }
 
 /// Makes one trip do the work of several. Only the last of them, which is the original, tests.
-fn repeat(graph: &mut Graph, shape: Shape, mut region: Region, test: Test, times: u32) {
+fn repeat(graph: &mut Graph, dominators: &Dominators, shape: Shape, mut region: Region, test: Test, times: u32) {
     let versions: Vec<Version> = (1..times).map(|_| region.copy(graph)).chain([Version::Original]).collect();
     let entry = region.detach(graph, |_| true).swap_remove(shape.entry);
     region.enter(graph, versions[0], entry.0, &entry.1);
@@ -76,7 +83,7 @@ fn repeat(graph: &mut Graph, shape: Shape, mut region: Region, test: Test, times
         region.continue_in(graph, from, to);
     }
     region.rank_last(graph);
-    region.repair(graph);
+    region.repair(graph, shape.cfg, dominators);
     for &copy in &versions[..versions.len() - 1] {
         decide(graph, region.twin(copy, test.cond), test.stays_if);
     }

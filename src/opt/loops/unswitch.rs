@@ -10,7 +10,10 @@ use super::{
 };
 use crate::{
     analysis::{frequency::Frequencies, loops::Loops},
-    ir::{Attributes, Cfg, Expectation, Graph, NewNode, NodeId, Op, Pass, PassOption, Reason, RewriteKind, system},
+    ir::{
+        Attributes, Cfg, Dominators, Expectation, Graph, NewNode, NodeId, Op, Pass, PassOption, Reason, RewriteKind,
+        system,
+    },
 };
 
 /// It takes one branch out of each innermost loop.
@@ -25,7 +28,13 @@ const SIZE: PassOption = PassOption { name: "size", default: 24, summary: "How m
 
 const UNSWITCHING: Reason = Reason::new("unswitch", RewriteKind::Loop);
 
-fn unswitch(mut graph: Graph, cfg: Res<Cfg>, loops: Res<Loops>, frequencies: Res<Frequencies>) {
+fn unswitch(
+    mut graph: Graph,
+    cfg: Res<Cfg>,
+    dominators: Res<Dominators>,
+    loops: Res<Loops>,
+    frequencies: Res<Frequencies>,
+) {
     let switched = Shape::leaves(&cfg, &loops).filter_map(|shape| {
         let is_frequent = |&&block: &&_| frequencies.block(block) >= 2.0 * frequencies.block(shape.preheader);
         let mut terminators =
@@ -45,12 +54,12 @@ fn unswitch(mut graph: Graph, cfg: Res<Cfg>, loops: Res<Loops>, frequencies: Res
             && graph.allows(UNSWITCHING)
         {
             let region = Region::new(&graph, &cfg, &contents, shape.blocks());
-            split(&mut graph, shape, region, cond);
+            split(&mut graph, &dominators, shape, region, cond);
         }
     }
 }
 
-fn split(graph: &mut Graph, shape: Shape, mut region: Region, cond: NodeId) {
+fn split(graph: &mut Graph, dominators: &Dominators, shape: Shape, mut region: Region, cond: NodeId) {
     let copy = region.copy(graph);
     region.continue_in(graph, copy, copy);
     let (jump, values) = region.detach(graph, |position| position == shape.entry).swap_remove(0);
@@ -62,7 +71,7 @@ fn split(graph: &mut Graph, shape: Shape, mut region: Region, cond: NodeId) {
     let (if_true, if_false) = graph.branch(graph.input(jump, 0), condition, expectation);
     region.enter(graph, copy, if_true, &values);
     region.enter(graph, Version::Original, if_false, &values);
-    region.repair(graph);
+    region.repair(graph, shape.cfg, dominators);
     decide(graph, region.twin(copy, cond), true);
     decide(graph, cond, false);
 }
