@@ -1,10 +1,12 @@
 //! What must hold of every test program. Each property that needs more choices takes them as numbers too.
 
-use super::{Oracle, Runner, Verdict, check_round_trip};
+use firn_store::Store;
+
+use super::{Oracle, Runner, Verdict, check_round_trip, shuffle::shuffled};
 use crate::{
     interp::Stop,
     ir::{Level, Pass},
-    pipeline::{Options, UnitState, table::Stage},
+    pipeline::{Compiler, Emit, Input, Options, Request, UnitState, table::Stage},
 };
 
 /// Runs `check` with a program's oracle, and adds the program to what it finds. A program that takes too long passes.
@@ -53,4 +55,39 @@ pub fn every_stage_round_trips(program: &UnitState, level: u8) -> Verdict {
     with_oracle(program, |oracle| {
         oracle.check_stages(program, &Options::at_level(level), Stage::Allocate)?.iter().try_for_each(check_round_trip)
     })
+}
+
+/// No stage's output depends on the ids that its input's nodes happen to have.
+pub fn node_order_decides_nothing(program: &UnitState, seed: u64) -> Verdict {
+    let options = Options::at_level(2);
+    with_oracle(program, |oracle| {
+        for [before, after] in oracle.check_stages(program, &options, Stage::Select)?.array_windows() {
+            let bodies = before.graphs().iter().map(|member| (member.symbol, shuffled(&member.body, seed)));
+            let before = UnitState::new(before.stage, before.unit.clone(), bodies.collect());
+            let other = Compiler::default().run_stage(after.stage, &before, &options).map_err(|error| error.to_string())?;
+            if !other.graphs().iter().map(|it| &it.body).eq(after.graphs().iter().map(|it| &it.body)) {
+                let (stage, one, other) = (after.stage.name(), after.functions_to_text(), other.functions_to_text());
+                return Err(format!("`{stage}` depends on the order of nodes. It gives\n{one}or\n{other}"));
+            }
+        }
+        Ok(())
+    })
+}
+
+/// A store that has seen `earlier` up to a stage gives the object for `later` that a compiler without one does.
+pub fn stored_equals_fresh(earlier: &UnitState, until: Stage, later: &UnitState) -> Verdict {
+    let check = || -> Result<bool, Box<dyn std::error::Error>> {
+        let (folder, options) = (tempfile::tempdir()?, &Options::at_level(2));
+        let store = Store::open_or_create(&folder.path().join("store"))?;
+        let compile = |program: &UnitState, emit, store| {
+            let input = &Input { name: "program.firn".to_owned(), text: program.to_text("program")?.into_bytes() };
+            Compiler::default().compile(Request { input, options, emit, store }).map(|output| output.bytes)
+        };
+        compile(earlier, if until == Stage::Emit { Emit::Object } else { Emit::Ir(until) }, Some((&store, "run")))?;
+        Ok(compile(later, Emit::Object, Some((&store, "run")))? == compile(later, Emit::Object, None)?)
+    };
+    match check().map_err(|error| error.to_string())? {
+        true => Ok(()),
+        false => Err(format!("the objects differ, for\n{}and then\n{}", earlier.functions_to_text(), later.functions_to_text())),
+    }
 }

@@ -15,5 +15,7 @@ mod programs;
 mod properties;
 mod reuse;
 mod rust;
+mod rules;
 mod slurm;
 mod support;
+mod text;

@@ -1,0 +1,5 @@
+//! Any bytes as LLVM IR: an error, or graphs that the verifier accepts.
+
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|text: &[u8]| firn::testing::demand(firn::testing::robustness::llvm_text(text)));
