@@ -6,7 +6,7 @@ use firn_schema::{Code, Counter, Digest, FinishedStage, Function, Manifest, Mani
 use firn_store::{Changes, Record, Session};
 
 use super::{reach, table::Stage};
-use crate::ir::Body;
+use crate::ir::{Body, verify::check_snapshot};
 
 /// A unit after a stage: all that the next one starts from.
 #[derive(Clone, Debug)]
@@ -71,7 +71,10 @@ impl UnitState {
             Stage::Emit => Functions::Code(load_members(session, functions)?),
             _ => Functions::Graphs(load_members(session, functions)?),
         };
-        Ok(UnitState { stage, unit, unit_address: Some(address), functions, counters })
+        let state = UnitState { stage, unit, unit_address: Some(address), functions, counters };
+        let checked = state.graphs().iter().try_for_each(|member| check_snapshot(&member.body, &state.unit));
+        checked.map_err(|fault| firn_store::Error::Damaged(format!("in manifest {manifest}, {fault}")))?;
+        Ok(state)
     }
 
     /// Adds the unit's manifest to `changes`, with each snapshot that has no address yet.

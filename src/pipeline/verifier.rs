@@ -31,6 +31,8 @@ fn find_fault(world: &mut World, claims: &mut [(State, BoxedSystem<(), bool>)]) 
     };
     claims.iter_mut().filter(|(flag, _)| state.contains(*flag)).find_map(|(flag, holds)| {
         let holds = holds.run((), world).expect("the world has what every analysis needs");
-        (!holds).then(|| format!("it claims {flag:?}, which no longer holds"))
+        (!holds).then(|| {
+            format!("it claims {}, which no longer holds", String::from_iter(flag.iter_names().map(|(name, _)| name)))
+        })
     })
 }

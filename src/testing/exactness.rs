@@ -28,7 +28,9 @@ pub fn check_exactness(before: &UnitState, after: &UnitState, registry: &Registr
     let (mut old, mut new) = (old.map_err(|stop| stop.to_string())?, new.map_err(|stop| stop.to_string())?);
     for member in before.graphs() {
         let name = &before.unit.symbol(member.symbol).name;
-        let Some(signature) = old.signature(name).filter(|old| Some(old) == new.signature(name).as_ref()) else { continue };
+        let Some(signature) = old.signature(name).filter(|old| Some(old) == new.signature(name).as_ref()) else {
+            continue;
+        };
         let modes = Vec::from_iter(signature.params.iter().map(|param| param.mode));
         let is_lax = ignores_signs_of_zeros(member);
         for arguments in argument_lists(&modes, effort) {
@@ -36,11 +38,15 @@ pub fn check_exactness(before: &UnitState, after: &UnitState, registry: &Registr
             let Ok(expected) = old.call(name, &arguments) else { continue };
             let found = new.call(name, &arguments);
             let results = || signature.results.iter().map(|result| result.mode).zip(&expected);
-            let is_exact = |found: &Vec<Value>| results().zip(found).all(|((mode, &old), &new)| allows(mode, old, new, is_lax));
+            let is_exact =
+                |found: &Vec<Value>| results().zip(found).all(|((mode, &old), &new)| allows(mode, old, new, is_lax));
             if !found.as_ref().is_ok_and(is_exact) && !matches!(found, Err(Stop::Unsupported(_))) {
                 let arguments = Vec::from_iter(modes.iter().zip(arguments).map(|(&mode, value)| value.to_text(mode)));
                 let (old, new) = (before.functions_to_text(), after.functions_to_text());
-                return Err(format!("@{name}({}) gives {found:x?} instead of {expected:x?}\n{old}became\n{new}", arguments.join(", ")));
+                return Err(format!(
+                    "@{name}({}) gives {found:x?} instead of {expected:x?}\n{old}became\n{new}",
+                    arguments.join(", ")
+                ));
             }
         }
     }
@@ -60,8 +66,11 @@ fn allows(mode: Mode, expected: Value, found: Value, is_lax: bool) -> bool {
 /// Boundary values; in a vector, a different one in each lane.
 fn values(mode: Mode) -> Vec<u128> {
     let lanes = boundary_values(mode.lane());
-    let from = |first: usize| (0..mode.lanes() as usize).map(move |lane| (first + 5 * lane, lane as u32 * mode.lane().bits()));
-    (0..lanes.len()).map(|first| from(first).fold(0, |bits, (index, shift)| bits | lanes[index % lanes.len()] << shift)).collect()
+    let from =
+        |first: usize| (0..mode.lanes() as usize).map(move |lane| (first + 5 * lane, lane as u32 * mode.lane().bits()));
+    (0..lanes.len())
+        .map(|first| from(first).fold(0, |bits, (index, shift)| bits | lanes[index % lanes.len()] << shift))
+        .collect()
 }
 
 fn argument_lists(modes: &[Mode], effort: Effort) -> Vec<Vec<Value>> {
@@ -69,11 +78,13 @@ fn argument_lists(modes: &[Mode], effort: Effort) -> Vec<Vec<Value>> {
         return Vec::new();
     }
     let is_exhaustive = |mode| effort == Effort::Exhaustive && mode == Mode::I8 && modes.len() <= 2;
-    let choices = Vec::from_iter(modes.iter().map(|&mode| if is_exhaustive(mode) { (0..256).collect() } else { values(mode) }));
+    let choices =
+        Vec::from_iter(modes.iter().map(|&mode| if is_exhaustive(mode) { (0..256).collect() } else { values(mode) }));
     let count = choices.iter().take(2).map(Vec::len).product::<usize>();
     // The first two parameters run through all pairs, and further ones tag along.
     let list = |number: usize| {
-        let digits = [number, number / choices.first().map_or(1, Vec::len)].into_iter().chain((2..).map(|index| number / index));
+        let digits =
+            [number, number / choices.first().map_or(1, Vec::len)].into_iter().chain((2..).map(|index| number / index));
         Vec::from_iter(choices.iter().zip(digits).map(|(values, digit)| Value::new(values[digit % values.len()])))
     };
     let mut lists = Vec::from_iter((0..count).step_by(if effort == Effort::Sample { 7 } else { 1 }).map(list));

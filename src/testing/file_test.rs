@@ -18,6 +18,7 @@ use crate::{
     pipeline::{
         Member, Options, UnitState,
         table::{PLACEMENT, PROVIDERS, RULE_SETS, Stage, VALUE_NUMBERING},
+        worker::Setup,
     },
 };
 
@@ -79,13 +80,12 @@ impl<'s> FileTest<'s> {
     /// Checks every call: as written, after the named passes, after each stage at -O0 and -O2, and natively. Returns
     /// what the file should be, with the text that the passes give now.
     pub fn run(&self, runner: &mut Runner) -> Verdict<String> {
-        let options = Options::new(self.settings.clone()).map_err(|error| error.to_string())?;
         let program = self.program()?;
         let oracle =
             Oracle::new(&program).map_err(|stop| format!("the calls that return do not run by themselves: {stop}"))?;
         let mut file = self.source.clone();
         if let Some(passes) = &self.passes {
-            let after = oracle.check_passes(&program, passes, options.setup())?;
+            let after = oracle.check_passes(&program, passes, self.setup()?)?;
             check_round_trip(&after)?;
             if passes.iter().all(|pass| Stage::Lower.passes().iter().all(|late| late.name != pass.name)) {
                 oracle.check_native(&after, &Options::at_level(0), runner)?;
@@ -100,6 +100,16 @@ impl<'s> FileTest<'s> {
             states.iter().filter(|state| state.stage < Stage::Emit).try_for_each(check_round_trip)?;
         }
         Ok(file)
+    }
+
+    /// The rules and options that the file asks for.
+    pub fn setup(&self) -> Verdict<Setup> {
+        Options::new(self.settings.clone()).map(|options| options.setup()).map_err(|error| error.to_string())
+    }
+
+    /// The passes that the file names.
+    pub fn passes(&self) -> &[Pass] {
+        self.passes.as_deref().unwrap_or_default()
     }
 
     /// Checks the calls' results on the file as it is written, and makes a test program of those that return.

@@ -64,7 +64,8 @@ pub fn node_order_decides_nothing(program: &UnitState, seed: u64) -> Verdict {
         for [before, after] in oracle.check_stages(program, &options, Stage::Select)?.array_windows() {
             let bodies = before.graphs().iter().map(|member| (member.symbol, shuffled(&member.body, seed)));
             let before = UnitState::new(before.stage, before.unit.clone(), bodies.collect());
-            let other = Compiler::default().run_stage(after.stage, &before, &options).map_err(|error| error.to_string())?;
+            let other =
+                Compiler::default().run_stage(after.stage, &before, &options).map_err(|error| error.to_string())?;
             if !other.graphs().iter().map(|it| &it.body).eq(after.graphs().iter().map(|it| &it.body)) {
                 let (stage, one, other) = (after.stage.name(), after.functions_to_text(), other.functions_to_text());
                 return Err(format!("`{stage}` depends on the order of nodes. It gives\n{one}or\n{other}"));
@@ -88,6 +89,10 @@ pub fn stored_equals_fresh(earlier: &UnitState, until: Stage, later: &UnitState)
     };
     match check().map_err(|error| error.to_string())? {
         true => Ok(()),
-        false => Err(format!("the objects differ, for\n{}and then\n{}", earlier.functions_to_text(), later.functions_to_text())),
+        false => Err(format!(
+            "the objects differ, for\n{}and then\n{}",
+            earlier.functions_to_text(),
+            later.functions_to_text()
+        )),
     }
 }

@@ -31,7 +31,9 @@ fn verifying_compiler() -> Compiler {
 /// A refusal is fine, unless it is Firn's own fault.
 fn unless_refused<T>(result: Result<T, CompileError>) -> Verdict<Option<T>> {
     match result {
-        Err(CompileError::Failed(failure)) if failure.kind == FailureKind::Internal || failure.message.contains("graph is malformed") => {
+        Err(CompileError::Failed(failure))
+            if failure.kind == FailureKind::Internal || failure.message.contains("graph is malformed") =>
+        {
             Err(failure.message)
         }
         result => Ok(result.ok()),
@@ -41,7 +43,8 @@ fn unless_refused<T>(result: Result<T, CompileError>) -> Verdict<Option<T>> {
 /// Reads LLVM IR, and takes it through `simplify`.
 pub fn llvm_text(text: &[u8]) -> Verdict {
     let input = Input { name: "input.ll".to_owned(), text: text.to_vec() };
-    let request = Request { input: &input, options: &Options::at_level(2), emit: Emit::Ir(Stage::Simplify), store: None };
+    let request =
+        Request { input: &input, options: &Options::at_level(2), emit: Emit::Ir(Stage::Simplify), store: None };
     unless_refused(verifying_compiler().compile(request)).map(drop)
 }
 

@@ -39,7 +39,9 @@ pub fn shuffled(body: &Body, seed: u64) -> Body {
     };
     for row in order {
         let start = row.checked_sub(1).map_or(0, |previous| old.input_ends[previous]);
-        new.inputs.extend(old.inputs[start as usize..old.input_ends[row] as usize].iter().map(|&input| numbers[input as usize]));
+        new.inputs.extend(
+            old.inputs[start as usize..old.input_ends[row] as usize].iter().map(|&input| numbers[input as usize]),
+        );
         new.input_ends.push(new.inputs.len() as u32);
     }
     Body { snapshot: Snapshot::new(&new), bindings: body.bindings.clone() }

@@ -25,7 +25,9 @@ fn for_genes<T: Debug>(cases: u32, others: impl Strategy<Value = T>, property: i
         config.rng_seed = RngSeed::Fixed(cases.into());
     }
     let (inputs, property) = ((vec(any::<u64>().no_shrink(), 1..80), others), RefCell::new(property));
-    match TestRunner::new(config).run(&inputs, |(genes, other)| property.borrow_mut()(&genes, other).map_err(TestCaseError::fail)) {
+    match TestRunner::new(config)
+        .run(&inputs, |(genes, other)| property.borrow_mut()(&genes, other).map_err(TestCaseError::fail))
+    {
         Ok(()) => {}
         Err(TestError::Fail(reason, input)) => panic!("{reason}\nThe input is {input:?}"),
         Err(error) => panic!("{error}"),
@@ -33,7 +35,11 @@ fn for_genes<T: Debug>(cases: u32, others: impl Strategy<Value = T>, property: i
 }
 
 #[track_caller]
-fn for_programs<T: Debug>(cases: u32, others: impl Strategy<Value = T>, mut property: impl FnMut(&UnitState, T) -> Verdict) {
+fn for_programs<T: Debug>(
+    cases: u32,
+    others: impl Strategy<Value = T>,
+    mut property: impl FnMut(&UnitState, T) -> Verdict,
+) {
     let mut generator = Generator::default();
     for_genes(cases, others, |genes, other| property(&generator.program(genes), other));
 }
@@ -110,7 +116,9 @@ fn programs_have_every_op_and_mode_and_nearly_all_end() {
         Ok(())
     });
     let registry = Registry::default();
-    let wanted = registry.ops().filter(|row| row.op.0 < Op::SPILL.0 && !never_stored.contains(&row.op) && !not_repeatable.contains(&row.op));
+    let wanted = registry
+        .ops()
+        .filter(|row| row.op.0 < Op::SPILL.0 && !never_stored.contains(&row.op) && !not_repeatable.contains(&row.op));
     assert_eq!(Vec::from_iter(wanted.filter(|row| !ops.contains(&row.op.0)).map(|row| row.name)), [""; 0]);
     assert_eq!(modes.len(), Mode::ALL.len());
     assert!(endless <= 3, "{endless} programs did not end");

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, fs};
 
 use firn::{
     ir::Pass,
-    opt::local::{LATE_LOCAL, LOCAL},
+    opt::local::LOCAL,
     pipeline::{
         Options, UnitState, hooks,
         table::{RULE_SETS, Stage},
@@ -24,9 +24,8 @@ struct Bench {
 }
 
 impl Bench {
-    fn new() -> Bench {
-        let setup = Setup { hooks: vec![hooks::STATISTICS], verify: true, ..Setup::default() };
-        Bench { worker: Worker::new(setup), fired: BTreeSet::new() }
+    fn worker(setup: Setup) -> Worker {
+        Worker::new(Setup { hooks: vec![hooks::STATISTICS], verify: true, ..setup })
     }
 
     /// The first program that a rule fires on gets the most arguments.
@@ -47,16 +46,17 @@ impl Bench {
 
 #[test]
 fn every_rule_fires_and_is_exact() {
-    let (mut bench, mut generator) = (Bench::new(), Generator::default());
+    let mut bench = Bench { worker: Bench::worker(Setup::default()), fired: BTreeSet::new() };
+    let mut generator = Generator::default();
     for gene in 0..if IS_QUICK { 1500 } else { 100_000 } {
         let passes = if gene % 4 == 0 { Stage::Lower.passes() } else { &[LOCAL] };
         bench.check(&generator.expression(gene), passes, if IS_QUICK { Effort::Sample } else { Effort::Boundaries });
     }
     for path in test_files().iter().filter(|path| path.parent().is_some_and(|folder| folder.ends_with("rules"))) {
         let file = fs::read_to_string(path).unwrap();
-        let program = demand(FileTest::new(&file).and_then(|test| test.program()));
-        bench.check(&program, &[LOCAL], Effort::Boundaries);
-        bench.check(&program, &[LATE_LOCAL], Effort::Sample);
+        let test = demand(FileTest::new(&file));
+        bench.worker = Bench::worker(demand(test.setup()));
+        bench.check(&demand(test.program()), test.passes(), Effort::Boundaries);
     }
     let rules = RULE_SETS.iter().flat_map(|set| set.rules).map(|rule| rule.reason.rule);
     let idle = Vec::from_iter(rules.filter(|&rule| !bench.fired.contains(rule)));

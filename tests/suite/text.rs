@@ -62,8 +62,16 @@ fn malformed_graphs_are_refused() {
         ("%y: i32 = Neg %z|%z: i32 = Neg %y|Return %y", "Neg", "depends on itself"),
         ("%c: bool = Cmp.eq %x, 0|Cond %c -> a|a:|Return 1", "Cond", "no target for its edge 0"),
         (&format!("{FORK}|a:|%y: i32 = Load %p|Jmp -> b|b:|Return %y"), "Return", "does not exist yet"),
-        (&format!("{FORK}|a:|%y: i32 = Load %p|Jmp -> b|b:|%z: i32 = Phi entry: %y, a: 0|Return %z"), "Phi", "does not exist there"),
-        (&format!("{FORK}|a:|Store %p, %x|Jmp -> b|b:|Return 0 [m0]"), "Return", "does not take the memory that b1 ends with"),
+        (
+            &format!("{FORK}|a:|%y: i32 = Load %p|Jmp -> b|b:|%z: i32 = Phi entry: %y, a: 0|Return %z"),
+            "Phi",
+            "does not exist there",
+        ),
+        (
+            &format!("{FORK}|a:|Store %p, %x|Jmp -> b|b:|Return 0 [m0]"),
+            "Return",
+            "does not take the memory that b1 ends with",
+        ),
         ("Store %p, %x|Jmp -> a|a:|%y: i32 = Load %p [m0]|Return %y", "Load", "never current in its block"),
         ("%q: ptr = Call @g|%y: i32 = Load %q [m0]|Return %y", "Load", "does not exist yet"),
         ("%y: i32 = Call @g|Return %y [m0]", "Call", "not on its block's memory chain"),
@@ -89,11 +97,15 @@ fn a_fault_names_the_pass_that_made_it() {
         graph.split_edge(next, 0);
     }
     let mistyped = Pass::new("mistyped", "", || system(widen_result));
-    let boastful = Pass::new("boastful", "", || system(add_block)).requires(State::CONSISTENT_DOMINANCE).preserves(State::all());
+    let boastful =
+        Pass::new("boastful", "", || system(add_block)).requires(State::CONSISTENT_DOMINANCE).preserves(State::all());
     let module = parse(&function("Jmp -> next|next:|Return %x"), &Registry::default()).unwrap();
     let unit = UnitState::new(Stage::Import, module.unit.into(), module.bodies);
-    for (pass, parts) in [(mistyped, ["after `mistyped`", ">   Return i64 1"]), (boastful, ["after `boastful`", "CONSISTENT_DOMINANCE"])] {
-        let error = Worker::new(Setup { verify: true, ..Setup::default() }).run_passes_on_unit(&[pass], &unit).unwrap_err();
+    for (pass, parts) in
+        [(mistyped, ["after `mistyped`", ">   Return i64 1"]), (boastful, ["after `boastful`", "CONSISTENT_DOMINANCE"])]
+    {
+        let error =
+            Worker::new(Setup { verify: true, ..Setup::default() }).run_passes_on_unit(&[pass], &unit).unwrap_err();
         parts.into_iter().for_each(|part| assert_contains(&error.to_string(), part));
     }
 }
@@ -118,7 +130,8 @@ fn a_file_with_a_line_missing_is_refused_or_compiles() {
 
 #[test]
 fn interpret_runs_a_function_or_a_program_at_any_stage() {
-    let program = "#include <stdio.h>\nint main(int c, char **v) { printf(\"%s %d\\n\", v[1], 100 / (c - 3)); return 7; }";
+    let program =
+        "#include <stdio.h>\nint main(int c, char **v) { printf(\"%s %d\\n\", v[1], 100 / (c - 3)); return 7; }";
     let (scratch, file) = (Scratch::with(&[("p.c", program)]), repository("tests/files/text/loop.firn"));
     for stage in ["import", "simplify", "optimize", "lower"] {
         assert_eq!(scratch.run(&format!("firn interpret '{}' --at {stage} --function sum 3", file.display())), "6\n");
