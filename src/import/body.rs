@@ -229,6 +229,8 @@ pub struct Parameter {
     pub ty: Type,
     pub passing: Passing,
     pub facts: ParamFacts,
+    /// What an indirect operand of inline assembly points at.
+    pub element: Option<Type>,
     /// Of what a pointer points at; 0 if unknown.
     pub align: u32,
 }

@@ -214,7 +214,8 @@ impl Parser<'_, '_> {
 
     /// The attributes of a parameter or result of type `ty`.
     pub(super) fn parameter_attributes(&mut self, ty: Type) -> Result<Parameter> {
-        let mut parameter = Parameter { ty, passing: Passing::Plain, facts: ParamFacts::empty(), align: 0 };
+        let mut parameter =
+            Parameter { ty, passing: Passing::Plain, facts: ParamFacts::empty(), element: None, align: 0 };
         let mut copied = None;
         loop {
             match self.word() {
@@ -233,6 +234,13 @@ impl Parser<'_, '_> {
                 b"align" => {
                     self.advance();
                     parameter.align = self.alignment()?;
+                    continue;
+                }
+                b"elementtype" => {
+                    self.advance();
+                    self.expect(b'(')?;
+                    parameter.element = Some(self.callee_type()?.result);
+                    self.expect(b')')?;
                     continue;
                 }
                 b"byval" => {
@@ -260,7 +268,6 @@ impl Parser<'_, '_> {
                 | b"dead_on_return"
                 | b"nofree"
                 | b"inreg"
-                | b"elementtype"
                 | b"allocalign"
                 | b"allocptr"
                 | b"alignstack"

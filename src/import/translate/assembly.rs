@@ -12,7 +12,7 @@ use crate::{
         lexer::{Span, unescape},
         types::Type,
     },
-    ir::{Attr, Detail, Mode, NewNode, NodeId, Op, Passing},
+    ir::{Access, Attr, Detail, Mode, NewNode, NodeId, Op, Passing},
 };
 
 fn role(constraint: &str) -> (OperandRole, &str) {
@@ -25,6 +25,14 @@ fn role(constraint: &str) -> (OperandRole, &str) {
         _ => OperandRole::Input,
     };
     (role, rest)
+}
+
+/// Whether an output that LLVM writes through an address has to pass through a register.
+fn needs_register(constraint: &str, number: usize, all: &str) -> bool {
+    let (is_named, number) = (constraint.contains('{'), number.to_string());
+    let is_tied = all.split(',').any(|other| other.trim_start_matches('%') == number);
+    constraint.starts_with("=*")
+        && (is_named || !constraint.contains(['m', 'o', 'X']) || is_tied && constraint.contains('r'))
 }
 
 /// A statement with the modes of its outputs and the values of its inputs.
@@ -47,11 +55,12 @@ impl Translator<'_, '_> {
             let argument = self.operand(argument);
             self.send(&argument, Passing::Plain, &mut inputs);
         }
-        let outputs = travelling_modes(self.types, instruction.ty);
+        let mut outputs = travelling_modes(self.types, instruction.ty);
         let is_wide = outputs.contains(&Mode::I128) || inputs.iter().any(|&it| self.graph.mode(it) == Mode::I128);
         if is_wide || inputs.len() != arguments.len() || outputs.len() != self.types.leaves(instruction.ty).len() {
             return Err(fault("each operand of inline assembly must fit one register"));
         }
+        let (constraints, stores) = self.outputs_to_registers(call, &constraints, &mut outputs, &mut inputs);
         let statement =
             Statement { template: &template, constraints: &constraints, outputs: &outputs, inputs: &inputs };
         let labels = if call.exit == CallExit::Goto { self.body.successors(self.block).len() - 1 } else { 0 };
@@ -62,13 +71,52 @@ impl Translator<'_, '_> {
             intel_syntax: assembly.intel_syntax,
             ..detail
         };
-        let (node, results) = self.assembly_node(&statement, detail);
+        let (node, mut results) = self.assembly_node(&statement, detail);
+        for (output, address) in stores.into_iter().rev() {
+            self.store_part(address, 0, results.remove(output), Access::aligned(1));
+        }
         let result = self.receive(instruction.ty, &mut results.into_iter());
         self.define(instruction.result, result);
         if call.exit == CallExit::Goto {
             self.follow_labels(node);
         }
         Ok(())
+    }
+
+    /// Turns the indirect outputs that need a register into results, since only their element type tells how much to
+    /// store. Gives the new constraints, and the position and address of each such result.
+    fn outputs_to_registers(
+        &self,
+        call: &Call,
+        constraints: &str,
+        outputs: &mut SmallVec<[Mode; 4]>,
+        inputs: &mut SmallVec<[NodeId; 8]>,
+    ) -> (String, Vec<(usize, NodeId)>) {
+        let mut parameters = self.body.parameters[call.parameters.range()].iter();
+        let (mut rewritten, mut stores, mut output, mut input) = (Vec::new(), Vec::new(), 0, 0);
+        for (number, constraint) in constraints.split(',').enumerate() {
+            let is_indirect_output = constraint.starts_with("=*");
+            let parameter = if is_indirect_output { parameters.next() } else { None };
+            let element =
+                parameter.filter(|parameter| parameter.ty == Type::PTR).and_then(|parameter| parameter.element);
+            let element = element.filter(|&ty| matches!(ty, Type::Scalar(_)) && matches!(ty.bits(), 8 | 16 | 32 | 64));
+            let may_store = call.exit != CallExit::Goto && output <= outputs.len();
+            match element.and_then(Type::lane).filter(|_| may_store && needs_register(constraint, number, constraints))
+            {
+                Some(scalar) => {
+                    outputs.insert(output, scalar.mode());
+                    stores.push((output, inputs.remove(input)));
+                    rewritten.push(constraint.replacen('*', "", 1));
+                    output += 1;
+                }
+                None => {
+                    input += usize::from(is_indirect_output);
+                    output += usize::from(!is_indirect_output && constraint.starts_with('='));
+                    rewritten.push(constraint.to_owned());
+                }
+            }
+        }
+        (rewritten.join(","), stores)
     }
 
     fn describe(&self, statement: &Statement, mut labels: usize) -> Option<InlineAssembly> {
