@@ -63,7 +63,7 @@ fn show_prints_a_function_at_every_stage() {
     for stage in STAGES {
         let shown = scratch.run(&format!("firn show base@{stage} --function queens"));
         assert_contains(&shown, &format!("; queens.ll, after {stage}"));
-        assert_contains(&shown.to_lowercase(), "ret");
+        assert_contains(&shown, "place");
     }
     assert_eq!(scratch.json("firn show base --function main --json")["found"].as_array().unwrap().len(), 5);
     assert_contains(&scratch.run("firn show base@import --unit sieve.ll"), "composite");

@@ -8,6 +8,7 @@ mod corpus;
 mod driver;
 mod faults;
 mod files;
+mod format;
 mod import;
 mod inline_assembly;
 mod linking;

@@ -11,7 +11,8 @@ static const int primes[] = {2, 3, 5, 7};
 static int scale(int x) { return 3 * x; }
 void first(void) { puts("one"); }
 int reads_scale(int x) { return scale(x) + 1; }
-int reads_primes(void) { return primes[2]; }
+static int prime(int index) { return primes[index]; }
+int reads_primes(void) { return prime(2); }
 struct { int a, b; } pair;
 int bystander(int x) { printf("%d", pair.b); return x ^ pair.a; }
 "#;
@@ -94,7 +95,7 @@ fn an_option_of_one_stage_leaves_earlier_stages_alone() {
     let scratch = Scratch::with(&[("corpus/unit.c", PROGRAM)]);
     scratch.run("firn batch corpus");
     let output = scratch.shell("firn batch corpus --disable inline --explain --out out --json");
-    assert_eq!(computed(&serde_json::from_slice(&output.stdout).unwrap())[..3], [0, 0, 5]);
+    assert_eq!(computed(&serde_json::from_slice(&output.stdout).unwrap())[..3], [0, 0, 6]);
     assert_contains(&text(&output.stderr), "the stage's options changed");
     scratch.run("firn compile corpus/unit.c --disable inline; cmp unit.o out/unit.o");
 }

@@ -1,0 +1,40 @@
+//! The store and the pack of format version 1 open whole in every later version. `tests/format/regenerate` made them.
+
+use std::fs;
+
+use serde_json::json;
+
+use crate::{
+    corpus::{STAGES, computed},
+    support::{Scratch, assert_contains, repository},
+};
+
+fn assert_whole(scratch: &Scratch) {
+    scratch.run("firn store verify");
+    let partial = scratch.json("firn status partial --json || test $? = 1");
+    assert_eq!(partial["units"], json!({"total": 3, "done": 2, "failed": 1}));
+    assert_eq!(partial["failures"][0]["unit"], "broken.ll");
+    assert_eq!(computed(&scratch.json("firn resume whole --out stored --json")), [0; 7]);
+    for stage in STAGES {
+        assert_contains(&scratch.run(&format!("firn show whole@{stage} --unit calculator.ll")), "has no value");
+    }
+    scratch.run("firn batch --from whole@import --run again --verify --out again");
+    for (folder, name) in [("stored", "calculator"), ("stored", "mandelbrot"), ("again", "calculator"), ("again", "mandelbrot")] {
+        let expected = fs::read_to_string(repository(&format!("examples/sources/{name}.out"))).unwrap();
+        assert_eq!(scratch.run(&format!("cc {folder}/{name}.o && ./a.out")), expected);
+    }
+}
+
+#[test]
+fn the_version_1_store_opens_whole() {
+    let scratch = Scratch::with(&[]);
+    scratch.run(&format!("cp -r '{}' .firn", repository("tests/format/v1.store").display()));
+    assert_whole(&scratch);
+}
+
+#[test]
+fn the_version_1_pack_opens_whole() {
+    let scratch = Scratch::with(&[]);
+    scratch.run(&format!("firn store import '{}'", repository("tests/format/v1.pack").display()));
+    assert_whole(&scratch);
+}
