@@ -189,7 +189,7 @@ pub struct GraphWorld {
 
 /// The borrow of the graph for code that is not a system.
 #[derive(Resource)]
-struct DirectAccess(SystemState<Graph<'static>>);
+struct DirectAccess(Option<Box<SystemState<Graph<'static>>>>);
 
 impl GraphWorld {
     /// A world with an empty graph.
@@ -208,7 +208,7 @@ impl GraphWorld {
         world.init_resource::<Facts>();
         world.init_resource::<Messages<Event>>();
         spawn_nodes(&mut world, FIRST_POOL_SIZE);
-        let access = DirectAccess(SystemState::new(&mut world));
+        let access = DirectAccess(Some(Box::new(SystemState::new(&mut world))));
         world.insert_resource(access);
         GraphWorld { world }
     }
@@ -231,12 +231,11 @@ impl GraphWorld {
 impl Graph<'_> {
     /// Works on a world's graph from outside a system. Afterwards every node is an entity.
     pub fn of<R>(world: &mut World, work: impl FnOnce(&mut Graph) -> R) -> R {
-        let (result, overflowed) = world.resource_scope(|world, mut access: Mut<DirectAccess>| {
-            let mut graph = access.0.get_mut(world).expect("a graph world has the graph's resources");
-            let result = work(&mut graph);
-            let ops = &graph.nodes.op;
-            (result, (!ops.overflow.is_empty()).then_some(ops.pooled.len()))
-        });
+        let mut access = world.resource_mut::<DirectAccess>().0.take().expect("the graph is not in use");
+        let mut graph = access.get_mut(world).expect("a graph world has the graph's resources");
+        let result = work(&mut graph);
+        let overflowed = (!graph.nodes.op.overflow.is_empty()).then_some(graph.nodes.op.pooled.len());
+        world.resource_mut::<DirectAccess>().0 = Some(access);
         if let Some(size) = overflowed {
             spawn_nodes(world, size / 2);
         }

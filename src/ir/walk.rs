@@ -31,7 +31,8 @@ impl Graph<'_> {
             }
             'descend: while let Some((node, next)) = stack.pop() {
                 let phi_block = (self.op(node) == Op::PHI).then(|| self.block(node));
-                for (position, input) in self.inputs(node).enumerate().skip(next as usize) {
+                for position in next as usize..self.input_count(node) {
+                    let input = self.input(node, position);
                     if seen.contains(input) {
                         continue;
                     }
