@@ -190,14 +190,28 @@ impl Selector<'_, '_> {
                 Form::new(Width::Long).with(selector.into()),
                 &sources.map(|source| inputs[source]),
             ),
-            Rearrangement::Broadcast { source } => {
-                let value = inputs[source];
-                let word =
-                    if width == Width::Byte { self.packed(ops::UNPACK_LOW, width, &[value, value]) } else { value };
-                let words = self.packed(ops::PERMUTE, Width::Word, &[word]);
-                self.permute(words, 0)
-            }
+            Rearrangement::Broadcast { source } => self.broadcast(inputs[source], width),
         })
+    }
+
+    /// A register's first lane in every lane.
+    fn broadcast(&mut self, value: NodeId, width: Width) -> NodeId {
+        let wider = match width {
+            Width::Byte => self.packed(ops::UNPACK_LOW, width, &[value, value]),
+            Width::Word => self.packed(ops::PERMUTE, width, &[value]),
+            Width::Long => return self.permute(value, 0),
+            Width::Quad => return self.permute(value, 0b01_00_01_00),
+        };
+        self.broadcast(wider, if width == Width::Byte { Width::Word } else { Width::Long })
+    }
+
+    /// Whether an Insert is the last of a run that puts one value in every lane.
+    fn fills_every_lane(&self, insert: NodeId) -> bool {
+        let (graph, lanes) = (&*self.graph, self.graph.mode(insert).lanes());
+        let inserts_same =
+            |&node: &NodeId| graph.op(node) == Op::INSERT && graph.input(node, 1) == graph.input(insert, 1);
+        let run = std::iter::successors(Some(insert), |&node| Some(graph.input(node, 0)).filter(inserts_same));
+        run.take(lanes as usize).fold(0u32, |filled, node| filled | 1 << graph.attr(node).bits).count_ones() == lanes
     }
 
     fn word_of(&mut self, vector: NodeId, word: i32) -> NodeId {
@@ -238,10 +252,12 @@ impl Selector<'_, '_> {
         let mode = self.graph.mode(value);
         let width = Width::of_bytes(mode.bytes());
         let is_first_of_undefined = lane == 0 && self.graph.op(vector) == Op::UNDEF;
-        if is_first_of_undefined || mode.bytes() == 8 || lane == 0 && mode.bytes() == 4 {
+        let is_broadcast = self.fills_every_lane(node);
+        if is_broadcast || is_first_of_undefined || mode.bytes() == 8 || lane == 0 && mode.bytes() == 4 {
             let scalar =
                 if mode.is_float() { value } else { self.packed(ops::TO_SSE, width.at_least_long(), &[value]) };
             return match lane {
+                _ if is_broadcast => self.broadcast(scalar, width),
                 0 if is_first_of_undefined => self.create(Op::COPY, Mode::I64x2, &[scalar], Attr::NONE),
                 0 => self.packed(
                     ops::MOVE_LOW,
