@@ -27,6 +27,8 @@ fn is_current(graph: Graph, cfg: Res<Cfg>, dominators: Res<Dominators>) -> bool 
 }
 
 fn dominance(graph: Graph, mut cfg: ResMut<Cfg>, mut dominators: ResMut<Dominators>) {
-    *cfg = Cfg::new(&graph);
+    if !cfg.is_current(&graph) {
+        *cfg = Cfg::new(&graph);
+    }
     *dominators = Dominators::new(&cfg);
 }

@@ -27,6 +27,8 @@ pub struct Cfg {
     indices: NodeMap<Option<BlockIndex>>,
     successors: Lists<BlockIndex, BlockIndex>,
     predecessors: Lists<BlockIndex, BlockIndex>,
+    /// The graph's count of control edits when this last matched it.
+    as_of: u64,
 }
 
 impl Cfg {
@@ -62,7 +64,21 @@ impl Cfg {
             let sources = (0..graph.input_count(*block)).filter_map(|position| graph.predecessor(*block, position));
             predecessors.push(sources.filter_map(|source| indices[source]));
         }
-        Cfg { blocks: finished.into_iter().map(|(block, _)| block).collect(), indices, successors, predecessors }
+        let blocks = finished.into_iter().map(|(block, _)| block).collect();
+        Cfg { blocks, indices, successors, predecessors, as_of: graph.control_edits() }
+    }
+
+    /// Finds the blocks that the entry reaches, and drops the edges into them that cannot be taken.
+    pub fn pruning(graph: &mut Graph) -> Cfg {
+        let cfg = Cfg::new(graph);
+        super::remove_unreachable(graph, &cfg);
+        super::remove_bads(graph, &cfg);
+        Cfg { as_of: graph.control_edits(), ..cfg }
+    }
+
+    /// Whether no block or edge has changed since this was computed.
+    pub fn is_current(&self, graph: &Graph) -> bool {
+        self.as_of == graph.control_edits()
     }
 
     /// The reachable blocks, in reverse postorder.

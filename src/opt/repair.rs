@@ -1,8 +1,8 @@
 //! The passes that give a graph a shape that another pass requires.
 
-use bevy_ecs::system::Res;
+use bevy_ecs::system::{Res, ResMut};
 
-use crate::ir::{self, Cfg, Graph, Op, OpFlags, Pass, Reason, RewriteKind, State, system};
+use crate::ir::{Cfg, Graph, Op, OpFlags, Pass, Reason, RewriteKind, State, system};
 
 /// Bad edges are rare, so it drops them straight away.
 pub const REMOVE_UNREACHABLE: Pass =
@@ -29,10 +29,9 @@ pub const USE_LISTS: Pass = Pass::new("use-lists", "Builds the use lists", || sy
 const PRUNED: State = State::NO_UNREACHABLE_CODE.union(State::NO_BADS);
 const CRITICAL_EDGE: Reason = Reason::new("critical-edge", RewriteKind::Normalize);
 
-fn prune(mut graph: Graph) {
-    let cfg = Cfg::new(&graph);
-    ir::remove_unreachable(&mut graph, &cfg);
-    ir::remove_bads(&mut graph, &cfg);
+/// Leaves the blocks that it found for the dominators, which nearly always come next.
+fn prune(mut graph: Graph, mut cfg: ResMut<Cfg>) {
+    *cfg = Cfg::pruning(&mut graph);
 }
 
 fn split(mut graph: Graph) {
