@@ -5,6 +5,7 @@ pub mod batch;
 pub mod cc;
 pub mod cli;
 pub mod import;
+pub mod inspect;
 pub mod interp;
 pub mod ir;
 pub mod lower;

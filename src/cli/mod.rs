@@ -1,13 +1,18 @@
 //! The `firn` command: its arguments, and the printing of what the library finds.
 
 mod batch;
+mod blame;
 mod cc;
 mod compile;
+mod diff;
+mod difference;
 mod interpret;
 mod options;
 mod passes;
 mod print;
+mod report;
 mod runs;
+mod search;
 mod show;
 mod signals;
 mod store;
@@ -50,6 +55,16 @@ enum Command {
     Status(runs::Status),
     /// Print a stored function or unit
     Show(show::Show),
+    /// Compare two runs or two stages by structure
+    Diff(diff::Diff),
+    /// Tell which passes and rules made each node of a function
+    Blame(blame::Blame),
+    /// Write one HTML page about a run, or about what differs between two
+    Report(report::Report),
+    /// Find the first rewrite that makes a test command fail
+    Bisect(search::Bisect),
+    /// Shrink an input for as long as a test command succeeds on it
+    Reduce(search::Reduce),
     /// Run a unit's graphs, and report undefined behaviour
     Interpret(interpret::Interpret),
     /// Print the pass table
@@ -76,6 +91,8 @@ enum Error {
     Store(#[from] firn_store::Error),
     #[error(transparent)]
     Interpreter(#[from] crate::interp::Stop),
+    #[error(transparent)]
+    Inspect(#[from] crate::inspect::InspectError),
     #[error("cannot write to standard output: {0}")]
     Output(#[from] io::Error),
 }
@@ -123,6 +140,11 @@ impl Command {
             Command::Runs => runs::list(common),
             Command::Status(command) => command.run(common),
             Command::Show(command) => command.run(common),
+            Command::Diff(command) => command.run(common),
+            Command::Blame(command) => command.run(common),
+            Command::Report(command) => command.run(common),
+            Command::Bisect(command) => command.run(common),
+            Command::Reduce(command) => command.run(common),
             Command::Interpret(command) => command.run(),
             Command::Passes(command) => command.run(common),
             Command::Store(command) => command.run(common),

@@ -6,6 +6,7 @@
 mod cache;
 mod call_graph;
 mod compiler;
+mod conduct;
 mod driver;
 mod error;
 mod experiment;
@@ -30,6 +31,7 @@ pub mod worker;
 
 pub use cache::fingerprint;
 pub use compiler::{Compiler, STACK_SIZE};
+pub use conduct::Conductor;
 pub use error::{CompileError, isolate, report_panics_as_failures};
 pub use input::Input;
 pub use options::{OptionError, Options};

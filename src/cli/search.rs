@@ -1,0 +1,118 @@
+//! `firn bisect` and `firn reduce`, which search with the help of a test command.
+
+use std::{io, path::PathBuf, time::Duration};
+
+use clap::Args;
+use serde_json::json;
+
+use super::{
+    Error, Exit,
+    difference::Layout,
+    exit_status,
+    options::{Common, seconds},
+    print,
+};
+use crate::{
+    batch::Overrides,
+    inspect::{Bisection, Culprit, InspectError, TestCommand, reduce},
+    pipeline::{Input, Options, write_file},
+};
+
+#[derive(Args)]
+struct Test {
+    /// A shell command. It gets the files as "$@", which is added to its end unless it mentions its arguments
+    #[arg(long = "test", value_name = "COMMAND")]
+    command: String,
+    /// A test that takes longer has failed
+    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
+    timeout: Duration,
+}
+
+#[derive(Args)]
+pub struct Bisect {
+    /// The program's units. The test gets their object files, and succeeds if the program is right
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    test: Test,
+    /// The level at which the test fails
+    #[arg(short = 'O', value_name = "1|2", default_value_t = 2, value_parser = clap::value_parser!(u8).range(0..=3))]
+    level: u8,
+    /// Leave out these passes or rules
+    #[arg(long, value_name = "PASS,...", value_delimiter = ',')]
+    disable: Option<Vec<String>>,
+    /// Change an option of a pass
+    #[arg(long, value_name = "PASS.OPTION=VALUE")]
+    set: Option<Vec<String>>,
+    #[command(flatten)]
+    layout: Layout,
+}
+
+impl Bisect {
+    pub fn run(self, common: &Common) -> Exit {
+        let options =
+            &Overrides { level: Some(self.level), disabled: self.disable, assignments: self.set }.options()?;
+        let inputs = &self.files.iter().map(|path| Input::read(path, options)).collect::<Result<Vec<_>, _>>()?;
+        let (test, mut count) = (TestCommand::new(&self.test.command, self.test.timeout), 0);
+        let culprit = Bisection { inputs, options, rules: &[] }.run(|objects| {
+            count += 1;
+            let outcome = |&passes: &bool| if passes { "passes" } else { "fails" };
+            test.succeeds(objects).inspect(|passes| print::note(format_args!("test {count} {}", outcome(passes))))
+        })?;
+        let Culprit { unit, function, stage, pass, reason, number, total, rows } = culprit;
+        let (stage, rule) = (stage.name(), reason.rule);
+        if common.json {
+            let lines = Vec::from_iter(rows.iter().filter(|row| !row.is_same()));
+            print::json(&json!({
+                "unit": unit, "function": function, "stage": stage, "pass": pass, "rule": rule,
+                "rewrite": number, "rewrites": total, "lines": lines,
+            }))?;
+        } else {
+            self.layout.heading(&format!("the test fails from rewrite {number} of {total} on"))?;
+            print::line(format_args!(
+                "unit      {unit}\nfunction  {function}\npass      {pass}, in {stage}\nrule      {rule}"
+            ))?;
+            self.layout.rows(&rows)?;
+        }
+        exit_status(true)
+    }
+}
+
+#[derive(Args)]
+pub struct Reduce {
+    /// The unit. The test gets smaller ones as a .firn file, and succeeds if they still show what is to be kept
+    file: PathBuf,
+    #[command(flatten)]
+    test: Test,
+    /// Always holds the smallest so far
+    #[arg(short, long, value_name = "SMALL.firn")]
+    output: PathBuf,
+}
+
+impl Reduce {
+    pub fn run(self, common: &Common) -> Exit {
+        if self.output.canonicalize().is_ok_and(|output| self.file.canonicalize().is_ok_and(|input| input == output)) {
+            return Err(Error::Usage(format!("the output would overwrite the input, {}", self.file.display())));
+        }
+        let input = Input::read(&self.file, &Options::at_level(2))?;
+        let test = TestCommand::new(&self.test.command, self.test.timeout);
+        let folder = tempfile::tempdir().map_err(InspectError::from)?;
+        let candidate = [folder.path().join("candidate.firn")];
+        let reduced = reduce(&input, |text| {
+            std::fs::write(&candidate[0], text)?;
+            let holds = test.succeeds(&candidate)?;
+            if holds {
+                write_file(&self.output, text.as_bytes()).map_err(io::Error::other)?;
+                print::note(format_args!("{} kept", print::count(text.lines().count(), "line")));
+            }
+            Ok(holds)
+        })?;
+        let ([before, after], tests) = (reduced.nodes, reduced.tests);
+        if common.json {
+            print::json(&json!({"nodes": reduced.nodes, "tests": tests}))?;
+        } else {
+            print::line(format_args!("reduced {before} nodes to {after} in {}", print::count(tests, "test")))?;
+        }
+        exit_status(true)
+    }
+}

@@ -1,0 +1,208 @@
+//! A stored unit at each of its stages, with its functions by name. Snapshots are opened only on demand.
+
+use std::{cell::RefCell, sync::Arc};
+
+use firn_schema::{Code, Counter, Digest, Manifest, ManifestEntry, RunUnit, Unit};
+use firn_store::Store;
+use indexmap::IndexMap;
+
+use super::{
+    InspectError, Result, Selection, View,
+    diff::{Form, Shape},
+    selection::suggestions,
+    symbols::{Symbols, hash_of},
+};
+use crate::{
+    batch::Place,
+    ir::{Body, Facts, Graph, GraphWorld, Op},
+    pipeline::{Options, table::Stage},
+};
+
+thread_local! {
+    static GRAPHS: RefCell<GraphWorld> = RefCell::new(GraphWorld::new(Options::at_level(0).setup().registry()));
+}
+
+/// One unit of a run.
+pub struct History {
+    pub record: RunUnit,
+    layers: Vec<Layer>,
+}
+
+/// The unit after one stage.
+pub(super) struct Layer {
+    pub stage: Stage,
+    pub unit_address: Digest,
+    pub symbols: Arc<Symbols>,
+    pub functions: IndexMap<String, ManifestEntry>,
+    pub counters: Vec<Counter>,
+}
+
+/// One function after one stage.
+#[derive(Clone, Copy)]
+pub(super) struct Version<'a> {
+    pub layer: &'a Layer,
+    pub entry: &'a ManifestEntry,
+}
+
+impl History {
+    pub(super) fn load(store: &Store, record: RunUnit) -> Result<History> {
+        let session = store.session()?;
+        let mut layers: Vec<Layer> = Vec::new();
+        for (stage, finished) in Stage::ALL.into_iter().zip(&record.artifacts.stages) {
+            let manifest = session.snapshot::<Manifest>(finished.manifest)?.to_record();
+            let symbols = match layers.last().filter(|layer| layer.unit_address == manifest.unit) {
+                Some(layer) => layer.symbols.clone(),
+                None => Arc::new(Symbols::new(Arc::new(session.snapshot::<Unit>(manifest.unit)?.to_record()))),
+            };
+            let mut functions = IndexMap::with_capacity(manifest.functions.len());
+            for entry in manifest.functions {
+                let name = &symbols.unit.symbol(entry.symbol).name;
+                let is_taken = functions.contains_key(name);
+                functions.insert(if is_taken { format!("{name}#{}", entry.symbol.0) } else { name.clone() }, entry);
+            }
+            layers.push(Layer { stage, unit_address: manifest.unit, symbols, functions, counters: manifest.counters });
+        }
+        Ok(History { record, layers })
+    }
+
+    /// The function after a stage.
+    pub fn view(&self, store: &Store, stage: Stage, function: &str) -> Result<View> {
+        let missing = || InspectError::NotFound(format!("there is no function `{function}` after {}", stage.name()));
+        self.version(stage, function).ok_or_else(missing)?.view(store)
+    }
+
+    pub(super) fn layers(&self) -> &[Layer] {
+        &self.layers
+    }
+
+    pub(super) fn layer(&self, stage: Stage) -> Option<&Layer> {
+        self.layers.get(stage as usize)
+    }
+
+    pub(super) fn version(&self, stage: Stage, function: &str) -> Option<Version<'_>> {
+        let layer = self.layer(stage)?;
+        Some(Version { layer, entry: layer.functions.get(function)? })
+    }
+
+    /// The functions that were imported, of which later stages have no more.
+    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
+        self.layers.iter().take(1).flat_map(|layer| layer.functions.keys().map(String::as_str))
+    }
+}
+
+impl Version<'_> {
+    /// Whether the two are equal, as far as that can be seen without opening them.
+    pub fn has_hash_of(self, other: Version) -> bool {
+        let (own, other_symbols) = (&self.entry.bindings.symbols, &other.entry.bindings.symbols);
+        let is_bound_alike = || self.layer.unit_address == other.layer.unit_address && own == other_symbols;
+        self.entry.snapshot == other.entry.snapshot && (is_bound_alike() || self.context() == other.context())
+    }
+
+    /// How the function is declared, and the symbols in its slots.
+    fn context(self) -> (u64, Vec<u64>) {
+        let symbols = &self.layer.symbols;
+        let bound = self.entry.bindings.symbols.iter().map(|binding| symbols.bound(binding));
+        (symbols.definition(self.entry.symbol), bound.collect())
+    }
+
+    pub fn body<T: firn_store::Record>(self, store: &Store) -> Result<Body<T>> {
+        Ok(Body { snapshot: store.session()?.snapshot(self.entry.snapshot)?, bindings: self.entry.bindings.clone() })
+    }
+
+    pub fn form(self, store: &Store) -> Result<Form> {
+        match self.layer.stage {
+            Stage::Emit => Ok(self.form_of_code(self.body::<Code>(store)?.snapshot.to_record())),
+            _ => self.with_graph(store, |graph| Form::Graph(Shape::new(graph, &self.layer.symbols))),
+        }
+    }
+
+    pub fn view(self, store: &Store) -> Result<View> {
+        if self.layer.stage != Stage::Emit {
+            return self.with_graph(store, |graph| View::with_symbols(graph, &self.layer.symbols));
+        }
+        let code = self.body::<Code>(store)?.snapshot.to_record();
+        let listing = super::Listing::of_code(&self.layer.symbols.unit, self.entry, &code);
+        Ok(View { listing, form: self.form_of_code(code) })
+    }
+
+    /// Bytes after `emit`, and nodes before it.
+    pub fn size(self, store: &Store) -> Result<usize> {
+        Ok(match self.layer.stage {
+            Stage::Emit => self.body::<Code>(store)?.snapshot.view().bytes.len(),
+            _ => self.graph_body(store)?.snapshot.view().ops.len(),
+        })
+    }
+
+    pub fn spills(self, store: &Store) -> Result<usize> {
+        let body = self.graph_body(store)?;
+
+        Ok(body.snapshot.view().ops.iter().filter(|&&op| op == Op::SPILL.0).count())
+    }
+
+    fn graph_body(self, store: &Store) -> Result<Body> {
+        self.body(store)
+    }
+
+    fn form_of_code(self, code: Code) -> Form {
+        Form::Code(hash_of((Code { lines: Vec::new(), origin_table: Vec::new(), ..code }, self.context())))
+    }
+
+    pub fn with_graph<R>(self, store: &Store, look: impl FnOnce(&mut Graph) -> R) -> Result<R> {
+        let body = self.graph_body(store)?;
+        Ok(GRAPHS.with_borrow_mut(|graphs| {
+            graphs.with(|graph| {
+                *graph.facts() = Facts::new(self.layer.symbols.unit.clone(), self.entry.symbol, &body.bindings);
+                graph.thaw(body.snapshot.view());
+                look(graph)
+            })
+        }))
+    }
+}
+
+/// A function that a selection names.
+pub struct Found {
+    pub history: Arc<History>,
+    pub function: String,
+    pub stage: Stage,
+}
+
+/// The selected functions at a place. It is an error if there are none.
+pub fn find(store: &Store, place: &Place, selection: &Selection) -> Result<Vec<Found>> {
+    let mut records = place.units(&store.session()?)?;
+    check_unit(selection, &format!("run `{}` has", place.run), &records)?;
+    records.retain(|record| selection.has_unit(&record.name));
+    let (mut histories, mut found, mut reached) = (Vec::new(), Vec::new(), None);
+    for record in records {
+        let Some(stage) = place.stage_in(&record) else { continue };
+        let history = Arc::new(History::load(store, record)?);
+        let names = history.layers[stage as usize].functions.keys().filter(|name| selection.has_function(name));
+        found.extend(names.map(|name| Found { history: history.clone(), function: name.clone(), stage }));
+        histories.push(history);
+        reached = Some(stage);
+    }
+    if !found.is_empty() {
+        return Ok(found);
+    }
+    let names = || histories.iter().flat_map(|history| history.names());
+    let missing = match (reached, selection.function().unwrap_or("*")) {
+        (None, _) => format!("no unit that got through {}", place.stage.unwrap_or(Stage::Import).name()),
+        (Some(stage), name) if names().any(|known| selection.has_function(known)) => {
+            format!("no function `{name}` after {}: it was inlined or unused; try `{}@import`", stage.name(), place.run)
+        }
+        (Some(_), name) => format!("no function `{name}`{}", suggestions(name, names())),
+    };
+    Err(InspectError::NotFound(format!("run `{}` has {missing}", place.run)))
+}
+
+/// Refuses a selection that names none of these units.
+pub(super) fn check_unit<'a>(
+    selection: &Selection,
+    subject: &str,
+    records: impl IntoIterator<Item = &'a RunUnit> + Clone,
+) -> Result<()> {
+    let names = || records.clone().into_iter().map(|record| record.name.as_str());
+    match selection.unit().filter(|_| !names().any(|name| selection.has_unit(name))) {
+        Some(name) => Err(InspectError::NotFound(format!("{subject} no unit `{name}`{}", suggestions(name, names())))),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,158 @@
+//! A unit under reduction, and the smaller ones that can be made from it.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use firn_schema::{Binding, Definition, Function, Linkage, Snapshot, Symbol, SymbolId, Unit};
+
+use crate::{
+    inspect::Result,
+    ir::{Body, Facts, Graph, GraphWorld, Op, State, verify::verify},
+    pipeline::{UnitState, table::Stage},
+};
+
+#[derive(Clone)]
+pub struct Program {
+    stage: Stage,
+    unit: Arc<Unit>,
+    bodies: BTreeMap<SymbolId, Body>,
+}
+
+impl Program {
+    pub fn new(state: &UnitState) -> Program {
+        let bodies = state.graphs().iter().map(|member| (member.symbol, member.body.clone())).collect();
+        Program { stage: state.stage, unit: state.unit.clone(), bodies }
+    }
+
+    pub fn to_text(&self) -> Result<String> {
+        Ok(UnitState::new(self.stage, self.unit.clone(), self.bodies.clone().into_iter().collect()).to_text("")?)
+    }
+
+    pub fn nodes(&self) -> usize {
+        self.bodies.values().map(|body| body.snapshot.view().ops.len()).sum()
+    }
+
+    /// What every step lowers, so that the search ends. Constants come for free.
+    pub fn size(&self) -> impl Ord + use<> {
+        let functions = || self.bodies.values().map(|body| body.snapshot.view());
+        let nodes = functions().flat_map(|function| function.ops.iter()).filter(|&&op| op != Op::CONST.0).count();
+        let edges: usize = functions().map(|function| function.inputs.len()).sum();
+        let Unit { symbols, assembly, constructors, destructors, debug, .. } = &*self.unit;
+        (nodes, edges, symbols.len(), assembly.len() + constructors.len() + destructors.len(), debug.is_some())
+    }
+
+    pub fn functions(&self) -> Vec<SymbolId> {
+        self.bodies.keys().copied().collect()
+    }
+
+    pub fn look_at<R>(&self, graphs: &mut GraphWorld, function: SymbolId, look: impl FnOnce(&mut Graph) -> R) -> R {
+        let body = &self.bodies[&function];
+        graphs.with(|graph| {
+            *graph.facts() = Facts::new(self.unit.clone(), function, &body.bindings);
+            graph.thaw(body.snapshot.view());
+            look(graph)
+        })
+    }
+
+    /// Nothing if the verifier objects to the edit.
+    pub fn edited(
+        &self,
+        graphs: &mut GraphWorld,
+        function: SymbolId,
+        edit: impl FnOnce(&mut Graph),
+    ) -> Option<Program> {
+        let body = self.look_at(graphs, function, |graph| {
+            edit(graph);
+            graph.set_state(graph.state() & State::CONSTRAINTS);
+            verify(graph).ok()?;
+            let (frozen, slots) = graph.freeze();
+            Some(Body { snapshot: Snapshot::new(&frozen), bindings: graph.facts().bindings(&slots)? })
+        })?;
+        let mut program = self.clone();
+        program.bodies.insert(function, body);
+        Some(program)
+    }
+
+    pub fn without_positions(&self) -> Program {
+        let mut program = self.clone();
+        Arc::make_mut(&mut program.unit).debug = None;
+        for body in program.bodies.values_mut() {
+            let (origins, origin_table) = Default::default();
+            body.snapshot =
+                Snapshot::new(&Function { origins, origin_table, scope_slots: 0, ..body.snapshot.to_record() });
+            body.bindings.scopes.clear();
+        }
+        program
+    }
+
+    pub fn without_preamble(&self) -> Program {
+        let (assembly, constructors, destructors) = Default::default();
+        Program {
+            unit: Arc::new(Unit { assembly, constructors, destructors, ..Unit::clone(&self.unit) }),
+            ..self.clone()
+        }
+    }
+
+    /// These functions become declarations.
+    pub fn without_bodies(&self, functions: &[SymbolId]) -> Program {
+        let mut program = self.clone();
+        for id in functions {
+            program.bodies.remove(id);
+            let symbol = &mut Arc::make_mut(&mut program.unit).symbols[id.0 as usize];
+            (symbol.traits.linkage, symbol.comdat) = (Linkage::External, None);
+            if let Definition::Function { has_body, .. } = &mut symbol.definition {
+                *has_body = false;
+            }
+        }
+        program
+    }
+
+    /// The symbols that no other one names.
+    pub fn unused_symbols(&self) -> Vec<SymbolId> {
+        let mut is_used = vec![false; self.unit.symbols.len()];
+        self.clone().visit_mentions(|by, id| is_used[id.0 as usize] |= by != Some(*id));
+        self.unit.symbol_ids().filter(|id| !is_used[id.0 as usize]).collect()
+    }
+
+    /// Leaves out some of the [unused symbols](Program::unused_symbols), which are in order.
+    pub fn without_symbols(&self, unused: &[SymbolId]) -> Program {
+        let new_id = |id: SymbolId| unused.binary_search(&id).err().map(|gone| SymbolId(id.0 - gone as u32));
+        let kept = self.unit.symbol_ids().filter(|&id| new_id(id).is_some());
+        let unit = Unit { symbols: kept.map(|id| self.unit.symbol(id).clone()).collect(), ..Unit::clone(&self.unit) };
+        let bodies = self.bodies.iter().filter_map(|(&id, body)| Some((new_id(id)?, body.clone()))).collect();
+        let mut program = Program { stage: self.stage, unit: Arc::new(unit), bodies };
+        program.visit_mentions(|_, id| *id = new_id(*id).expect("a symbol that is named is kept"));
+        program
+    }
+
+    /// Visits each mention of a symbol, with the symbol whose definition holds it.
+    fn visit_mentions(&mut self, mut visit: impl FnMut(Option<SymbolId>, &mut SymbolId)) {
+        let unit = Arc::make_mut(&mut self.unit);
+        for (symbol, by) in unit.symbols.iter_mut().zip(0..) {
+            mentions(symbol).into_iter().for_each(|id| visit(Some(SymbolId(by)), id));
+        }
+        for entry in unit.constructors.iter_mut().chain(&mut unit.destructors) {
+            entry.key.iter_mut().chain([&mut entry.function]).for_each(|id| visit(None, id));
+        }
+        for (&by, body) in &mut self.bodies {
+            for binding in &mut body.bindings.symbols {
+                if let Binding::Symbol(id) = binding {
+                    visit(Some(by), id);
+                }
+            }
+        }
+    }
+}
+
+fn mentions(symbol: &mut Symbol) -> Vec<&mut SymbolId> {
+    match &mut symbol.definition {
+        Definition::Variable { contents: Some(data), .. } => {
+            data.references.iter_mut().flat_map(|it| it.base.iter_mut().chain([&mut it.target])).collect()
+        }
+        Definition::Alias { target: id, .. }
+        | Definition::Ifunc { resolver: id }
+        | Definition::Label { function: id, .. } => {
+            vec![id]
+        }
+        Definition::Function { .. } | Definition::Variable { .. } => Vec::new(),
+    }
+}

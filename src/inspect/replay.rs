@@ -1,0 +1,159 @@
+//! Runs a stored stage again from its input snapshot, to see what happened within it.
+
+use std::{sync::Arc, time::Duration};
+
+use firn_schema::{Code, Function};
+use firn_store::{Store, digest};
+
+use super::{
+    History, InspectError, Result, Step, View,
+    diff::{Change, Comparison, NEW, OLD, Row, common, rows},
+    journal::{JOURNAL, Journal},
+};
+use crate::{
+    ir::Surroundings,
+    pipeline::{
+        Options, UnitState, fingerprint,
+        table::Stage,
+        worker::{Job, Outcome, Setup, Worker},
+    },
+};
+
+/// A worker that is set up as the one that compiled a stored unit was.
+pub struct Replay<'a> {
+    store: &'a Store,
+    history: &'a History,
+    pub(super) worker: Worker,
+    surroundings: [Option<Arc<dyn Surroundings>>; Stage::ALL.len()],
+}
+
+impl<'a> Replay<'a> {
+    /// Refuses a unit that another build compiled.
+    pub fn new(store: &'a Store, history: &'a History) -> Result<Replay<'a>> {
+        Replay::with(store, history, |setup| Setup { hooks: vec![JOURNAL], ..setup })
+    }
+
+    /// A replay that only takes the time.
+    pub(super) fn timed(store: &'a Store, history: &'a History) -> Result<Replay<'a>> {
+        Replay::with(store, history, |setup| Setup { time_passes: true, ..setup })
+    }
+
+    fn with(store: &'a Store, history: &'a History, adjust: impl FnOnce(Setup) -> Setup) -> Result<Replay<'a>> {
+        if history.record.compiler != fingerprint() {
+            return Err(InspectError::OtherBuild(history.record.name.clone()));
+        }
+        let worker = Worker::new(adjust(Options::new(history.record.settings.clone())?.setup()));
+        Ok(Replay { store, history, worker, surroundings: Default::default() })
+    }
+
+    /// Each pass that ran on a function in a stage, starting with the stage's input.
+    pub fn steps(&mut self, stage: Stage, function: &str) -> Result<Vec<Step>> {
+        let step = |pass, view| Step { stage, pass, rewrites: Vec::new(), view: Some(view) };
+        let Some(before) = Stage::ALL[..stage as usize].last().copied() else {
+            return Ok(vec![step("import", self.history.view(self.store, stage, function)?)]);
+        };
+        let input = step("thaw", self.history.view(self.store, before, function)?);
+        let Some(output) = self.history.version(stage, function) else { return Ok(vec![input]) };
+        Journal::of_views(stage, output.layer.symbols.clone()).install(&mut self.worker);
+        let ran = self.run(stage, function);
+        let journal = Journal::take(&mut self.worker);
+        Ok(match ran? {
+            true if stage == Stage::Emit => vec![input, step("emit", output.view(self.store)?)],
+            true => journal.map_or(Vec::new(), |journal| journal.steps),
+            false => vec![input],
+        })
+    }
+
+    /// How long each pass takes on a function.
+    pub(super) fn time(&mut self, function: &str) -> Result<Vec<(&'static str, Duration)>> {
+        Stage::ALL[1..].iter().try_for_each(|&stage| self.run(stage, function).map(drop))?;
+        Ok(self.worker.take_timings())
+    }
+
+    /// Runs a stage after `import`, and checks that it gives what is stored. Says whether there was anything to run.
+    pub(super) fn run(&mut self, stage: Stage, function: &str) -> Result<bool> {
+        let (history, before) = (self.history, Stage::ALL[stage as usize - 1]);
+        let Some((input, output)) = history.version(before, function).zip(history.version(stage, function)) else {
+            return Ok(false);
+        };
+        // Firn's own text may have come in at a later stage.
+        let stages = &history.record.artifacts.stages;
+        if stages[stage as usize].manifest == stages[before as usize].manifest {
+            return Ok(false);
+        }
+        let (job, body) = (Job::new(self.surroundings(stage)?, input.entry.symbol), input.body(self.store)?);
+        let address = match stage {
+            Stage::Emit => self.worker.emit(&job, &body).map(|it: Outcome<Code>| digest(it.body.snapshot.bytes())),
+            _ => self.worker.run(stage, &job, &body).map(|it: Outcome<Function>| digest(it.body.snapshot.bytes())),
+        };
+        if address != Ok(output.entry.snapshot) {
+            return Err(InspectError::NotReproduced { stage: stage.name(), function: function.into() });
+        }
+        Ok(true)
+    }
+
+    fn surroundings(&mut self, stage: Stage) -> Result<Arc<dyn Surroundings>> {
+        if let Some(known) = &self.surroundings[stage as usize] {
+            return Ok(known.clone());
+        }
+        let load = |at: Stage| {
+            let manifest = self.history.record.artifacts.stages[at as usize].manifest;
+            UnitState::load(&self.store.session()?, at, manifest, |_, _| stage == Stage::Optimize)
+        };
+        let surroundings = load(Stage::ALL[stage as usize - 1])?.as_seen_by(stage, load(stage)?.graphs());
+        Ok(self.surroundings[stage as usize].insert(surroundings).clone())
+    }
+}
+
+/// How a function differs after one pass.
+pub struct PassDifference {
+    pub stage: Stage,
+    pub pass: &'static str,
+    pub rows: Vec<Row>,
+}
+
+/// Between two stages, what each pass did. Between two runs, how they differ after each pass that changes that.
+pub fn pass_differences(store: &Store, comparison: &Comparison, change: &Change) -> Result<Vec<PassDifference>> {
+    let [Some(old), Some(new)] = &comparison.units[change.unit].sides else { return Ok(Vec::new()) };
+    let ([from, to], function) = (change.shown, change.function.as_str());
+    let mut replay = Replay::new(store, new)?;
+    if from == to {
+        return Ok(side_by_side([Replay::new(store, old)?.steps(to, function)?, replay.steps(to, function)?]));
+    }
+    let (mut differences, mut last) = (Vec::new(), old.view(store, from, function)?);
+    let stages = Stage::ALL.into_iter().filter(|&stage| from < stage && stage <= to);
+    for stage in stages.filter(|&stage| new.version(stage, function).is_some()) {
+        for Step { pass, view, .. } in replay.steps(stage, function)? {
+            let Some(view) = view else { continue };
+            differences.push(PassDifference { stage, pass, rows: rows(Some(&last), Some(&view)) });
+            last = view;
+        }
+    }
+    differences.retain(|difference| !difference.rows.iter().all(Row::is_same));
+    Ok(differences)
+}
+
+fn side_by_side(steps: [Vec<Step>; 2]) -> Vec<PassDifference> {
+    let [old, new] = steps.each_ref().map(|steps| steps.iter().map(|step| step.pass));
+    let (mut turns, mut next) = (Vec::new(), [0, 0]);
+    for (old, new) in common(old, new).into_iter().chain([(steps[OLD].len(), steps[NEW].len())]) {
+        turns.extend(steps[OLD][next[OLD]..old].iter().map(|step| [Some(step), None]));
+        turns.extend(steps[NEW][next[NEW]..new].iter().map(|step| [None, Some(step)]));
+        turns.push([steps[OLD].get(old), steps[NEW].get(new)]);
+        next = [old + 1, new + 1];
+    }
+    let mut differences: Vec<PassDifference> = Vec::new();
+    let mut views: [Option<&View>; 2] = [None, None];
+    let changes = |rows: &[Row]| Vec::from_iter(rows.iter().filter(|row| !row.is_same()).cloned());
+    for turn in turns {
+        let Some(&Step { stage, pass, .. }) = turn.into_iter().flatten().find(|step| step.view.is_some()) else {
+            continue;
+        };
+        views = [OLD, NEW].map(|side| turn[side].and_then(|step| step.view.as_ref()).or(views[side]));
+        let rows = rows(views[OLD], views[NEW]);
+        if changes(&rows) != differences.last().map_or(Vec::new(), |last| changes(&last.rows)) {
+            differences.push(PassDifference { stage, pass, rows });
+        }
+    }
+    differences
+}

@@ -1,0 +1,29 @@
+//! A function as it is read and as it is compared.
+
+use std::sync::Arc;
+
+use super::{
+    Listing,
+    diff::{Form, Shape},
+    symbols::Symbols,
+};
+use crate::ir::Graph;
+
+/// A function at one moment, which outlives the graph that it was taken from.
+#[derive(Clone)]
+pub struct View {
+    pub listing: Listing,
+    pub(super) form: Form,
+}
+
+impl View {
+    /// The graph as it stands.
+    pub fn of(graph: &Graph) -> View {
+        let unit = Arc::new(graph.facts().surroundings().unit().clone());
+        View::with_symbols(graph, &Symbols::new(unit))
+    }
+
+    pub(super) fn with_symbols(graph: &Graph, symbols: &Symbols) -> View {
+        View { listing: Listing::of_graph(graph), form: Form::Graph(Shape::new(graph, symbols)) }
+    }
+}
