@@ -148,7 +148,8 @@ impl Printer<'_> {
             [measure.name().into(), old.to_string(), new.to_string(), format!("{:+}", new as i64 - old as i64)]
         });
         if !summary.totals.is_empty() {
-            let table = print::table(["In those", &format!(">{}", old.run), &format!(">{}", new.run), ">change"], rows);
+            let table =
+                print::table(["Sum over those", &format!(">{}", old.run), &format!(">{}", new.run), ">change"], rows);
             print::line(format_args!("\n{table}"))?;
         }
         Ok(())

@@ -2,7 +2,7 @@
 
 use std::{cell::RefCell, sync::Arc};
 
-use firn_schema::{Code, Counter, Digest, Manifest, ManifestEntry, RunUnit, Unit};
+use firn_schema::{Code, Counter, Digest, Function, Manifest, ManifestEntry, RunUnit, Unit};
 use firn_store::Store;
 use indexmap::IndexMap;
 
@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     batch::Place,
-    ir::{Body, Facts, Graph, GraphWorld, Op},
+    ir::{Body, Facts, Graph, GraphWorld, Op, verify::check_snapshot},
     pipeline::{Options, table::Stage},
 };
 
@@ -129,18 +129,14 @@ impl Version<'_> {
     pub fn size(self, store: &Store) -> Result<usize> {
         Ok(match self.layer.stage {
             Stage::Emit => self.body::<Code>(store)?.snapshot.view().bytes.len(),
-            _ => self.graph_body(store)?.snapshot.view().ops.len(),
+            _ => self.body::<Function>(store)?.snapshot.view().ops.len(),
         })
     }
 
     pub fn spills(self, store: &Store) -> Result<usize> {
-        let body = self.graph_body(store)?;
+        let body = self.body::<Function>(store)?;
 
         Ok(body.snapshot.view().ops.iter().filter(|&&op| op == Op::SPILL.0).count())
-    }
-
-    fn graph_body(self, store: &Store) -> Result<Body> {
-        self.body(store)
     }
 
     fn form_of_code(self, code: Code) -> Form {
@@ -148,7 +144,9 @@ impl Version<'_> {
     }
 
     pub fn with_graph<R>(self, store: &Store, look: impl FnOnce(&mut Graph) -> R) -> Result<R> {
-        let body = self.graph_body(store)?;
+        let body = self.body(store)?;
+        let damaged = |fault| firn_store::Error::Damaged(format!("in snapshot {}, {fault}", self.entry.snapshot));
+        check_snapshot(&body, &self.layer.symbols.unit).map_err(damaged)?;
         Ok(GRAPHS.with_borrow_mut(|graphs| {
             graphs.with(|graph| {
                 *graph.facts() = Facts::new(self.layer.symbols.unit.clone(), self.entry.symbol, &body.bindings);

@@ -5,7 +5,7 @@ use std::fmt;
 use hashbrown::HashMap;
 
 use crate::{
-    ir::{Cfg, Event, Graph, Index, NodeId, NodeMap, Op, OpFlags, Placement, Rank, Reason, RewriteKind},
+    ir::{Cfg, Event, Graph, Index, NodeId, NodeMap, Op, OpFlags, OpInfo, Placement, Rank, Reason, RewriteKind},
     pipeline::table::{RULE_SETS, Stage},
 };
 
@@ -31,13 +31,33 @@ type Chain = usize;
 
 const IMPORTED: Chain = 0;
 
+/// Tells apart the nodes that share a rank without standing for one another.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Kind {
+    Phi,
+    Branch,
+    Exit,
+    Other,
+}
+
+impl Kind {
+    fn of(info: &OpInfo) -> Kind {
+        match info.op {
+            Op::PHI => Kind::Phi,
+            _ if info.flags.contains(OpFlags::FORKING) => Kind::Branch,
+            _ if info.flags.contains(OpFlags::CFOPCODE) => Kind::Exit,
+            _ => Kind::Other,
+        }
+    }
+}
+
 /// The chain of causes of each node of one function.
 pub(super) struct Lineage {
     /// A cause, and the chain that led up to it.
     links: Vec<(Cause, Option<Chain>)>,
     chains: NodeMap<Option<Chain>>,
     /// A node that is built in place of another takes its rank. That links them even if one never replaces the other.
-    by_rank: HashMap<Rank, Chain>,
+    by_rank: HashMap<(Rank, Kind), Chain>,
 }
 
 impl Lineage {
@@ -63,8 +83,10 @@ impl Lineage {
         for &event in events.iter().filter(|_| pass != "thaw") {
             match event {
                 Event::Rewrite { reason, .. } if !is_local(reason) => rule = Some(reason.rule),
-                Event::NewNode { node, .. } => {
-                    let earlier = self.by_rank.get(&graph.rank(node)).copied();
+                Event::NewNode { node, op, .. } => {
+                    let kinds = [Kind::of(graph.registry.info(op)), Kind::Branch];
+                    let earlier =
+                        kinds.into_iter().find_map(|kind| self.by_rank.get(&(graph.rank(node), kind)).copied());
                     self.chains[node] = Some(self.extend(earlier, Cause { stage, pass, rule }));
                     unclaimed[node] = true;
                 }
@@ -77,7 +99,9 @@ impl Lineage {
         }
         let live = graph.live_nodes(&Cfg::new(graph)).into_iter();
         let placed = live.filter(|&node| graph.op(node) != Op::PROJ && !graph.has(node, OpFlags::CONSTLIKE));
-        self.by_rank = placed.filter_map(|node| Some((graph.rank(node), self.chains[node]?))).collect();
+        self.by_rank = placed
+            .filter_map(|node| Some(((graph.rank(node), Kind::of(graph.info(node))), self.chains[node]?)))
+            .collect();
     }
 
     /// Gives a chain to the nodes that were built to replace `old`: those below `new` that came after it and have its rank.

@@ -34,7 +34,7 @@ fn the_walk_through_prints_what_the_manual_says() {
     for step in steps {
         let (command, shown) = step.split_once('\n').unwrap_or((step, ""));
         let output =
-            if command.starts_with("firn diff ") { difference(&scratch, &command[10..]) } else { scratch.run(command) };
+            command.strip_prefix("firn diff ").map_or_else(|| scratch.run(command), |rest| difference(&scratch, rest));
         // The numbers change with every improvement to a pass.
         let words = |text: &str| text.replace(|c: char| c.is_ascii_digit() || c == ' ', "");
         shown.lines().filter(|&line| line != "...").for_each(|line| assert_contains(&words(&output), &words(line)));
@@ -86,7 +86,7 @@ fn data_counts_but_the_numbering_of_strings_does_not() {
 fn blame_gives_source_lines_and_the_passes_behind_a_node() {
     let source = "static int third(int x) {\n  return x / 3;\n}\nint f(int x) {\n  return third(x) - x;\n}\n";
     let scratch = Scratch::with(&[("a.c", source)]);
-    scratch.run("FIRN_STORE=.firn FIRN_RUN=base firn-cc -g -O2 -c a.c");
+    scratch.run("firn-cc --store .firn --run base -g -O2 -c a.c");
     let blamed = scratch.run("firn blame base@emit -f f");
     let multiplication = blamed.lines().find(|line| line.contains("Mul")).expect(&blamed);
     assert_contains(multiplication, "a.c:2 in a.c:5  inline");

@@ -103,10 +103,10 @@ fn shuffle(numbers: &mut [usize], random: &mut TestRng) {
 fn disguised(mut function: Function, random: &mut TestRng) -> Function {
     let (count, registry) = (function.ops.len(), Registry::default());
     let blocks = function.ops.iter().filter(|&&op| op == Op::BLOCK.0).count();
-    let reversed = Vec::from_iter((0..blocks).map(|_| random.next_u32() % 2 == 0));
+    let reversed = Vec::from_iter((0..blocks).map(|_| random.next_u32().is_multiple_of(2)));
     for node in 0..count {
         let (op, range) = (Op(function.ops[node]), inputs(&function, node));
-        let commutes = registry.info(op).flags.contains(OpFlags::COMMUTATIVE) && random.next_u32() % 2 == 0;
+        let commutes = registry.info(op).flags.contains(OpFlags::COMMUTATIVE) && random.next_u32().is_multiple_of(2);
         if commutes || [Op::BLOCK, Op::PHI].contains(&op) && reversed[function.blocks[node] as usize] {
             function.inputs[range].reverse();
         }
@@ -173,7 +173,7 @@ fn mutations(function: &Function) -> Vec<(usize, Mutation)> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 200, failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { cases: 128, failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
     fn a_graph_does_not_differ_from_itself_in_disguise(

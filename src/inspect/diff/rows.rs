@@ -124,7 +124,7 @@ fn new_names<'a>(listings: [&'a Listing; 2], pairs: &[Pair]) -> HashMap<&'a str,
 fn rename(line: &str, new_name: impl Fn(&str) -> Option<String>) -> String {
     let (mut renamed, mut copied) = (String::new(), 0);
     for name in names(line) {
-        let Some(new_name) = new_name(&line[name.clone()]) else { continue };
+        let new_name = new_name(&line[name.clone()]).unwrap_or_else(|| line[name.clone()].into());
         let gap = &line[copied..name.start];
         // Keeps the column of memory states where it was.
         let excess = renamed.len() as isize - copied as isize;
@@ -150,10 +150,19 @@ fn merge(listings: [&Listing; 2], pairs: &[Pair]) -> Vec<Row> {
     for &(old, new, fate) in pairs.iter().filter(|pair| pair.2 != Fate::Moved) {
         (forward[old], backward[new]) = (Some(new), Some((old, fate)));
     }
+    let moved: HashMap<_, _> = pairs.iter().filter(|pair| pair.2 == Fate::Moved).map(|pair| (pair.0, pair.1)).collect();
+    let anchors = Vec::from_iter((0..new_lines.len()).filter(|&new| backward[new].is_some()));
     let mut removed_before = vec![Vec::new(); new_lines.len() + 1];
     let mut place = 0;
     for (old, new) in forward.into_iter().enumerate() {
-        match new {
+        // When a block is split or joined, its lines stay where they were and only labels come and go between them.
+        let next_anchor = anchors.get(anchors.partition_point(|&anchor| anchor < place)).copied().unwrap_or(usize::MAX);
+        let stays = |&new: &usize| (place..next_anchor).contains(&new) && backward[new].is_none();
+        let stayed = moved.get(&old).copied().filter(stays);
+        if let Some(new) = stayed {
+            backward[new] = Some((old, if old_text(old) == new_lines[new].text { Fate::Same } else { Fate::Changed }));
+        }
+        match new.or(stayed) {
             Some(new) => place = new + 1,
             None => removed_before[place].push(old),
         }

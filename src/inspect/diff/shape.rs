@@ -7,7 +7,7 @@ use firn_schema::Header;
 
 use crate::{
     inspect::symbols::{Symbols, hash_of},
-    ir::{AttrKind, Cfg, Detail, Graph, Lists, Mode, NodeId, NodeMap, Op, OpFlags, Placement, Slot, State},
+    ir::{AttrKind, Cfg, Detail, Graph, Lists, Mode, NodeId, NodeMap, Op, OpFlags, Placement, Slot},
 };
 
 /// A vertex's index.
@@ -16,7 +16,7 @@ pub type VertexId = u32;
 /// A function's structure.
 #[derive(Clone)]
 pub struct Shape {
-    /// The signature, attributes, linkage and constraints.
+    /// The signature, attributes and linkage.
     pub(super) heading: u64,
     /// The entry block is first. In a scheduled graph, a block's nodes are in the order in which they run.
     pub(super) vertices: Vec<Vertex>,
@@ -134,9 +134,8 @@ impl Builder<'_, '_> {
         let graph = self.graph;
         let Header { signature, attributes, features, personality } = graph.header();
         let personality = personality.map(|slot| self.symbol(Slot::new(slot as usize)));
-        let constraints = (graph.state() & State::CONSTRAINTS).bits();
         let declared = self.symbols.definition(graph.facts().function());
-        hash_of((signature, attributes, features, personality, constraints, declared, self.is_scheduled))
+        hash_of((signature, attributes, features, personality, declared, self.is_scheduled))
     }
 
     fn symbol(&self, slot: Slot) -> u64 {

@@ -15,6 +15,9 @@ use crate::{
     pipeline::{Compiler, Input, Options, table::Stage},
 };
 
+/// Every kind of cut is tried coarsely before any is tried finely, while tests are still slow.
+const FINENESS: [usize; 3] = [4, 32, usize::MAX];
+
 /// The smallest unit that was found.
 pub struct Reduced {
     /// As `.firn`.
@@ -33,12 +36,16 @@ pub fn reduce(input: &Input, holds: impl FnMut(&str) -> io::Result<bool>) -> Res
     }
     let best = Program::new(&state);
     let (text, before) = (best.to_text()?, best.nodes());
-    let mut search = Search { graphs: GraphWorld::new(options.setup().registry()), best, text, holds, tests: 1 };
+    let mut search =
+        Search { graphs: GraphWorld::new(options.setup().registry()), best, text, holds, tests: 1, parts: 1 };
     if !(search.holds)(&search.text)? {
         let cause = "the test fails on the whole input; it must succeed on what is to be kept";
         return Err(InspectError::Unsuitable(cause.into()));
     }
-    while search.round()? {}
+    for parts in FINENESS {
+        search.parts = parts;
+        while search.round()? {}
+    }
     Ok(Reduced { nodes: [before, search.best.nodes()], text: search.text, tests: search.tests })
 }
 
@@ -47,6 +54,8 @@ struct Search<F> {
     best: Program,
     text: String,
     holds: F,
+    /// The places of one kind of cut are split into no more parts than this.
+    parts: usize,
     tests: usize,
 }
 
@@ -85,7 +94,7 @@ impl<F: FnMut(&str) -> io::Result<bool>> Search<F> {
     ) -> Result<()> {
         let mut remaining = places(self);
         let mut width = remaining.len();
-        while width > 0 {
+        while width > 0 && remaining.len() / width <= self.parts {
             let mut start = 0;
             while start < remaining.len() {
                 let candidate = without(self, &remaining[start..remaining.len().min(start + width)]);
