@@ -64,8 +64,8 @@ impl Scratch {
 
 /// Says that a test cannot run here. The harness would swallow `eprintln!`.
 pub fn skip(reason: &str) {
-    writeln!(std::io::stderr(), "{} skipped: {}", std::thread::current().name().unwrap_or("a test"), reason.trim())
-        .unwrap();
+    let notice = format!("{} skipped: {}\n", std::thread::current().name().unwrap_or("a test"), reason.trim());
+    std::io::stderr().write_all(notice.as_bytes()).unwrap();
 }
 
 /// How many functions each stage computed.

@@ -19,7 +19,9 @@ fn assert_whole(scratch: &Scratch) {
         assert_contains(&scratch.run(&format!("firn show whole@{stage} --unit calculator.ll")), "has no value");
     }
     scratch.run("firn batch --from whole@import --run again --verify --out again");
-    for (folder, name) in [("stored", "calculator"), ("stored", "mandelbrot"), ("again", "calculator"), ("again", "mandelbrot")] {
+    for (folder, name) in
+        [("stored", "calculator"), ("stored", "mandelbrot"), ("again", "calculator"), ("again", "mandelbrot")]
+    {
         let expected = fs::read_to_string(repository(&format!("examples/sources/{name}.out"))).unwrap();
         assert_eq!(scratch.run(&format!("cc {folder}/{name}.o && ./a.out")), expected);
     }
