@@ -112,6 +112,10 @@ impl<'t> Lexer<'t> {
             b'#' => return self.name_after_sigil(TokenKind::Hash),
             b'$' => self.name_after_sigil(TokenKind::Comdat),
             b'"' => self.close_string(TokenKind::String),
+            0x80.. => {
+                self.position += self.text[self.position..].iter().take_while(|byte| !byte.is_ascii()).count();
+                return TokenKind::Punctuation(first);
+            }
             _ => return TokenKind::Punctuation(first),
         };
         if self.is_at(b':') {

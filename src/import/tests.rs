@@ -219,6 +219,8 @@ fn each_fault_is_named_and_placed() {
             format!("@a = global {}i8{} undef", "{".repeat(9999), "}".repeat(9999)),
             "1:269: types or constants are nested",
         ),
+        (body("ret\u{a0}i32 0"), "2:4: expected a type, found a no-break space"),
+        (body("ret i32 é"), "2:9: expected a value, found `é`"),
         (body("ret i32 %b"), "2:9: `%b` is not defined"),
         (body("ret i64 0"), "2:5: expected type `i32`, found type `i64`"),
         (body("%x = add i64 %a, 1"), "2:14: `%a` has type `i64` here, but `i32`"),

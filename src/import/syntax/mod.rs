@@ -218,6 +218,9 @@ impl<'m, 't> Parser<'m, 't> {
             TokenKind::End | TokenKind::UnclosedString => {
                 self.fault(format!("expected {what}, but the file ends; it may be truncated"))
             }
+            _ if self.lexer.spelling(self.token).starts_with("\u{a0}".as_bytes()) => {
+                self.fault(format!("expected {what}, found a no-break space; use a plain one"))
+            }
             _ => self.fault(format!("expected {what}, found {}", self.quoted(self.token.span))),
         }
     }
