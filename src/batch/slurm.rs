@@ -13,10 +13,10 @@ use std::{
     process::Command,
     sync::atomic::{AtomicBool, Ordering::Relaxed},
     thread,
-    time::{Duration, Instant},
+    time::{Duration, Instant, UNIX_EPOCH},
 };
 
-use firn_schema::RunUnit;
+use firn_schema::{FailureKind, RunUnit};
 use firn_store::{KeyHasher, Store, pack};
 
 use super::{BatchError, Execution, Observer, Overrides, Plan, Shard, Summary};
@@ -207,9 +207,11 @@ pub fn run_shard(
     let mut plan = Plan::resuming(store, &run, until, &Overrides::default())?;
     plan.restrict_to(shard);
 
+    // The signal that stops a shard may reach its front end first, and that failure must not outlast the requeue.
+    let is_final = |unit: &RunUnit| unit.failure.as_ref().is_none_or(|it| it.kind != FailureKind::Environment);
     let mut finished = HashSet::new();
     for checkpoint in checkpoints(folder)? {
-        finished.extend(pack::units_in(&checkpoint)?.into_iter().map(|unit| unit.name));
+        finished.extend(pack::units_in(&checkpoint)?.into_iter().filter(is_final).map(|unit| unit.name));
     }
     plan.tasks.retain(|task| !finished.contains(&task.unit.name));
 
@@ -233,7 +235,9 @@ impl Checkpointer<'_> {
         self.written = Some(Instant::now());
         let Some(first) = self.units.first() else { return Ok(()) };
         let name = KeyHasher::default().with(&(&first.name, self.units.len())).key();
-        let path = self.folder.join(format!("{name}.{CHECKPOINT_EXTENSION}"));
+        // Checkpoints are merged in the order of their names, so a second try at a unit replaces the first.
+        let time = UNIX_EPOCH.elapsed().unwrap_or_default().as_millis();
+        let path = self.folder.join(format!("{time:016}-{name}.{CHECKPOINT_EXTENSION}"));
         Ok(write_pack(&path, self.store, &self.plan.run, self.plan.until, self.units.drain(..))?)
     }
 }

@@ -5,7 +5,7 @@ use crate::{
     support::{assert_contains, repository, text},
 };
 
-/// The first shard to run hangs in its front end on its last unit. It is then killed and requeued.
+/// One shard hangs in its front end on its last unit. It is then killed and requeued.
 const SCENARIO: &str = r#"
 mkfifo gate
 printf '#!/bin/sh\nif mkdir "%s/hung" 2>/dev/null; then echo $SLURM_JOB_ID >"%s/gate"; sleep 600; fi\nexec "%s" "$@"\n' \
