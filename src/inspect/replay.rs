@@ -1,9 +1,10 @@
 //! Runs a stored stage again from its input snapshot, to see what happened within it.
 
-use std::{sync::Arc, time::Duration};
+use std::{fs::File, sync::Arc, time::Duration};
 
-use firn_schema::{Code, Function};
+use firn_schema::{Code, Digest, Function};
 use firn_store::{Store, digest};
+use object::{Object, ReadCache};
 
 use super::{
     History, InspectError, Result, Step, View,
@@ -39,7 +40,7 @@ impl<'a> Replay<'a> {
     }
 
     fn with(store: &'a Store, history: &'a History, adjust: impl FnOnce(Setup) -> Setup) -> Result<Replay<'a>> {
-        if history.record.compiler != fingerprint() {
+        if history.record.compiler != fingerprint() && Some(history.record.compiler) != driver_fingerprint() {
             return Err(InspectError::OtherBuild(history.record.name.clone()));
         }
         let worker = Worker::new(adjust(Options::new(history.record.settings.clone())?.setup()));
@@ -103,6 +104,12 @@ impl<'a> Replay<'a> {
         let surroundings = load(Stage::ALL[stage as usize - 1])?.as_seen_by(stage, load(stage)?.graphs());
         Ok(self.surroundings[stage as usize].insert(surroundings).clone())
     }
+}
+
+/// `firn-cc` is the same compiler in another executable, which is installed beside this one.
+fn driver_fingerprint() -> Option<Digest> {
+    let file = ReadCache::new(File::open(std::env::current_exe().ok()?.with_file_name("firn-cc")).ok()?);
+    object::File::parse(&file).ok()?.build_id().ok()?.map(digest)
 }
 
 /// How a function differs after one pass.
