@@ -5,8 +5,12 @@ use firn_store::Store;
 use super::{Oracle, Runner, Verdict, check_round_trip, shuffle::shuffled};
 use crate::{
     interp::Stop,
-    ir::{Level, Pass},
-    pipeline::{Compiler, Emit, Input, Options, Request, UnitState, table::Stage},
+    ir::{Level, Pass, text::print_function},
+    pipeline::{
+        Compiler, Emit, Input, Options, Request, UnitState,
+        table::Stage,
+        worker::{Job, Worker},
+    },
 };
 
 /// Runs `check` with a program's oracle, and adds the program to what it finds. A program that takes too long passes.
@@ -57,18 +61,28 @@ pub fn every_stage_round_trips(program: &UnitState, level: u8) -> Verdict {
     })
 }
 
-/// No stage's output depends on the ids that its input's nodes happen to have.
+/// No stage's output depends on the ids that its input's nodes happen to have. Each function is compiled alone, since
+/// what reads another's snapshot in place may rely on its canonical order.
 pub fn node_order_decides_nothing(program: &UnitState, seed: u64) -> Verdict {
     let options = Options::at_level(2);
+    let mut worker = Worker::new(options.setup());
     with_oracle(program, |oracle| {
-        for [before, after] in oracle.check_stages(program, &options, Stage::Select)?.array_windows() {
-            let bodies = before.graphs().iter().map(|member| (member.symbol, shuffled(&member.body, seed)));
-            let before = UnitState::new(before.stage, before.unit.clone(), bodies.collect());
-            let other =
-                Compiler::default().run_stage(after.stage, &before, &options).map_err(|error| error.to_string())?;
-            if !other.graphs().iter().map(|it| &it.body).eq(after.graphs().iter().map(|it| &it.body)) {
-                let (stage, one, other) = (after.stage.name(), after.functions_to_text(), other.functions_to_text());
-                return Err(format!("`{stage}` depends on the order of nodes. It gives\n{one}or\n{other}"));
+        for before in oracle.check_stages(program, &options, Stage::Lower)? {
+            let stage = Stage::ALL[before.stage as usize + 1];
+            for member in before.graphs() {
+                let job = Job::new(before.unit.clone(), member.symbol);
+                let mut run =
+                    |body| worker.run(stage, &job, body).map(|outcome| outcome.body).map_err(|error| error.to_string());
+                let other_order = shuffled(&member.body, seed);
+                let (one, other) = (run(&member.body)?, run(&other_order)?);
+                if one != other {
+                    let [one, other] =
+                        [one, other].map(|body| worker.inspect(&job, &body, |graph| print_function(graph)));
+                    return Err(format!(
+                        "`{}` depends on the order of nodes. It gives\n{one}or\n{other}",
+                        stage.name()
+                    ));
+                }
             }
         }
         Ok(())
