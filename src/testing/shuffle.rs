@@ -6,12 +6,13 @@ use firn_schema::{Function, Snapshot};
 
 use crate::ir::{Body, Op};
 
-/// The same unscheduled graph with its rows in another order. Phis and Projs keep their order among themselves, since
-/// that is the order in which blocks and tuples list them.
+/// The same unscheduled graph with its rows in another order. Blocks stay, since thawing tells loops by their order.
+/// Phis and Projs keep their order among themselves, since that is the order in which blocks and tuples list them.
 pub fn shuffled(body: &Body, seed: u64) -> Body {
     let old = body.snapshot.to_record();
     let mut order = Vec::from_iter(0..old.ops.len());
-    order[1..].sort_by_cached_key(|row| {
+    let blocks = old.ops.iter().take_while(|&&op| op == Op::BLOCK.0).count();
+    order[blocks..].sort_by_cached_key(|row| {
         let mut hasher = DefaultHasher::new();
         (seed, row).hash(&mut hasher);
         hasher.finish()
