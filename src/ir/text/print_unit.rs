@@ -31,9 +31,10 @@ pub fn print_unit(
     lines.extend(unit.debug.iter().flat_map(debug_lines));
 
     let mut graphs = GraphWorld::new(registry);
-    for id in unit.symbol_ids() {
-        let has_body = matches!(unit.symbol(id).definition, Definition::Function { has_body: true, .. });
-        let body = has_body.then(|| body_of(id)).flatten();
+    let has_body = |id| matches!(unit.symbol(id).definition, Definition::Function { has_body: true, .. });
+    let bodies: Vec<Option<Body>> = unit.symbol_ids().map(|id| has_body(id).then(|| body_of(id)).flatten()).collect();
+    let is_dropped = |id: SymbolId| has_body(id) && bodies[id.0 as usize].is_none();
+    for (id, body) in unit.symbol_ids().zip(&bodies) {
         if lines.last().is_some_and(|last| body.is_some() || last == "}") {
             lines.push(String::new());
         }
@@ -43,7 +44,7 @@ pub fn print_unit(
                 graph.thaw(body.snapshot.view());
                 lines.extend(lines_with(graph, &symbols, true).into_iter().map(|line| line.text));
             }),
-            None => lines.push(declaration(&symbols, id)),
+            None => lines.push(declaration(&symbols, id, owners(unit, id).any(is_dropped))),
         }
     }
     lines.into_iter().map(|line| line + "\n").collect()
@@ -80,11 +81,28 @@ pub(super) fn symbol_words(symbol: &Symbol) -> Vec<String> {
     words
 }
 
-fn declaration(symbols: &Symbols, id: SymbolId) -> String {
+/// A symbol, and those that it cannot be defined without: a label's function, an alias's target, an ifunc's resolver,
+/// or a label that a variable measures from.
+fn owners(unit: &firn_schema::Unit, id: SymbolId) -> impl Iterator<Item = SymbolId> {
+    let owner = |&id: &SymbolId| match unit.symbol(id).definition {
+        Definition::Alias { target: id, .. }
+        | Definition::Ifunc { resolver: id }
+        | Definition::Label { function: id, .. } => Some(id),
+        Definition::Variable { contents: Some(ref data), .. } => {
+            data.references.iter().find_map(|reference| reference.base.filter(|&base| base != id))
+        }
+        Definition::Function { .. } | Definition::Variable { .. } => None,
+    };
+    std::iter::successors(Some(id), owner).take(unit.symbols.len())
+}
+
+/// A symbol that has gone with an unused function is only declared, as that function is.
+fn declaration(symbols: &Symbols, id: SymbolId, is_dropped: bool) -> String {
     let (symbol, name) = (symbols.unit.symbol(id), symbols.name(id));
     let mut words = vec![match symbol.definition {
-        Definition::Function { .. } => format!("function {name}"),
         Definition::Variable { size, .. } => format!("variable {name} size {size}"),
+        Definition::Function { .. } => format!("function {name}"),
+        _ if is_dropped => format!("function {name}"),
         Definition::Alias { target, offset } => format!("alias {name} = {}", with_offset(symbols.name(target), offset)),
         Definition::Ifunc { resolver } => format!("ifunc {name} = {}", symbols.name(resolver)),
         Definition::Label { function, number } => format!("label {name} = {} {number}", symbols.name(function)),
@@ -92,7 +110,7 @@ fn declaration(symbols: &Symbols, id: SymbolId) -> String {
     words.extend(symbol_words(symbol));
     match &symbol.definition {
         &Definition::Function { attributes, .. } => words.extend(flag_words(attributes)),
-        Definition::Variable { contents: Some(contents), .. } => words.push(data(symbols, contents)),
+        Definition::Variable { contents: Some(contents), .. } if !is_dropped => words.push(data(symbols, contents)),
         _ => {}
     }
     words.join(" ")
