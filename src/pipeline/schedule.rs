@@ -21,7 +21,6 @@ pub struct Progress {
     pub verifier: Option<BoxedSystem>,
     /// How long each pass has taken, if that is wanted.
     pub timings: Option<Vec<(&'static str, Duration)>>,
-    running: Option<Running>,
     /// The count of edits at which each pass last changed nothing.
     settled: Vec<(&'static str, u64)>,
     /// The passes that have changed the graph in this stage.
@@ -49,14 +48,17 @@ pub fn new_schedule() -> Schedule {
 
 /// The schedule that runs these passes in order.
 pub fn stage_schedule(passes: impl IntoIterator<Item = Pass>) -> Schedule {
-    let mut steps = vec![start_stage.into_configs()];
-    for pass in passes {
-        steps.push((move |world: &mut World| advance(world, Some(pass))).into_configs());
-        steps.push((pass.system)().run_if(|progress: Res<Progress>| progress.running.is_some()));
-    }
-    steps.push((|world: &mut World| advance(world, None)).into_configs());
+    let steps = passes.into_iter().map(|pass| {
+        let mut system = None;
+        let step = move |world: &mut World| {
+            if is_due(world, &pass) {
+                run(world, pass, &mut system);
+            }
+        };
+        step.into_configs()
+    });
     let mut schedule = new_schedule();
-    schedule.add_systems(steps.into_iter().reduce(|earlier, later| (earlier, later).chain()).expect("there are steps"));
+    schedule.add_systems(steps.fold(start_stage.into_configs(), |earlier, later| (earlier, later).chain()));
     schedule
 }
 
@@ -65,24 +67,19 @@ fn start_stage(mut progress: ResMut<Progress>) {
     progress.effective.clear();
 }
 
-/// Ends the running pass, and begins the next if it has anything to do.
-fn advance(world: &mut World, next: Option<Pass>) {
-    if let Some(running) = world.resource_mut::<Progress>().running.take() {
-        end(world, running);
+/// Whether a pass has anything to do.
+fn is_due(world: &mut World, pass: &Pass) -> bool {
+    let Progress { effective, settled, .. } = world.resource::<Progress>();
+    if !pass.follows.is_empty() && !pass.follows.iter().any(|name| effective.contains(name)) {
+        return false;
     }
-    let effective = &world.resource::<Progress>().effective;
-    let has_cause = |pass: &Pass| pass.follows.is_empty() || pass.follows.iter().any(|name| effective.contains(name));
-    let Some(pass) = next.filter(has_cause) else { return };
-    let settled = world.resource::<Progress>().settled.iter().rfind(|entry| entry.0 == pass.name).map(|entry| entry.1);
-    let is_due = Graph::of(world, |graph| {
+    let settled = settled.iter().rfind(|entry| entry.0 == pass.name).map(|entry| entry.1);
+    Graph::of(world, |graph| {
         let constraints = pass.establishes & State::CONSTRAINTS;
         let is_settled = settled == Some(graph.edits()) && graph.state().contains(constraints);
         graph.set_state(graph.state() | constraints);
         graph.failure().is_none() && !graph.gate().is_cancelled() && !is_settled && (pass.applies)(graph)
-    });
-    if is_due {
-        world.resource_mut::<Progress>().running = begin(world, pass);
-    }
+    })
 }
 
 /// Makes ready for a pass. Returns nothing if the graph has failed on the way.
@@ -123,18 +120,23 @@ fn begin(world: &mut World, pass: Pass) -> Option<Running> {
     })
 }
 
-fn run_on_demand(world: &mut World, pass: Pass) {
+/// Runs a pass. Its system is made on first use, since a small unit needs few of them.
+fn run(world: &mut World, pass: Pass, system: &mut Option<BoxedSystem>) {
     let Some(running) = begin(world, pass) else { return };
-    let systems = &mut world.resource_mut::<Progress>().into_inner().on_demand;
-    let known = systems.iter().position(|entry| entry.0 == pass.name).map(|index| systems.swap_remove(index).1);
-    let mut system = known.unwrap_or_else(|| {
+    let system = system.get_or_insert_with(|| {
         let mut system = (pass.system)();
         system.initialize(world);
         system
     });
     system.run((), world).expect("the world has what every pass needs");
-    world.resource_mut::<Progress>().on_demand.push((pass.name, system));
     end(world, running);
+}
+
+fn run_on_demand(world: &mut World, pass: Pass) {
+    let systems = &mut world.resource_mut::<Progress>().into_inner().on_demand;
+    let mut system = systems.iter().position(|entry| entry.0 == pass.name).map(|index| systems.swap_remove(index).1);
+    run(world, pass, &mut system);
+    world.resource_mut::<Progress>().on_demand.extend(system.map(|system| (pass.name, system)));
 }
 
 fn end(world: &mut World, Running { pass, edits, control_edits, placement, since }: Running) {
