@@ -109,6 +109,10 @@ impl Execution<'_> {
                 Err(RecvTimeoutError::Timeout) => trouble = trouble.or_else(|| observer.tick().err()),
                 Err(RecvTimeoutError::Disconnected) => return trouble.map_or(Ok(units), Err),
             }
+            // A thread that is stuck keeps the batch from ending in good order, so what is done is saved now.
+            if self.interrupted.load(Relaxed) {
+                trouble = trouble.or(self.store.release().err().map(BatchError::from));
+            }
             stopped.store(trouble.is_some(), Relaxed);
             let stops = trouble.is_some() || self.interrupted.load(Relaxed);
             for (started, cancelled) in in_flight.values() {

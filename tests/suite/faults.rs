@@ -79,7 +79,15 @@ fn an_interrupt_says_how_to_go_on() {
     scratch.run("mkfifo endless.ll");
     let child = scratch.start("batch corpus endless.ll --run long -j1");
     let pipe = fs::File::create(scratch.path("endless.ll")).unwrap();
+    // However slow the machine, the finished unit reaches the store before the batch's time to wind down begins.
+    let is_saved = |_| {
+        thread::sleep(Duration::from_millis(100));
+        let status = scratch.shell("firn status long --json").stdout;
+        serde_json::from_slice::<serde_json::Value>(&status).is_ok_and(|status| status["units"]["done"] == 1)
+    };
+    let saved = (0..600).any(is_saved);
     scratch.run(&format!("kill -INT {}", child.id()));
+    assert!(saved, "the first unit was never stored");
     let output = child.wait_with_output().unwrap();
     drop(pipe);
     assert_eq!(output.status.code(), Some(130));
