@@ -25,7 +25,15 @@ impl<T: Archive> Snapshot<T> {
     where
         T: for<'a> Serialize<HighSerializer<Vec<u8>, ArenaHandle<'a>, Panic>>,
     {
-        let bytes = rkyv::rancor::ResultExt::always_ok(rkyv::api::high::to_bytes_in(record, Vec::new()));
+        Snapshot::with_capacity(record, 0)
+    }
+
+    /// [`Snapshot::new`] for a record that is expected to fit in this many bytes.
+    pub fn with_capacity(record: &T, bytes: usize) -> Self
+    where
+        T: for<'a> Serialize<HighSerializer<Vec<u8>, ArenaHandle<'a>, Panic>>,
+    {
+        let bytes = rkyv::rancor::ResultExt::always_ok(rkyv::api::high::to_bytes_in(record, Vec::with_capacity(bytes)));
         Snapshot { bytes: bytes.into(), record: PhantomData }
     }
 

@@ -2,7 +2,7 @@
 
 use bevy_ecs::system::{Res, ResMut};
 
-use crate::ir::{Cfg, Dominators, Graph, Pass, State, system, verify::Claim};
+use crate::ir::{BlockIndex, Cfg, Dominators, Graph, Pass, State, system, verify::Claim};
 
 /// Since it prunes first, the graph's edges and the `Cfg`'s predecessors match one for one.
 pub const DOMINANCE: Pass =
@@ -17,7 +17,8 @@ pub const CLAIM: Claim = Claim { flag: State::CONSISTENT_DOMINANCE, holds: || Cl
 
 fn is_current(graph: Graph, cfg: Res<Cfg>, dominators: Res<Dominators>) -> bool {
     let fresh = Cfg::new(&graph);
-    let tree = Dominators::new(&fresh);
+    let (successors, predecessors) = (|block| fresh.successors(block), |block| fresh.predecessors(block));
+    let tree = Dominators::of(fresh.blocks().len(), BlockIndex::ENTRY, successors, predecessors);
     fresh.blocks() == cfg.blocks()
         && fresh.indices().all(|block| {
             fresh.successors(block) == cfg.successors(block)
@@ -27,8 +28,6 @@ fn is_current(graph: Graph, cfg: Res<Cfg>, dominators: Res<Dominators>) -> bool 
 }
 
 fn dominance(graph: Graph, mut cfg: ResMut<Cfg>, mut dominators: ResMut<Dominators>) {
-    if !cfg.is_current(&graph) {
-        *cfg = Cfg::new(&graph);
-    }
-    *dominators = Dominators::new(&cfg);
+    cfg.update(&graph);
+    dominators.update(&cfg);
 }

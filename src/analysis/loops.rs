@@ -8,7 +8,7 @@ use bevy_ecs::{
 };
 
 use super::frequency::Frequencies;
-use crate::ir::{BlockIndex, Cfg, Graph, Index, Lists, Pass, State, system, verify::Claim};
+use crate::ir::{BlockIndex, Cfg, Graph, Index, Lists, Pass, State, Table, system, verify::Claim};
 
 /// Keeps [`Loops`] and [`Frequencies`] current.
 pub const LOOP_INFO: Pass = Pass::new("loop-info", "Finds loops and estimates block frequencies", || system(loop_info))
@@ -192,7 +192,7 @@ impl Nesting {
         let count = cfg.blocks().len();
         let mut nesting = Nesting { owners: vec![BlockIndex::ENTRY; count], reducible: vec![true; count] };
         let mut collapsed: Vec<BlockIndex> = cfg.indices().collect();
-        let mut side_entries: Vec<Vec<BlockIndex>> = vec![Vec::new(); count];
+        let mut side_entries: Table<BlockIndex, Vec<BlockIndex>> = Table::default();
         let mut pending = Vec::new();
         for header in cfg.indices().rev() {
             pending.extend(latches(cfg, header));
@@ -200,12 +200,14 @@ impl Nesting {
                 let block = representative(&mut collapsed, block);
                 if block < header {
                     nesting.reducible[header.index()] = false;
-                    side_entries[header.index()].push(block);
+                    side_entries[header].push(block);
                 } else if block != header {
                     collapsed[block.index()] = header;
                     nesting.owners[block.index()] = header;
                     pending.extend(cfg.predecessors(block));
-                    pending.extend(std::mem::take(&mut side_entries[block.index()]));
+                    if !nesting.reducible[block.index()] {
+                        pending.append(&mut side_entries[block]);
+                    }
                 }
             }
         }

@@ -49,7 +49,7 @@ impl Graph<'_> {
         if self.registry.info(new.op).flags.contains(OpFlags::CONSTLIKE) {
             // One node serves every use, so it has no place of its own in the source.
             let cursor = std::mem::take(&mut self.cursor);
-            let node = self.allocate(new);
+            let node = self.create(new);
             let node = self.simplify_new(node);
             self.cursor = cursor;
             return node;

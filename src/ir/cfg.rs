@@ -1,8 +1,10 @@
 //! The reachable blocks and their edges, densely numbered in reverse postorder.
 
+use std::ops::Range;
+
 use bevy_ecs::resource::Resource;
 
-use super::{Event, Graph, Index, Lists, NodeId, NodeMap};
+use super::{Event, Graph, Index, Lists, NodeId};
 
 /// A reachable block's position in reverse postorder, which depends on structure alone.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -24,61 +26,93 @@ impl Index for BlockIndex {
 #[derive(Resource, Clone, Debug, Default)]
 pub struct Cfg {
     blocks: Vec<NodeId>,
-    indices: NodeMap<Option<BlockIndex>>,
+    /// By node: a block's index, or that of an edge's source.
+    indices: Vec<u32>,
     successors: Lists<BlockIndex, BlockIndex>,
     predecessors: Lists<BlockIndex, BlockIndex>,
-    /// The graph's count of control edits when this last matched it.
     as_of: u64,
+    search: Search,
+}
+
+const UNREACHED: u32 = u32::MAX;
+
+/// The depth-first search, kept for its memory.
+#[derive(Clone, Debug, Default)]
+struct Search {
+    /// Each block's edges, with their targets, are a run of these.
+    edges: Vec<(NodeId, NodeId)>,
+    finished: Vec<(NodeId, Range<usize>)>,
+    /// A block, where its run starts, and what is left of it.
+    stack: Vec<(NodeId, usize, Range<usize>)>,
 }
 
 impl Cfg {
     /// Finds the blocks that the entry reaches.
     pub fn new(graph: &Graph) -> Cfg {
+        let mut cfg = Cfg::default();
+        cfg.update(graph);
+        cfg
+    }
+
+    /// Matches the graph again, if a block or an edge has changed.
+    pub fn update(&mut self, graph: &Graph) {
+        if self.as_of == graph.control_edits() {
+            return;
+        }
         graph.announce(Event::BlockWalk);
-        let mut indices = NodeMap::filled(graph.id_count(), None);
-        // Each block's targets are a run of `targets`; a frame holds where its run starts and how far it has got.
-        let (mut targets, mut finished, mut stack) = (Vec::new(), Vec::new(), Vec::new());
-        let mut discovered = Some(graph.entry());
+        self.as_of = graph.control_edits();
+        self.search(graph);
+        let Search { edges, finished, .. } = &self.search;
+        let indices = self.indices.as_mut_slice();
+        self.blocks.clear();
+        for (index, (block, run)) in finished.iter().rev().enumerate() {
+            self.blocks.push(*block);
+            indices[block.index()] = index as u32;
+            edges[run.clone()].iter().for_each(|(edge, _)| indices[edge.index()] = index as u32);
+        }
+        self.successors.clear();
+        self.predecessors.clear();
+        for (block, run) in finished.iter().rev() {
+            self.successors.push(edges[run.clone()].iter().map(|(_, target)| BlockIndex(indices[target.index()])));
+            let taken = |edge: &NodeId| indices[edge.index()] != UNREACHED && graph.target(*edge) == Some(*block);
+            self.predecessors.push(graph.inputs(*block).filter(taken).map(|edge| BlockIndex(indices[edge.index()])));
+        }
+    }
+
+    /// Finishes the blocks depth first.
+    fn search(&mut self, graph: &Graph) {
+        let Search { edges, finished, stack } = &mut self.search;
+        edges.clear();
+        finished.clear();
+        self.indices.clear();
+        self.indices.resize(graph.id_count(), UNREACHED);
+        let mut block = graph.entry();
         loop {
-            if let Some(block) = discovered.take() {
-                indices[block] = Some(BlockIndex::ENTRY);
-                let start = targets.len();
-                targets.extend(graph.out_edges(block).iter().filter_map(|&edge| graph.target(edge)));
-                stack.push((block, start, start..targets.len()));
-            }
-            let Some((block, start, rest)) = stack.last_mut() else { break };
-            if let Some(next) = rest.next() {
-                discovered = Some(targets[next]).filter(|&target| indices[target].is_none());
-            } else {
-                finished.push((*block, *start..rest.end));
+            self.indices[block.index()] = 0;
+            let start = edges.len();
+            graph.for_each_out_edge(block, |edge, target| edges.push((edge, target)));
+            stack.push((block, start, start..edges.len()));
+            block = loop {
+                let Some((block, start, rest)) = stack.last_mut() else { return };
+                match rest.by_ref().map(|edge| edges[edge].1).find(|next| self.indices[next.index()] == UNREACHED) {
+                    Some(next) => break next,
+                    None => finished.push((*block, *start..rest.end)),
+                }
                 stack.pop();
-            }
+            };
         }
-        finished.reverse();
-        for (index, (block, _)) in finished.iter().enumerate() {
-            indices[*block] = Some(BlockIndex(index as u32));
-        }
-        let (mut successors, mut predecessors) = (Lists::default(), Lists::default());
-        for (block, run) in &finished {
-            successors.push(targets[run.clone()].iter().filter_map(|&target| indices[target]));
-            let sources = (0..graph.input_count(*block)).filter_map(|position| graph.predecessor(*block, position));
-            predecessors.push(sources.filter_map(|source| indices[source]));
-        }
-        let blocks = finished.into_iter().map(|(block, _)| block).collect();
-        Cfg { blocks, indices, successors, predecessors, as_of: graph.control_edits() }
     }
 
-    /// Finds the blocks that the entry reaches, and drops the edges into them that cannot be taken.
-    pub fn pruning(graph: &mut Graph) -> Cfg {
-        let cfg = Cfg::new(graph);
-        super::remove_unreachable(graph, &cfg);
-        super::remove_bads(graph, &cfg);
-        Cfg { as_of: graph.control_edits(), ..cfg }
+    /// Matches the graph again, and drops the edges into its blocks that cannot be taken.
+    pub fn prune(&mut self, graph: &mut Graph) {
+        self.update(graph);
+        super::prune::remove_dead_edges(graph, self);
+        self.as_of = graph.control_edits();
     }
 
-    /// Whether no block or edge has changed since this was computed.
-    pub fn is_current(&self, graph: &Graph) -> bool {
-        self.as_of == graph.control_edits()
+    /// The graph's count of control edits when this last matched it.
+    pub(super) fn as_of(&self) -> u64 {
+        self.as_of
     }
 
     /// The reachable blocks, in reverse postorder.
@@ -101,7 +135,7 @@ impl Cfg {
     /// A block's index, if it is reachable.
     #[inline]
     pub fn find(&self, block: NodeId) -> Option<BlockIndex> {
-        self.indices[block]
+        self.indices.get(block.index()).filter(|&&index| index != UNREACHED).map(|&index| BlockIndex(index))
     }
 
     /// The index of a reachable block.

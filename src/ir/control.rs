@@ -8,7 +8,7 @@ impl Graph<'_> {
     /// The node that ends a block, if it has one yet.
     #[inline]
     pub fn find_terminator(&self, block: NodeId) -> Option<NodeId> {
-        self.nodes.links[block].forward
+        self.nodes.row(block).links.forward
     }
 
     /// The node that ends a block. To change it, create another in the block.
@@ -24,21 +24,50 @@ impl Graph<'_> {
     }
 
     /// The block that a control edge enters.
-    #[inline]
+    #[inline(always)]
     pub fn target(&self, edge: NodeId) -> Option<NodeId> {
-        self.nodes.links[edge].forward.map(|block| self.resolve(block)).filter(|&block| self.op(block) == Op::BLOCK)
+        self.nodes.row(edge).links.forward.map(|block| self.resolve(block)).filter(|&block| self.op(block) == Op::BLOCK)
     }
 
     /// The edges that leave a block and enter another, by Proj number.
+    #[inline]
     pub fn out_edges(&self, block: NodeId) -> SmallVec<[NodeId; 2]> {
-        let Some(terminator) = self.find_terminator(block) else { return SmallVec::new() };
-        let leads_on = |&edge: &NodeId| self.mode(edge) == Mode::Control && self.target(edge).is_some();
-        if self.mode(terminator) != Mode::Tuple {
-            return std::iter::once(terminator).filter(leads_on).collect();
-        }
-        let mut edges: SmallVec<[NodeId; 2]> = self.projs(terminator).filter(leads_on).collect();
-        edges.sort_unstable_by_key(|&edge| self.proj_number(edge));
+        let mut edges = SmallVec::new();
+        self.for_each_out_edge(block, |edge, _| edges.push(edge));
         edges
+    }
+
+    /// Visits the [`Graph::out_edges`] of a block with their targets.
+    #[inline(always)]
+    pub fn for_each_out_edge(&self, block: NodeId, mut visit: impl FnMut(NodeId, NodeId)) {
+        let Some(terminator) = self.find_terminator(block) else { return };
+        let (pair, many);
+        let edges = if self.mode(terminator) == Mode::Tuple {
+            let mut projs = self.projs(terminator);
+            match (projs.next(), projs.next(), projs.next()) {
+                (Some(a), Some(b), None) => {
+                    pair = if self.proj_number(a) < self.proj_number(b) { [a, b] } else { [b, a] };
+                    &pair[..]
+                }
+                _ => {
+                    many = self.sorted_projs(terminator);
+                    &many[..]
+                }
+            }
+        } else {
+            std::slice::from_ref(&terminator)
+        };
+        for &edge in edges {
+            if let (Mode::Control, Some(target)) = (self.mode(edge), self.target(edge)) {
+                visit(edge, target);
+            }
+        }
+    }
+
+    fn sorted_projs(&self, tuple: NodeId) -> Vec<NodeId> {
+        let mut projs: Vec<NodeId> = self.projs(tuple).collect();
+        projs.sort_unstable_by_key(|&proj| self.proj_number(proj));
+        projs
     }
 
     /// The block that a block's `position`th edge comes from, unless the edge has been cut or abandoned.
@@ -63,7 +92,9 @@ impl Graph<'_> {
 
     /// A copy of a block's phis, for use while the graph changes.
     pub fn phi_list(&self, block: NodeId) -> SmallVec<[NodeId; 8]> {
-        self.phis(block).collect()
+        let mut phis = SmallVec::new();
+        self.phis(block).for_each(|phi| phis.push(phi));
+        phis
     }
 
     /// A block that these edges enter. The cursor stays where it is.
@@ -96,7 +127,7 @@ impl Graph<'_> {
         for position in (0..self.input_count(block)).filter(|&position| !keep(position)) {
             let edge = self.input(block, position);
             if self.target(edge) == Some(block) {
-                self.nodes.links[edge].forward = None;
+                self.nodes.row_mut(edge).links.forward = None;
             }
         }
         self.phi_list(block).into_iter().for_each(|phi| self.retain_inputs(phi, &keep));

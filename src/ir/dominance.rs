@@ -1,8 +1,9 @@
 //! Dominator trees, by Georgiadis's Semi-NCA algorithm, with skew-binary jump pointers (Myers) for ancestor queries.
+//! Reducible control flow takes a shorter way.
 
 use bevy_ecs::resource::Resource;
 
-use super::{BlockIndex, Cfg, Index, Lists};
+use super::{BlockIndex, Cfg, Index};
 
 const UNVISITED: u32 = u32::MAX;
 
@@ -10,7 +11,6 @@ const UNVISITED: u32 = u32::MAX;
 #[derive(Resource, Clone, Debug, Default)]
 pub struct Dominators {
     places: Vec<Place>,
-    children: Lists<BlockIndex, BlockIndex>,
     preorder: Vec<BlockIndex>,
 }
 
@@ -28,12 +28,46 @@ struct Place {
 impl Dominators {
     /// The dominators of a control-flow graph.
     pub fn new(cfg: &Cfg) -> Dominators {
-        Dominators::of(
-            cfg.blocks().len(),
-            BlockIndex::ENTRY,
-            |block| cfg.successors(block),
-            |block| cfg.predecessors(block),
-        )
+        let mut tree = Dominators::default();
+        tree.update(cfg);
+        tree
+    }
+
+    /// Finds the dominators again. If every back edge leads to a dominator of its source, the forward edges alone decide
+    /// them, in one pass.
+    pub fn update(&mut self, cfg: &Cfg) {
+        self.places.clear();
+        self.places.push(Place::default());
+        for block in cfg.indices().skip(1) {
+            let forward = cfg.predecessors(block).iter().copied().filter(|&source| source < block);
+            let parent = forward.reduce(|a, b| self.common_by_depth(a, b)).unwrap_or_default();
+            self.places.push(self.below(parent));
+        }
+        self.number_subtrees(cfg.indices());
+        let is_natural = |source| cfg.successors(source).iter().all(|&to| to > source || self.dominates(to, source));
+        if !cfg.indices().all(is_natural) {
+            let (successors, predecessors) = (|block| cfg.successors(block), |block| cfg.predecessors(block));
+            *self = Dominators::of(cfg.blocks().len(), BlockIndex::ENTRY, successors, predecessors);
+        }
+    }
+
+    /// The place of a new child.
+    #[inline]
+    fn below(&self, parent: BlockIndex) -> Place {
+        let (near, far) = (self.place(parent), self.place(self.place(parent).jump));
+        let doubles = near.depth - far.depth == far.depth - self.place(far.jump).depth;
+        Place { parent, jump: if doubles { far.jump } else { parent }, depth: near.depth + 1, first: 0, size: 0 }
+    }
+
+    /// [`Dominators::common`], before subtrees are numbered.
+    fn common_by_depth(&self, a: BlockIndex, b: BlockIndex) -> BlockIndex {
+        let depth = self.depth(a).min(self.depth(b));
+        let [mut a, mut b] = [a, b].map(|block| self.nearest(block, |above| self.depth(above) <= depth));
+        while a != b {
+            let (left, right) = (self.place(a), self.place(b));
+            (a, b) = if left.jump == right.jump { (left.parent, right.parent) } else { (left.jump, right.jump) };
+        }
+        a
     }
 
     /// The dominators of any graph of `len` vertices, all of which `root` reaches.
@@ -64,30 +98,29 @@ impl Dominators {
         for (number, &block) in vertices.iter().enumerate().skip(1) {
             let parent =
                 tree.nearest(vertices[parents[number] as usize], |above| numbers[above.index()] <= semis[number]);
-            let (near, far) = (tree.place(parent), tree.place(tree.place(parent).jump));
-            let doubles = near.depth - far.depth == far.depth - tree.place(far.jump).depth;
-            let jump = if doubles { far.jump } else { parent };
-            tree.places[block.index()] = Place { parent, jump, depth: near.depth + 1, first: 0, size: 0 };
+            tree.places[block.index()] = tree.below(parent);
         }
-        tree.number_subtrees(root);
+        tree.number_subtrees(vertices.into_iter());
         tree
     }
 
-    fn number_subtrees(&mut self, root: BlockIndex) {
-        let others = (0..self.places.len() as u32).map(BlockIndex).filter(|&block| block != root);
-        self.children = Lists::group(self.places.len(), others.map(|block| (self.places[block.index()].parent, block)));
-        let mut stack = vec![root];
-        while let Some(block) = stack.pop() {
-            self.places[block.index()].first = self.preorder.len() as u32;
-            self.preorder.push(block);
-            stack.extend(self.children[block].iter().rev());
-        }
-        for &block in self.preorder.iter().rev() {
+    /// Numbers the blocks in preorder, given them all with each after its parent.
+    fn number_subtrees(&mut self, blocks: impl DoubleEndedIterator<Item = BlockIndex> + Clone) {
+        // A child's `first` is at first the size of its later siblings.
+        for block in blocks.clone().rev() {
             self.places[block.index()].size += 1;
-            if block != root {
-                let Place { parent, size, .. } = self.place(block);
+            let Place { parent, size, .. } = self.place(block);
+            if parent != block {
+                self.places[block.index()].first = self.place(parent).size;
                 self.places[parent.index()].size += size;
             }
+        }
+        self.preorder.resize(self.places.len(), BlockIndex::ENTRY);
+        for block in blocks {
+            let (own, parent) = (self.place(block), self.place(self.place(block).parent));
+            let first = parent.first + parent.size - own.first - own.size;
+            self.places[block.index()].first = first;
+            self.preorder[first as usize] = block;
         }
     }
 
@@ -110,11 +143,6 @@ impl Dominators {
     #[inline]
     pub fn parent(&self, block: BlockIndex) -> Option<BlockIndex> {
         Some(self.place(block).parent).filter(|&parent| parent != block)
-    }
-
-    /// The blocks whose immediate dominator this is, by index.
-    pub fn children(&self, block: BlockIndex) -> &[BlockIndex] {
-        &self.children[block]
     }
 
     /// The number of a block's strict dominators.

@@ -5,7 +5,8 @@ use firn_schema::Origin;
 use super::{
     Attr, Cursor, Detail, DetailId, Event, Graph, Header, Index, Mode, NewNode, NodeFlags, NodeId, Op, OpFlags,
     OriginId, Placement, Rank, Register, RewriteKind, Schedule, State,
-    node::{Assigned, InBlock, Inputs, Links, NodeMode, NodeOrigin, UseList},
+    node::{Assigned, InBlock, Inputs, NodeMode, NodeOrigin, Traits},
+    rows::Row,
 };
 
 impl Graph<'_> {
@@ -19,12 +20,13 @@ impl Graph<'_> {
         (data.state, data.placement, data.schedule) = Default::default();
         (data.seen_ops, data.seen_modes, data.rule_depth, data.gate.count) = Default::default();
         data.seen_cycle = false;
+        data.edits += 1;
         data.edges.clear();
         data.details.clear();
         data.origins.clear();
         data.values.clear();
         self.cursor = Cursor::default();
-        self.announce(Event::NewGraph { function: self.facts.borrow().function() });
+        self.announce(Event::NewGraph { function: self.shared.facts.borrow().function() });
     }
 
     /// Begins a function: an entry block that holds Start and End. Returns the memory at entry.
@@ -45,24 +47,27 @@ impl Graph<'_> {
     }
 
     /// Fills the next row, whose inputs need not exist yet.
-    #[inline]
+    #[inline(always)]
     pub(super) fn allocate(&mut self, new: NewNode) -> NodeId {
         let (data, nodes) = (&mut *self.data, &mut self.nodes);
         let node = NodeId::new(data.len);
         data.len += 1;
         let len = new.inputs.len() as u32;
-        nodes.inputs.put(node, Inputs { start: data.edges.len() as u32, len, capacity: len });
-        data.edges.extend_from_slice(new.inputs);
-        nodes.op.put(node, new.op);
-        nodes.mode.put(node, NodeMode(new.mode));
-        nodes.flags.put(node, new.flags);
-        nodes.attr.put(node, new.attr);
-        nodes.block.put(node, InBlock(if new.op == Op::BLOCK { node } else { self.cursor.block }));
-        nodes.rank.put(node, self.cursor.rank);
-        nodes.origin.put(node, NodeOrigin(self.cursor.origin));
-        nodes.register.put(node, Assigned(None));
-        nodes.links.put(node, Links::default());
-        nodes.uses.put(node, UseList::default());
+        let row = Row {
+            op: new.op,
+            traits: Traits::of(self.registry.info(new.op)),
+            mode: NodeMode(new.mode),
+            flags: new.flags,
+            block: InBlock(if new.op == Op::BLOCK { node } else { self.cursor.block }),
+            inputs: Inputs { start: data.edges.len() as u32, len, capacity: len },
+            attr: new.attr,
+            origin: NodeOrigin(self.cursor.origin),
+            rank: self.cursor.rank,
+            ..Row::default()
+        };
+        nodes.put(node, row);
+        // Nodes have too few inputs for a call of `memcpy` to pay.
+        new.inputs.iter().for_each(|&input| data.edges.push(input));
         if let Some(word) = data.seen_ops.get_mut(usize::from(new.op.0 / 64)) {
             *word |= 1 << (new.op.0 % 64);
         }
@@ -87,28 +92,28 @@ impl Graph<'_> {
     }
 
     fn join_chain(&mut self, head: NodeId, node: NodeId) {
-        let mut first = self.nodes.links[head].chain;
+        let mut first = self.nodes.row(head).links.chain;
         while let Some(replaced) = first.filter(|&first| self.op(first) == Op::ID) {
-            first = self.nodes.links[replaced].chain;
+            first = self.nodes.row(replaced).links.chain;
         }
-        self.nodes.links[node].chain = first;
-        self.nodes.links[head].chain = Some(node);
+        self.nodes.row_mut(node).links.chain = first;
+        self.nodes.row_mut(head).links.chain = Some(node);
     }
 
     /// Records that a control edge enters a block.
     fn aim(&mut self, edge: NodeId, block: NodeId) {
         self.data.control_edits += 1;
         if self.op(edge) != Op::BAD {
-            self.nodes.links[edge].forward = Some(block);
+            self.nodes.row_mut(edge).links.forward = Some(block);
         }
     }
 
     fn set_terminator(&mut self, block: NodeId, terminator: NodeId) {
-        let displaced = self.nodes.links[block].forward.replace(terminator);
+        let displaced = self.nodes.row_mut(block).links.forward.replace(terminator);
         self.data.edits += 1;
         self.data.control_edits += 1;
         self.revive(terminator);
-        if let Some(displaced) = displaced.filter(|&old| old != terminator && self.nodes.block[old].0 == block) {
+        if let Some(displaced) = displaced.filter(|&old| old != terminator && self.nodes.row(old).block.0 == block) {
             self.retire(displaced);
         }
     }
@@ -122,11 +127,11 @@ impl Graph<'_> {
         debug_assert!(self.op(node) != Op::PROJ, "a Proj stays with its tuple");
         if self.op(node) == Op::BLOCK {
             if self.target(old) == Some(node) {
-                self.nodes.links[old].forward = None;
+                self.nodes.row_mut(old).links.forward = None;
             }
             self.aim(new, node);
         }
-        self.write_edge(node, self.nodes.inputs[node].start as usize + position, new);
+        self.write_edge(node, self.nodes.row(node).inputs.start as usize + position, new);
         self.data.edits += 1;
         self.announce(Event::SetInput { node, position: position as u32, old, new });
     }
@@ -142,18 +147,22 @@ impl Graph<'_> {
         if self.op(node) == Op::BLOCK {
             self.aim(input, node);
         }
-        self.with_edges_unlinked(node, self.nodes.inputs[node].len == self.nodes.inputs[node].capacity, |graph| {
-            let inputs = &mut graph.nodes.inputs[node];
-            if inputs.len == inputs.capacity {
-                let edges = &mut graph.data.edges;
-                let start = edges.len();
-                edges.extend_from_within(inputs.edges());
-                inputs.capacity = (2 * inputs.len).max(2);
-                inputs.start = start as u32;
-                edges.resize(start + inputs.capacity as usize, input);
-            }
-        });
-        let inputs = &mut self.nodes.inputs[node];
+        self.with_edges_unlinked(
+            node,
+            self.nodes.row(node).inputs.len == self.nodes.row(node).inputs.capacity,
+            |graph| {
+                let inputs = graph.nodes.row_mut(node).inputs;
+                if inputs.len == inputs.capacity {
+                    let edges = &mut graph.data.edges;
+                    let start = edges.len();
+                    edges.extend_from_within(inputs.edges());
+                    inputs.capacity = (2 * inputs.len).max(2);
+                    inputs.start = start as u32;
+                    edges.resize(start + inputs.capacity as usize, input);
+                }
+            },
+        );
+        let inputs = self.nodes.row_mut(node).inputs;
         let edge = inputs.edges().end;
         inputs.len += 1;
         self.add_edge(node, edge, input);
@@ -163,7 +172,7 @@ impl Graph<'_> {
     /// Drops the inputs whose positions fail a test.
     pub fn retain_inputs(&mut self, node: NodeId, mut keep: impl FnMut(usize) -> bool) {
         self.with_edges_unlinked(node, true, |graph| {
-            let inputs = &mut graph.nodes.inputs[node];
+            let inputs = graph.nodes.row_mut(node).inputs;
             let edges = &mut graph.data.edges[inputs.edges()];
             inputs.len = 0;
             for position in (0..edges.len()).filter(|&position| keep(position)) {
@@ -176,8 +185,9 @@ impl Graph<'_> {
     }
 
     pub(super) fn swap_operands(&mut self, node: NodeId) {
-        let first = self.nodes.inputs[node].start as usize + usize::from(self.info(node).first_operand);
+        let first = self.nodes.row(node).inputs.start as usize + usize::from(self.info(node).first_operand);
         self.with_edges_unlinked(node, true, |graph| graph.data.edges.swap(first, first + 1));
+        self.data.swaps += 1;
     }
 
     /// Makes every user of `old` use `new`, which must not depend on `old`. The reason is the gate's last.
@@ -193,9 +203,9 @@ impl Graph<'_> {
         let old_op = self.op(old);
         debug_assert!(old != self.entry(), "the entry block stays");
         self.announce_replacement(old, new);
-        match (self.nodes.links[old].forward, old_op == Op::BLOCK) {
+        match (self.nodes.row(old).links.forward, old_op == Op::BLOCK) {
             (Some(terminator), true) if self.op(new) == Op::BLOCK => {
-                self.nodes.block[terminator] = InBlock(new);
+                *self.nodes.row_mut(terminator).block = InBlock(new);
                 self.set_terminator(new, terminator);
             }
             (Some(target), false) => self.aim(new, self.resolve(target)),
@@ -225,7 +235,7 @@ impl Graph<'_> {
         self.turn_into_id(node, better);
         if node.index() + 1 == self.data.len && self.data.subscriptions.is_empty() {
             self.data.len -= 1;
-            self.data.edges.truncate(self.nodes.inputs[node].start as usize);
+            self.data.edges.truncate(self.nodes.row(node).inputs.start as usize);
         }
     }
 
@@ -238,18 +248,23 @@ impl Graph<'_> {
     }
 
     fn turn_into_id(&mut self, node: NodeId, new: NodeId) {
-        self.nodes.op[node] = Op::ID;
-        self.nodes.inputs[node].len = 0;
-        self.nodes.links[node].forward = Some(new);
+        self.hollow_out(node, Op::ID);
+        self.nodes.row_mut(node).links.forward = Some(new);
+    }
+
+    /// Turns a node into one of an op that has no inputs.
+    pub(super) fn hollow_out(&mut self, node: NodeId, op: Op) {
+        let row = self.nodes.row_mut(node);
+        (*row.op, *row.traits, row.inputs.len) = (op, Traits::of(self.registry.info(op)), 0);
     }
 
     /// Moves a node that is neither a phi nor a Proj. A terminator takes over from the block's last one.
     pub fn set_block(&mut self, node: NodeId, block: NodeId) {
         debug_assert!(![Op::PHI, Op::PROJ, Op::BLOCK].contains(&self.op(node)));
         let old = self.block(node);
-        self.nodes.block[node] = InBlock(block);
+        *self.nodes.row_mut(node).block = InBlock(block);
         if self.has(node, OpFlags::CFOPCODE) {
-            self.nodes.links[old].forward.take_if(|terminator| *terminator == node);
+            self.nodes.row_mut(old).links.forward.take_if(|terminator| *terminator == node);
             self.set_terminator(block, node);
         }
         self.data.edits += u64::from(old != block && self.is_pinned(node));
@@ -257,24 +272,24 @@ impl Graph<'_> {
 
     /// Changes a node's attributes.
     pub fn set_attr(&mut self, node: NodeId, attr: Attr) {
-        self.nodes.attr[node] = attr;
+        *self.nodes.row_mut(node).attr = attr;
         self.data.edits += 1;
         self.data.control_edits += u64::from(self.mode(node) == Mode::Control);
     }
 
     /// Changes the facts about a node's result.
     pub fn set_flags(&mut self, node: NodeId, flags: NodeFlags) {
-        self.nodes.flags[node] = flags;
+        *self.nodes.row_mut(node).flags = flags;
     }
 
     /// Changes a node's place in source order.
     pub fn set_rank(&mut self, node: NodeId, rank: Rank) {
-        self.nodes.rank[node] = rank;
+        *self.nodes.row_mut(node).rank = rank;
     }
 
     /// Gives a node's result a register.
     pub fn set_register(&mut self, node: NodeId, register: Register) {
-        self.nodes.register[node] = Assigned(Some(register));
+        *self.nodes.row_mut(node).register = Assigned(Some(register));
     }
 
     /// The function's signature and attributes, for changing.

@@ -136,7 +136,7 @@ impl Graph<'_> {
     #[inline(always)]
     pub fn announce(&self, event: Event) {
         if self.data.subscriptions.intersects(event.group()) {
-            self.events.borrow_mut().write(event);
+            self.shared.events.borrow_mut().write(event);
         }
     }
 }

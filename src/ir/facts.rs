@@ -382,52 +382,52 @@ fn declared_facts(unit: &Unit, id: Option<SymbolId>) -> SymbolFacts {
 impl Graph<'_> {
     /// The slot for a symbol of the unit. Only for front ends: a pass has no ids.
     pub fn bind(&self, binding: Binding) -> Slot {
-        self.facts.borrow_mut().bind(binding)
+        self.shared.facts.borrow_mut().bind(binding)
     }
 
     /// The slot for a source scope of the unit. Only for front ends.
     pub fn bind_scope(&self, scope: u32) -> ScopeSlot {
-        self.facts.borrow_mut().bind_scope(scope)
+        self.shared.facts.borrow_mut().bind_scope(scope)
     }
 
     /// The accessor itself, for code that starts or ends a stage, or prints.
     pub fn facts(&self) -> std::cell::RefMut<'_, Facts> {
-        std::cell::RefMut::map(self.facts.borrow_mut(), |facts| &mut **facts)
+        std::cell::RefMut::map(self.shared.facts.borrow_mut(), |facts| &mut **facts)
     }
 
     /// The slot of the function itself.
     pub fn own_symbol(&self) -> Slot {
-        self.facts.borrow_mut().own()
+        self.shared.facts.borrow_mut().own()
     }
 
     /// The slot of a library function that the compiler calls.
     pub fn runtime(&self, name: &str) -> Slot {
-        self.facts.borrow_mut().runtime(name)
+        self.shared.facts.borrow_mut().runtime(name)
     }
 
     /// What is declared about a symbol.
     pub fn symbol(&self, slot: Slot) -> SymbolFacts {
-        self.facts.borrow_mut().symbol(slot)
+        self.shared.facts.borrow_mut().symbol(slot)
     }
 
     /// The name of a function that another unit defines.
     pub fn library_name(&self, slot: Slot) -> Option<String> {
-        self.facts.borrow_mut().library_name(slot)
+        self.shared.facts.borrow_mut().library_name(slot)
     }
 
     /// The body of a function that cannot be interposed. If the linker may keep another copy of it (`linkonce_odr`,
     /// `weak_odr`, `available_externally`), it may be inlined, but nothing may be inferred from it.
     pub fn callee(&self, slot: Slot) -> Option<Callee> {
-        self.facts.borrow_mut().callee(slot)
+        self.shared.facts.borrow_mut().callee(slot)
     }
 
     /// What the unit does with a symbol that only it can name.
     pub fn usage(&self, slot: Slot) -> Option<Usage> {
-        self.facts.borrow_mut().usage(slot)
+        self.shared.facts.borrow_mut().usage(slot)
     }
 
     /// A part of this unit's first value for a variable, whether or not the variable can change or be interposed.
     pub fn contents(&self, slot: Slot, offset: u64, size: u32) -> Option<Constant> {
-        self.facts.borrow_mut().contents(slot, offset, size)
+        self.shared.facts.borrow_mut().contents(slot, offset, size)
     }
 }

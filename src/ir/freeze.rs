@@ -4,8 +4,8 @@
 use firn_schema::{Attribute, Function, NO_INDEX, Origin};
 
 use super::{
-    Attr, Cfg, DetailId, Graph, Index, NodeId, NodeMap, Op, OriginId, Placement, ScopeSlot, Slot, SlotMap, State,
-    Table, remove_bads, remove_unreachable,
+    Attr, Cfg, DetailId, Graph, Index, Lists, NodeId, NodeMap, OriginId, Placement, ScopeSlot, Slot, SlotMap, State,
+    Table,
 };
 
 /// Hands out numbers in order of first use.
@@ -38,12 +38,15 @@ struct Tables {
 impl Graph<'_> {
     /// The live part of the graph, and the graph's slots for the snapshot's.
     pub fn freeze(&mut self) -> (Function, SlotMap) {
-        let cfg = Cfg::new(self);
-        remove_unreachable(self, &cfg);
-        remove_bads(self, &cfg);
+        self.freeze_with(&mut Cfg::default())
+    }
+
+    /// [`Graph::freeze`], given the blocks as they were last found.
+    pub fn freeze_with(&mut self, cfg: &mut Cfg) -> (Function, SlotMap) {
+        cfg.prune(self);
         let scheduled = self.placement() == Placement::Scheduled;
         let mut nodes = if scheduled { self.schedule().blocks.clone() } else { cfg.blocks().to_vec() };
-        nodes.append(&mut self.live_nodes(&cfg));
+        nodes.append(&mut self.live_nodes(cfg));
         let mut numbers = NodeMap::filled(self.id_count(), NO_INDEX);
         nodes.iter().enumerate().for_each(|(number, &node)| numbers[node] = number as u32);
 
@@ -60,14 +63,15 @@ impl Graph<'_> {
             ranks: if scheduled { (0..nodes.len() as u32).collect() } else { self.dense_ranks(&nodes) },
             input_ends: Vec::with_capacity(nodes.len()),
             attributes: Vec::with_capacity(nodes.len()),
-            inputs: Vec::with_capacity(2 * nodes.len()),
+            inputs: Vec::with_capacity(nodes.iter().map(|&node| self.input_count(node)).sum()),
+            attribute_table: Vec::with_capacity(nodes.len()),
             header: self.header().clone(),
             constraints: (self.state() & State::CONSTRAINTS).bits(),
             scheduled,
             ..Function::default()
         };
         for &node in &nodes {
-            function.inputs.extend(self.inputs(node).map(|input| numbers[input]));
+            self.inputs(node).for_each(|input| function.inputs.push(numbers[input]));
             function.input_ends.push(function.inputs.len() as u32);
             function.attributes.push(tables.attribute(self.attr(node), &mut function.attribute_table));
         }
@@ -83,26 +87,34 @@ impl Graph<'_> {
             function.registers =
                 nodes.iter().map(|&node| self.register(node).map_or(u8::MAX, |register| register.0)).collect();
         }
-        let user_ops =
-            self.registry.ops().filter(|row| row.op.0 >= Op::FIRST_USER.0 && function.ops.contains(&row.op.0));
+        let user_ops = self.registry.user_ops().filter(|row| function.ops.contains(&row.op.0));
         function.op_names = user_ops.map(|row| (row.op.0, row.name.to_owned())).collect();
         let slots = tables.finish(self, &mut function);
         (function, slots)
     }
 
+    /// Numbers the nodes' ranks from zero, in order. Most are told apart by their outer parts, which are small numbers.
     fn dense_ranks(&self, nodes: &[NodeId]) -> Vec<u32> {
-        let mut sorted: Vec<_> =
-            nodes.iter().enumerate().map(|(number, &node)| (self.rank(node), number as u32)).collect();
-        sorted.sort_unstable_by_key(|&(rank, _)| rank);
-        let mut ranks = vec![0; nodes.len()];
-        for (dense, equal) in sorted.chunk_by(|a, b| a.0 == b.0).enumerate() {
-            equal.iter().for_each(|&(_, number)| ranks[number as usize] = dense as u32);
+        let outer = |node| self.rank(node).outer().min(4 * self.id_count() as u32);
+        let numbered = nodes.iter().enumerate().map(|(number, &node)| (outer(node), (self.rank(node), number as u32)));
+        let keys = nodes.iter().map(|&node| outer(node) as usize + 1).max().unwrap_or(0);
+        let mut sorted = Lists::group(keys, numbered).into_items();
+        let (mut ranks, mut dense) = (vec![0; nodes.len()], 0);
+        for run in sorted.chunk_by_mut(|a, b| a.0.outer().min(keys as u32 - 1) == b.0.outer().min(keys as u32 - 1)) {
+            if run.len() > 1 {
+                run.sort_unstable_by_key(|&(rank, _)| rank);
+            }
+            for equal in run.chunk_by(|a, b| a.0 == b.0) {
+                equal.iter().for_each(|&(_, number)| ranks[number as usize] = dense);
+                dense += 1;
+            }
         }
         ranks
     }
 }
 
 impl Tables {
+    #[inline]
     fn attribute(&mut self, attr: Attr, table: &mut Vec<Attribute>) -> u32 {
         if attr == Attr::NONE {
             return NO_INDEX;

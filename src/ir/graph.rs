@@ -2,29 +2,35 @@
 
 use std::cell::RefCell;
 
-use bevy_ecs::{message::Messages, resource::Resource};
+use bevy_ecs::message::Messages;
 use firn_schema::Origin;
 use indexmap::IndexSet;
 use smallvec::SmallVec;
 
 use super::{
     Attr, Detail, DetailId, Event, Facts, Gate, Header, Index, Mode, NodeFlags, NodeId, NodeMap, Op, OpFlags, OpInfo,
-    OriginId, Pin, Rank, Register, Registry, Signature, State, Subscriptions, numbering::Values, pool::Columns,
-    uses::UseLink,
+    OriginId, Rank, Register, Registry, Signature, State, Subscriptions, node::Traits, numbering::Values, rows::Rows,
+    uses::UseLink, walk::LastWalk,
 };
 
 type Interned<T> = IndexSet<T, hashbrown::DefaultHashBuilder>;
 
 /// The function that a worker holds, as a system parameter.
 pub struct Graph<'w> {
-    pub(super) nodes: Columns<'w>,
+    pub(super) nodes: Rows<'w>,
     pub(super) data: &'w mut GraphData,
-    pub(super) facts: RefCell<&'w mut Facts>,
-    pub(super) events: RefCell<&'w mut Messages<Event>>,
+    pub(super) shared: Box<Shared<'w>>,
     /// The ops and rules in force.
     pub registry: &'w Registry,
     /// Where new nodes go.
     pub cursor: Cursor,
+}
+
+/// What even reading a graph changes. It is boxed so that rustc may assume that nothing in a `&Graph` itself does.
+pub(super) struct Shared<'w> {
+    pub facts: RefCell<&'w mut Facts>,
+    pub events: RefCell<&'w mut Messages<Event>>,
+    pub last_walk: RefCell<&'w mut LastWalk>,
 }
 
 /// The block, rank and source position that new nodes get.
@@ -63,7 +69,7 @@ pub struct Schedule {
 }
 
 /// What belongs to the graph as a whole.
-#[derive(Resource, Default)]
+#[derive(Default)]
 pub(super) struct GraphData {
     pub len: usize,
     pub edges: Vec<NodeId>,
@@ -84,6 +90,8 @@ pub(super) struct GraphData {
     pub seen_cycle: bool,
     pub edits: u64,
     pub control_edits: u64,
+    /// Counts exchanges of commutative operands, which change nothing but the order of a walk.
+    pub swaps: u64,
     pub rule_depth: u32,
     pub gate: Gate,
     pub subscriptions: Subscriptions,
@@ -100,8 +108,9 @@ impl<'w> Graph<'w> {
     /// The node that has taken this one's place, or the node itself.
     #[inline(always)]
     pub fn resolve(&self, mut node: NodeId) -> NodeId {
-        while self.nodes.op[node] == Op::ID {
-            node = self.nodes.links[node].forward.expect("an Id stands for a node");
+        while self.nodes.row(node).op == Op::ID {
+            std::hint::cold_path();
+            node = self.nodes.row(node).links.forward.expect("an Id stands for a node");
         }
         node
     }
@@ -109,7 +118,7 @@ impl<'w> Graph<'w> {
     /// A node's op: Id if it has been replaced.
     #[inline(always)]
     pub fn op(&self, node: NodeId) -> Op {
-        self.nodes.op[node]
+        self.nodes.row(node).op
     }
 
     /// The row of a node's op.
@@ -119,126 +128,135 @@ impl<'w> Graph<'w> {
     }
 
     /// Whether a node's op has any of these flags.
-    #[inline]
+    #[inline(always)]
     pub fn has(&self, node: NodeId, flags: OpFlags) -> bool {
-        self.info(node).flags.intersects(flags)
+        self.traits(node).has(flags)
+    }
+
+    #[inline(always)]
+    fn traits(&self, node: NodeId) -> Traits {
+        self.nodes.row(node).traits
     }
 
     /// The mode of a node's result.
     #[inline(always)]
     pub fn mode(&self, node: NodeId) -> Mode {
-        self.nodes.mode[node].0
+        self.nodes.row(node).mode.0
     }
 
     /// The facts about a node's result.
     #[inline]
     pub fn flags(&self, node: NodeId) -> NodeFlags {
-        self.nodes.flags[node]
+        self.nodes.row(node).flags
     }
 
     /// A node's attributes.
     #[inline]
     pub fn attr(&self, node: NodeId) -> Attr {
-        self.nodes.attr[node]
+        self.nodes.row(node).attr
     }
 
     /// A node's place in source order.
     #[inline]
     pub fn rank(&self, node: NodeId) -> Rank {
-        self.nodes.rank[node]
+        self.nodes.row(node).rank
     }
 
     /// A node's source position.
     #[inline]
     pub fn origin(&self, node: NodeId) -> Option<OriginId> {
-        self.nodes.origin[node].0
+        self.nodes.row(node).origin.0
     }
 
     /// The register of a node's result, once it has one.
     #[inline]
     pub fn register(&self, node: NodeId) -> Option<Register> {
-        self.nodes.register[node].0
+        self.nodes.row(node).register.0
     }
 
     /// The block of a node, which for a floating one means nothing unless the graph is placed. A Proj is in the block
     /// of its tuple, and a block in itself.
-    #[inline]
+    #[inline(always)]
     pub fn block(&self, node: NodeId) -> NodeId {
         let owner = if self.op(node) == Op::PROJ { self.input(node, 0) } else { node };
-        self.resolve(self.nodes.block[owner].0)
+        self.resolve(self.nodes.row(owner).block.0)
     }
 
     /// The number of a node's inputs, memory included.
-    #[inline]
+    #[inline(always)]
     pub fn input_count(&self, node: NodeId) -> usize {
-        self.nodes.inputs[node].len as usize
+        self.nodes.row(node).inputs.len as usize
     }
 
     /// One input.
     #[inline(always)]
     pub fn input(&self, node: NodeId, position: usize) -> NodeId {
-        let inputs = self.nodes.inputs[node];
+        let inputs = self.nodes.row(node).inputs;
         debug_assert!(position < inputs.len as usize, "{} has no input {position}", self.info(node).name);
         self.resolve(self.data.edges[inputs.start as usize + position])
     }
 
     /// All inputs, in order.
-    #[inline]
+    #[inline(always)]
     pub fn inputs(&self, node: NodeId) -> impl DoubleEndedIterator<Item = NodeId> + ExactSizeIterator + Clone {
-        self.data.edges[self.nodes.inputs[node].edges()].iter().map(|&input| self.resolve(input))
+        self.raw_inputs(node).iter().map(|&input| self.resolve(input))
+    }
+
+    /// The inputs, not looked through Ids.
+    #[inline(always)]
+    pub(super) fn raw_inputs(&self, node: NodeId) -> &[NodeId] {
+        &self.data.edges[self.nodes.row(node).inputs.edges()]
     }
 
     /// A copy of the inputs, for use while the graph changes.
     #[inline]
     pub fn input_list(&self, node: NodeId) -> SmallVec<[NodeId; 6]> {
-        self.inputs(node).collect()
+        let mut inputs = SmallVec::from_slice(self.raw_inputs(node));
+        inputs.iter_mut().for_each(|input| *input = self.resolve(*input));
+        inputs
     }
 
     /// One numeric operand: an input that is counted after memory.
-    #[inline]
+    #[inline(always)]
     pub fn operand(&self, node: NodeId, index: usize) -> NodeId {
-        self.input(node, usize::from(self.info(node).first_operand) + index)
+        self.input(node, usize::from(self.traits(node).takes_memory()) + index)
     }
 
     /// The inputs after memory.
     #[inline]
     pub fn operands(&self, node: NodeId) -> impl DoubleEndedIterator<Item = NodeId> + ExactSizeIterator + Clone {
-        self.inputs(node).skip(self.info(node).first_operand.into())
+        let edges = self.raw_inputs(node).get(self.traits(node).takes_memory().into()..).unwrap_or_default();
+        edges.iter().map(|&input| self.resolve(input))
     }
 
     /// The memory state that a node depends on, if it does.
     #[inline]
     pub fn memory(&self, node: NodeId) -> Option<NodeId> {
-        self.info(node).takes_memory().then(|| self.input(node, 0)).filter(|&memory| self.op(memory) != Op::NO_MEM)
+        self.traits(node).takes_memory().then(|| self.input(node, 0)).filter(|&memory| self.op(memory) != Op::NO_MEM)
     }
 
     /// Whether a node must stay in its block.
-    #[inline]
+    #[inline(always)]
     pub fn is_pinned(&self, node: NodeId) -> bool {
-        let info = self.info(node);
-        match info.pin {
-            Pin::Floats => false,
-            Pin::Pinned => true,
-            Pin::ExcPinned | Pin::MemPinned => !info.takes_memory() || self.op(self.input(node, 0)) != Op::NO_MEM,
-        }
+        let traits = self.traits(node);
+        traits.is_always_pinned() || traits.is_pinned_by_memory() && self.op(self.input(node, 0)) != Op::NO_MEM
     }
 
     /// Whether a node takes memory and yields only a value, as a load or a division does. It runs before the next
     /// link of its block's memory chain.
     #[inline]
     pub fn reads_only(&self, node: NodeId) -> bool {
-        self.info(node).takes_memory() && self.mode(node).is_data()
+        self.traits(node).takes_memory() && self.mode(node).is_data()
     }
 
     /// Whether a node is a link of the memory chain: it takes memory and yields memory, itself or as its Proj 0.
     #[inline]
     pub fn has_effect(&self, node: NodeId) -> bool {
-        let info = self.info(node);
-        info.takes_memory() && !self.mode(node).is_data() && !info.flags.contains(OpFlags::CFOPCODE)
+        self.traits(node).takes_memory() && !self.mode(node).is_data() && !self.has(node, OpFlags::CFOPCODE)
     }
 
     /// The tuple of a Proj; any other node itself.
-    #[inline]
+    #[inline(always)]
     pub fn producer(&self, node: NodeId) -> NodeId {
         if self.op(node) == Op::PROJ { self.input(node, 0) } else { node }
     }
@@ -246,7 +264,7 @@ impl<'w> Graph<'w> {
     /// The nodes of one op on a chain, skipping those that have been replaced.
     #[inline]
     pub(super) fn chain(&self, head: NodeId, op: Op) -> impl Iterator<Item = NodeId> + Clone {
-        std::iter::successors(self.nodes.links[head].chain, |&node| self.nodes.links[node].chain)
+        std::iter::successors(self.nodes.row(head).links.chain, |&node| self.nodes.row(node).links.chain)
             .filter(move |&node| self.op(node) == op)
     }
 
@@ -343,6 +361,7 @@ impl<'w> Graph<'w> {
     }
 
     /// False only if no node has this op. It lets a pass skip graphs that hold nothing for it.
+    #[inline]
     pub fn may_contain(&self, op: Op) -> bool {
         self.data.seen_ops.get(usize::from(op.0 / 64)).is_none_or(|word| word >> (op.0 % 64) & 1 != 0)
     }
@@ -353,6 +372,7 @@ impl<'w> Graph<'w> {
     }
 
     /// False only if no node has this mode.
+    #[inline]
     pub fn may_contain_mode(&self, mode: Mode) -> bool {
         self.data.seen_modes >> mode as u32 & 1 != 0
     }
@@ -363,11 +383,13 @@ impl<'w> Graph<'w> {
     }
 
     /// Counts edits of existing nodes: if it has not moved, the function is as it was.
+    #[inline]
     pub fn edits(&self) -> u64 {
         self.data.edits
     }
 
     /// Counts edits of blocks and control edges.
+    #[inline]
     pub fn control_edits(&self) -> u64 {
         self.data.control_edits
     }

@@ -13,13 +13,13 @@ pub struct Binary {
 
 impl Binary {
     /// The other operand, if one of them is this.
-    #[inline]
+    #[inline(always)]
     pub fn other_than(self, operand: NodeId) -> Option<NodeId> {
         self.both_orders().into_iter().find(|pair| pair.left == operand).map(|pair| pair.right)
     }
 
     /// The operands as they are and exchanged.
-    #[inline]
+    #[inline(always)]
     pub fn both_orders(self) -> [Binary; 2] {
         [self, Binary { left: self.right, right: self.left }]
     }
@@ -27,44 +27,44 @@ impl Binary {
 
 impl Graph<'_> {
     /// A node's first two numeric operands.
-    #[inline]
+    #[inline(always)]
     pub fn pair(&self, node: NodeId) -> Binary {
         Binary { left: self.operand(node, 0), right: self.operand(node, 1) }
     }
 
     /// The operands of a node, if it has this op.
-    #[inline]
+    #[inline(always)]
     pub fn binary(&self, node: NodeId, op: Op) -> Option<Binary> {
         (self.op(node) == op).then(|| self.pair(node))
     }
 
     /// The operand of a node, if it has this op.
-    #[inline]
+    #[inline(always)]
     pub fn unary(&self, node: NodeId, op: Op) -> Option<NodeId> {
         (self.op(node) == op).then(|| self.operand(node, 0))
     }
 
     /// The left operand and the constant right operand of a node, if it has this op.
-    #[inline]
+    #[inline(always)]
     pub fn with_constant(&self, node: NodeId, op: Op) -> Option<(NodeId, u128)> {
         let pair = self.binary(node, op)?;
         Some((pair.left, self.constant_bits(pair.right)?))
     }
 
     /// The operand of a node, if it is this conversion.
-    #[inline]
+    #[inline(always)]
     pub fn converted(&self, node: NodeId, conversion: Conversion) -> Option<NodeId> {
         self.unary(node, Op::CONV).filter(|_| self.attr(node).conversion() == conversion)
     }
 
     /// The relation and operands of a Cmp.
-    #[inline]
+    #[inline(always)]
     pub fn comparison(&self, node: NodeId) -> Option<(Relation, Binary)> {
         Some((self.attr(node).relation(), self.binary(node, Op::CMP)?))
     }
 
     /// The bits of a Const, zero-extended.
-    #[inline]
+    #[inline(always)]
     pub fn constant_bits(&self, node: NodeId) -> Option<u128> {
         (self.op(node) == Op::CONST).then(|| match self.detail_of(node) {
             Some(&Detail::Wide(bits)) => bits,
@@ -73,7 +73,7 @@ impl Graph<'_> {
     }
 
     /// The bits of a Const, sign-extended.
-    #[inline]
+    #[inline(always)]
     pub fn signed_constant(&self, node: NodeId) -> Option<i128> {
         let bits = self.constant_bits(node)?;
         let unused = 128 - self.mode(node).bits();
@@ -81,7 +81,7 @@ impl Graph<'_> {
     }
 
     /// The symbol and offset of a SymConst that is an address.
-    #[inline]
+    #[inline(always)]
     pub fn symbol_address(&self, node: NodeId) -> Option<(Slot, i64)> {
         let attr = self.attr(node);
         let is_address = self.op(node) == Op::SYM_CONST && attr.extra == SymbolicKind::Address as u32;

@@ -2,7 +2,7 @@
 
 use bevy_ecs::component::Component;
 
-use super::{Index, Mode};
+use super::{Index, Mode, OpFlags, OpInfo, Pin};
 
 /// Declares a 32-bit index whose `Option` is 32 bits too.
 macro_rules! compact_index {
@@ -105,26 +105,70 @@ impl Attr {
 
 /// A node's place in source order, which breaks every tie.
 #[derive(Component, Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Rank {
-    outer: u32,
-    inner: u32,
-}
+pub struct Rank(u64);
 
 impl Rank {
     /// The rank of the source's `position`th instruction.
     pub const fn new(position: u32) -> Rank {
-        Rank { outer: position, inner: 0 }
+        Rank((position as u64) << 32)
+    }
+
+    /// The position of the source's instruction.
+    pub(super) const fn outer(self) -> u32 {
+        (self.0 >> 32) as u32
     }
 
     /// The rank of the `position`th instruction of code that takes this one's place.
     pub const fn within(self, position: u32) -> Rank {
-        Rank { outer: self.outer, inner: self.inner.saturating_add(position) }
+        Rank(Rank::new(self.outer()).0 | (self.0 as u32).saturating_add(position) as u64)
     }
 }
 
 /// A machine register, by the back end's own numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Register(pub u8);
+
+/// What is asked most often about a node's op, copied from its row.
+#[derive(Component, Clone, Copy, Default)]
+pub(super) struct Traits(u16);
+
+impl Traits {
+    const TAKES_MEMORY: u16 = 1 << 15;
+    const ALWAYS_PINNED: u16 = 1 << 14;
+    const PINNED_BY_MEMORY: u16 = 1 << 13;
+
+    pub const fn of(row: &OpInfo) -> Traits {
+        let pin = match row.pin {
+            Pin::Floats => 0,
+            Pin::ExcPinned | Pin::MemPinned if row.takes_memory() => Traits::PINNED_BY_MEMORY,
+            _ => Traits::ALWAYS_PINNED,
+        };
+        Traits(row.flags.bits() | pin | if row.takes_memory() { Traits::TAKES_MEMORY } else { 0 })
+    }
+
+    #[inline(always)]
+    pub fn has(self, flags: OpFlags) -> bool {
+        self.0 & flags.bits() != 0
+    }
+
+    #[inline(always)]
+    pub fn takes_memory(self) -> bool {
+        self.0 & Traits::TAKES_MEMORY != 0
+    }
+
+    #[inline(always)]
+    pub fn is_always_pinned(self) -> bool {
+        self.0 & Traits::ALWAYS_PINNED != 0
+    }
+
+    /// Whether the node is pinned unless its memory is NoMem.
+    #[inline(always)]
+    pub fn is_pinned_by_memory(self) -> bool {
+        self.0 & Traits::PINNED_BY_MEMORY != 0
+    }
+}
+
+const _: () = assert!(OpFlags::all().bits() < Traits::PINNED_BY_MEMORY);
 
 /// The mode of a node's result.
 #[derive(Component, Clone, Copy, Default)]
@@ -145,7 +189,7 @@ pub(super) struct Inputs {
 impl Inputs {
     #[inline]
     pub fn edges(self) -> std::ops::Range<usize> {
-        self.start as usize..(self.start + self.len) as usize
+        self.start as usize..self.start as usize + self.len as usize
     }
 }
 

@@ -140,7 +140,7 @@ impl OpInfo {
 
     /// Whether input 0 is memory.
     #[inline]
-    pub fn takes_memory(&self) -> bool {
+    pub const fn takes_memory(&self) -> bool {
         self.first_operand == 1
     }
 }
@@ -212,6 +212,11 @@ impl Registry {
     /// Every registered op, by number.
     pub fn ops(&self) -> impl Iterator<Item = &OpInfo> {
         self.rows.iter().filter(|row| !row.name.is_empty())
+    }
+
+    /// The ops of library users, by number.
+    pub fn user_ops(&self) -> impl Iterator<Item = &OpInfo> {
+        self.rows.iter().skip(Op::FIRST_USER.0.into()).filter(|row| !row.name.is_empty())
     }
 
     /// The op with this name.

@@ -1,8 +1,5 @@
 //! Node entities are spawned once and reused, all in one archetype, so that a [`NodeId`] is a table row and a system
 //! borrows each component as a slice.
-//!
-//! Spawning needs the whole world, which a running pass does not have. Nodes past the end of the pool therefore wait
-//! in an overflow until the pass is over; finding them is what a failed bounds check does.
 
 use std::cell::RefCell;
 
@@ -15,117 +12,28 @@ use bevy_ecs::{
 };
 
 use super::{
-    Attr, Event, Facts, Graph, Index, NodeFlags, NodeId, Op, Rank, Registry, Subscriptions,
-    graph::GraphData,
-    node::{Assigned, InBlock, Inputs, Links, NodeMode, NodeOrigin, UseList},
+    Event, Facts, Graph, Op, Registry, Subscriptions,
+    graph::{GraphData, Shared},
+    rows::{Nodes, Overflow, Rows},
+    walk::LastWalk,
 };
 
 /// Enough for most functions, and quick to spawn.
-const FIRST_POOL_SIZE: usize = 1024;
+const FIRST_POOL_SIZE: usize = 512;
 
-/// One component of every node.
-pub(super) struct Column<'w, T> {
-    pooled: &'w mut [T],
-    overflow: &'w mut Vec<T>,
-}
-
-impl<T> Column<'_, T> {
-    /// Sets the component of a node that may be one past the last.
-    #[inline]
-    pub fn put(&mut self, node: NodeId, value: T) {
-        match self.pooled.get_mut(node.index()) {
-            Some(place) => *place = value,
-            None => self.put_in_overflow(node, value),
-        }
-    }
-
-    #[cold]
-    fn put_in_overflow(&mut self, node: NodeId, value: T) {
-        match self.overflow.get_mut(node.index() - self.pooled.len()) {
-            Some(place) => *place = value,
-            None => self.overflow.push(value),
-        }
-    }
-}
-
-impl<T> std::ops::Index<NodeId> for Column<'_, T> {
-    type Output = T;
-
-    #[inline(always)]
-    fn index(&self, node: NodeId) -> &T {
-        if node.index() < self.pooled.len() {
-            return &self.pooled[node.index()];
-        }
-        std::hint::cold_path();
-        &self.overflow[node.index() - self.pooled.len()]
-    }
-}
-
-impl<T> std::ops::IndexMut<NodeId> for Column<'_, T> {
-    #[inline(always)]
-    fn index_mut(&mut self, node: NodeId) -> &mut T {
-        if node.index() < self.pooled.len() {
-            return &mut self.pooled[node.index()];
-        }
-        std::hint::cold_path();
-        &mut self.overflow[node.index() - self.pooled.len()]
-    }
-}
-
-macro_rules! columns {
-    ($($name:ident: $component:ty,)*) => {
-        /// The components of every node.
-        pub(super) struct Columns<'w> {
-            $(pub $name: Column<'w, $component>,)*
-        }
-
-        #[derive(Resource, Default)]
-        struct Overflow {
-            $($name: Vec<$component>,)*
-        }
-
-        type Nodes<'w, 's> = Query<'w, 's, ($(&'static mut $component,)*)>;
-
-        impl<'w> Columns<'w> {
-            fn borrow(nodes: Nodes<'w, '_>, overflow: &'w mut Overflow) -> Self {
-                let mut tables = nodes.contiguous_iter_inner().expect("node components are stored in tables");
-                let ($($name,)*) = tables.next().expect("the pool is never empty");
-                Columns {$($name: Column {
-                    pooled: ContiguousMut::bypass_change_detection_split($name).0,
-                    overflow: &mut overflow.$name,
-                },)*}
-            }
-        }
-
-        /// Spawns the nodes in the overflow, and `spare` more.
-        fn spawn_nodes(world: &mut World, spare: usize) {
-            let overflow = std::mem::take(&mut *world.resource_mut::<Overflow>());
-            let rows = 0..overflow.op.len() + spare;
-            world.spawn_batch(rows.map(move |row| ($(overflow.$name.get(row).copied().unwrap_or_default(),)*)));
-        }
-    };
-}
-
-columns! {
-    op: Op,
-    mode: NodeMode,
-    flags: NodeFlags,
-    block: InBlock,
-    inputs: Inputs,
-    attr: Attr,
-    origin: NodeOrigin,
-    rank: Rank,
-    register: Assigned,
-    links: Links,
-    uses: UseList,
+/// All of a graph but its nodes.
+#[derive(Resource, Default)]
+struct Holdings {
+    data: GraphData,
+    overflow: Overflow,
+    last_walk: LastWalk,
 }
 
 /// What a [`Graph`] borrows from the world.
 #[derive(SystemParam)]
 pub struct GraphParts<'w, 's> {
     nodes: Nodes<'w, 's>,
-    overflow: ResMut<'w, Overflow>,
-    data: ResMut<'w, GraphData>,
+    holdings: ResMut<'w, Holdings>,
     facts: ResMut<'w, Facts>,
     events: ResMut<'w, Messages<Event>>,
     registry: Res<'w, Registry>,
@@ -152,14 +60,17 @@ unsafe impl SystemParam for Graph<'_> {
     ) -> Result<Graph<'world>, SystemParamValidationError> {
         // SAFETY: our caller guarantees the access that `init_access` registered.
         let parts = unsafe { GraphParts::get_param(state, meta, world, tick) }?;
-        let data = parts.data.into_inner();
+        let Holdings { data, overflow, last_walk } = parts.holdings.into_inner();
         Ok(Graph {
-            nodes: Columns::borrow(parts.nodes, parts.overflow.into_inner()),
+            nodes: Rows::borrow(parts.nodes, overflow),
             cursor: Default::default(),
             data,
             registry: parts.registry.into_inner(),
-            facts: RefCell::new(parts.facts.into_inner()),
-            events: RefCell::new(parts.events.into_inner()),
+            shared: Box::new(Shared {
+                facts: RefCell::new(parts.facts.into_inner()),
+                events: RefCell::new(parts.events.into_inner()),
+                last_walk: RefCell::new(last_walk),
+            }),
         })
     }
 }
@@ -171,7 +82,7 @@ unsafe impl SystemParam for Graph<'_> {
 pub struct PerNode<'w, 's, T: Component<Mutability = Mutable>>(Query<'w, 's, &'static mut T, With<PooledNode>>);
 
 impl<T: Component<Mutability = Mutable>> PerNode<'_, '_, T> {
-    /// The components, indexed by [`Index::index`] of a node.
+    /// The components, indexed by [`Index::index`](super::Index::index) of a node.
     pub fn column(&mut self) -> &mut [T] {
         let table = self.0.contiguous_iter_mut().ok().and_then(|mut tables| tables.next());
         table.map_or(&mut [], |column| ContiguousMut::bypass_change_detection_split(column).0)
@@ -203,11 +114,10 @@ impl GraphWorld {
         world.register_required_components::<Op, PooledNode>();
         register(&mut world);
         world.insert_resource(registry);
-        world.init_resource::<Overflow>();
-        world.init_resource::<GraphData>();
+        world.init_resource::<Holdings>();
         world.init_resource::<Facts>();
         world.init_resource::<Messages<Event>>();
-        spawn_nodes(&mut world, FIRST_POOL_SIZE);
+        Overflow::with_rows(FIRST_POOL_SIZE).move_to_pool(&mut world);
         let access = DirectAccess(Some(Box::new(SystemState::new(&mut world))));
         world.insert_resource(access);
         GraphWorld { world }
@@ -220,7 +130,7 @@ impl GraphWorld {
 
     /// Makes the graph announce these events too.
     pub fn subscribe(&mut self, subscriptions: Subscriptions) {
-        self.world.resource_mut::<GraphData>().subscriptions |= subscriptions;
+        self.world.resource_mut::<Holdings>().data.subscriptions |= subscriptions;
         if subscriptions.contains(Subscriptions::REGISTRY) {
             let news = std::mem::take(&mut self.world.resource_mut::<Registry>().news);
             self.world.resource_mut::<Messages<Event>>().write_batch(news);
@@ -234,10 +144,10 @@ impl Graph<'_> {
         let mut access = world.resource_mut::<DirectAccess>().0.take().expect("the graph is not in use");
         let mut graph = access.get_mut(world).expect("a graph world has the graph's resources");
         let result = work(&mut graph);
-        let overflowed = (!graph.nodes.op.overflow.is_empty()).then_some(graph.nodes.op.pooled.len());
+        let overflow = { graph }.nodes.into_overflow();
         world.resource_mut::<DirectAccess>().0 = Some(access);
-        if let Some(size) = overflowed {
-            spawn_nodes(world, size / 2);
+        if let Some(overflow) = overflow {
+            overflow.move_to_pool(world);
         }
         result
     }

@@ -115,8 +115,10 @@ impl<K: Index, T: Copy> Lists<K, T> {
             starts[key.index() + 2] += 1;
             any = Some(item);
         });
-        for key in 2..starts.len() {
-            starts[key] += starts[key - 1];
+        let mut total = 0;
+        for start in &mut starts {
+            total += *start;
+            *start = total;
         }
         let mut items = any.map_or(Vec::new(), |item| vec![item; starts[keys + 1] as usize]);
         pairs.for_each(|(key, item)| {
@@ -128,10 +130,22 @@ impl<K: Index, T: Copy> Lists<K, T> {
         Lists { starts, items, key: PhantomData }
     }
 
+    /// Forgets every list and keeps the memory.
+    pub fn clear(&mut self) {
+        self.starts.truncate(1);
+        self.items.clear();
+    }
+
     /// Adds the list of the next key.
+    #[inline]
     pub fn push(&mut self, list: impl IntoIterator<Item = T>) {
-        self.items.extend(list);
+        list.into_iter().for_each(|item| self.items.push(item));
         self.starts.push(self.items.len() as u32);
+    }
+
+    /// Takes every item, list after list.
+    pub fn into_items(self) -> Vec<T> {
+        self.items
     }
 
     /// Every item, list after list.

@@ -88,7 +88,7 @@ impl Graph<'_> {
         for number in 0..appended.len {
             let last_input = function.input_ends[number].to_native() as usize;
             inputs.clear();
-            inputs.extend(function.inputs[first_input..last_input].iter().map(|input| copy_of(input.to_native())));
+            function.inputs[first_input..last_input].iter().for_each(|input| inputs.push(copy_of(input.to_native())));
             first_input = last_input;
             let attr =
                 function.attribute_table.get(function.attributes[number].to_native() as usize).map(|stored| Attr {

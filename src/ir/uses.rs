@@ -25,7 +25,7 @@ pub(super) struct UseLink {
 impl Graph<'_> {
     /// Turns use lists on. The schedule does this for passes that require [`State::CONSISTENT_OUT_EDGES`].
     pub fn build_use_lists(&mut self, cfg: &Cfg) {
-        (0..self.id_count()).for_each(|row| self.nodes.uses[NodeId::new(row)] = UseList::default());
+        (0..self.id_count()).for_each(|row| *self.nodes.row_mut(NodeId::new(row)).uses = UseList::default());
         self.data.state |= State::CONSISTENT_OUT_EDGES;
         for &block in cfg.blocks() {
             self.revive(self.terminator(block));
@@ -37,9 +37,9 @@ impl Graph<'_> {
     pub fn uses(&self, node: NodeId) -> impl Iterator<Item = Use> + Clone {
         debug_assert!(self.keeps_uses(), "use lists are off");
         let links = &self.data.use_links;
-        std::iter::successors(self.nodes.uses[node].first, |&edge| links[edge as usize].next).map(|edge| {
+        std::iter::successors(self.nodes.row(node).uses.first, |&edge| links[edge as usize].next).map(|edge| {
             let user = links[edge as usize].user;
-            Use { user, position: (edge - self.nodes.inputs[user].start) as usize }
+            Use { user, position: (edge - self.nodes.row(user).inputs.start) as usize }
         })
     }
 
@@ -69,7 +69,7 @@ impl Graph<'_> {
 
     #[inline]
     fn is_listed(&self, node: NodeId) -> bool {
-        self.keeps_uses() && self.nodes.uses[node].live
+        self.keeps_uses() && self.nodes.row(node).uses.live
     }
 
     /// Points an existing edge at another node.
@@ -100,17 +100,17 @@ impl Graph<'_> {
         if !(moves && self.is_listed(node)) {
             return rearrange(self);
         }
-        let before: SmallVec<[NodeId; 8]> = self.nodes.inputs[node].edges().map(|edge| self.unlink(edge)).collect();
+        let before: SmallVec<[NodeId; 8]> = self.nodes.row(node).inputs.edges().map(|edge| self.unlink(edge)).collect();
         rearrange(self);
-        self.nodes.inputs[node].edges().for_each(|edge| _ = self.link(node, edge));
+        self.nodes.row(node).inputs.edges().for_each(|edge| _ = self.link(node, edge));
         before.into_iter().for_each(|input| self.retire_if_unused(input));
     }
 
     pub(super) fn move_uses(&mut self, old: NodeId, new: NodeId) {
-        if self.nodes.uses[old].first.is_some() {
+        if self.nodes.row(old).uses.first.is_some() {
             self.revive(new);
         }
-        while let Some(edge) = self.nodes.uses[old].first {
+        while let Some(edge) = self.nodes.row(old).uses.first {
             let user = self.data.use_links[edge as usize].user;
             self.unlink(edge as usize);
             self.data.edges[edge as usize] = new;
@@ -122,7 +122,7 @@ impl Graph<'_> {
     /// Puts a node's inputs on their lists, and so on for those that were dead.
     #[inline]
     pub(super) fn revive(&mut self, node: NodeId) {
-        if !self.keeps_uses() || std::mem::replace(&mut self.nodes.uses[node].live, true) {
+        if !self.keeps_uses() || std::mem::replace(&mut self.nodes.row_mut(node).uses.live, true) {
             return;
         }
         let mut waking: SmallVec<[NodeId; 16]> = smallvec![node];
@@ -130,9 +130,9 @@ impl Graph<'_> {
             if self.op(node) == super::Op::BLOCK {
                 continue;
             }
-            for edge in self.nodes.inputs[node].edges() {
+            for edge in self.nodes.row(node).inputs.edges() {
                 let input = self.link(node, edge);
-                if !std::mem::replace(&mut self.nodes.uses[input].live, true) {
+                if !std::mem::replace(&mut self.nodes.row_mut(input).uses.live, true) {
                     waking.push(input);
                 }
             }
@@ -147,10 +147,10 @@ impl Graph<'_> {
         }
         let mut dying: SmallVec<[NodeId; 16]> = smallvec![node];
         while let Some(node) = dying.pop() {
-            if !std::mem::take(&mut self.nodes.uses[node].live) || self.op(node) == super::Op::BLOCK {
+            if !std::mem::take(&mut self.nodes.row_mut(node).uses.live) || self.op(node) == super::Op::BLOCK {
                 continue;
             }
-            for edge in self.nodes.inputs[node].edges() {
+            for edge in self.nodes.row(node).inputs.edges() {
                 let input = self.unlink(edge);
                 if self.is_unused(input) {
                     dying.push(input);
@@ -160,7 +160,7 @@ impl Graph<'_> {
     }
 
     fn is_unused(&self, node: NodeId) -> bool {
-        self.nodes.uses[node].first.is_none() && !self.has(node, OpFlags::CFOPCODE)
+        self.nodes.row(node).uses.first.is_none() && !self.has(node, OpFlags::CFOPCODE)
     }
 
     fn retire_if_unused(&mut self, node: NodeId) {
@@ -173,7 +173,7 @@ impl Graph<'_> {
     fn link(&mut self, user: NodeId, edge: usize) -> NodeId {
         let input = self.resolve(self.data.edges[edge]);
         self.data.edges[edge] = input;
-        let next = self.nodes.uses[input].first.replace(edge as u32);
+        let next = self.nodes.row_mut(input).uses.first.replace(edge as u32);
         let link = UseLink { user, previous: None, next };
         let links = &mut self.data.use_links;
         if links.len() <= edge {
@@ -193,7 +193,7 @@ impl Graph<'_> {
         let UseLink { previous, next, .. } = links[edge];
         match previous {
             Some(previous) => links[previous as usize].next = next,
-            None => self.nodes.uses[input].first = next,
+            None => self.nodes.row_mut(input).uses.first = next,
         }
         if let Some(next) = next {
             links[next as usize].previous = previous;

@@ -1,6 +1,30 @@
 //! Finding the live nodes, in an order that depends on structure alone.
 
-use super::{Cfg, Event, Graph, NodeId, NodeSet, Op, Placement};
+use std::ops::Range;
+
+use super::{Cfg, Event, Graph, Index, Mode, NodeId, NodeSet, Op, Placement};
+
+/// The latest walk. Most passes change nothing, and leave it to the next.
+#[derive(Default)]
+pub(super) struct LastWalk {
+    of: Option<Version>,
+    order: Vec<NodeId>,
+    is_live: Vec<bool>,
+    /// How many ids were in use when dead phis were last dropped, if that was after the walk.
+    pruned_at: Option<usize>,
+    roots: Vec<NodeId>,
+    /// The nodes that wait for their inputs, with the edges that are yet to be followed.
+    stack: Vec<(NodeId, Range<u32>)>,
+}
+
+/// All that the order of a walk depends on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Version {
+    edits: u64,
+    control_edits: u64,
+    swaps: u64,
+    cfg: u64,
+}
 
 impl Graph<'_> {
     /// The live nodes other than blocks, each after its inputs. The exceptions are a phi, which precedes the values
@@ -12,46 +36,84 @@ impl Graph<'_> {
         if self.placement() == Placement::Scheduled {
             return self.scheduled_nodes();
         }
-        let mut order = Vec::with_capacity(self.id_count());
-        let mut seen = NodeSet::with_capacity(self.id_count());
-        let mut roots = vec![self.start()];
+        let mut walk = self.shared.last_walk.borrow_mut();
+        let version = Some(Version {
+            edits: self.edits(),
+            control_edits: self.control_edits(),
+            swaps: self.data.swaps,
+            cfg: cfg.as_of(),
+        });
+        if walk.of != version {
+            self.walk(cfg, &mut walk);
+            (walk.of, walk.pruned_at) = (version, None);
+        }
+        walk.order.clone()
+    }
+
+    /// The [`Graph::live_nodes`], after taking all other phis off their blocks.
+    pub fn live_nodes_dropping_phis(&mut self, cfg: &Cfg) -> Vec<NodeId> {
+        let live = self.live_nodes(cfg);
+        if self.placement() == Placement::Scheduled {
+            return live;
+        }
+        let (ids, walk) = (Some(self.id_count()), self.shared.last_walk.get_mut());
+        if std::mem::replace(&mut walk.pruned_at, ids) != ids {
+            let is_live = std::mem::take(&mut walk.is_live);
+            self.retain_phis(cfg, |phi| is_live.get(phi.index()) == Some(&true));
+            self.shared.last_walk.get_mut().is_live = is_live;
+        }
+        live
+    }
+
+    fn walk(&self, cfg: &Cfg, LastWalk { order, is_live, roots, stack, .. }: &mut LastWalk) {
+        order.clear();
+        is_live.clear();
+        is_live.resize(self.id_count(), false);
+        roots.clear();
+        roots.push(self.start());
         for &block in cfg.blocks() {
             roots.push(self.terminator(block));
-            roots.extend(self.out_edges(block));
+            self.for_each_out_edge(block, |edge, _| roots.push(edge));
         }
         roots.extend(
             self.inputs(self.end()).filter(|&kept| self.op(kept) != Op::BLOCK && cfg.find(self.block(kept)).is_some()),
         );
-        let mut stack: Vec<(NodeId, u32)> = Vec::new();
+        let (edges, is_live) = (self.data.edges.as_slice(), is_live.as_mut_slice());
+        let edges_of = |node| {
+            let inputs = self.nodes.row(node).inputs;
+            inputs.start..inputs.start + inputs.len
+        };
         let mut next_root = 0;
         while let Some(&root) = roots.get(next_root) {
             next_root += 1;
-            if seen.insert(root) {
-                stack.push((root, 0));
+            if std::mem::replace(&mut is_live[root.index()], true) {
+                continue;
             }
-            'descend: while let Some((node, next)) = stack.pop() {
-                let phi_block = (self.op(node) == Op::PHI).then(|| self.block(node));
-                for position in next as usize..self.input_count(node) {
-                    let input = self.input(node, position);
-                    if seen.contains(input) {
+            let (mut node, mut rest) = (root, edges_of(root));
+            loop {
+                while let Some(edge) = rest.next() {
+                    let input = self.resolve(edges[edge as usize]);
+                    if is_live[input.index()] {
                         continue;
                     }
-                    if let Some(block) = phi_block {
+                    if self.op(node) == Op::PHI {
+                        let (block, position) = (self.block(node), (edge - edges_of(node).start) as usize);
                         let Some(source) = cfg.source(self, block, position) else { continue };
                         if source >= cfg.index(block) {
                             roots.push(input);
                             continue;
                         }
                     }
-                    seen.insert(input);
-                    stack.extend([(node, position as u32 + 1), (input, 0)]);
-                    continue 'descend;
+                    is_live[input.index()] = true;
+                    stack.push((node, rest));
+                    (node, rest) = (input, edges_of(input));
                 }
                 order.push(node);
+                let Some(user) = stack.pop() else { break };
+                (node, rest) = user;
             }
         }
         order.push(self.end());
-        order
     }
 
     fn scheduled_nodes(&self) -> Vec<NodeId> {
@@ -60,6 +122,9 @@ impl Graph<'_> {
             order.extend(self.phis(block));
             for &node in &self.schedule().nodes[block] {
                 order.push(node);
+                if self.mode(node) != Mode::Tuple {
+                    continue;
+                }
                 let first_proj = order.len();
                 order.extend(self.projs(node));
                 order[first_proj..].sort_unstable_by_key(|&proj| self.proj_number(proj));
@@ -73,20 +138,27 @@ impl Graph<'_> {
     pub fn drop_dead_phis(&mut self, cfg: &Cfg, live: &[NodeId]) {
         let mut is_live = NodeSet::with_capacity(self.id_count());
         live.iter().filter(|&&node| self.op(node) == Op::PHI).for_each(|&phi| _ = is_live.insert(phi));
+        self.retain_phis(cfg, |phi| is_live.contains(phi));
+    }
+
+    fn retain_phis(&mut self, cfg: &Cfg, is_live: impl Fn(NodeId) -> bool) {
         for &block in cfg.blocks() {
-            let mut last = block;
-            for phi in self.phi_list(block) {
-                if is_live.contains(phi) {
-                    self.nodes.links[last].chain = Some(phi);
+            let (mut last, mut next) = (block, self.nodes.row(block).links.chain);
+            while let Some(phi) = next {
+                next = self.nodes.row(phi).links.chain;
+                if self.op(phi) != Op::PHI {
+                    continue;
+                }
+                if is_live(phi) {
+                    self.nodes.row_mut(last).links.chain = Some(phi);
                     last = phi;
                 } else {
                     // Nothing live changes, so this is not an edit; but value numbering must not find the phi again.
                     self.retire(phi);
-                    self.nodes.op[phi] = Op::BAD;
-                    self.nodes.inputs[phi].len = 0;
+                    self.hollow_out(phi, Op::BAD);
                 }
             }
-            self.nodes.links[last].chain = None;
+            self.nodes.row_mut(last).links.chain = None;
         }
     }
 }

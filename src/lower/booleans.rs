@@ -27,8 +27,7 @@ fn lower(mut graph: Graph, cfg: Res<Cfg>) {
         }
     }
     if !phis.is_empty() {
-        let live = graph.live_nodes(&cfg);
-        graph.drop_dead_phis(&cfg, &live);
+        graph.live_nodes_dropping_phis(&cfg);
     }
 }
 

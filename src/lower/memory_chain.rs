@@ -5,8 +5,7 @@ use crate::ir::{Cfg, Graph, Mode, NodeId, Op, order_blocks};
 /// Visits the nodes of a placed graph in the order in which they run. `visit` gets the memory at that point and may
 /// advance it; everything later in the function then follows the new effect.
 pub fn extend_chain(graph: &mut Graph, cfg: &Cfg, mut visit: impl FnMut(&mut Graph, &mut NodeId, NodeId)) {
-    let live = graph.live_nodes(cfg);
-    graph.drop_dead_phis(cfg, &live);
+    let live = graph.live_nodes_dropping_phis(cfg);
     let order = order_blocks(graph, cfg, &live, |node| cfg.find(graph.block(node)).unwrap_or_default());
     let mut phis = Vec::new();
     for index in cfg.indices() {

@@ -40,8 +40,7 @@ fn split_signature(signature: &Signature) -> Signature {
 }
 
 fn lower(mut graph: Graph, cfg: Res<Cfg>) {
-    let live = graph.live_nodes(&cfg);
-    graph.drop_dead_phis(&cfg, &live);
+    let live = graph.live_nodes_dropping_phis(&cfg);
     graph.requires(lowered("wide-integer"));
     let mut splitter = Splitter { graph: &mut graph, halves: NodeMap::default(), stale_projs: Vec::new() };
     for &node in &live {
@@ -56,8 +55,7 @@ fn lower(mut graph: Graph, cfg: Res<Cfg>) {
         let nothing = graph.bad(Mode::I64);
         graph.replace(proj, nothing);
     }
-    let live = graph.live_nodes(&cfg);
-    graph.drop_dead_phis(&cfg, &live);
+    graph.live_nodes_dropping_phis(&cfg);
     graph.header_mut().signature = split_signature(&graph.header().signature);
 }
 

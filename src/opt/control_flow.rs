@@ -37,8 +37,7 @@ const CASES_PER_EDGE: usize = 512;
 const MAX_SEARCHED_EDGES: usize = 64;
 
 fn clean_up(mut graph: Graph, cfg: Res<Cfg>) {
-    let live = graph.live_nodes(&cfg);
-    graph.drop_dead_phis(&cfg, &live);
+    let live = graph.live_nodes_dropping_phis(&cfg);
     let occupied = occupied_blocks(&graph, &live);
     let mut cleaner = Cleaner { graph: &mut graph, occupied, forks: NodeSet::default() };
     for index in cfg.indices().skip(1) {

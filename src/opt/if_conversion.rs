@@ -28,8 +28,7 @@ const CONVERT: Reason = Reason::new("if-convert", RewriteKind::IfConvert);
 const MAX_STEPS: usize = 8;
 
 fn if_convert(mut graph: Graph, cfg: Res<Cfg>) {
-    let live = graph.live_nodes(&cfg);
-    graph.drop_dead_phis(&cfg, &live);
+    let live = graph.live_nodes_dropping_phis(&cfg);
     let (mut busy, mut uses) = (NodeSet::with_capacity(graph.id_count()), NodeMap::filled(graph.id_count(), 0));
     for &node in &live {
         graph.inputs(node).for_each(|input| uses[input] += 1);

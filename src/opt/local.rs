@@ -44,8 +44,7 @@ struct Walk<'a> {
 impl Walk<'_> {
     /// Returns whether a phi has gone after its users were visited.
     fn run(&mut self, graph: &mut Graph) -> bool {
-        let live = graph.live_nodes(self.cfg);
-        graph.drop_dead_phis(self.cfg, &live);
+        let live = graph.live_nodes_dropping_phis(self.cfg);
         let (control_edits, mut current) = (graph.control_edits(), BlockIndex::ENTRY);
         // The nodes come block by block, each run ending in its terminator, and then those that only back edges need.
         for node in live {

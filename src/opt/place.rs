@@ -36,8 +36,7 @@ pub struct Terrain<'w> {
 }
 
 fn place(mut graph: Graph, terrain: Terrain) {
-    let live = graph.live_nodes(&terrain.cfg);
-    graph.drop_dead_phis(&terrain.cfg, &live);
+    let live = graph.live_nodes_dropping_phis(&terrain.cfg);
     let computed = if terrain.loops.is_empty() { NodeSet::default() } else { computed_nodes(&graph, &live) };
     let places = find_places(&graph, &terrain.cfg, &terrain.dominators, &live, |choice| {
         terrain.best_block(&graph, choice, computed.contains(choice.node))

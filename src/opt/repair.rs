@@ -31,11 +31,12 @@ const CRITICAL_EDGE: Reason = Reason::new("critical-edge", RewriteKind::Normaliz
 
 /// Leaves the blocks that it found for the dominators, which nearly always come next.
 fn prune(mut graph: Graph, mut cfg: ResMut<Cfg>) {
-    *cfg = Cfg::pruning(&mut graph);
+    cfg.prune(&mut graph);
 }
 
-fn split(mut graph: Graph) {
-    for &block in Cfg::new(&graph).blocks() {
+fn split(mut graph: Graph, mut cfg: ResMut<Cfg>) {
+    cfg.update(&graph);
+    for &block in cfg.blocks() {
         if graph.input_count(block) == 1 && graph.phis(block).next().is_none() {
             continue;
         }

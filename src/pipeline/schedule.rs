@@ -1,7 +1,10 @@
 //! Builds a stage's schedule from its passes. Around each pass stands the bookkeeping that no pass does by hand:
 //! establishing the state that it requires, clearing the state that it does not preserve, hooks, timing and verifying.
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use bevy_ecs::{
     prelude::*,
@@ -12,7 +15,10 @@ use bevy_ecs::{
 use super::table::{PLACEMENT, PROVIDERS};
 use crate::ir::{Event, Graph, Pass, Placement, State};
 
-/// What the bookkeeping keeps between systems.
+/// Ordering a chain of systems takes bevy quadratic time, so a long stage is several schedules of this length.
+const PASSES_PER_SCHEDULE: usize = 8;
+
+/// What watches the passes.
 #[derive(Resource, Default)]
 pub struct Progress {
     /// The systems that read events, run after every pass.
@@ -21,17 +27,33 @@ pub struct Progress {
     pub verifier: Option<BoxedSystem>,
     /// How long each pass has taken, if that is wanted.
     pub timings: Option<Vec<(&'static str, Duration)>>,
+    /// It is taken out while a pass runs.
+    agenda: Option<Box<Agenda>>,
+}
+
+/// How far a stage has got. Borrowing the graph is dear beside a pass that has little to do, so one borrow ends a
+/// pass, skips those that are not due and begins the next.
+#[derive(Default)]
+struct Agenda {
+    passes: Arc<[Pass]>,
+    /// The pass that is running, or whose requirements are being established.
+    position: usize,
+    running: Option<Running>,
     /// The count of edits at which each pass last changed nothing.
     settled: Vec<(&'static str, u64)>,
     /// The passes that have changed the graph in this stage.
     effective: Vec<&'static str>,
-    on_demand: Vec<(&'static str, BoxedSystem)>,
+    /// The systems of [`helpers`], in their order.
+    helper_systems: Vec<Option<BoxedSystem>>,
+    is_watched: bool,
+    is_timed: bool,
 }
 
 /// A pass that has begun, and how the graph stood then.
 #[derive(Clone, Copy)]
 struct Running {
-    pass: Pass,
+    /// Its index among the [`helpers`], if it runs on demand.
+    helper: Option<usize>,
     edits: u64,
     control_edits: u64,
     placement: Placement,
@@ -46,67 +68,119 @@ pub fn new_schedule() -> Schedule {
     schedule
 }
 
-/// The schedule that runs these passes in order.
-pub fn stage_schedule(passes: impl IntoIterator<Item = Pass>) -> Schedule {
-    let steps = passes.into_iter().map(|pass| {
-        let mut system = None;
-        let step = move |world: &mut World| {
-            if is_due(world, &pass) {
-                run(world, pass, &mut system);
-            }
+/// Passes in order, each a step of a schedule.
+pub struct StageSchedule {
+    passes: Arc<[Pass]>,
+    parts: Vec<Schedule>,
+}
+
+impl StageSchedule {
+    pub fn new(passes: impl IntoIterator<Item = Pass>) -> StageSchedule {
+        let passes: Arc<[Pass]> = passes.into_iter().collect();
+        let part = |first: usize| {
+            let steps = (first..passes.len().min(first + PASSES_PER_SCHEDULE)).map(|at| step(at).into_configs());
+            let mut schedule = new_schedule();
+            schedule.add_systems(steps.reduce(|earlier, later| (earlier, later).chain()).expect("a part has a pass"));
+            schedule
         };
-        step.into_configs()
-    });
-    let mut schedule = new_schedule();
-    schedule.add_systems(steps.fold(start_stage.into_configs(), |earlier, later| (earlier, later).chain()));
-    schedule
-}
-
-fn start_stage(mut progress: ResMut<Progress>) {
-    progress.settled.clear();
-    progress.effective.clear();
-}
-
-/// Whether a pass has anything to do.
-fn is_due(world: &mut World, pass: &Pass) -> bool {
-    let Progress { effective, settled, .. } = world.resource::<Progress>();
-    if !pass.follows.is_empty() && !pass.follows.iter().any(|name| effective.contains(name)) {
-        return false;
+        StageSchedule { parts: (0..passes.len()).step_by(PASSES_PER_SCHEDULE).map(part).collect(), passes }
     }
-    let settled = settled.iter().rfind(|entry| entry.0 == pass.name).map(|entry| entry.1);
-    Graph::of(world, |graph| {
-        let constraints = pass.establishes & State::CONSTRAINTS;
-        let is_settled = settled == Some(graph.edits()) && graph.state().contains(constraints);
-        graph.set_state(graph.state() | constraints);
-        graph.failure().is_none() && !graph.gate().is_cancelled() && !is_settled && (pass.applies)(graph)
-    })
-}
 
-/// Makes ready for a pass. Returns nothing if the graph has failed on the way.
-fn begin(world: &mut World, pass: Pass) -> Option<Running> {
-    let look =
-        |world: &mut World| Graph::of(world, |graph| (graph.state(), graph.placement(), graph.failure().is_some()));
-    loop {
-        let (state, placement, failed) = look(world);
-        if failed {
-            return None;
+    /// Takes the world's graph through the passes.
+    pub fn run(&mut self, world: &mut World) {
+        if self.passes.is_empty() {
+            return;
         }
-        // Placing may split edges, so it comes before the analyses.
-        let helper = if pass.needs_placement && placement == Placement::Floating {
-            &PLACEMENT
-        } else if state.contains(pass.requires) {
-            break;
-        } else {
-            let missing = pass.requires - state;
-            PROVIDERS
-                .iter()
-                .find(|provider| provider.establishes.intersects(missing))
-                .expect("each property has a provider")
-        };
-        run_on_demand(world, *helper);
+        let progress = world.resource_mut::<Progress>().into_inner();
+        let mut agenda = progress.agenda.take().unwrap_or_default();
+        agenda.is_watched = progress.hooks.is_some() || progress.verifier.is_some();
+        agenda.is_timed = progress.timings.is_some();
+        (agenda.passes, agenda.position) = (self.passes.clone(), 0);
+        agenda.settled.clear();
+        agenda.effective.clear();
+        agenda.helper_systems.resize_with(helpers().count(), || None);
+        Graph::of(world, |graph| agenda.begin_next(graph, false));
+        world.resource_mut::<Progress>().agenda = Some(agenda);
+        self.parts.iter_mut().for_each(|part| part.run(world));
     }
-    let since = world.resource::<Progress>().timings.is_some().then(Instant::now);
-    Graph::of(world, |graph| {
+}
+
+/// The step for the pass at a position. If that is due, it runs what the pass requires and then the pass.
+fn step(position: usize) -> impl FnMut(&mut World) {
+    let mut own_system = None;
+    move |world| {
+        let progress = world.resource_mut::<Progress>().into_inner();
+        let Some(mut agenda) = progress.agenda.take_if(|agenda| agenda.position == position) else { return };
+        while let Some(running) = agenda.running.filter(|_| agenda.position == position) {
+            let make = agenda.pass(running).system;
+            let system = running.helper.map_or(&mut own_system, |index| &mut agenda.helper_systems[index]);
+            // Systems are made on first use, since a small unit needs few of them.
+            let system = system.get_or_insert_with(|| {
+                let mut system = make();
+                system.initialize(world);
+                system
+            });
+            system.run((), world).expect("the world has what every pass needs");
+            agenda.move_on(world, running);
+        }
+        world.resource_mut::<Progress>().agenda = Some(agenda);
+    }
+}
+
+/// The passes that run on demand. Placing may split edges, so it comes before the analyses.
+fn helpers() -> impl Iterator<Item = &'static Pass> {
+    std::iter::once(&PLACEMENT).chain(PROVIDERS)
+}
+
+/// The helper that has to run before a pass can, with its index.
+fn first_need(graph: &Graph, pass: &Pass) -> Option<(usize, &'static Pass)> {
+    if pass.needs_placement && graph.placement() == Placement::Floating {
+        return helpers().enumerate().next();
+    }
+    let missing = pass.requires - graph.state();
+    let provider = || helpers().enumerate().find(|(_, helper)| helper.establishes.intersects(missing));
+    (!missing.is_empty()).then(|| provider().expect("each property has a provider"))
+}
+
+impl Agenda {
+    fn pass(&self, running: Running) -> &Pass {
+        running.helper.and_then(|index| helpers().nth(index)).unwrap_or(&self.passes[self.position])
+    }
+
+    fn move_on(&mut self, world: &mut World, running: Running) {
+        if let Some((timings, since)) = running
+            .since
+            .and_then(|since| Some((world.resource_mut::<Progress>().into_inner().timings.as_mut()?, since)))
+        {
+            add_time(timings, self.pass(running).name, since.elapsed());
+        }
+        let is_due = running.helper.is_some();
+        Graph::of(world, |graph| {
+            self.end(graph, running);
+            if !self.is_watched {
+                self.begin_next(graph, is_due);
+            }
+        });
+        if self.is_watched {
+            after_pass(world);
+            Graph::of(world, |graph| self.begin_next(graph, is_due));
+        }
+    }
+
+    /// Begins the next pass that has anything to do, or the first helper that it needs. `is_due` says that the pass at
+    /// the present position is already known to.
+    fn begin_next(&mut self, graph: &mut Graph, is_due: bool) {
+        self.running = None;
+        if graph.failure().is_some() || graph.gate().is_cancelled() {
+            return;
+        }
+        let mut positions = self.position..self.passes.len();
+        let Some(position) = positions.find(|&at| is_due || self.is_due(graph, &self.passes[at])) else { return };
+        self.position = position;
+        let (mut helper, mut pass) = (None, &self.passes[position]);
+        while let Some((index, need)) = first_need(graph, pass) {
+            (helper, pass) = (Some(index), need);
+        }
         let placement = graph.placement();
         if placement == Placement::Placed && !pass.needs_placement && !pass.keeps_placement {
             graph.set_placement(Placement::Floating);
@@ -116,54 +190,46 @@ fn begin(world: &mut World, pass: Pass) -> Option<Running> {
         }
         graph.gate().pass = pass.name;
         graph.announce(Event::PassStart { pass: pass.name });
-        Some(Running { pass, edits: graph.edits(), control_edits: graph.control_edits(), placement, since })
-    })
-}
+        let (edits, control_edits, since) = (graph.edits(), graph.control_edits(), self.is_timed.then(Instant::now));
+        self.running = Some(Running { helper, edits, control_edits, placement, since });
+    }
 
-/// Runs a pass. Its system is made on first use, since a small unit needs few of them.
-fn run(world: &mut World, pass: Pass, system: &mut Option<BoxedSystem>) {
-    let Some(running) = begin(world, pass) else { return };
-    let system = system.get_or_insert_with(|| {
-        let mut system = (pass.system)();
-        system.initialize(world);
-        system
-    });
-    system.run((), world).expect("the world has what every pass needs");
-    end(world, running);
-}
+    /// Whether a pass has anything to do. Its constraints hold from here on even if it has not.
+    fn is_due(&self, graph: &mut Graph, pass: &Pass) -> bool {
+        if !pass.follows.is_empty() && !pass.follows.iter().any(|name| self.effective.contains(name)) {
+            return false;
+        }
+        let constraints = pass.establishes & State::CONSTRAINTS;
+        let mut unchanged_since = self.settled.iter().rev().take_while(|entry| entry.1 == graph.edits());
+        let is_settled = unchanged_since.any(|entry| entry.0 == pass.name) && graph.state().contains(constraints);
+        graph.set_state(graph.state() | constraints);
+        !is_settled && (pass.applies)(graph)
+    }
 
-fn run_on_demand(world: &mut World, pass: Pass) {
-    let systems = &mut world.resource_mut::<Progress>().into_inner().on_demand;
-    let mut system = systems.iter().position(|entry| entry.0 == pass.name).map(|index| systems.swap_remove(index).1);
-    run(world, pass, &mut system);
-    world.resource_mut::<Progress>().on_demand.extend(system.map(|system| (pass.name, system)));
-}
-
-fn end(world: &mut World, Running { pass, edits, control_edits, placement, since }: Running) {
-    let changed = Graph::of(world, |graph| {
-        let changed = graph.edits() != edits;
-        let mut kept = State::CONSTRAINTS | pass.preserves;
+    fn end(&mut self, graph: &mut Graph, running: Running) {
+        let &Pass { name, preserves, establishes, keeps_placement, .. } = self.pass(running);
+        let changed = graph.edits() != running.edits;
+        let mut kept = State::CONSTRAINTS | preserves;
         if !changed {
             kept = State::all();
-        } else if graph.control_edits() == control_edits {
+        } else if graph.control_edits() == running.control_edits {
             kept |= State::CONTROL_FLOW;
         }
-        graph.set_state(graph.state() & kept | pass.establishes);
-        if placement == Placement::Placed && graph.placement() != Placement::Scheduled && !pass.keeps_placement {
+        graph.set_state(graph.state() & kept | establishes);
+        if running.placement == Placement::Placed && graph.placement() != Placement::Scheduled && !keeps_placement {
             graph.set_placement(if changed { Placement::Floating } else { Placement::Placed });
         }
-        graph.announce(Event::PassEnd { pass: pass.name, changed });
-        changed
-    });
-    let mut progress = world.resource_mut::<Progress>();
-    progress.effective.extend(changed.then_some(pass.name));
-    if !changed && (pass.establishes - State::CONSTRAINTS).is_empty() {
-        progress.settled.push((pass.name, edits));
+        graph.announce(Event::PassEnd { pass: name, changed });
+        if running.helper.is_some() {
+            return;
+        }
+        self.position += 1;
+        if changed {
+            self.effective.push(name);
+        } else {
+            self.settled.push((name, running.edits));
+        }
     }
-    if let Some((timings, since)) = progress.timings.as_mut().zip(since) {
-        add_time(timings, pass.name, since.elapsed());
-    }
-    after_pass(world);
 }
 
 /// Adds to a pass's total.

@@ -5,19 +5,22 @@ use std::{
     time::{Duration, Instant},
 };
 
-use bevy_ecs::{resource::Resource, schedule::Schedule, world::World};
+use bevy_ecs::{resource::Resource, world::World};
 use firn_schema::{Bindings, Code, Function, Snapshot, SymbolId};
 
 use super::{
     hooks::{Counters, Hook, Trace},
-    schedule::{Progress, add_time, after_pass, new_schedule, stage_schedule},
+    schedule::{Progress, StageSchedule, add_time, after_pass, new_schedule},
     table::{RULE_SETS, Stage, VALUE_NUMBERING, prepare_world},
     verifier::verifier,
 };
 use crate::{
-    ir::{Body, Facts, Graph, GraphWorld, Level, Pass, Query, Registry, ScopeSlot, Slot, SlotMap, Surroundings},
+    ir::{Body, Cfg, Facts, Graph, GraphWorld, Level, Pass, Query, Registry, ScopeSlot, Slot, SlotMap, Surroundings},
     x86,
 };
+
+/// Rather more than a snapshot usually needs.
+const BYTES_PER_NODE: usize = 64;
 
 /// How a worker compiles, and what it keeps notes on.
 #[derive(Clone, Debug, Default)]
@@ -97,7 +100,7 @@ pub enum StageError {
 pub struct Worker {
     graphs: GraphWorld,
     setup: Setup,
-    schedules: [Option<Schedule>; Stage::ALL.len()],
+    schedules: [Option<StageSchedule>; Stage::ALL.len()],
 }
 
 impl Worker {
@@ -141,7 +144,7 @@ impl Worker {
     pub fn run_passes(&mut self, passes: &[Pass], job: &Job, input: &Body) -> Result<Outcome, StageError> {
         self.thaw(job, input);
         after_pass(&mut self.graphs.world);
-        stage_schedule(passes.iter().copied()).run(&mut self.graphs.world);
+        StageSchedule::new(passes.iter().copied()).run(&mut self.graphs.world);
         self.check()?;
         Ok(self.freeze())
     }
@@ -205,7 +208,7 @@ impl Worker {
             .iter()
             .copied()
             .filter(|pass| self.setup.enables(pass.name, pass.level) && (self.setup.verify || !pass.is_verifying));
-        self.schedules[stage as usize].get_or_insert_with(|| stage_schedule(passes)).run(&mut self.graphs.world);
+        self.schedules[stage as usize].get_or_insert_with(|| StageSchedule::new(passes)).run(&mut self.graphs.world);
         self.check()
     }
 
@@ -221,11 +224,13 @@ impl Worker {
     }
 
     fn freeze(&mut self) -> Outcome {
+        let mut cfg = self.take::<Cfg>();
         let (snapshot, slots) = self.timed("freeze", |graph| {
             graph.gate().pass = "freeze";
-            let (function, slots) = graph.freeze();
-            (Snapshot::new(&function), slots)
+            let (function, slots) = graph.freeze_with(&mut cfg);
+            (Snapshot::with_capacity(&function, BYTES_PER_NODE * function.ops.len()), slots)
         });
+        *self.world().resource_mut() = cfg;
         after_pass(&mut self.graphs.world);
         self.outcome(snapshot, slots)
     }

@@ -12,8 +12,7 @@ pub type Contents = Lists<BlockIndex, NodeId>;
 
 /// Lists the nodes of a placed graph.
 pub fn contents(graph: &mut Graph, cfg: &Cfg) -> Contents {
-    let live = graph.live_nodes(cfg);
-    graph.drop_dead_phis(cfg, &live);
+    let live = graph.live_nodes_dropping_phis(cfg);
     let is_listed = |&node: &NodeId| {
         !matches!(graph.op(node), Op::PHI | Op::PROJ | Op::END) && !graph.has(node, OpFlags::CONSTLIKE)
     };

@@ -60,8 +60,7 @@ fn routes(graph: &Graph, block: NodeId) -> Vec<(Route, usize)> {
 
 /// Puts each floating node in the last block that dominates its uses, and lists each block's nodes, operands first.
 fn settle_nodes(graph: &mut Graph, cfg: &Cfg, dominators: &Dominators) -> Lists<BlockIndex, NodeId> {
-    let mut live = graph.live_nodes(cfg);
-    graph.drop_dead_phis(cfg, &live);
+    let mut live = graph.live_nodes_dropping_phis(cfg);
     let places = find_places(graph, cfg, dominators, &live, |choice| choice.latest);
     live.retain(|&node| {
         graph.op(node) != Op::PHI && graph.mode(node) != Mode::Control && !graph.has(node, OpFlags::CFOPCODE)

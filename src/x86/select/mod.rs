@@ -80,8 +80,7 @@ fn select(
     loops: Res<Loops>,
     frequencies: Res<Frequencies>,
 ) {
-    let live = graph.live_nodes(&cfg);
-    graph.drop_dead_phis(&cfg, &live);
+    let live = graph.live_nodes_dropping_phis(&cfg);
     delay_increments(&mut graph, &live);
     let order = order_blocks(&graph, &cfg, &live, |node| cfg.index(graph.block(node)));
     graph.requires(SELECTED);

@@ -1,0 +1,151 @@
+//! The components of every node, borrowed as columns that share one bounds check.
+//!
+//! Spawning needs the whole world, which a running pass does not have. When a pass outgrows the pool, the columns
+//! therefore move to an overflow until it is over.
+
+use std::{marker::PhantomData, ptr::NonNull};
+
+use bevy_ecs::{change_detection::ContiguousMut, prelude::*};
+
+use super::{
+    Attr, Index, NodeFlags, NodeId, Op, Rank,
+    node::{Assigned, InBlock, Inputs, Links, NodeMode, NodeOrigin, Traits, UseList},
+};
+
+macro_rules! columns {
+    ($($name:ident: $component:ty,)*) => {
+        /// The query for every pooled node.
+        pub(super) type Nodes<'w, 's> = Query<'w, 's, ($(&'static mut $component,)*)>;
+
+        /// The components of one node.
+        #[derive(Clone, Copy, Default)]
+        pub(super) struct Row {
+            $(pub $name: $component,)*
+        }
+
+        /// The components of one node, for changing.
+        pub(super) struct RowMut<'a> {
+            $(pub $name: &'a mut $component,)*
+        }
+
+        /// Empty, or every node's components.
+        #[derive(Default)]
+        pub(super) struct Overflow {
+            $($name: Vec<$component>,)*
+        }
+
+        /// Each pointer leads to `len` values, of the pool or of the overflow, that are borrowed exclusively for `'w`.
+        pub(super) struct Rows<'w> {
+            len: usize,
+            $($name: NonNull<$component>,)*
+            overflow: &'w mut Overflow,
+            pool: PhantomData<&'w mut Row>,
+        }
+
+        impl<'w> Rows<'w> {
+            pub fn borrow(nodes: Nodes<'w, '_>, overflow: &'w mut Overflow) -> Self {
+                let ($($name,)*) = if overflow.op.is_empty() {
+                    let mut tables = nodes.contiguous_iter_inner().expect("node components are stored in tables");
+                    let ($($name,)*) = tables.next().expect("the pool is never empty");
+                    ($(NonNull::from(ContiguousMut::bypass_change_detection_split($name).0),)*)
+                } else {
+                    ($(NonNull::from(overflow.$name.as_mut_slice()),)*)
+                };
+                Rows { len: usize::MAX$(.min($name.len()))*, $($name: $name.cast(),)* overflow, pool: PhantomData }
+            }
+
+            /// A node's components. Only those that the caller looks at are read.
+            #[inline(always)]
+            pub fn row(&self, node: NodeId) -> Row {
+                let row = self.check(node);
+                // SAFETY: the row is below `len`.
+                unsafe { Row { $($name: self.$name.add(row).read(),)* } }
+            }
+
+            #[inline(always)]
+            pub fn row_mut(&mut self, node: NodeId) -> RowMut<'_> {
+                let row = self.check(node);
+                // SAFETY: the row is below `len`, columns do not overlap, and the result borrows `self` exclusively.
+                unsafe { RowMut { $($name: self.$name.add(row).as_mut(),)* } }
+            }
+
+            /// Sets all the components of a node that may be one past the last.
+            #[inline(always)]
+            pub fn put(&mut self, node: NodeId, row: Row) {
+                if node.index() >= self.len {
+                    self.grow();
+                }
+                let place = self.row_mut(node);
+                $(*place.$name = row.$name;)*
+            }
+
+            #[cold]
+            fn grow(&mut self) {
+                let len = self.len + self.len / 2 + 1;
+                let grown = Overflow {$($name: {
+                    let mut column = Vec::with_capacity(len);
+                    // SAFETY: the pointer leads to `self.len` values.
+                    column.extend_from_slice(unsafe { NonNull::slice_from_raw_parts(self.$name, self.len).as_ref() });
+                    column.resize(len, Default::default());
+                    column
+                },)*};
+                *self.overflow = grown;
+                $(self.$name = NonNull::from(self.overflow.$name.as_mut_slice()).cast();)*
+                self.len = len;
+            }
+        }
+
+        impl Overflow {
+            /// Blank rows.
+            pub fn with_rows(len: usize) -> Overflow {
+                Overflow { $($name: vec![Default::default(); len],)* }
+            }
+
+            /// Writes the rows to the pool, spawning those that it lacks.
+            pub fn move_to_pool(self, world: &mut World) {
+                let mut pooled = 0;
+                for ($(mut $name,)*) in world.query::<($(&mut $component,)*)>().iter_mut(world) {
+                    $(*$name.bypass_change_detection() = self.$name[pooled];)*
+                    pooled += 1;
+                }
+                world.spawn_batch((pooled..self.op.len()).map(move |row| ($(self.$name[row],)*)));
+            }
+        }
+    };
+}
+
+columns! {
+    op: Op,
+    traits: Traits,
+    mode: NodeMode,
+    flags: NodeFlags,
+    block: InBlock,
+    inputs: Inputs,
+    attr: Attr,
+    origin: NodeOrigin,
+    rank: Rank,
+    register: Assigned,
+    links: Links,
+    uses: UseList,
+}
+
+impl Rows<'_> {
+    /// Takes the overflow, if the columns have moved there.
+    pub fn into_overflow(self) -> Option<Overflow> {
+        (!self.overflow.op.is_empty()).then(|| std::mem::take(self.overflow))
+    }
+
+    #[inline(always)]
+    fn check(&self, node: NodeId) -> usize {
+        if node.index() >= self.len {
+            no_such_node();
+        }
+        node.index()
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn no_such_node() -> ! {
+    panic!("a node of another graph");
+}
