@@ -17,14 +17,16 @@ record! {
         Stage(FinishedStage),
         /// A unit's code was put together as an object file.
         Object(Digest),
+        /// Facts about the whole unit were derived from a manifest. Only the build that wrote them can read them.
+        Facts { manifest: Digest, facts: Vec<u8> },
     }
 
     /// One run of a stage on a function. It holds wherever its queries get the same answers.
     pub struct Outcome {
         pub output: Digest,
-        /// What the stage asked about the rest of the unit, and was told. Only the build that wrote it can read it.
-        pub queries: Vec<u8>,
-        pub counters: Vec<Counter>,
+        /// What the stage asked about the rest of the unit and was told, and how often each rule fired. Only the build
+        /// that wrote it can read it.
+        pub notes: Vec<u8>,
     }
 
     /// How often a rule fired in a pass.
@@ -68,6 +70,14 @@ record! {
         /// The address of a [`Function`](crate::Function) or, after `emit`, of a [`Code`](crate::Code).
         pub snapshot: Digest,
         pub bindings: Bindings,
+    }
+}
+
+impl Digest {
+    /// The address of these bytes.
+    pub fn of(bytes: &[u8]) -> Digest {
+        let hash = blake3::hash(bytes);
+        Digest(std::array::from_fn(|index| hash.as_bytes()[index]))
     }
 }
 

@@ -1,6 +1,9 @@
 //! A record in its stored form, shared cheaply and read in place.
 
-use std::{marker::PhantomData, sync::Arc};
+use std::{
+    marker::PhantomData,
+    sync::{Arc, OnceLock},
+};
 
 use rkyv::{
     Archive, Deserialize, Serialize,
@@ -10,10 +13,51 @@ use rkyv::{
     ser::allocator::ArenaHandle,
 };
 
+use crate::Digest;
+
 /// The bytes of a record `T`, known to be well-formed.
 pub struct Snapshot<T> {
-    bytes: Arc<[u8]>,
+    shared: Arc<Shared>,
     record: PhantomData<fn() -> T>,
+}
+
+struct Shared {
+    size: usize,
+    address: OnceLock<Digest>,
+    bytes: OnceLock<Arc<[u8]>>,
+    /// Where the bytes come from, unless they were there from the start.
+    fetch: Option<Box<dyn Fn() -> Arc<[u8]> + Send + Sync>>,
+}
+
+impl<T> Snapshot<T> {
+    fn of_checked(bytes: Arc<[u8]>) -> Self {
+        let shared = Shared { size: bytes.len(), address: OnceLock::new(), bytes: bytes.into(), fetch: None };
+        Snapshot { shared: Arc::new(shared), record: PhantomData }
+    }
+
+    /// A snapshot of this address and size, which `fetch` gives when its contents are first needed.
+    #[doc(hidden)]
+    pub fn deferred(address: Digest, size: usize, fetch: impl Fn() -> Self + Send + Sync + 'static) -> Self {
+        let fetch = Box::new(move || fetch().bytes().clone());
+        let shared = Shared { size, address: address.into(), bytes: OnceLock::new(), fetch: Some(fetch) };
+        Snapshot { shared: Arc::new(shared), record: PhantomData }
+    }
+
+    /// The stored form.
+    #[inline]
+    pub fn bytes(&self) -> &Arc<[u8]> {
+        self.shared.bytes.get_or_init(|| self.shared.fetch.as_ref().expect("a snapshot has bytes or a source")())
+    }
+
+    /// The length of the stored form.
+    pub fn size(&self) -> usize {
+        self.shared.size
+    }
+
+    /// The digest of the stored form.
+    pub fn address(&self) -> Digest {
+        *self.shared.address.get_or_init(|| Digest::of(self.bytes()))
+    }
 }
 
 impl<T: Archive> Snapshot<T> {
@@ -34,7 +78,7 @@ impl<T: Archive> Snapshot<T> {
         T: for<'a> Serialize<HighSerializer<Vec<u8>, ArenaHandle<'a>, Panic>>,
     {
         let bytes = rkyv::rancor::ResultExt::always_ok(rkyv::api::high::to_bytes_in(record, Vec::with_capacity(bytes)));
-        Snapshot { bytes: bytes.into(), record: PhantomData }
+        Snapshot::of_checked(bytes.into())
     }
 
     /// Checks the layout of bytes from outside. Indices within the record are the reader's to check.
@@ -43,13 +87,13 @@ impl<T: Archive> Snapshot<T> {
         T::Archived: for<'a> CheckBytes<HighValidator<'a, Error>>,
     {
         rkyv::access::<T::Archived, Error>(&bytes)?;
-        Ok(Snapshot { bytes, record: PhantomData })
+        Ok(Snapshot::of_checked(bytes))
     }
 
     /// The record, in place.
     pub fn view(&self) -> &T::Archived {
-        // SAFETY: both constructors leave a valid archive of `T`, and the `unaligned` format needs no alignment.
-        unsafe { rkyv::access_unchecked(&self.bytes) }
+        // SAFETY: the bytes are always a valid archive of `T`, and the `unaligned` format needs no alignment.
+        unsafe { rkyv::access_unchecked(self.bytes()) }
     }
 
     /// A copy of the record that can be changed.
@@ -58,11 +102,6 @@ impl<T: Archive> Snapshot<T> {
         T::Archived: Deserialize<T, HighDeserializer<Panic>>,
     {
         unarchive(self.view())
-    }
-
-    /// The stored form.
-    pub fn bytes(&self) -> &Arc<[u8]> {
-        &self.bytes
     }
 }
 
@@ -73,13 +112,13 @@ pub fn unarchive<T>(archived: &impl Deserialize<T, HighDeserializer<Panic>>) -> 
 
 impl<T> Clone for Snapshot<T> {
     fn clone(&self) -> Self {
-        Snapshot { bytes: self.bytes.clone(), record: PhantomData }
+        Snapshot { shared: self.shared.clone(), record: PhantomData }
     }
 }
 
 impl<T> PartialEq for Snapshot<T> {
     fn eq(&self, other: &Self) -> bool {
-        self.bytes == other.bytes
+        self.bytes() == other.bytes()
     }
 }
 
@@ -87,6 +126,6 @@ impl<T> Eq for Snapshot<T> {}
 
 impl<T> std::fmt::Debug for Snapshot<T> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "Snapshot({} bytes)", self.bytes.len())
+        write!(f, "Snapshot({} bytes)", self.size())
     }
 }

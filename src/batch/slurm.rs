@@ -16,11 +16,11 @@ use std::{
     time::{Duration, Instant, UNIX_EPOCH},
 };
 
-use firn_schema::{FailureKind, RunUnit};
+use firn_schema::{Digest, FailureKind, RunUnit};
 use firn_store::{KeyHasher, Store, pack};
 
 use super::{BatchError, Execution, Observer, Overrides, Plan, Shard, Summary};
-use crate::pipeline::{Compiler, Report, fingerprint, new_run, table::Stage};
+use crate::pipeline::{Compiler, Report, fingerprint, new_run};
 
 const PLAN: &str = "plan";
 const CHECKPOINT_EXTENSION: &str = "pack";
@@ -79,7 +79,7 @@ impl Submission<'_> {
         let identity = plan.tasks.iter().fold(identity, |hasher, task| hasher.with(&task.unit)).key();
         let folder = std::path::absolute(self.shared).map_err(BatchError::at(self.shared))?.join(identity.to_string());
         fs::create_dir_all(&folder).map_err(BatchError::at(&folder))?;
-        write_pack(&folder.join(PLAN), store, &plan.run, plan.until, plan.tasks.iter().map(|task| task.unit.clone()))?;
+        write_pack(&folder.join(PLAN), store, plan, plan.tasks.iter().map(|task| task.unit.clone()), &[])?;
         Ok(folder)
     }
 
@@ -181,13 +181,14 @@ fn checkpoints(folder: &Path) -> Result<Vec<PathBuf>, BatchError> {
 fn write_pack(
     path: &Path,
     store: &Store,
-    run: &str,
-    until: Stage,
+    plan: &Plan,
     units: impl IntoIterator<Item = RunUnit>,
+    results: &[Digest],
 ) -> firn_store::Result<()> {
     let mut pack = pack::Writer::create(path)?;
-    pack.add_run(new_run(run, until));
-    units.into_iter().try_for_each(|unit| pack.add_unit(store, run, unit))?;
+    pack.add_run(new_run(&plan.run, plan.until));
+    units.into_iter().try_for_each(|unit| pack.add_unit(store, &plan.run, unit))?;
+    pack.add_results(store, results)?;
     pack.finish()
 }
 
@@ -215,7 +216,8 @@ pub fn run_shard(
     }
     plan.tasks.retain(|task| !finished.contains(&task.unit.name));
 
-    let mut checkpointer = Checkpointer { folder, store, plan: &plan, units: Vec::new(), written: None };
+    let mut checkpointer =
+        Checkpointer { folder, store, plan: &plan, units: Vec::new(), results: Vec::new(), written: None };
     let summary = Execution { compiler, store, out: None, timeout, interrupted }.run(&plan, &mut checkpointer);
     checkpointer.write().and(summary)
 }
@@ -227,6 +229,8 @@ struct Checkpointer<'a> {
     plan: &'a Plan,
     /// Finished since the last checkpoint.
     units: Vec<RunUnit>,
+    /// The keys of their results.
+    results: Vec<Digest>,
     written: Option<Instant>,
 }
 
@@ -238,13 +242,14 @@ impl Checkpointer<'_> {
         // Checkpoints are merged in the order of their names, so a second try at a unit replaces the first.
         let time = UNIX_EPOCH.elapsed().unwrap_or_default().as_millis();
         let path = self.folder.join(format!("{time:016}-{name}.{CHECKPOINT_EXTENSION}"));
-        Ok(write_pack(&path, self.store, &self.plan.run, self.plan.until, self.units.drain(..))?)
+        Ok(write_pack(&path, self.store, self.plan, self.units.drain(..), &std::mem::take(&mut self.results))?)
     }
 }
 
 impl Observer for Checkpointer<'_> {
-    fn finished(&mut self, unit: &RunUnit, _: Report) -> Result<(), BatchError> {
+    fn finished(&mut self, unit: &RunUnit, report: Report) -> Result<(), BatchError> {
         self.units.push(unit.clone());
+        self.results.extend(report.keys);
         self.tick()
     }
 

@@ -2,6 +2,8 @@
 //!
 //! [`Module::parse`] reads the top level of a file and only steps over function bodies. Each function is then parsed,
 //! checked and translated on its own, by any thread. What Firn's IR has no mode or op for is rewritten on the way.
+//!
+//! Whatever a function's translation reads outside its own text must enter its [`Identity`].
 
 mod body;
 mod convention;
@@ -27,6 +29,7 @@ use std::sync::{Mutex, PoisonError};
 pub use error::ImportError;
 use firn_schema::{Attributes, Definition, SymbolId, Unit};
 use hashbrown::HashMap;
+pub use identity::{Identities, Identity};
 
 use self::{
     debug::Scopes,

@@ -4,7 +4,7 @@ use firn_schema::Origin;
 
 use super::{
     Attr, Cursor, Detail, DetailId, Event, Graph, Header, Index, Mode, NewNode, NodeFlags, NodeId, Op, OpFlags,
-    OriginId, Placement, Rank, Register, RewriteKind, Schedule, State,
+    OriginId, Placement, Rank, Register, RewriteKind, Schedule, State, Subscriptions,
     node::{Assigned, InBlock, Inputs, NodeMode, NodeOrigin, Traits},
     rows::Row,
 };
@@ -233,7 +233,7 @@ impl Graph<'_> {
             self.announce_replacement(node, better);
         }
         self.turn_into_id(node, better);
-        if node.index() + 1 == self.data.len && self.data.subscriptions.is_empty() {
+        if node.index() + 1 == self.data.len && Subscriptions::REWRITES.contains(self.data.subscriptions) {
             self.data.len -= 1;
             self.data.edges.truncate(self.nodes.row(node).inputs.start as usize);
         }

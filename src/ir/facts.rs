@@ -59,7 +59,7 @@ impl Surroundings for Unit {
 }
 
 /// What a whole unit does with a symbol.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, rkyv::Archive, rkyv::Serialize, rkyv::Deserialize)]
 pub struct Usage {
     pub flags: UsageFlags,
     /// The number of direct calls, counted no further than passes care.
@@ -69,7 +69,7 @@ pub struct Usage {
 }
 
 /// The ways in which a variable or function is used.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, rkyv::Archive, rkyv::Serialize, rkyv::Deserialize)]
 pub struct UsageFlags(u8);
 
 bitflags::bitflags! {
@@ -310,10 +310,8 @@ impl Facts {
             let scopes = bindings.scopes.into_iter().map(|scope| self.bind_scope(scope)).collect();
             Callee { snapshot, slots: SlotMap { symbols, scopes } }
         });
-        self.record(
-            || Query::Callee(slot.index() as u32),
-            callee.as_ref().map(|callee| (callee.snapshot.bytes(), &callee.slots)),
-        );
+        let recorded = callee.as_ref().filter(|_| self.log.is_some());
+        self.record(|| Query::Callee(slot.index() as u32), recorded.map(|it| (it.snapshot.address(), &it.slots)));
         callee
     }
 

@@ -1,7 +1,7 @@
 //! Keys, and the reuse of results for single functions.
 //!
 //! A key covers the compiler, the stage, its options and its input. What else the stage read is known only afterwards,
-//! so a key has several outcomes, each with the [`Grounds`] on which it holds.
+//! so a key has several outcomes, each with the [`Grounds`](super::grounds::Grounds) on which it holds.
 
 use std::{
     fs::File,
@@ -13,23 +13,22 @@ use std::{
     time::{Duration, Instant},
 };
 
-use firn_schema::{Bindings, Counter, Definition, Digest, Memo, Snapshot, Unit};
+use firn_schema::{Bindings, Definition, Digest, Memo, Snapshot, Unit};
 use firn_store::{Changes, KeyHasher, Record, Result, Session, Store, digest};
 use object::Object;
 
 use super::{
-    Member, Options,
-    driver::Finished,
-    grounds::Grounds,
-    reach::bound_symbols,
-    table::Stage,
-    worker::{Job, Outcome},
+    Member, Options, UnitState, driver::Finished, grounds::Notes, reach::bound_symbols, table::Stage,
+    unit_facts::UnitFacts, worker::Job,
 };
-use crate::{import::Module, ir::Body};
+use crate::{import::Identity, ir::Body};
 
 /// Results are committed once they are this old, which bounds what a kill loses, or this large.
 const COMMIT_INTERVAL: Duration = Duration::from_secs(1);
-const COMMIT_SIZE: usize = 8 << 20;
+const COMMIT_SIZE: usize = 4 << 20;
+
+/// Up to this size a commit is put off while another thread writes.
+const MOST_PENDING: usize = 8 * COMMIT_SIZE;
 
 /// One unit's use of a store.
 pub(super) struct Cache<'a> {
@@ -45,21 +44,15 @@ pub(super) struct Cache<'a> {
 /// What has not been committed yet.
 pub(super) struct Pending {
     pub changes: Changes,
+    /// Of every result so far, committed or not.
+    pub keys: Vec<Digest>,
     since: Instant,
 }
 
 /// What the store has under one function's key.
 pub(super) struct Known<T> {
-    stage: Stage,
     key: Digest,
-    candidates: Vec<Candidate<T>>,
-}
-
-struct Candidate<T> {
-    grounds: Grounds,
-    address: Digest,
-    snapshot: Snapshot<T>,
-    counters: Vec<Counter>,
+    candidates: Vec<(Snapshot<T>, Notes)>,
 }
 
 /// Identifies the running executable: its build id, or else its contents.
@@ -78,7 +71,7 @@ pub fn fingerprint() -> Digest {
 
 impl<'a> Cache<'a> {
     pub fn new(store: &'a Store, options: &Options, reads: bool) -> Cache<'a> {
-        let pending = Mutex::new(Pending { changes: Changes::default(), since: Instant::now() });
+        let pending = Mutex::new(Pending { changes: Changes::default(), keys: Vec::new(), since: Instant::now() });
         Cache { store, options: options.clone(), reads, patient: AtomicBool::new(true), pending }
     }
 
@@ -94,26 +87,36 @@ impl<'a> Cache<'a> {
     /// The key of each function. The names of the functions that it mentions decide nothing, but without them all
     /// wrappers of one shape would crowd each other out of one key.
     pub fn function_keys(&self, stage: Stage, unit: &Unit, inputs: &[&Member]) -> Vec<Digest> {
-        let common = self.stage_hasher(stage).with("function");
+        let common = self.stage_hasher(stage).with("function").key();
         let key = |input: &&Member| {
-            let address = input.address.unwrap_or_else(|| digest(input.body.snapshot.bytes()));
+            let address = input.body.snapshot.address();
             let symbols =
                 bound_symbols(&input.body.bindings).filter(|&id| id != input.symbol).map(|id| unit.symbol(id));
             let functions = symbols.filter(|symbol| matches!(symbol.definition, Definition::Function { .. }));
-            functions.fold(common.clone().with(&address), |hasher, symbol| hasher.with(&symbol.name)).key()
+            let hasher = KeyHasher::default().with(&(common, address));
+            functions.fold(hasher, |hasher, symbol| hasher.with(&symbol.name)).key()
         };
         inputs.iter().map(key).collect()
     }
 
-    /// The key of each function for `import`. Its text is numbered per unit, so the key covers all that the numbers
-    /// can refer to. An edit that changes any of that has every function imported again, mostly to its old snapshot.
-    pub fn import_keys(&self, module: &Module) -> Vec<Digest> {
-        let common = self.stage_hasher(Stage::Import).with(&module.shared_text()).with(module.unit()).key();
-        module
-            .functions()
-            .iter()
-            .map(|&id| KeyHasher::default().with(&(common, id, module.text_of(id))).key())
-            .collect()
+    /// The key of each function for `import`.
+    pub fn import_keys(&self, identities: &[Identity]) -> Vec<Digest> {
+        let common = self.stage_hasher(Stage::Import).with("function").key();
+        identities.iter().map(|identity| KeyHasher::default().with(&(common, identity.digest)).key()).collect()
+    }
+
+    /// The stored facts about a simplified unit, or else those that `derive` gives, which are then stored.
+    pub fn unit_facts(&self, state: &UnitState, derive: impl FnOnce() -> UnitFacts) -> Result<UnitFacts> {
+        let Some(manifest) = state.manifest else { return Ok(derive()) };
+        let key = KeyHasher::default().with(&(fingerprint(), "facts", manifest)).key();
+        if let Some(Memo::Facts { facts, .. }) = self.memo(key, false)?
+            && let Ok(facts) = rkyv::from_bytes::<UnitFacts, rkyv::rancor::Failure>(&facts)
+        {
+            return Ok(facts);
+        }
+        let facts = derive();
+        self.pending().add_memo(key, Memo::Facts { manifest, facts: Snapshot::new(&facts).bytes().to_vec() });
+        Ok(facts)
     }
 
     fn session(&self, patient: bool) -> Result<Option<Session<'a>>> {
@@ -130,29 +133,33 @@ impl<'a> Cache<'a> {
         Ok(unless_damaged(session.memo(key))?.flatten())
     }
 
-    /// Fetches the candidates for all functions in one turn at the store.
-    pub fn look_up<T: Record>(&self, stage: Stage, keys: Vec<Digest>) -> Result<Vec<Known<T>>> {
-        let session = self.session(self.patient.load(Relaxed))?;
-        let fetch = |key| {
-            let candidates = session.as_ref().map(|session| candidates(session, key)).transpose()?;
-            Ok(Known { stage, key, candidates: candidates.unwrap_or_default() })
-        };
-        let known: Vec<Known<T>> = keys.into_iter().map(fetch).collect::<Result<_>>()?;
+    /// Fetches the candidates for all functions in one turn at the store. A stage that reuses a snapshot needs only
+    /// its address, so the contents wait until something reads them, unless that would mean waiting for another turn.
+    pub fn look_up<T: Record + 'static>(&self, stage: Stage, keys: Vec<Digest>) -> Result<Vec<Known<T>>> {
+        let mut known = Vec::from_iter(keys.iter().map(|&key| Known { key, candidates: Vec::new() }));
+        if let Some(session) = self.session(self.patient.load(Relaxed))? {
+            let fetch = |address, notes: &Notes| match stage == Stage::Emit || self.store.is_contended() {
+                true => unless_damaged(session.snapshot(address)),
+                false => Ok(Some(self.store.deferred_snapshot(address, notes.size as usize))),
+            };
+            for (known, memo) in known.iter_mut().zip(session.memos(&keys)) {
+                for (address, notes) in outcomes(memo)? {
+                    known.candidates.extend(fetch(address, &notes)?.map(|snapshot| (snapshot, notes)));
+                }
+            }
+        }
         self.patient.store(stage == Stage::Import || known.iter().any(|known| !known.candidates.is_empty()), Relaxed);
         Ok(known)
     }
 
-    /// Stores a new result, and gives its address.
-    pub fn remember<T: Record>(&self, known: &Known<T>, outcome: &Outcome<T>, counters: &[Counter]) -> Result<Digest> {
-        let bytes = outcome.body.snapshot.bytes();
-        let output = digest(bytes);
-        let queries = Grounds::of(known.stage, outcome).encode();
-        let memo = Memo::Function(vec![firn_schema::Outcome { output, queries, counters: counters.to_vec() }]);
+    /// Stores a new result.
+    pub fn remember<T>(&self, known: &Known<T>, snapshot: &Snapshot<T>, notes: &Notes) -> Result<()> {
+        let (output, notes) = (snapshot.address(), notes.encode());
         let mut pending = self.pending();
-        pending.changes.add_hashed_snapshot(output, bytes.clone());
-        pending.changes.add_memo(known.key, memo);
+        pending.changes.add_hashed_snapshot(output, snapshot.bytes().clone());
+        pending.add_memo(known.key, Memo::Function(vec![firn_schema::Outcome { output, notes }]));
         drop(pending);
-        self.commit_if_due().map(|()| output)
+        self.commit_if_due()
     }
 
     pub fn pending(&self) -> MutexGuard<'_, Pending> {
@@ -161,7 +168,9 @@ impl<'a> Cache<'a> {
 
     pub fn commit_if_due(&self) -> Result<()> {
         let pending = self.pending();
-        let is_due = pending.since.elapsed() >= COMMIT_INTERVAL || pending.changes.size() >= COMMIT_SIZE;
+        let size = pending.changes.size();
+        let is_due = pending.since.elapsed() >= COMMIT_INTERVAL || size >= COMMIT_SIZE;
+        let is_due = is_due && (size >= MOST_PENDING || !self.store.is_busy());
         if is_due { self.commit_taken(pending) } else { Ok(()) }
     }
 
@@ -183,28 +192,26 @@ fn unless_damaged<T>(result: Result<T>) -> Result<Option<T>> {
     result.map(Some).or_else(|error| if error.is_damage() { Ok(None) } else { Err(error) })
 }
 
-/// The outcomes under a function's key.
-pub(super) fn outcomes(session: &Session, key: Digest) -> Result<Vec<(Grounds, firn_schema::Outcome)>> {
-    let Some(Some(Memo::Function(outcomes))) = unless_damaged(session.memo(key))? else { return Ok(Vec::new()) };
-    Ok(outcomes.into_iter().filter_map(|outcome| Some((Grounds::decode(&outcome.queries)?, outcome))).collect())
+/// The address and the notes of each outcome in what was found under a function's key.
+pub(super) fn outcomes(memo: Result<Option<Memo>>) -> Result<impl Iterator<Item = (Digest, Notes)>> {
+    let outcomes = if let Some(Some(Memo::Function(outcomes))) = unless_damaged(memo)? { outcomes } else { Vec::new() };
+    Ok(outcomes.into_iter().filter_map(|outcome| Some((outcome.output, Notes::decode(&outcome.notes)?))))
 }
 
-fn candidates<T: Record>(session: &Session, key: Digest) -> Result<Vec<Candidate<T>>> {
-    let mut candidates = Vec::new();
-    for (grounds, firn_schema::Outcome { output, counters, .. }) in outcomes(session, key)? {
-        let snapshot = unless_damaged(session.snapshot(output))?;
-        candidates.extend(snapshot.map(|snapshot| Candidate { grounds, address: output, snapshot, counters }));
+impl Pending {
+    pub fn add_memo(&mut self, key: Digest, memo: Memo) {
+        self.keys.push(key);
+        self.changes.add_memo(key, memo);
     }
-    Ok(candidates)
 }
 
 impl<T> Known<T> {
     /// The first stored result that holds for this function, whose input's slots are bound like this.
     pub fn reuse(&self, job: &Job, input: &Bindings) -> Option<Finished<T>> {
-        self.candidates.iter().find_map(|Candidate { grounds, address, snapshot, counters }| {
+        self.candidates.iter().find_map(|(snapshot, Notes { grounds, nodes, firings, summary, .. })| {
             let body = Body { snapshot: snapshot.clone(), bindings: grounds.replay(job, input)? };
-            let member = Member { symbol: job.function, body, address: Some(*address) };
-            Some(Finished { member, counters: counters.clone(), trace: String::new(), reused: true })
+            let member = Member { symbol: job.function, body, summary: summary.clone() };
+            Some(Finished { member, nodes: *nodes, firings: firings.clone(), trace: String::new(), reused: true })
         })
     }
 }

@@ -1,6 +1,6 @@
 //! The threads that work on functions, each with a worker of its own.
 
-use std::{cell::Cell, num::NonZeroUsize, sync::OnceLock};
+use std::{cell::Cell, cmp::Reverse, num::NonZeroUsize, sync::OnceLock};
 
 use rayon::{ThreadPool, ThreadPoolBuilder, prelude::*};
 
@@ -43,21 +43,25 @@ impl Compiler {
         self.threads
     }
 
-    /// Applies `work` to each index, the heaviest first so that no thread is left with a large one at the end.
-    /// The results come sorted by index.
+    /// Applies `work` to each index below `count`, and gives the results by index. Work starts wave by wave, so it
+    /// may wait for that of an earlier wave. Within a wave the heaviest starts first, so that no thread is left with a
+    /// large piece at the end.
     pub(super) fn for_each<R: Send>(
         &self,
-        indices: &[usize],
+        count: usize,
+        wave: impl Fn(usize) -> u32,
         weight: impl Fn(usize) -> usize,
         work: impl Fn(usize) -> R + Sync,
-    ) -> Vec<(usize, R)> {
-        let Some(pool) = self.pool() else { return indices.iter().map(|&index| (index, work(index))).collect() };
-        let mut order = indices.to_vec();
-        order.sort_by_cached_key(|&index| std::cmp::Reverse(weight(index)));
-        let mut results: Vec<_> =
-            pool.install(|| order.into_iter().par_bridge().map(|index| (index, work(index))).collect());
+    ) -> Vec<R> {
+        let (pool, mut order) = (self.pool(), Vec::from_iter(0..count));
+        order.sort_by_cached_key(|&index| (wave(index), pool.map(|_| Reverse(weight(index)))));
+        let work = |index| (index, work(index));
+        let mut results: Vec<_> = match pool {
+            Some(pool) => pool.install(|| order.into_iter().par_bridge().map(work).collect()),
+            None => order.into_iter().map(work).collect(),
+        };
         results.sort_unstable_by_key(|&(index, _)| index);
-        results
+        results.into_iter().map(|(_, result)| result).collect()
     }
 
     fn pool(&self) -> Option<&ThreadPool> {

@@ -8,7 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use firn_schema::{Bindings, Code, Counter, Digest, Effort, FailureKind, Function, Snapshot, SymbolId, Unit};
+use firn_schema::{Bindings, Code, Digest, Effort, FailureKind, Function, Snapshot, SymbolId, Unit};
 use firn_store::Record;
 
 use super::{
@@ -16,15 +16,27 @@ use super::{
     cache::{Cache, Known},
     compiler::Recipe,
     error::isolate,
-    report::{stored_counters, sum_counters},
+    grounds::{Grounds, Notes},
+    report::Firings,
+    summary::{Summary, summarize},
     table::Stage,
+    unit_facts::UnitFacts,
     whole_unit::{Declarations, WholeUnit},
     worker::{Job, Outcome, StageError, Worker},
 };
 use crate::{
-    import::{ImportError, Module},
-    ir::Surroundings,
+    import::{Identities, ImportError, Module},
+    ir::{Graph, Surroundings},
 };
+
+/// Has a say before each function enters each stage, for bisection.
+pub trait Conductor: Send {
+    /// May limit the job's rewrites, or prepare the worker's hooks.
+    fn begin(&mut self, worker: &mut Worker, stage: Stage, job: &mut Job);
+
+    /// Hears how many rewrites the job made.
+    fn end(&mut self, worker: &mut Worker, rewrites: u64);
+}
 
 /// The work on one unit.
 pub(super) struct Driver<'a> {
@@ -34,6 +46,8 @@ pub(super) struct Driver<'a> {
     pub name: &'a str,
     pub cancelled: Option<Arc<AtomicBool>>,
     pub cache: Option<Cache<'a>>,
+    /// Takes the place of the threads' own workers.
+    pub conducted: Option<Mutex<(&'a mut Worker, &'a mut dyn Conductor)>>,
     report: Mutex<Report>,
 }
 
@@ -48,20 +62,26 @@ pub(super) struct Advance {
 /// One function after a stage.
 pub(super) struct Finished<T> {
     pub member: Member<T>,
-    pub counters: Vec<Counter>,
+    pub nodes: u32,
+    pub firings: Firings,
     pub trace: String,
     pub reused: bool,
 }
 
 /// What a stage can make.
-pub(super) trait Product: Record {
+pub(super) trait Product: Record + 'static {
     fn nodes(snapshot: &Snapshot<Self>) -> usize;
+    fn summary(snapshot: &Snapshot<Self>) -> Option<Summary>;
     fn functions(members: Vec<Member<Self>>) -> Functions;
 }
 
 impl Product for Function {
     fn nodes(snapshot: &Snapshot<Self>) -> usize {
         snapshot.view().ops.len()
+    }
+
+    fn summary(snapshot: &Snapshot<Self>) -> Option<Summary> {
+        Some(summarize(snapshot))
     }
 
     fn functions(members: Vec<Member>) -> Functions {
@@ -72,6 +92,10 @@ impl Product for Function {
 impl Product for Code {
     fn nodes(_: &Snapshot<Self>) -> usize {
         0
+    }
+
+    fn summary(_: &Snapshot<Self>) -> Option<Summary> {
+        None
     }
 
     fn functions(members: Vec<Member<Code>>) -> Functions {
@@ -93,14 +117,12 @@ struct Step<'a> {
     stage: Stage,
     surroundings: Arc<dyn Surroundings>,
     inputs: Vec<&'a Member>,
-    /// Indices of inputs. A wave starts when the one before it is done.
-    waves: Vec<Vec<usize>>,
 }
 
 impl<'a> Driver<'a> {
     pub fn new(compiler: &'a Compiler, options: &Options, name: &'a str, cache: Option<Cache<'a>>) -> Driver<'a> {
         let recipe = Recipe { options: options.clone(), instruments: compiler.instruments, stores: cache.is_some() };
-        Driver { compiler, recipe, name, cancelled: None, cache, report: Mutex::default() }
+        Driver { compiler, recipe, name, cancelled: None, cache, conducted: None, report: Mutex::default() }
     }
 
     pub fn report(&self) -> MutexGuard<'_, Report> {
@@ -129,17 +151,36 @@ impl<'a> Driver<'a> {
         let module = &module.map_err(|error| self.bad_input(&error))?;
         let (unit, symbols) = (Arc::new(module.unit().clone()), module.functions());
         let surroundings: Arc<dyn Surroundings> = Arc::new(Declarations::new(unit.clone()));
-        let known = self.look_up(Stage::Import, |cache| cache.import_keys(module))?;
-        let import = |index: usize| {
-            let job = self.job(&surroundings, symbols[index]);
-            let build =
-                |worker: &mut Worker| worker.import(&job, |graph| Ok(module.import_function(job.function, graph)?));
-            self.reuse_or_compute(Stage::Import, &job, &Bindings::default(), known.get(index), build)
-        };
         let weight = |index: usize| module.text_size(symbols[index]);
-        let results = self.compiler.for_each(&Vec::from_iter(0..symbols.len()), weight, import);
-        let finished = results.into_iter().map(|(_, result)| result).collect::<Result<_, _>>()?;
-        Ok(self.gather(Stage::Import, unit, None, finished, start))
+        let identify = || {
+            let identities = Identities::of(module);
+            self.compiler.for_each(symbols.len(), |_| 0, weight, |index| identities.function(symbols[index]))
+        };
+        let identities = if self.cache.is_some() { self.timed(Stage::Import, "keys", identify) } else { Vec::new() };
+        let known = self.look_up(Stage::Import, |cache| cache.import_keys(&identities))?;
+        let none = Bindings::default();
+        let import = |index: usize| {
+            let mentions = identities.get(index).map_or(&none, |identity| &identity.mentions);
+            let build = |graph: &mut Graph| {
+                // A stored result then speaks of the same slots in any file.
+                mentions.symbols.iter().for_each(|binding| _ = graph.bind(binding.clone()));
+                mentions.scopes.iter().for_each(|&scope| _ = graph.bind_scope(scope));
+                Ok(module.import_function(symbols[index], graph)?)
+            };
+            let job = self.job(&surroundings, symbols[index]);
+            self.finish(Stage::Import, &job, mentions, known.get(index), |worker, job| worker.import(job, build))
+        };
+        let finished = self.compiler.for_each(symbols.len(), |_| 0, weight, import).into_iter();
+        Ok(self.gather(Stage::Import, unit, None, finished.collect::<Result<_, _>>()?, start))
+    }
+
+    /// The stages from `import` up to this one.
+    pub fn run_until(&self, input: &Input, until: Stage) -> Result<UnitState, CompileError> {
+        let mut state = self.import(input)?.state;
+        while state.stage < until {
+            state = self.run(Stage::ALL[state.stage as usize + 1], &state)?.state;
+        }
+        Ok(state)
     }
 
     /// Any stage but the first.
@@ -148,45 +189,52 @@ impl<'a> Driver<'a> {
         let (unit, address, inputs) = (before.unit.clone(), before.unit_address, before.inputs_of(stage));
         let run = |worker: &mut Worker, job: &Job, input: &Member| worker.run(stage, job, &input.body);
         if stage == Stage::Optimize {
-            let (whole, waves) = self.timed(stage, "whole-unit facts", || WholeUnit::new(unit.clone(), &inputs));
-            let whole = Arc::new(whole);
-            let step = Step { stage, surroundings: whole.clone(), inputs, waves };
-            let finished = self.run_waves(&step, run, |member| whole.publish(member))?;
+            let whole = Arc::new(self.whole_unit(before, &inputs)?);
+            let step = Step { stage, surroundings: whole.clone(), inputs };
+            let publish = |symbol, member: Option<&Member>| whole.publish(symbol, member.map(|it| &it.body));
+            let finished = self.run_waves(&step, |symbol| whole.wave(symbol), run, publish)?;
             return Ok(self.gather(stage, unit, address, finished, start));
         }
-        let waves = vec![Vec::from_iter(0..inputs.len())];
-        let step = Step { stage, surroundings: Arc::new(Declarations::new(unit.clone())), inputs, waves };
+        let step = Step { stage, surroundings: Arc::new(Declarations::new(unit.clone())), inputs };
         if stage == Stage::Emit {
-            let finished = self.run_waves(&step, |worker, job, input| worker.emit(job, &input.body), |_| ())?;
-            return Ok(self.gather(stage, unit, address, finished, start));
+            let emit = |worker: &mut Worker, job: &Job, input: &Member| worker.emit(job, &input.body);
+            return Ok(self.gather(stage, unit, address, self.run_waves(&step, |_| 0, emit, |_, _| ())?, start));
         }
-        Ok(self.gather(stage, unit, address, self.run_waves(&step, run, |_| ())?, start))
+        Ok(self.gather(stage, unit, address, self.run_waves(&step, |_| 0, run, |_, _| ())?, start))
     }
 
+    fn whole_unit(&self, state: &UnitState, inputs: &[&Member]) -> firn_store::Result<WholeUnit> {
+        let derive = || self.timed(Stage::Optimize, "whole-unit facts", || UnitFacts::derive(&state.unit, inputs));
+        let facts = self.cache.as_ref().map_or_else(|| Ok(derive()), |cache| cache.unit_facts(state, derive))?;
+        let mut whole = WholeUnit::with_facts(state.unit.clone(), inputs, facts);
+        whole.is_under_way = true;
+        Ok(whole)
+    }
+
+    /// Every function is published, even one that fails, since those of later waves may be waiting for it.
     fn run_waves<T: Product>(
         &self,
         step: &Step,
+        wave_of: impl Fn(SymbolId) -> u32,
         run: impl Fn(&mut Worker, &Job, &Member) -> Result<Outcome<T>, StageError> + Sync,
-        publish: impl Fn(&Member<T>),
+        publish: impl Fn(SymbolId, Option<&Member<T>>) + Sync,
     ) -> Result<Vec<Finished<T>>, CompileError> {
-        let Step { stage, surroundings, inputs, waves } = step;
+        let Step { stage, surroundings, inputs } = step;
         let known = self.look_up(*stage, |cache| cache.function_keys(*stage, surroundings.unit(), inputs))?;
         let process = |index: usize| {
             let (input, job) = (inputs[index], self.job(surroundings, inputs[index].symbol));
-            let work = |worker: &mut Worker| Ok(run(worker, &job, input)?);
-            self.reuse_or_compute(*stage, &job, &input.body.bindings, known.get(index), work)
+            let work = |worker: &mut Worker, job: &Job| Ok(run(worker, job, input)?);
+            let result = self.finish(*stage, &job, &input.body.bindings, known.get(index), work);
+            publish(input.symbol, result.as_ref().ok().map(|finished| &finished.member));
+            result
         };
-        let weight = |index: usize| inputs[index].body.snapshot.bytes().len();
-        let mut finished = Vec::with_capacity(inputs.len());
-        for wave in waves {
-            for (index, result) in self.compiler.for_each(wave, weight, process) {
-                let function: Finished<T> = result?;
-                publish(&function.member);
-                finished.push((index, function));
-            }
+        let (wave, weight) = (|at: usize| wave_of(inputs[at].symbol), |at: usize| inputs[at].body.snapshot.size());
+        let mut results = self.compiler.for_each(inputs.len(), wave, weight, process);
+        // A failure in a later wave may only follow from an earlier one.
+        if let Some(first) = (0..inputs.len()).filter(|&index| results[index].is_err()).min_by_key(|&at| wave(at)) {
+            results.swap(0, first);
         }
-        finished.sort_unstable_by_key(|&(index, _)| index);
-        Ok(finished.into_iter().map(|(_, function)| function).collect())
+        results.into_iter().collect()
     }
 
     fn job(&self, surroundings: &Arc<dyn Surroundings>, function: SymbolId) -> Job {
@@ -203,30 +251,25 @@ impl<'a> Driver<'a> {
         self.cache.as_ref().map_or(Ok(Vec::new()), look_up)
     }
 
-    fn reuse_or_compute<T: Product>(
+    /// One function after a stage: a stored result if one holds, or else what `work` makes.
+    fn finish<T: Product>(
         &self,
         stage: Stage,
         job: &Job,
         input: &Bindings,
         known: Option<&Known<T>>,
-        work: impl FnOnce(&mut Worker) -> Result<Outcome<T>, Refusal>,
+        work: impl FnOnce(&mut Worker, &Job) -> Result<Outcome<T>, Refusal>,
     ) -> Result<Finished<T>, CompileError> {
         if self.cancelled.as_ref().is_some_and(|cancelled| cancelled.load(Ordering::Relaxed)) {
             return Err(CompileError::Cancelled);
         }
-        let finished = match known.and_then(|known| known.reuse(job, input)) {
-            Some(finished) => finished,
-            None => {
-                let mut outcome = isolate(|| self.place(stage, job), || self.compute(stage, job, work))?;
-                let counters = stored_counters(std::mem::take(&mut outcome.counters));
-                let cache = self.cache.as_ref().zip(known);
-                let address = cache.map(|(cache, known)| cache.remember(known, &outcome, &counters)).transpose()?;
-                let member = Member { symbol: job.function, body: outcome.body, address };
-                Finished { member, counters, trace: outcome.trace.0, reused: false }
-            }
+        let reuse_or_compute = || match known.and_then(|known| known.reuse(job, input)) {
+            Some(finished) => Ok(finished),
+            None => self.keep(stage, job, known, self.compute(stage, job, work)?),
         };
+        let finished = isolate(|| self.place(stage, job), reuse_or_compute)?;
         match self.compiler.max_nodes {
-            Some(limit) if T::nodes(&finished.member.body.snapshot) > limit => {
+            Some(limit) if finished.nodes as usize > limit => {
                 let cause = format!("a function has more than {limit} nodes");
                 Err(CompileError::at(FailureKind::Limit, self.place(stage, job), cause))
             }
@@ -234,14 +277,21 @@ impl<'a> Driver<'a> {
         }
     }
 
-    /// Runs `work` on this thread's worker.
-    fn compute<R>(
+    fn compute<T>(
         &self,
         stage: Stage,
         job: &Job,
-        work: impl FnOnce(&mut Worker) -> Result<R, Refusal>,
-    ) -> Result<R, CompileError> {
-        let (result, timings) = self.recipe.with_worker(|worker| (work(worker), worker.take_timings()));
+        work: impl FnOnce(&mut Worker, &Job) -> Result<Outcome<T>, Refusal>,
+    ) -> Result<Outcome<T>, CompileError> {
+        let (result, timings) = match &self.conducted {
+            None => self.recipe.with_worker(|worker| (work(worker, job), worker.take_timings())),
+            Some(conducted) => {
+                let (worker, conductor) = &mut *conducted.lock().unwrap_or_else(PoisonError::into_inner);
+                let mut job = job.clone();
+                conductor.begin(worker, stage, &mut job);
+                (work(worker, &job).inspect(|outcome| conductor.end(worker, outcome.rewrites)), Vec::new())
+            }
+        };
         if !timings.is_empty() {
             self.report().time(stage, timings);
         }
@@ -252,6 +302,28 @@ impl<'a> Driver<'a> {
                 CompileError::at(FailureKind::Input, self.place(stage, job), cause)
             }
         })
+    }
+
+    /// Takes in a new result, and stores it if there is a store.
+    fn keep<T: Product>(
+        &self,
+        stage: Stage,
+        job: &Job,
+        known: Option<&Known<T>>,
+        mut outcome: Outcome<T>,
+    ) -> Result<Finished<T>, CompileError> {
+        let snapshot = &outcome.body.snapshot;
+        let (size, nodes) = (snapshot.size() as u32, T::nodes(snapshot) as u32);
+        let summary = (stage == Stage::Simplify).then(|| T::summary(snapshot)).flatten().map(Arc::new);
+        let mut firings = Firings::of(&outcome.counters);
+        if let Some((cache, known)) = self.cache.as_ref().zip(known) {
+            let notes =
+                Notes { grounds: Grounds::take_from(&mut outcome), size, nodes, firings, summary: summary.clone() };
+            cache.remember(known, &outcome.body.snapshot, &notes)?;
+            firings = notes.firings;
+        }
+        let member = Member { symbol: job.function, body: outcome.body, summary };
+        Ok(Finished { member, nodes, firings, trace: outcome.trace.0, reused: false })
     }
 
     fn bad_input(&self, error: &ImportError) -> CompileError {
@@ -271,7 +343,7 @@ impl<'a> Driver<'a> {
         finished: Vec<Finished<T>>,
         start: Instant,
     ) -> Advance {
-        let counters = sum_counters(finished.iter().flat_map(|function| &function.counters));
+        let counters = Firings::sum(finished.iter().map(|function| &function.firings));
         let mut report = self.report();
         report.count(stage, &counters);
         for Finished { member, trace, .. } in finished.iter().filter(|function| !function.trace.is_empty()) {
@@ -280,7 +352,11 @@ impl<'a> Driver<'a> {
         let computed: Vec<_> = finished.iter().filter(|it| !it.reused).map(|it| it.member.symbol).collect();
         let effort = effort(computed.len(), finished.len() - computed.len(), start.elapsed());
         let functions = T::functions(finished.into_iter().map(|function| function.member).collect());
-        Advance { state: UnitState { stage, unit, unit_address, functions, counters }, effort, computed }
+        Advance {
+            state: UnitState { stage, unit, unit_address, manifest: None, functions, counters },
+            effort,
+            computed,
+        }
     }
 }
 

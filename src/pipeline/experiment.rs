@@ -1,12 +1,12 @@
 //! Takes a unit one step further, by a stage or by any passes, for those who look at what each step does.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use super::{
-    CompileError, Compiler, Member, Options, UnitState,
+    CompileError, Compiler, Conductor, Input, Member, Options, UnitState,
     driver::Driver,
     error::isolate,
-    report::{stored_counters, sum_counters},
+    report::Firings,
     table::Stage,
     whole_unit::WholeUnit,
     worker::{Job, StageError, Worker},
@@ -21,21 +21,35 @@ impl Compiler {
 }
 
 impl Worker {
+    /// The unit after `emit`, compiled by this worker one function after another. Within `optimize` callees come first.
+    pub fn compile_unit(
+        &mut self,
+        input: &Input,
+        options: &Options,
+        conductor: &mut dyn Conductor,
+    ) -> Result<UnitState, CompileError> {
+        let compiler = Compiler::default();
+        let mut driver = Driver::new(&compiler, options, &input.name, None);
+        driver.conducted = Some(Mutex::new((self, conductor)));
+        driver.run_until(input, Stage::Emit)
+    }
+
     /// The unit after these passes, which see it as those of `optimize` do: whole, and callees first.
     pub fn run_passes_on_unit(&mut self, passes: &[Pass], state: &UnitState) -> Result<UnitState, StageError> {
         let inputs = Vec::from_iter(state.graphs());
-        let (whole, waves) = WholeUnit::new(state.unit.clone(), &inputs);
-        let whole = Arc::new(whole);
+        let whole = Arc::new(WholeUnit::new(state.unit.clone(), &inputs));
         let (mut bodies, mut counters) = (Vec::new(), Vec::new());
-        for &Member { symbol, ref body, .. } in waves.iter().flatten().map(|&index| inputs[index]) {
+        let mut order = inputs;
+        order.sort_by_key(|member| whole.wave(member.symbol));
+        for &Member { symbol, ref body, .. } in order {
             let outcome = self.run_passes(passes, &Job::new(whole.clone(), symbol), body)?;
-            whole.publish(&Member { symbol, body: outcome.body.clone(), address: None });
+            whole.publish(symbol, Some(&outcome.body));
             bodies.push((symbol, outcome.body));
-            counters.extend(stored_counters(outcome.counters));
+            counters.push(Firings::of(&outcome.counters));
         }
         bodies.sort_by_key(|&(symbol, _)| symbol);
         Ok(UnitState {
-            counters: sum_counters(counters.iter()),
+            counters: Firings::sum(counters.iter()),
             ..UnitState::new(state.stage, state.unit.clone(), bodies)
         })
     }

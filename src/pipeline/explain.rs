@@ -11,7 +11,6 @@ use super::{
     cache::{Cache, fingerprint, outcomes},
     driver::Advance,
     table::Stage,
-    whole_unit::{Declarations, WholeUnit},
     worker::Job,
 };
 use crate::ir::{Facts, Query, Slot, SlotMap, Surroundings};
@@ -32,6 +31,8 @@ pub(super) fn misses(
         Err(_) if advance.effort.computed == 0 => return Ok(Vec::new()),
         Err(reason) => return Ok(vec![miss(None, reason.into())]),
     };
+    // This may read deferred snapshots, which cannot be done within a session.
+    let new = Side::new(cache, before, &advance.state);
     let session = cache.store.session()?;
     let load = |stage: Stage| {
         UnitState::load(&session, stage, previous.artifacts.stages[stage as usize].manifest, |_, _| true)
@@ -40,7 +41,7 @@ pub(super) fn misses(
         Err(error) if error.is_damage() => return Ok(vec![miss(None, NOT_STORED.into())]),
         states => states?,
     };
-    let (old, new) = (Side::new(cache, &old_before, &old_after), Side::new(cache, before, &advance.state));
+    let old = Side::new(cache, &old_before, &old_after);
     let computed: HashSet<_> = advance.computed.iter().collect();
     let names =
         before.graphs().iter().filter(|it| computed.contains(&it.symbol)).map(|it| &before.unit.symbol(it.symbol).name);
@@ -76,13 +77,7 @@ struct Side<'a> {
 impl<'a> Side<'a> {
     fn new(cache: &Cache, before: &'a UnitState, after: &UnitState) -> Side<'a> {
         let inputs = before.inputs_of(after.stage);
-        let surroundings: Arc<dyn Surroundings> = if after.stage == Stage::Optimize {
-            let (whole, _) = WholeUnit::new(before.unit.clone(), &inputs);
-            after.graphs().iter().for_each(|member| whole.publish(member));
-            Arc::new(whole)
-        } else {
-            Arc::new(Declarations::new(before.unit.clone()))
-        };
+        let surroundings = before.as_seen_by(after.stage, after.graphs());
         let keys = cache.function_keys(after.stage, &before.unit, &inputs);
         let by_name = |(input, key): (&'a Member, _)| (before.unit.symbol(input.symbol).name.as_str(), (input, key));
         Side { surroundings, inputs: inputs.into_iter().zip(keys).map(by_name).collect() }
@@ -97,17 +92,16 @@ fn reason(session: &Session, name: &str, old: &Side, new: &Side) -> Result<Strin
     let Some((&(was, old_key), &(is, key))) = old.inputs.get(name).zip(new.inputs.get(name)) else {
         return Ok("the function is new".into());
     };
-    if was.address != is.address {
+    if was.body.snapshot.address() != is.body.snapshot.address() {
         return Ok("its input changed".into());
     }
     if old_key != key {
         return Ok("it names other functions".into());
     }
     let job = Job::new(old.surroundings.clone(), was.symbol);
-    let held =
-        outcomes(session, key)?.into_iter().find(|(grounds, _)| grounds.replay(&job, &was.body.bindings).is_some());
+    let held = outcomes(session.memo(key))?.find(|(_, notes)| notes.grounds.replay(&job, &was.body.bindings).is_some());
     let (mut then, mut now) = (old.facts(was), new.facts(is));
-    let mut queries = held.iter().flat_map(|(grounds, _)| grounds.queries());
+    let mut queries = held.iter().flat_map(|(_, notes)| &notes.grounds.queries);
     let changed = queries.find(|query| then.replay(query) != now.replay(query) || then.digest() != now.digest());
     Ok(changed.map_or(NOT_STORED.into(), |query| describe(query, &now, &*new.surroundings)))
 }

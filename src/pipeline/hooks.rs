@@ -1,6 +1,6 @@
 //! The built-in hooks: systems that read a graph's events after each pass.
 
-use std::{collections::BTreeMap, fmt::Write};
+use std::{fmt::Write, ptr};
 
 use bevy_ecs::{prelude::*, system::BoxedSystem};
 
@@ -19,9 +19,9 @@ pub const STATISTICS: Hook = Hook { subscriptions: Subscriptions::REWRITES, syst
 /// Fills [`Trace`].
 pub const TRACE: Hook = Hook { subscriptions: Subscriptions::all(), system: || system(trace) };
 
-/// How often each pass has rewritten for each reason.
+/// How often each pass has rewritten for each reason. A pair may be listed more than once.
 #[derive(Resource, Clone, Debug, Default)]
-pub struct Counters(pub BTreeMap<(&'static str, Reason), u64>);
+pub struct Counters(pub Vec<(&'static str, Reason, u64)>);
 
 /// A line for each event.
 #[derive(Resource, Clone, Debug, Default)]
@@ -30,7 +30,15 @@ pub struct Trace(pub String);
 fn count(mut events: MessageReader<Event>, mut counters: ResMut<Counters>) {
     for event in events.read() {
         if let &Event::Rewrite { pass, reason } = event {
-            *counters.0.entry((pass, reason)).or_default() += 1;
+            // Comparing addresses is far quicker than comparing names.
+            match counters
+                .0
+                .iter_mut()
+                .rfind(|it| ptr::eq(it.1.rule, reason.rule) && ptr::eq(it.0, pass) && it.1.kind == reason.kind)
+            {
+                Some((.., count)) => *count += 1,
+                None => counters.0.push((pass, reason, 1)),
+            }
         }
     }
 }

@@ -6,7 +6,6 @@
 mod cache;
 mod call_graph;
 mod compiler;
-mod conduct;
 mod driver;
 mod error;
 mod experiment;
@@ -25,13 +24,14 @@ mod state;
 mod stored;
 mod summary;
 pub mod table;
+mod unit_facts;
 mod verifier;
 mod whole_unit;
 pub mod worker;
 
 pub use cache::fingerprint;
 pub use compiler::{Compiler, STACK_SIZE};
-pub use conduct::Conductor;
+pub use driver::Conductor;
 pub use error::{CompileError, isolate, report_panics_as_failures};
 pub use input::Input;
 pub use options::{OptionError, Options};

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use firn_schema::Counter;
+use firn_schema::{Counter, Digest};
 
 use super::{hooks::Counters, table::Stage};
 
@@ -32,6 +32,8 @@ pub struct Report {
     /// Each function's events in each stage, in the unit's order.
     pub trace: String,
     pub misses: Vec<Miss>,
+    /// The keys under which one unit's results were stored. A sum has none.
+    pub keys: Vec<Digest>,
 }
 
 /// Why something was computed although there is a store.
@@ -64,26 +66,35 @@ impl Report {
     }
 }
 
-/// The stored form of a hook's counters.
-pub(super) fn stored_counters(counters: Counters) -> Vec<Counter> {
-    let counters = counters.0.into_iter();
-    counters
-        .map(|((pass, why), count)| Counter {
-            pass: pass.into(),
-            rule: why.rule.into(),
-            kind: why.kind.name().into(),
-            count,
-        })
-        .collect()
+/// How often each rule fired in one function, in a form that is cheap to make and to store.
+#[derive(Clone, Debug, Default, rkyv::Archive, rkyv::Serialize, rkyv::Deserialize)]
+pub(super) struct Firings {
+    /// A line for each count: its pass, rule and kind, with tabs between.
+    names: String,
+    counts: Vec<u64>,
 }
 
-/// Adds up the counters of the same rule, and sorts them.
-pub(super) fn sum_counters<'a>(counters: impl Iterator<Item = &'a Counter>) -> Vec<Counter> {
-    let mut sums: hashbrown::HashMap<[&str; 3], u64> = hashbrown::HashMap::new();
-    counters.for_each(|it| *sums.entry([&it.pass, &it.rule, &it.kind]).or_default() += it.count);
-    let mut sums: Vec<_> = sums.into_iter().collect();
-    sums.sort_unstable();
-    sums.into_iter()
-        .map(|([pass, rule, kind], count)| Counter { pass: pass.into(), rule: rule.into(), kind: kind.into(), count })
-        .collect()
+impl Firings {
+    pub fn of(Counters(counters): &Counters) -> Firings {
+        let parts = || counters.iter().flat_map(|(pass, why, _)| [pass, "\t", why.rule, "\t", why.kind.name(), "\n"]);
+        let mut names = String::with_capacity(parts().map(str::len).sum());
+        names.extend(parts());
+        Firings { names, counts: counters.iter().map(|&(.., count)| count).collect() }
+    }
+
+    /// Adds up the counts of the same rule, and sorts them.
+    pub fn sum<'a>(all: impl Iterator<Item = &'a Firings>) -> Vec<Counter> {
+        let mut sums: hashbrown::HashMap<&str, u64> = hashbrown::HashMap::new();
+        for (line, count) in all.flat_map(|it| it.names.split_terminator('\n').zip(&it.counts)) {
+            *sums.entry(line).or_default() += count;
+        }
+        let mut sums = Vec::from_iter(sums);
+        sums.sort_unstable();
+        let counter = |(line, count): (&str, u64)| {
+            let mut names = line.splitn(3, '\t').map(String::from);
+            let [pass, rule, kind] = std::array::from_fn(|_| names.next().unwrap_or_default());
+            Counter { pass, rule, kind, count }
+        };
+        sums.into_iter().map(counter).collect()
+    }
 }

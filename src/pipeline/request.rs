@@ -41,7 +41,7 @@ impl Compiler {
             Some((store, run)) => self.compile_stored(request, until, store, run),
             None => {
                 let driver = Driver::new(self, request.options, &request.input.name, None);
-                let state = run_until(&driver, request.input, until)?;
+                let state = driver.run_until(request.input, until)?;
                 let bytes = driver.timed(until, "output", || render(&state, request))?;
                 Ok(Output { bytes, report: std::mem::take(&mut driver.report()) })
             }
@@ -51,7 +51,7 @@ impl Compiler {
 
     /// The unit after a stage, with no store.
     pub fn run_until(&self, input: &Input, options: &Options, until: Stage) -> Result<UnitState, CompileError> {
-        isolate(|| input.name.clone(), || run_until(&Driver::new(self, options, &input.name, None), input, until))
+        isolate(|| input.name.clone(), || Driver::new(self, options, &input.name, None).run_until(input, until))
     }
 
     fn compile_stored(&self, request: Request, until: Stage, store: &Store, run: &str) -> Result<Output, CompileError> {
@@ -94,14 +94,6 @@ pub fn new_run(name: &str, until: Stage) -> Run {
 pub fn new_unit(name: String, source: Source, options: &Options) -> RunUnit {
     let (settings, artifacts) = (options.settings().clone(), Artifacts::default());
     RunUnit { name, source, settings, compiler: fingerprint(), artifacts, efforts: Vec::new(), failure: None }
-}
-
-fn run_until(driver: &Driver, input: &Input, until: Stage) -> Result<UnitState, CompileError> {
-    let mut state = driver.import(input)?.state;
-    while state.stage < until {
-        state = driver.run(Stage::ALL[state.stage as usize + 1], &state)?.state;
-    }
-    Ok(state)
 }
 
 fn render(state: &UnitState, Request { input, options, emit, .. }: Request) -> Result<Vec<u8>, CompileError> {

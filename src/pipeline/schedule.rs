@@ -23,6 +23,8 @@ const PASSES_PER_SCHEDULE: usize = 8;
 pub struct Progress {
     /// The systems that read events, run after every pass.
     pub hooks: Option<Schedule>,
+    /// They read only events that name their pass, so once at the end of a stage is enough.
+    pub hooks_can_wait: bool,
     /// Checks the graph after every pass, and fails it if something is wrong.
     pub verifier: Option<BoxedSystem>,
     /// How long each pass has taken, if that is wanted.
@@ -93,7 +95,8 @@ impl StageSchedule {
         }
         let progress = world.resource_mut::<Progress>().into_inner();
         let mut agenda = progress.agenda.take().unwrap_or_default();
-        agenda.is_watched = progress.hooks.is_some() || progress.verifier.is_some();
+        agenda.is_watched = progress.hooks.is_some() && !progress.hooks_can_wait || progress.verifier.is_some();
+        let hooks_wait = progress.hooks.is_some() && !agenda.is_watched;
         agenda.is_timed = progress.timings.is_some();
         (agenda.passes, agenda.position) = (self.passes.clone(), 0);
         agenda.settled.clear();
@@ -102,6 +105,9 @@ impl StageSchedule {
         Graph::of(world, |graph| agenda.begin_next(graph, false));
         world.resource_mut::<Progress>().agenda = Some(agenda);
         self.parts.iter_mut().for_each(|part| part.run(world));
+        if hooks_wait {
+            after_pass(world);
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use firn_schema::{Code, Counter, Digest, FinishedStage, Function, Manifest, ManifestEntry, Snapshot, SymbolId, Unit};
 use firn_store::{Changes, Record, Session};
 
-use super::{reach, table::Stage};
+use super::{reach, summary::Summary, table::Stage};
 use crate::ir::{Body, verify::check_snapshot};
 
 /// A unit after a stage: all that the next one starts from.
@@ -15,6 +15,8 @@ pub struct UnitState {
     pub unit: Arc<Unit>,
     /// Where the unit is stored, if it is.
     pub unit_address: Option<Digest>,
+    /// Where all of this is stored, if it is.
+    pub manifest: Option<Digest>,
     pub functions: Functions,
     /// How often each rule fired in this stage, if that was counted.
     pub counters: Vec<Counter>,
@@ -33,18 +35,19 @@ pub enum Functions {
 pub struct Member<T = Function> {
     pub symbol: SymbolId,
     pub body: Body<T>,
-    /// Where the snapshot is stored, if it is.
-    pub address: Option<Digest>,
+    /// What it does with the unit's symbols, if that is known without reading it.
+    pub(super) summary: Option<Arc<Summary>>,
 }
 
 impl UnitState {
     /// A unit that is in no store.
     pub fn new(stage: Stage, unit: Arc<Unit>, functions: Vec<(SymbolId, Body)>) -> UnitState {
-        let members = functions.into_iter().map(|(symbol, body)| Member { symbol, body, address: None });
+        let members = functions.into_iter().map(|(symbol, body)| Member { symbol, body, summary: None });
         UnitState {
             stage,
             unit,
             unit_address: None,
+            manifest: None,
             functions: Functions::Graphs(members.collect()),
             counters: Vec::new(),
         }
@@ -71,23 +74,24 @@ impl UnitState {
             Stage::Emit => Functions::Code(load_members(session, functions)?),
             _ => Functions::Graphs(load_members(session, functions)?),
         };
-        let state = UnitState { stage, unit, unit_address: Some(address), functions, counters };
+        let state =
+            UnitState { stage, unit, unit_address: Some(address), manifest: Some(manifest), functions, counters };
         let checked = state.graphs().iter().try_for_each(|member| check_snapshot(&member.body, &state.unit));
         checked.map_err(|fault| firn_store::Error::Damaged(format!("in manifest {manifest}, {fault}")))?;
         Ok(state)
     }
 
-    /// Adds the unit's manifest to `changes`, with each snapshot that has no address yet.
-    pub(super) fn save(&mut self, changes: &mut Changes) -> FinishedStage {
+    /// Adds the unit's manifest to `changes`, and its functions' snapshots unless those `are_stored`.
+    pub(super) fn save(&mut self, changes: &mut Changes, are_stored: bool) -> FinishedStage {
         let unit =
             *self.unit_address.get_or_insert_with(|| changes.add_snapshot(Snapshot::new(&*self.unit).bytes().clone()));
-        let functions = match &mut self.functions {
-            Functions::Graphs(members) => save_members(members, changes),
-            Functions::Code(members) => save_members(members, changes),
+        let functions = match &self.functions {
+            Functions::Graphs(members) => save_members(members, changes, are_stored),
+            Functions::Code(members) => save_members(members, changes, are_stored),
         };
         let count = functions.len() as u32;
         let manifest = Snapshot::new(&Manifest { unit, functions, counters: self.counters.clone() });
-        FinishedStage { manifest: changes.add_manifest(&manifest), functions: count }
+        FinishedStage { manifest: *self.manifest.insert(changes.add_manifest(&manifest)), functions: count }
     }
 
     /// The functions as graphs. There are none after `emit`.
@@ -127,16 +131,17 @@ impl<T> Member<T> {
 
 fn load_members<T: Record>(session: &Session, entries: Vec<ManifestEntry>) -> firn_store::Result<Vec<Member<T>>> {
     let load = |ManifestEntry { symbol, snapshot, bindings }| {
-        Ok(Member { symbol, body: Body { snapshot: session.snapshot(snapshot)?, bindings }, address: Some(snapshot) })
+        Ok(Member { symbol, body: Body { snapshot: session.snapshot(snapshot)?, bindings }, summary: None })
     };
     entries.into_iter().map(load).collect()
 }
 
-fn save_members<T: Record>(members: &mut [Member<T>], changes: &mut Changes) -> Vec<ManifestEntry> {
-    let save = |Member { symbol, body, address }: &mut Member<T>| ManifestEntry {
-        symbol: *symbol,
-        snapshot: *address.get_or_insert_with(|| changes.add_snapshot(body.snapshot.bytes().clone())),
-        bindings: body.bindings.clone(),
+fn save_members<T>(members: &[Member<T>], changes: &mut Changes, are_stored: bool) -> Vec<ManifestEntry> {
+    let save = |Member { symbol, body: Body { snapshot, bindings }, .. }: &Member<T>| {
+        if !are_stored {
+            changes.add_hashed_snapshot(snapshot.address(), snapshot.bytes().clone());
+        }
+        ManifestEntry { symbol: *symbol, snapshot: snapshot.address(), bindings: bindings.clone() }
     };
-    members.iter_mut().map(save).collect()
+    members.iter().map(save).collect()
 }

@@ -104,7 +104,8 @@ impl<'a> Attempt<'a> {
         }
         self.record_progress(cancelled);
         self.cache().commit()?;
-        let report = std::mem::take(&mut *self.driver.report());
+        let keys = std::mem::take(&mut self.cache().pending().keys);
+        let report = Report { keys, ..std::mem::take(&mut *self.driver.report()) };
         Ok(Completion { unit: self.unit, object, report, cancelled })
     }
 
@@ -160,10 +161,13 @@ impl<'a> Attempt<'a> {
             let misses = explain::misses(self.assignment, self.cache(), before.as_ref(), &advance)?;
             self.driver.report().misses.extend(misses);
         }
-        let finished = self.driver.timed(stage, "store", || advance.state.save(&mut self.cache().pending().changes));
+        // Firn's own text is parsed as a whole, so its functions have no results of their own.
+        let are_stored = before.is_some() || !self.input()?.is_firn();
+        let save = || advance.state.save(&mut self.cache().pending().changes, are_stored);
+        let finished = self.driver.timed(stage, "store", save);
         let Advance { state, effort, .. } = advance;
         if state.stage == stage {
-            self.cache().pending().changes.add_memo(key, Memo::Stage(finished));
+            self.cache().pending().add_memo(key, Memo::Stage(finished));
         }
         // Firn's own text can start at a later stage, and then stands for those before it too.
         self.unit.artifacts.stages.resize(state.stage as usize + 1, finished);
@@ -197,7 +201,7 @@ impl<'a> Attempt<'a> {
         let link = || state.to_object(&self.unit.name, self.assignment.options);
         let object: Arc<[u8]> = self.driver.timed(Stage::Emit, "object", link)?.into();
         let address = self.cache().pending().changes.add_snapshot(object.clone());
-        self.cache().pending().changes.add_memo(key, Memo::Object(address));
+        self.cache().pending().add_memo(key, Memo::Object(address));
         self.unit.artifacts.object = Some(address);
         Ok(object)
     }

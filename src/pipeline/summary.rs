@@ -1,10 +1,19 @@
 //! What one function does with the symbols that it names, read off its snapshot without building a graph.
 
-use firn_schema::{ArchivedDetail, Binding, Detail, SymbolId, unarchive};
+use firn_schema::{ArchivedDetail, Detail, Function, Snapshot, unarchive};
 
-use crate::ir::{Body, Columns, Mode, Op, UsageFlags};
+use crate::ir::{Columns, Mode, Op, UsageFlags};
+
+/// All that the facts about a whole unit need of one function.
+#[derive(Clone, Debug, rkyv::Archive, rkyv::Serialize, rkyv::Deserialize)]
+pub(super) struct Summary {
+    pub params: Vec<Mode>,
+    /// Every use of a symbol slot.
+    pub mentions: Vec<(u32, Mention)>,
+}
 
 /// One use of a symbol.
+#[derive(Clone, Debug, rkyv::Archive, rkyv::Serialize, rkyv::Deserialize)]
 pub(super) enum Mention {
     /// A direct call, with the mode of each argument and its value if it is constant.
     Call(Vec<(Mode, Option<u128>)>),
@@ -13,15 +22,10 @@ pub(super) enum Mention {
     Other,
 }
 
-/// Every use of a symbol of the unit.
-pub(super) fn summarize(body: &Body) -> Vec<(SymbolId, Mention)> {
-    let columns = Columns(body.snapshot.view());
+pub(super) fn summarize(snapshot: &Snapshot<Function>) -> Summary {
+    let columns = Columns(snapshot.view());
     let mut mentions = Vec::new();
-    let mut mention = |slot: u32, mention| {
-        if let Some(&Binding::Symbol(id)) = body.bindings.symbols.get(slot as usize) {
-            mentions.push((id, mention));
-        }
-    };
+    let mut mention = |slot: u32, mention| mentions.push((slot, mention));
     for node in columns.nodes() {
         if let Some(slot) = columns.slot(node).filter(|_| columns.op(node) != Op::SYM_CONST) {
             mention(slot, Mention::Other);
@@ -36,7 +40,8 @@ pub(super) fn summarize(body: &Body) -> Vec<(SymbolId, Mention)> {
         unarchive::<Detail>(handler).slots_mut(|slot| mention(*slot, Mention::Other));
     }
     columns.0.header.personality.iter().for_each(|slot| mention(slot.to_native(), Mention::Other));
-    mentions
+    let params = columns.0.header.signature.params.iter().map(|param| unarchive(&param.mode)).collect();
+    Summary { params, mentions }
 }
 
 /// How `user` uses the address that is its input at `position`.

@@ -2,17 +2,11 @@
 
 use std::sync::{Arc, OnceLock};
 
-use firn_schema::{SymbolId, Unit, unarchive};
+use firn_schema::{SymbolId, Unit};
 use hashbrown::HashMap;
 
-use super::{
-    Member, call_graph, reach,
-    summary::{Mention, summarize},
-};
-use crate::ir::{Body, Mode, Signature, Surroundings, Usage, UsageFlags};
-
-/// Counting further would make a function's result depend on callers that no pass cares about.
-const MOST_CALLS_COUNTED: u32 = 4;
+use super::{Member, UnitState, table::Stage, unit_facts::UnitFacts};
+use crate::ir::{Body, Surroundings, Usage};
 
 /// A unit's declarations and data, which is all that most stages may ask about.
 pub(super) struct Declarations {
@@ -43,50 +37,44 @@ impl Surroundings for Declarations {
 /// The unit during `optimize`.
 pub(super) struct WholeUnit {
     declarations: Declarations,
+    facts: UnitFacts,
     /// By symbol id.
     members: Vec<Option<Versions>>,
-    usages: Vec<Option<Usage>>,
+    /// Functions are being optimized on other threads, so a body that has not been published yet will be.
+    pub is_under_way: bool,
 }
 
 /// The bodies of one function that others may see.
 struct Versions {
-    wave: usize,
     simplified: Body,
-    optimized: OnceLock<Body>,
+    /// `None` if optimizing it has failed.
+    optimized: OnceLock<Option<Body>>,
 }
 
 impl WholeUnit {
-    /// Derives the whole-unit facts from the simplified functions, and sorts their indices into waves.
-    pub fn new(unit: Arc<Unit>, functions: &[&Member]) -> (WholeUnit, Vec<Vec<usize>>) {
-        let indices: HashMap<SymbolId, usize> =
-            functions.iter().enumerate().map(|(index, it)| (it.symbol, index)).collect();
-        let mut tallies = Tally::of_data(&unit);
-        let mut callees = vec![Vec::new(); functions.len()];
-        for (caller, function) in functions.iter().enumerate() {
-            for (id, mention) in summarize(&function.body) {
-                callees[caller].extend(matches!(mention, Mention::Call(_)).then(|| indices.get(&id)).flatten());
-                tallies[id.0 as usize].count(mention);
-            }
-        }
-
-        let mut members: Vec<_> = unit.symbol_ids().map(|_| None).collect();
-        let mut waves: Vec<Vec<usize>> = Vec::new();
-        for (index, wave) in call_graph::waves(&callees).into_iter().enumerate() {
-            let Member { symbol: id, body, .. } = functions[index];
-            members[id.0 as usize] = Some(Versions { wave, simplified: body.clone(), optimized: OnceLock::new() });
-            waves.resize_with(waves.len().max(wave + 1), Vec::new);
-            waves[wave].push(index);
-        }
-        let usages = (unit.symbols.iter().zip(tallies).zip(&members)).map(|((symbol, tally), member)| {
-            let is_own = symbol.traits.linkage.is_local();
-            is_own.then(|| tally.into_usage(member.as_ref().map(|member| &member.simplified)))
-        });
-        (WholeUnit { usages: usages.collect(), declarations: Declarations::new(unit), members }, waves)
+    /// The unit with these simplified functions.
+    pub fn new(unit: Arc<Unit>, functions: &[&Member]) -> WholeUnit {
+        let facts = UnitFacts::derive(&unit, functions);
+        WholeUnit::with_facts(unit, functions, facts)
     }
 
-    /// Shows a function's optimized body to later waves.
-    pub fn publish(&self, optimized: &Member) {
-        self.member(optimized.symbol).map(|member| member.optimized.get_or_init(|| optimized.body.clone()));
+    /// The same, with the facts that have been derived from them before.
+    pub fn with_facts(unit: Arc<Unit>, functions: &[&Member], facts: UnitFacts) -> WholeUnit {
+        let mut members: Vec<_> = unit.symbol_ids().map(|_| None).collect();
+        for Member { symbol, body, .. } in functions {
+            members[symbol.0 as usize] = Some(Versions { simplified: body.clone(), optimized: OnceLock::new() });
+        }
+        WholeUnit { declarations: Declarations::new(unit), facts, members, is_under_way: false }
+    }
+
+    /// A function sees the optimized bodies of those in earlier waves.
+    pub fn wave(&self, function: SymbolId) -> u32 {
+        self.facts.waves[function.0 as usize]
+    }
+
+    /// Shows a function's optimized body to later waves, or tells them that there is none.
+    pub fn publish(&self, function: SymbolId, optimized: Option<&Body>) {
+        self.member(function).map(|member| member.optimized.get_or_init(|| optimized.cloned()));
     }
 
     fn member(&self, id: SymbolId) -> Option<&Versions> {
@@ -104,78 +92,27 @@ impl Surroundings for WholeUnit {
     }
 
     fn body(&self, caller: SymbolId, callee: SymbolId) -> Option<Body> {
-        let (caller, callee) = (self.member(caller)?, self.member(callee)?);
-        if callee.wave < caller.wave { callee.optimized.get().cloned() } else { Some(callee.simplified.clone()) }
+        let versions = self.member(caller).and(self.member(callee))?;
+        match self.wave(callee) < self.wave(caller) {
+            true if self.is_under_way => versions.optimized.wait().clone(),
+            true => versions.optimized.get()?.clone(),
+            false => Some(versions.simplified.clone()),
+        }
     }
 
     fn usage(&self, symbol: SymbolId) -> Option<Usage> {
-        self.usages[symbol.0 as usize].clone()
+        self.facts.usages[symbol.0 as usize].clone()
     }
 }
 
-/// The uses of one symbol so far.
-#[derive(Default)]
-struct Tally {
-    flags: UsageFlags,
-    mode: Option<Mode>,
-    calls: u32,
-    /// What all calls agree on. It is empty if they pass different modes.
-    arguments: Vec<(Mode, Option<u128>)>,
-}
-
-impl Tally {
-    /// By symbol id, the uses outside function bodies.
-    fn of_data(unit: &Unit) -> Vec<Tally> {
-        let mut tallies: Vec<_> = unit.symbol_ids().map(|_| Tally::default()).collect();
-        // What is in a named section can be reached from the section's start, and a group may be another unit's copy.
-        let placed =
-            unit.symbol_ids().filter(|&id| unit.symbol(id).section.is_some() || unit.symbol(id).comdat.is_some());
-        let named = unit.symbols.iter().flat_map(reach::named_by_definition);
-        for id in placed.chain(named).chain(reach::used_from_outside(unit)) {
-            tallies[id.0 as usize].count(Mention::Other);
+impl UnitState {
+    /// The unit as the next stage saw it, given what that stage made of the functions.
+    pub fn as_seen_by(&self, stage: Stage, results: &[Member]) -> Arc<dyn Surroundings> {
+        if stage != Stage::Optimize {
+            return Arc::new(Declarations::new(self.unit.clone()));
         }
-        tallies
-    }
-
-    fn count(&mut self, mention: Mention) {
-        match mention {
-            Mention::Call(arguments) => self.count_call(arguments),
-            Mention::Access(flags, mode) => {
-                self.flags |= flags;
-                if *self.mode.get_or_insert(mode) != mode {
-                    self.flags |= UsageFlags::REINTERPRETED;
-                }
-            }
-            Mention::Other => self.flags |= UsageFlags::ADDRESS_TAKEN,
-        }
-    }
-
-    fn count_call(&mut self, arguments: Vec<(Mode, Option<u128>)>) {
-        if self.calls == 0 {
-            self.arguments = arguments;
-        } else if self.arguments.iter().map(|it| it.0).eq(arguments.iter().map(|it| it.0)) {
-            self.arguments
-                .iter_mut()
-                .zip(arguments)
-                .filter(|(known, new)| *known != new)
-                .for_each(|(known, _)| known.1 = None);
-        } else {
-            self.arguments.clear();
-        }
-        self.calls = (self.calls + 1).min(MOST_CALLS_COUNTED);
-    }
-
-    fn into_usage(self, body: Option<&Body>) -> Usage {
-        let signature: Signature =
-            body.map(|body| unarchive(&body.snapshot.view().header.signature)).unwrap_or_default();
-        // Old-style C may call a function with other arguments than it takes.
-        let sees_every_argument = !self.flags.contains(UsageFlags::ADDRESS_TAKEN)
-            && signature.params.iter().map(|param| param.mode).eq(self.arguments.iter().map(|it| it.0));
-        let constant = |index: usize| if sees_every_argument { self.arguments[index].1 } else { None };
-        Usage {
-            flags: self.flags,
-            calls: self.calls,
-            constant_arguments: (0..signature.params.len()).map(constant).collect(),
-        }
+        let whole = WholeUnit::new(self.unit.clone(), &self.inputs_of(stage));
+        results.iter().for_each(|member| whole.publish(member.symbol, Some(&member.body)));
+        Arc::new(whole)
     }
 }

@@ -15,7 +15,10 @@ use super::{
     verifier::verifier,
 };
 use crate::{
-    ir::{Body, Cfg, Facts, Graph, GraphWorld, Level, Pass, Query, Registry, ScopeSlot, Slot, SlotMap, Surroundings},
+    ir::{
+        Body, Cfg, Facts, Graph, GraphWorld, Level, Pass, Query, Registry, ScopeSlot, Slot, SlotMap, Subscriptions,
+        Surroundings,
+    },
     x86,
 };
 
@@ -114,6 +117,7 @@ impl Worker {
             graphs.subscribe(hook.subscriptions);
             progress.hooks.get_or_insert_with(new_schedule).add_systems((hook.system)());
         }
+        progress.hooks_can_wait = setup.hooks.iter().all(|hook| hook.subscriptions == Subscriptions::REWRITES);
         graphs.world.insert_resource(progress);
         graphs.world.init_resource::<Counters>();
         graphs.world.init_resource::<Trace>();

@@ -103,7 +103,7 @@ pub(crate) fn surviving_part(memo: Memo, survives: impl Fn(Digest) -> bool) -> O
             outcomes.retain(|outcome| survives(outcome.output));
             (!outcomes.is_empty()).then_some(Memo::Function(outcomes))
         }
-        Memo::Stage(_) | Memo::Object(_) => named_by_memo(&memo).into_iter().all(survives).then_some(memo),
+        _ => named_by_memo(&memo).into_iter().all(survives).then_some(memo),
     }
 }
 

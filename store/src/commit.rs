@@ -84,7 +84,7 @@ pub(crate) fn named_by_memo(memo: &Memo) -> Vec<Digest> {
     match memo {
         Memo::Function(outcomes) => outcomes.iter().map(|outcome| outcome.output).collect(),
         Memo::Stage(stage) => vec![stage.manifest],
-        Memo::Object(object) => vec![*object],
+        Memo::Object(address) | Memo::Facts { manifest: address, .. } => vec![*address],
     }
 }
 
@@ -197,7 +197,7 @@ fn unless_damaged<T>(record: Result<Option<T>>) -> Result<Option<T>> {
 
 fn append_distinct(outcomes: &mut Vec<Outcome>, older: Vec<Outcome>) {
     for outcome in older {
-        if outcomes.len() < OUTCOMES_PER_KEY && outcomes.iter().all(|newer| newer.queries != outcome.queries) {
+        if outcomes.len() < OUTCOMES_PER_KEY && outcomes.iter().all(|newer| newer.notes != outcome.notes) {
             outcomes.push(outcome);
         }
     }

@@ -6,7 +6,7 @@ use firn_schema::Digest;
 
 /// The address of these bytes.
 pub fn digest(bytes: &[u8]) -> Digest {
-    shorten(blake3::hash(bytes))
+    Digest::of(bytes)
 }
 
 pub(crate) fn shorten(hash: blake3::Hash) -> Digest {
@@ -17,7 +17,7 @@ pub(crate) fn shorten(hash: blake3::Hash) -> Digest {
 ///
 /// [`Hash`] may feed it differently in another build, which is harmless: every key covers the build's fingerprint.
 #[derive(Clone, Default)]
-pub struct KeyHasher(blake3::Hasher);
+pub struct KeyHasher(Vec<u8>);
 
 impl KeyHasher {
     /// Adds a part.
@@ -28,13 +28,13 @@ impl KeyHasher {
 
     /// The key of the parts so far.
     pub fn key(&self) -> Digest {
-        shorten(self.0.finalize())
+        digest(&self.0)
     }
 }
 
 impl Hasher for KeyHasher {
     fn write(&mut self, bytes: &[u8]) {
-        self.0.update(bytes);
+        self.0.extend_from_slice(bytes);
     }
 
     fn finish(&self) -> u64 {

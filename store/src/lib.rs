@@ -4,7 +4,7 @@
 //! a short [`Session`]; between sessions the database is handed to whichever process waits for it.
 //!
 //! From the bottom up: `folder` knows the files on disk, `lock` takes turns with other processes, `table` keeps
-//! checksummed records in sled, `session` and `commit` give the records their types, and `collect`, `verify` and
+//! checksummed records in sled's `page`s, `session` and `commit` give the records their types, and `collect`, `verify` and
 //! `pack` work on whole runs.
 
 mod collect;
@@ -15,6 +15,7 @@ mod hash;
 mod key;
 mod lock;
 pub mod pack;
+mod page;
 mod session;
 mod store;
 mod table;

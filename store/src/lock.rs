@@ -14,14 +14,18 @@ use crate::error::{At, Result};
 pub(crate) struct Turn {
     lock: File,
     turnstile: File,
+    /// Whether another process had the database first.
+    pub was_awaited: bool,
 }
 
 impl Turn {
     /// Blocks until every process that came earlier has had its turn.
     pub fn wait(folder: &Path) -> Result<Turn> {
         let open = |name| File::options().create(true).append(true).open(folder.join(name)).at(folder);
-        let turn = Turn { lock: open("lock")?, turnstile: open("turnstile")? };
-        turn.turnstile.lock().and_then(|()| turn.lock.lock()).and_then(|()| turn.turnstile.unlock()).at(folder)?;
+        let mut turn = Turn { lock: open("lock")?, turnstile: open("turnstile")?, was_awaited: false };
+        turn.turnstile.lock().at(folder)?;
+        turn.was_awaited = turn.lock.try_lock().is_err();
+        turn.lock.lock().and_then(|()| turn.turnstile.unlock()).at(folder)?;
         Ok(turn)
     }
 

@@ -16,7 +16,7 @@ use tempfile::NamedTempFile;
 
 use crate::{
     Changes, Store,
-    collect::surviving_part,
+    collect::{in_stored_order, surviving_part},
     commit::named_by_memo,
     digest,
     error::{At, Error, Result},
@@ -27,6 +27,8 @@ use crate::{
 
 /// A frame ends once it holds this many bytes.
 const FRAME_SIZE: usize = 4 << 20;
+
+const RESULTS_AT_ONCE: usize = 4096;
 
 /// LZ4 cannot shrink data further than this, so a greater claim is refused before memory is set aside for it.
 const MAX_COMPRESSION: usize = 255;
@@ -136,16 +138,17 @@ impl Writer {
         Ok(())
     }
 
-    /// Adds the results that lead to the snapshots so far, so that the same build can reuse them elsewhere.
-    pub fn add_results(&mut self, store: &Store) -> Result<()> {
-        let session = store.session()?;
-        for entry in session.table().scan(key::MEMOS) {
-            let (key, location) = entry?;
-            let Some(key) = key::digest_in(&key) else { continue };
-            let memo = session.memo(key)?.and_then(|memo| surviving_part(memo, |it| self.written.contains(&it)));
-            if let Some(memo) = memo {
-                self.frame.memos.push((key, memo));
-                self.grow(location.length as usize)?;
+    /// Adds those results under these keys that lead to the snapshots so far, so that the same build can reuse them
+    /// elsewhere.
+    pub fn add_results(&mut self, store: &Store, keys: &[Digest]) -> Result<()> {
+        for keys in keys.chunks(RESULTS_AT_ONCE) {
+            let memos = store.session()?.memos(keys);
+            for (&key, memo) in keys.iter().zip(memos) {
+                if let Some(memo) = memo?.and_then(|memo| surviving_part(memo, |it| self.written.contains(&it))) {
+                    let size = Snapshot::new(&memo).size();
+                    self.frame.memos.push((key, memo));
+                    self.grow(size)?;
+                }
             }
         }
         Ok(())
@@ -191,7 +194,8 @@ impl Store {
             pack.add_run(run);
             units.into_iter().try_for_each(|unit| pack.add_unit(self, name, unit))?;
         }
-        pack.add_results(self)?;
+        let results = in_stored_order(self.session()?.table().scan(key::MEMOS).collect::<Result<_>>()?);
+        pack.add_results(self, &Vec::from_iter(results.iter().filter_map(|(key, _)| key::digest_in(key))))?;
         pack.finish()
     }
 

@@ -108,6 +108,22 @@ impl<'store> Session<'store> {
         self.record(&key::memo(key))
     }
 
+    /// What is remembered under each key. Reading them in the order of the disk visits each page once.
+    pub fn memos(&self, keys: &[Digest]) -> Vec<Result<Option<Memo>>> {
+        let mut found = Vec::new();
+        let mut memos = Vec::from_iter(keys.iter().enumerate().map(|(index, &key)| {
+            found.extend(self.table().locate(&key::memo(key))?.map(|location| (location, index)));
+            Ok(None)
+        }));
+        found.sort_unstable();
+        for (location, index) in found {
+            let key = key::memo(keys[index]);
+            let bytes = self.table().read(&key, location, &mut self.cache.borrow_mut());
+            memos[index] = bytes.and_then(|bytes| Ok(Some(decode::<Memo>(&key, bytes)?.to_record())));
+        }
+        memos
+    }
+
     /// Every run, by name.
     pub fn runs(&self) -> Result<Vec<Run>> {
         self.records(key::RUNS)

@@ -5,15 +5,18 @@ use std::{
     collections::HashSet,
     path::Path,
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard,
+        Arc, Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard, TryLockError,
+        atomic::{AtomicBool, Ordering::Relaxed},
         mpsc::{self, RecvTimeoutError},
     },
     thread::{self, JoinHandle},
     time::{Duration, Instant},
 };
 
+use firn_schema::{Digest, Snapshot};
+
 use crate::{
-    Session,
+    Record, Session,
     error::{At, Result},
     folder::Folder,
     key::Key,
@@ -21,7 +24,8 @@ use crate::{
     table::Table,
 };
 
-const POLL_INTERVAL: Duration = Duration::from_millis(5);
+/// How often the keeper looks for a waiting process: before it has met one, and after.
+const POLL_INTERVALS: [Duration; 2] = [Duration::from_millis(25), Duration::from_millis(5)];
 const FLUSH_INTERVAL: Duration = Duration::from_secs(1);
 
 /// A store on disk, to be shared by all threads of a process.
@@ -39,6 +43,8 @@ pub(crate) struct Shared {
     writing: Mutex<()>,
     /// Records that could not be read. The next commit that has them writes them again.
     unreadable: Mutex<HashSet<Key>>,
+    /// Another process has been seen to use the store.
+    is_contended: AtomicBool,
 }
 
 /// The time for which this process has the database open.
@@ -66,6 +72,7 @@ impl Store {
             tenure: RwLock::default(),
             writing: Mutex::default(),
             unreadable: Mutex::default(),
+            is_contended: AtomicBool::new(false),
         });
         let (stop, stopped) = mpsc::channel();
         let kept = shared.clone();
@@ -81,16 +88,27 @@ impl Store {
     /// Waits for this process's turn. Other processes wait as long as the session lives, and a thread must not have
     /// two at once.
     pub fn session(&self) -> Result<Session<'_>> {
-        let tenure = self.shared.read();
-        if tenure.is_some() {
-            return Ok(Session::new(&self.shared, tenure));
-        }
-        drop(tenure);
-        let mut tenure = self.shared.write();
-        if tenure.is_none() {
-            *tenure = Some(Tenure::begin(&self.shared.folder)?);
-        }
-        Ok(Session::new(&self.shared, RwLockWriteGuard::downgrade(tenure)))
+        self.shared.session()
+    }
+
+    /// A stored snapshot that is read only if its contents are needed, by a thread that has no session. If that
+    /// fails, the thread unwinds with the [`Error`](crate::Error) as its payload.
+    pub fn deferred_snapshot<T: Record + 'static>(&self, address: Digest, size: usize) -> Snapshot<T> {
+        let shared = self.shared.clone();
+        Snapshot::deferred(address, size, move || {
+            let snapshot = shared.session().and_then(|session| session.snapshot(address));
+            snapshot.unwrap_or_else(|error| std::panic::resume_unwind(Box::new(error)))
+        })
+    }
+
+    /// Whether this process has had to take turns with another, so that each session may mean a wait.
+    pub fn is_contended(&self) -> bool {
+        self.shared.is_contended.load(Relaxed)
+    }
+
+    /// Whether a commit would now have to wait for another, or for a flush.
+    pub fn is_busy(&self) -> bool {
+        matches!(self.shared.writing.try_lock(), Err(TryLockError::WouldBlock))
     }
 
     /// A session, if that takes no waiting for another process.
@@ -127,6 +145,20 @@ impl Drop for Store {
 }
 
 impl Shared {
+    fn session(&self) -> Result<Session<'_>> {
+        let tenure = self.read();
+        if tenure.is_some() {
+            return Ok(Session::new(self, tenure));
+        }
+        drop(tenure);
+        let mut tenure = self.write();
+        if tenure.is_none() {
+            let begun = tenure.insert(Tenure::begin(&self.folder)?);
+            self.is_contended.fetch_or(begun.turn.was_awaited, Relaxed);
+        }
+        Ok(Session::new(self, RwLockWriteGuard::downgrade(tenure)))
+    }
+
     fn read(&self) -> RwLockReadGuard<'_, Option<Tenure>> {
         self.tenure.read().unwrap_or_else(PoisonError::into_inner)
     }
@@ -146,11 +178,13 @@ impl Shared {
     /// The keeper thread. Sled repeats a failure to flush at its next write, where there is a caller to tell.
     fn keep(&self, stopped: &mpsc::Receiver<()>) {
         let mut flushed = Instant::now();
-        while stopped.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+        let interval = || POLL_INTERVALS[usize::from(self.is_contended.load(Relaxed))];
+        while stopped.recv_timeout(interval()) == Err(RecvTimeoutError::Timeout) {
             let guard = self.read();
             let Some(tenure) = &*guard else { continue };
             if Instant::now() >= tenure.keep_until && tenure.turn.is_wanted() {
                 drop(guard);
+                self.is_contended.store(true, Relaxed);
                 let mut tenure = self.write();
                 tenure.take().map(Tenure::end);
             } else if flushed.elapsed() >= FLUSH_INTERVAL {

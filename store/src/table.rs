@@ -18,10 +18,8 @@ use crate::{
     error::{At, Error, Result},
     folder,
     key::{self, Key},
+    page::{Codec, PAGE_SIZE},
 };
-
-/// Small enough that even a whole leaf of pages stays in sled's log. What it keeps elsewhere is never synced.
-const PAGE_SIZE: usize = 16 << 10;
 
 /// Sled writes both halves of a leaf again when it splits, which would triple the bytes of pages on disk. So pages are
 /// first inserted empty, this far ahead, and by the time that they are filled their leaf has split for good.
@@ -48,7 +46,7 @@ pub(crate) struct Table {
 #[derive(Default)]
 pub(crate) struct PageCache {
     number: Option<u64>,
-    bytes: Vec<u8>,
+    codec: Codec,
 }
 
 /// Where a record is.
@@ -63,7 +61,7 @@ pub(crate) struct Location {
 
 /// Records that are ready to be written. Preparing them needs no turn at the database.
 pub(crate) struct Pages {
-    compressed: Vec<Vec<u8>>,
+    compressed: Vec<sled::IVec>,
     records: Vec<(Key, Location)>,
 }
 
@@ -110,7 +108,8 @@ impl Table {
     }
 
     pub fn read(&self, key: &[u8], location: Location, cache: &mut PageCache) -> Result<Arc<[u8]>> {
-        let mut record = Vec::new();
+        // The length may be damaged, and is no ground for setting much aside.
+        let mut record = Vec::with_capacity((location.length as usize).min(64 * PAGE_SIZE));
         while record.len() < location.length as usize {
             let position = location.start.saturating_add(record.len() as u64);
             let page = self.page(position / PAGE_SIZE as u64, cache)?;
@@ -127,12 +126,12 @@ impl Table {
             let Some(compressed) = guarded(&self.path, || self.page_tree.get(number.to_be_bytes()))? else {
                 return Ok(None);
             };
-            cache.bytes.resize(PAGE_SIZE, 0);
-            let Ok(length) = lz4_flex::decompress_into(&compressed, &mut cache.bytes) else { return Ok(None) };
-            cache.bytes.truncate(length);
+            if !cache.codec.decompress(&compressed) {
+                return Ok(None);
+            }
             cache.number = Some(number);
         }
-        Ok(Some(&cache.bytes))
+        Ok(Some(cache.codec.page()))
     }
 
     /// Writes the pages and then the keys, in order. Sled recovers a prefix of its log, so whatever survives a kill
@@ -142,7 +141,7 @@ impl Table {
             return Ok(());
         }
         let index_bytes = pages.records.iter().map(|(key, _)| 8 * (key.len() + size_of::<Location>()));
-        let bytes: usize = pages.compressed.iter().map(Vec::len).chain(index_bytes).sum();
+        let bytes: usize = pages.compressed.iter().map(|page| page.len()).chain(index_bytes).sum();
         folder::check_space_to_write(&self.path, bytes as u64)?;
         let first = self.pages.load(SeqCst);
         guarded(&self.path, || {
@@ -194,6 +193,7 @@ impl Pages {
     pub fn new<R: AsRef<[u8]>>(records: impl IntoIterator<Item = (Key, R)>) -> Pages {
         let mut pages = Pages { compressed: Vec::new(), records: Vec::new() };
         let mut page = Vec::with_capacity(PAGE_SIZE);
+        let mut codec = Codec::default();
         for (key, record) in records {
             let mut rest = record.as_ref();
             let start = (pages.compressed.len() * PAGE_SIZE + page.len()) as u64;
@@ -201,14 +201,14 @@ impl Pages {
             pages.records.push((key, location));
             while let Some((head, tail)) = rest.split_at_checked(PAGE_SIZE - page.len()) {
                 page.extend_from_slice(head);
-                pages.compressed.push(lz4_flex::compress(&page));
+                pages.compressed.push(codec.compress(&page).into());
                 page.clear();
                 rest = tail;
             }
             page.extend_from_slice(rest);
         }
         if !page.is_empty() {
-            pages.compressed.push(lz4_flex::compress(&page));
+            pages.compressed.push(codec.compress(&page).into());
         }
         pages
     }

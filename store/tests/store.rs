@@ -24,7 +24,7 @@ fn add_unit(changes: &mut Changes, run: &str, seed: u64) {
     let stages = (1..=2).map(|stage| {
         let functions = (0..20).map(|index| {
             let snapshot = changes.add_snapshot(noise(seed << 16 | stage << 8 | index, 3000));
-            let outcome = Outcome { output: snapshot, queries: Vec::new(), counters: Vec::new() };
+            let outcome = Outcome { output: snapshot, notes: Vec::new() };
             changes.add_memo(digest(&snapshot.0), Memo::Function(vec![outcome]));
             ManifestEntry { symbol: SymbolId(index as u32), snapshot, bindings: Bindings::default() }
         });
@@ -122,12 +122,12 @@ fn a_key_keeps_its_newest_outcomes() {
     for answer in (0..10).chain([5]) {
         let mut changes = Changes::default();
         let output = changes.add_snapshot(noise(0, 10));
-        let outcome = Outcome { output, queries: vec![answer], counters: Vec::new() };
+        let outcome = Outcome { output, notes: vec![answer] };
         changes.add_memo(digest(b"key"), Memo::Function(vec![outcome]));
         session.commit(changes).unwrap();
     }
     let Some(Memo::Function(outcomes)) = session.memo(digest(b"key")).unwrap() else { panic!("no outcomes") };
-    assert_eq!(outcomes.iter().map(|outcome| outcome.queries[0]).collect::<Vec<_>>(), [5, 9, 8, 7, 6, 4, 3, 2]);
+    assert_eq!(outcomes.iter().map(|outcome| outcome.notes[0]).collect::<Vec<_>>(), [5, 9, 8, 7, 6, 4, 3, 2]);
 }
 
 #[test]

@@ -9,9 +9,8 @@ use std::{
 
 use serde_json::Value;
 
-use crate::support::{Scratch, repository};
+use crate::support::{Scratch, binaries, repository};
 
-pub const FIRN: &str = env!("CARGO_BIN_EXE_firn");
 pub const PROGRAMS: [&str; 5] = ["calculator", "mandelbrot", "queens", "sieve", "words"];
 pub const STAGES: [&str; 7] = ["import", "simplify", "optimize", "lower", "select", "allocate", "emit"];
 
@@ -56,7 +55,7 @@ impl Scratch {
 
     /// Starts `firn` here without waiting for it.
     pub fn start(&self, arguments: &str) -> Child {
-        let mut command = Command::new(FIRN);
+        let mut command = Command::new(binaries().join("firn"));
         command.args(arguments.split(' ')).current_dir(self.path("")).env_remove("FIRN_STORE");
         command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap()
     }

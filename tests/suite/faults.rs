@@ -1,6 +1,6 @@
 //! Kills, full disks, damage and company: after each, resuming gives the objects of an undisturbed run.
 //!
-//! `FIRN_FAULT_ROUNDS` asks for more kills and more damaged stores.
+//! `FIRN_FAULT_ROUNDS` asks for more kills and more damaged stores, and `FIRN_FAULT_CORPUS` adds a folder of units.
 
 use std::{
     fs,
@@ -28,6 +28,7 @@ fn random(seeds: [u64; 2], limit: usize) -> usize {
 fn undisturbed() -> (Scratch, Duration) {
     let scratch = examples();
     (0..6).for_each(|seed| scratch.write(&format!("corpus/more/{seed}.ll"), distinct_functions(seed, 8)));
+    scratch.run(r#"test -z "${FIRN_FAULT_CORPUS:-}" || cp -rL "$FIRN_FAULT_CORPUS" corpus/added"#);
     let start = Instant::now();
     scratch.run("firn batch corpus --store undisturbed --out expected");
     (scratch, start.elapsed())
@@ -105,15 +106,20 @@ fn damage_is_never_a_wrong_object() {
         scratch.run("rm -rf .firn out; cp -r undisturbed .firn");
         // Half of the stores have been opened since they were written, so that sled no longer reads all of its log.
         scratch.run(["true", "firn runs"][round as usize % 2]);
-        let mut bytes = fs::read(scratch.path(".firn/db/db")).unwrap();
+        // Every fourth blow falls on one of the small files beside the log.
+        let others = Vec::from_iter(scratch.files(".firn/db").into_keys().filter(|name| name != "db"));
+        let name = if round % 4 == 3 { &others[random([round, 4], others.len())] } else { "db" };
+        let file = format!(".firn/db/{name}");
+        let mut bytes = fs::read(scratch.path(&file)).unwrap();
         let used = bytes.iter().rposition(|&byte| byte != 0).unwrap();
-        let at = random([round, 1], used);
-        match random([round, 2], 4) {
+        let at = random([round, 1], used + 1);
+        match random([round, 2], 5) {
             0 => bytes.truncate(at),
             1 => bytes.iter_mut().skip(at).take(4096).for_each(|byte| *byte = 0),
+            2 => bytes.iter_mut().skip(at).take(64).for_each(|byte| *byte = 0xff),
             _ => bytes[at] ^= 1 << random([round, 3], 8),
         }
-        scratch.write(".firn/db/db", bytes);
+        scratch.write(&file, bytes);
 
         let careless = scratch.shell("firn batch corpus --out out");
         match careless.status.code() {
@@ -121,7 +127,9 @@ fn damage_is_never_a_wrong_object() {
             Some(1) => assert_contains(&text(&careless.stderr), "firn store verify --repair"),
             _ => panic!("round {round}: {}", describe(&careless)),
         }
-        scratch.run("firn store verify --repair; firn store verify; rm -rf out; firn batch corpus --out out");
+        scratch.run(&format!(
+            "firn store verify --repair; firn store verify; rm -rf out; firn batch corpus --out out # round {round}"
+        ));
         assert_eq!(scratch.files("out"), scratch.files("expected"), "round {round}");
     }
 }

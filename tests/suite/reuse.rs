@@ -36,7 +36,7 @@ fn renumbered_strings_types_and_lines_touch_no_other_function() {
     let edit = "struct { long z; } other;\n\nvoid first(void) { puts(\"zero\"); other.z = 1; puts(\"one\"); }";
     for flags in ["", "-g"] {
         let (counts, explanation) = after_edit(flags, "void first(void) { puts(\"one\"); }", edit);
-        assert_eq!(counts[1..], [1; 6], "{explanation}");
+        assert_eq!(counts, [1; 7], "{explanation}");
         assert_contains(&explanation, "its input changed");
     }
 }
@@ -66,7 +66,111 @@ fn a_changed_declaration_reaches_the_code_that_depends_on_it() {
 fn an_edit_that_changes_no_graph_stops_after_import() {
     let scratch = Scratch::with(&[("corpus/a.ll", &distinct_functions(0, 3))]);
     scratch.run("firn batch corpus; echo '; a remark' >>corpus/a.ll");
+    assert_eq!(computed(&scratch.json("firn batch corpus --json")), [0; 7]);
+    scratch.run("sed -i 's/%sum/%total/' corpus/a.ll");
     assert_eq!(computed(&scratch.json("firn batch corpus --json")), [3, 0, 0, 0, 0, 0, 0]);
+}
+
+/// Each function but the last reads one kind of thing outside its own text.
+const READERS: &str = r#"
+target datalayout = "e-m:e-i64:64-i128:128-n8:16:32:64"
+%inner = type { i16, i16 }
+%outer = type { %inner, i32 }
+%a = type { i8 }
+%b = type { i8 }
+@one = global i32 0
+@two = global i32 0
+@table = constant i32 77
+declare void @elsewhere() #1
+define ptr @of_type(ptr %p) { %q = getelementptr %outer, ptr %p, i32 0, i32 1  ret ptr %q }
+define i32 @of_group(i32 %x) #0 { %y = call i32 @llvm.ctpop.i32(i32 %x)  ret i32 %y }
+define i32 @of_callee() { call void @elsewhere()  ret i32 5 }
+define i32 @of_contents() { %x = load i32, ptr @table  ret i32 %x }
+define i32 @of_symbols() { store i32 1, ptr @one  store i32 2, ptr @two  %x = load i32, ptr @one  ret i32 %x }
+define i32 @of_alias_class(ptr %p, ptr %q) {
+  store i32 1, ptr %p, !tbaa !3  store i32 2, ptr %q, !tbaa !4  %x = load i32, ptr %p, !tbaa !3  ret i32 %x
+}
+define i32 @of_weights(i1 %c) { br i1 %c, label %y, label %n, !prof !6
+y: call void asm sideeffect "nop", ""()  ret i32 1
+n: ret i32 2 }
+define i32 @of_namesakes(i1 %c) { br i1 %c, label %a, label %b
+a: ret i32 3
+b: ret i32 4 }
+define i32 @of_lines(i32 %x) !dbg !10 { %y = mul i32 %x, %x, !dbg !11  ret i32 %y, !dbg !12 }
+define i32 @bystander(i32 %x) { ret i32 %x }
+attributes #0 = { "target-features"="+popcnt" }
+attributes #1 = { nounwind }
+!llvm.dbg.cu = !{!8}
+!llvm.module.flags = !{!7}
+!0 = !{!"root"}
+!1 = !{!"int", !0, i64 0}
+!2 = !{!"other", !0, i64 0}
+!3 = !{!1, !1, i64 0}
+!4 = !{!2, !2, i64 0}
+!6 = !{!"branch_weights", i32 1, i32 1000}
+!7 = !{i32 8, !"cf-protection-branch", i32 0}
+!8 = distinct !DICompileUnit(language: DW_LANG_C11, file: !9, emissionKind: FullDebug)
+!9 = !DIFile(filename: "unit.c", directory: "/")
+!10 = distinct !DISubprogram(name: "of_lines", scope: !9, file: !9, line: 20, unit: !8)
+!11 = !DILocation(line: 21, column: 3, scope: !10)
+!12 = !DILocation(line: 22, column: 3, scope: !10)
+"#;
+
+#[test]
+fn a_function_is_imported_again_exactly_when_something_that_it_reads_changes() {
+    let scratch = Scratch::with(&[("unit.ll", READERS)]);
+    scratch.run("firn batch unit.ll --out before");
+    let edits = [
+        ("{ i16, i16 }", "{ i64, i16 }", 1),
+        ("+popcnt", "+sse2", 1),
+        ("{ nounwind }", "{ noreturn }", 1),
+        ("constant i32 77", "constant i32 78", 1),
+        ("store i32 2, ptr @two", "store i32 2, ptr @one", 1),
+        ("!\"other\"", "!\"int\"", 1),
+        ("i32 1, i32 1000", "i32 1000, i32 1", 1),
+        ("label %a, label %b", "label %b, label %a", 1),
+        ("line: 21", "line: 23", 1),
+        ("branch\", i32 0", "branch\", i32 1", 10),
+        // These change the object, and no graph.
+        ("line: 2", "line: 12", 0),
+        ("@two", "@three", 0),
+    ];
+    for (old, new, imported) in edits {
+        scratch.write("unit.ll", READERS.replace(old, new));
+        assert_eq!(computed(&scratch.json("firn batch unit.ll --out after --json"))[0], imported, "{new}");
+        scratch.run("firn compile unit.ll; cmp unit.o after/unit.o; if cmp -s unit.o before/unit.o; then exit 1; fi");
+    }
+    let renumbered =
+        READERS.replace("%outer", "%outer.1").replace("!3", "!33").replace("#0", "#5").replace("!11", "!44");
+    scratch.write("unit.ll", renumbered);
+    assert_eq!(computed(&scratch.json("firn batch unit.ll --json")), [0; 7]);
+}
+
+#[test]
+fn whole_unit_facts_are_stored() {
+    let scratch = Scratch::with(&[("unit.c", PROGRAM)]);
+    let derives =
+        |options| scratch.run(&format!("firn batch unit.c --time-passes {options} 2>&1")).contains("whole-unit");
+    assert_eq!([derives(""), derives("--disable inline")], [true, false]);
+}
+
+#[test]
+fn a_damaged_snapshot_that_is_needed_only_late_is_made_again() {
+    let scratch = Scratch::with(&[("unit.c", PROGRAM)]);
+    scratch.run("firn batch unit.c; firn runs; cp -r .firn sound");
+    scratch.write("unit.c", PROGRAM.replace("3 * x", "5 * x"));
+    scratch.run("firn compile unit.c");
+    let sound = std::fs::read(scratch.path("sound/db/db")).unwrap();
+    let used = sound.iter().rposition(|&byte| byte != 0).unwrap();
+    for sixth in 1..6 {
+        let mut bytes = sound.clone();
+        bytes[used * sixth / 6] ^= 1;
+        scratch.run("rm -rf .firn out; cp -r sound .firn");
+        scratch.write(".firn/db/db", bytes);
+        let batch = "firn batch unit.c --out out 2>error";
+        scratch.run(&format!("{batch} || {{ grep -e --repair error; firn store verify --repair; {batch}; }}"));
+        scratch.run("cmp unit.o out/unit.o");
+    }
 }
 
 #[test]
@@ -87,7 +191,7 @@ fn labels_are_renumbered_when_another_function_mentions_them_in_a_new_order() {
 fn equal_functions_in_different_units_are_compiled_once() {
     let shared = distinct_functions(0, 4);
     let scratch = Scratch::with(&[("corpus/a.ll", &shared), ("corpus/b.ll", &(distinct_functions(1, 1) + &shared))]);
-    assert_eq!(computed(&scratch.json("firn batch corpus -j1 --json")), [9, 5, 5, 5, 5, 5, 5]);
+    assert_eq!(computed(&scratch.json("firn batch corpus -j1 --json")), [5; 7]);
 }
 
 #[test]

@@ -10,6 +10,11 @@ use tempfile::TempDir;
 
 pub const FIRN_CC: &str = env!("CARGO_BIN_EXE_firn-cc");
 
+/// The folder that holds `firn` and `firn-cc`. `FIRN_BINARIES` names another build's.
+pub fn binaries() -> PathBuf {
+    std::env::var_os("FIRN_BINARIES").map_or_else(|| Path::new(FIRN_CC).parent().unwrap().into(), PathBuf::from)
+}
+
 /// A path below the repository's root.
 pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
@@ -43,8 +48,7 @@ impl Scratch {
     /// Runs a shell script here, with `firn` and `firn-cc` on PATH.
     pub fn shell(&self, script: &str) -> Output {
         let inherited = std::env::var_os("PATH").unwrap_or_default();
-        let binaries = Path::new(FIRN_CC).parent().unwrap().to_owned();
-        let path = std::env::join_paths([binaries].into_iter().chain(std::env::split_paths(&inherited))).unwrap();
+        let path = std::env::join_paths([binaries()].into_iter().chain(std::env::split_paths(&inherited))).unwrap();
         let mut command = Command::new("sh");
         command.args(["-ec", script]).current_dir(&self.0).env("PATH", path).env("LC_ALL", "C");
         command.env_remove("FIRN_STORE").env_remove("RUST_BACKTRACE").output().unwrap()

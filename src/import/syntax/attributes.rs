@@ -12,7 +12,7 @@ use crate::import::{
 };
 
 /// Which functions get a stack canary.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum StackProtection {
     #[default]
     None,
@@ -23,7 +23,7 @@ pub enum StackProtection {
     Always,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Hash)]
 pub struct FunctionAttributes {
     pub flags: Attributes,
     pub features: TargetFeatures,

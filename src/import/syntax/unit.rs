@@ -15,9 +15,9 @@ use crate::import::{
 /// What the top level declares for function bodies to use.
 #[derive(Default)]
 pub struct Declarations {
-    pub(super) types: TypeTable,
-    pub(super) named_types: HashMap<u32, Option<Type>>,
-    pub(super) attribute_groups: HashMap<u64, FunctionAttributes>,
+    pub types: TypeTable,
+    pub named_types: HashMap<u32, Option<Type>>,
+    pub attribute_groups: HashMap<u64, FunctionAttributes>,
     /// Where each symbol is written.
     pub spans: Vec<Span>,
 }
