@@ -95,6 +95,8 @@ bitflags::bitflags! {
         const STACK_PROTECTOR = 1 << 24;
         /// Indirect branches land on `endbr64`.
         const BRANCH_PROTECTION = 1 << 25;
+        /// The passes that finish optimizing it have been put off, since it is likely to be inlined and dropped.
+        const UNFINISHED = 1 << 29;
         /// On a call: inlining has copied it, so the unit has more calls of its callee than were counted.
         const COPIED = 1 << 30;
     }

@@ -7,7 +7,7 @@ use super::{
     effects::{call_attributes, effects_backwards},
     loops::{LoopIndex, Loops},
 };
-use crate::ir::{Attributes, BlockIndex, Cfg, Expectation, Graph, Index, Lists, Mode, NodeId, Op, Placement, Relation};
+use crate::ir::{Attributes, BlockIndex, Cfg, Expectation, Graph, Index, Lists, Mode, NodeId, Op, Relation};
 
 /// How often a loop's header runs each time that the loop is entered.
 const TRIPS: f32 = 10.0;
@@ -29,11 +29,15 @@ pub struct Frequencies {
 }
 
 impl Frequencies {
-    /// Estimates a graph's frequencies. With machine ops it can go by loops alone.
+    /// Estimates a graph's frequencies.
     pub fn new(graph: &Graph, cfg: &Cfg, loops: &Loops) -> Frequencies {
         let cold = cold_blocks(graph, cfg);
-        let mut probabilities = Lists::default();
+        let mut probabilities = Lists::with_capacity(cfg.blocks().len(), 2 * cfg.blocks().len());
         for block in cfg.indices() {
+            if cfg.successors(block).len() == 1 {
+                probabilities.push([1.0]);
+                continue;
+            }
             let mut weights = source_weights(graph, cfg, block);
             for (weight, &target) in weights.iter_mut().zip(cfg.successors(block)) {
                 if cold[target.index()] {
@@ -75,8 +79,7 @@ fn cold_blocks(graph: &Graph, cfg: &Cfg) -> Vec<bool> {
 
 fn has_cold_call(graph: &Graph, block: NodeId) -> bool {
     let is_cold = |call| call_attributes(graph, call).intersects(Attributes::COLD | Attributes::NO_RETURN);
-    graph.placement() != Placement::Scheduled
-        && effects_backwards(graph, block).any(|effect| graph.op(effect) == Op::CALL && is_cold(effect))
+    effects_backwards(graph, block).any(|effect| graph.op(effect) == Op::CALL && is_cold(effect))
 }
 
 /// What a block's terminator says about its edges.

@@ -8,7 +8,7 @@ use bevy_ecs::{
 };
 
 use super::frequency::Frequencies;
-use crate::ir::{BlockIndex, Cfg, Graph, Index, Lists, Pass, State, Table, system, verify::Claim};
+use crate::ir::{BlockIndex, Cfg, Graph, Index, Lists, Pass, Placement, State, Table, system, verify::Claim};
 
 /// Keeps [`Loops`] and [`Frequencies`] current.
 pub const LOOP_INFO: Pass = Pass::new("loop-info", "Finds loops and estimates block frequencies", || system(loop_info))
@@ -26,7 +26,10 @@ fn is_current(graph: Graph, loops: Res<Loops>) -> bool {
 
 fn loop_info(graph: Graph, cfg: Res<Cfg>, mut loops: ResMut<Loops>, mut frequencies: ResMut<Frequencies>) {
     *loops = Loops::new(&cfg);
-    *frequencies = Frequencies::new(&graph, &cfg, &loops);
+    // Selection has left the frequencies on the blocks.
+    if graph.placement() != Placement::Scheduled {
+        *frequencies = Frequencies::new(&graph, &cfg, &loops);
+    }
 }
 
 /// A loop's position in a preorder of the tree: the loops within it follow it.

@@ -41,9 +41,9 @@ impl Outs {
     /// The def-use edges of a graph.
     pub fn new(graph: &Graph, cfg: &Cfg) -> Outs {
         let live = graph.live_nodes(cfg);
-        let mut edges = Vec::with_capacity(2 * live.len());
+        let mut edges = Vec::with_capacity(3 * live.len());
         for &user in live.iter().filter(|&&user| graph.mode(user) != Mode::None) {
-            edges.extend(graph.inputs(user).map(|input| (input, user)));
+            graph.inputs(user).for_each(|input| edges.push((input, user)));
         }
         Outs { users: Lists::group(graph.id_count(), edges.iter().copied()), live }
     }

@@ -20,6 +20,7 @@ pub struct Flow {
     /// Each block's place in that order.
     places: Vec<Option<BlockIndex>>,
     predecessors: Lists<BlockIndex, BlockIndex>,
+    dominators: Dominators,
     /// For each block, the moves at its end. Most functions have few.
     moves: Vec<Vec<Move>>,
 }
@@ -37,11 +38,10 @@ impl Flow {
         let dominators =
             Dominators::of(order.len(), BlockIndex::ENTRY, |block| &successors[block], |block| &predecessors[block]);
 
-        let flow = Flow { order, places, predecessors, moves: vec![Vec::new(); body.blocks.len()] };
+        let flow = Flow { order, places, predecessors, dominators, moves: vec![Vec::new(); body.blocks.len()] };
         let mut checker = Checker {
             body,
             text,
-            dominators,
             available: vec![None; body.locals.len()],
             stamps: vec![0; body.blocks.len()],
             stamp: 0,
@@ -54,6 +54,11 @@ impl Flow {
     /// The number of edges into a block from reachable ones.
     pub fn edges_into(&self, block: BlockNumber) -> usize {
         self.places[block as usize].map_or(0, |place| self.predecessors[place].len())
+    }
+
+    /// A reachable block's immediate dominator.
+    pub fn dominator(&self, block: BlockNumber) -> Option<BlockNumber> {
+        Some(self.order[self.dominators.parent(self.places[block as usize]?)?.0 as usize])
     }
 
     pub fn moves(&self, block: BlockNumber) -> &[Move] {
@@ -90,7 +95,6 @@ struct Checker<'b> {
     body: &'b Body,
     text: &'b [u8],
     flow: Flow,
-    dominators: Dominators,
     /// For each value, the block whose subtree may use it.
     available: Vec<Option<BlockIndex>>,
     /// Marks sets of blocks, each with a new stamp.
@@ -130,7 +134,9 @@ impl Checker<'_> {
             return Some(place);
         }
         let is_only_way_in = |&normal: &BlockIndex| {
-            self.flow.predecessors[normal].iter().all(|&from| from == place || self.dominators.dominates(normal, from))
+            self.flow.predecessors[normal]
+                .iter()
+                .all(|&from| from == place || self.flow.dominators.dominates(normal, from))
         };
         let normal = self.flow.places[self.body.successors(block)[0] as usize];
         normal.filter(|&normal| normal > place).filter(is_only_way_in)
@@ -140,7 +146,7 @@ impl Checker<'_> {
     fn check_use(&self, operand: Operand, place: BlockIndex, span: Span) -> Result<()> {
         let Value::Local(local) = operand.value else { return Ok(()) };
         match self.available[local.0 as usize] {
-            Some(above) if above == place || self.dominators.dominates(above, place) => Ok(()),
+            Some(above) if above == place || self.flow.dominators.dominates(above, place) => Ok(()),
             _ => Err(Fault::new(span, format!("{} is not defined on every path to this use", self.name(local)))),
         }
     }

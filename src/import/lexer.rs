@@ -77,6 +77,30 @@ impl<'t> Lexer<'t> {
 
     pub fn next_token(&mut self) -> Token {
         let text = self.text;
+        let start = self.position + usize::from(text.get(self.position) == Some(&b' '));
+        // Nearly every token is a comma, or a plain name that follows at most one space and is no label.
+        let kind = match text.get(start) {
+            Some(b'%') => TokenKind::Local,
+            Some(b'a'..=b'z') => TokenKind::Word,
+            Some(b'!') => TokenKind::Metadata,
+            Some(b'0'..=b'9') => TokenKind::Number,
+            Some(&mark @ (b',' | b'=' | b'(' | b')')) => {
+                self.position = start + 1;
+                return Token { kind: TokenKind::Punctuation(mark), span: Span::new(start, start + 1) };
+            }
+            _ => return self.any_token(),
+        };
+        let end = end_of_name(text, start + 1);
+        if let Some(b'"' | b':' | b'+') = text.get(end) {
+            return self.any_token();
+        }
+        self.position = end;
+        Token { kind, span: Span::new(start, end) }
+    }
+
+    #[inline(never)]
+    fn any_token(&mut self) -> Token {
+        let text = self.text;
         let mut start = self.position;
         while start < text.len() {
             match text[start] {
@@ -87,7 +111,7 @@ impl<'t> Lexer<'t> {
         }
         self.position = start;
         let kind = if start < text.len() { self.scan(text[start]) } else { TokenKind::End };
-        Token { kind, span: Span { start: start as u32, end: self.position as u32 } }
+        Token { kind, span: Span::new(start, self.position) }
     }
 
     #[inline]
@@ -132,11 +156,7 @@ impl<'t> Lexer<'t> {
 
     #[inline]
     fn skip_name(&mut self) {
-        let mut position = self.position;
-        while position < self.text.len() && IS_NAME_BYTE[self.text[position] as usize] {
-            position += 1;
-        }
-        self.position = position;
+        self.position = end_of_name(self.text, self.position);
     }
 
     #[inline]
@@ -191,6 +211,14 @@ impl<'t> Lexer<'t> {
     pub fn number(&self, token: Token) -> Option<u64> {
         decimal(self.quoted_name(token))
     }
+}
+
+#[inline(always)]
+fn end_of_name(text: &[u8], mut position: usize) -> usize {
+    while position < text.len() && IS_NAME_BYTE[text[position] as usize] {
+        position += 1;
+    }
+    position
 }
 
 /// The position of the line break that ends the line around `position`.

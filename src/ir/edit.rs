@@ -5,7 +5,7 @@ use firn_schema::Origin;
 use super::{
     Attr, Cursor, Detail, DetailId, Event, Graph, Header, Index, Mode, NewNode, NodeFlags, NodeId, Op, OpFlags,
     OriginId, Placement, Rank, Register, RewriteKind, Schedule, State, Subscriptions,
-    node::{Assigned, InBlock, Inputs, NodeMode, NodeOrigin, Traits},
+    node::{Assigned, InBlock, Inputs, NodeMode, NodeOrigin},
     rows::Row,
 };
 
@@ -49,40 +49,50 @@ impl Graph<'_> {
     /// Fills the next row, whose inputs need not exist yet.
     #[inline(always)]
     pub(super) fn allocate(&mut self, new: NewNode) -> NodeId {
-        let (data, nodes) = (&mut *self.data, &mut self.nodes);
-        let node = NodeId::new(data.len);
-        data.len += 1;
-        let len = new.inputs.len() as u32;
+        let (start, len) = (self.data.edges.len() as u32, new.inputs.len() as u32);
+        // Nodes have too few inputs for a call of `memcpy` to pay.
+        new.inputs.iter().for_each(|&input| self.data.edges.push(input));
+        let (inputs, at) = (Inputs { start, len, capacity: len }, self.cursor);
+        let node = NodeId::new(self.data.len);
+        self.data.len += 1;
         let row = Row {
             op: new.op,
-            traits: Traits::of(self.registry.info(new.op)),
+            traits: self.registry.traits(new.op),
             mode: NodeMode(new.mode),
             flags: new.flags,
-            block: InBlock(if new.op == Op::BLOCK { node } else { self.cursor.block }),
-            inputs: Inputs { start: data.edges.len() as u32, len, capacity: len },
+            block: InBlock(at.block),
+            inputs,
             attr: new.attr,
-            origin: NodeOrigin(self.cursor.origin),
-            rank: self.cursor.rank,
+            origin: NodeOrigin(at.origin),
+            rank: at.rank,
             ..Row::default()
         };
-        nodes.put(node, row);
-        // Nodes have too few inputs for a call of `memcpy` to pay.
-        new.inputs.iter().for_each(|&input| data.edges.push(input));
-        if let Some(word) = data.seen_ops.get_mut(usize::from(new.op.0 / 64)) {
-            *word |= 1 << (new.op.0 % 64);
-        }
-        data.seen_modes |= 1 << new.mode as u32;
-        self.announce(Event::NewNode { node, op: new.op, mode: new.mode, pass: self.data.gate.pass });
+        self.nodes.put(node, row);
+        self.note_new(node);
         node
     }
 
+    /// Takes note of a row that has just been filled.
+    #[inline(always)]
+    pub(super) fn note_new(&mut self, node: NodeId) {
+        let (op, mode) = (self.op(node), self.mode(node));
+        if let Some(word) = self.data.seen_ops.get_mut(usize::from(op.0 / 64)) {
+            *word |= 1 << (op.0 % 64);
+        }
+        self.data.seen_modes |= 1 << mode as u32;
+        self.announce(Event::NewNode { node, op, mode, pass: self.data.gate.pass });
+    }
+
     /// Sets up the links that lead to a new node.
-    #[inline]
+    #[inline(always)]
     pub(super) fn enlist(&mut self, node: NodeId) {
         match self.op(node) {
             Op::PHI => self.join_chain(self.block(node), node),
             Op::PROJ => self.join_chain(self.input(node, 0), node),
-            Op::BLOCK => (0..self.input_count(node)).for_each(|position| self.aim(self.input(node, position), node)),
+            Op::BLOCK => {
+                self.nodes.row_mut(node).block.0 = node;
+                (0..self.input_count(node)).for_each(|position| self.aim(self.input(node, position), node));
+            }
             Op::START => self.data.start = self.data.start.or(Some(node)),
             Op::END => self.data.end = self.data.end.or(Some(node)),
             Op::LOCAL => self.announce(Event::NewEntity { local: node }),
@@ -255,7 +265,7 @@ impl Graph<'_> {
     /// Turns a node into one of an op that has no inputs.
     pub(super) fn hollow_out(&mut self, node: NodeId, op: Op) {
         let row = self.nodes.row_mut(node);
-        (*row.op, *row.traits, row.inputs.len) = (op, Traits::of(self.registry.info(op)), 0);
+        (*row.op, *row.traits, row.inputs.len) = (op, self.registry.traits(op), 0);
     }
 
     /// Moves a node that is neither a phi nor a Proj. A terminator takes over from the block's last one.
@@ -309,9 +319,20 @@ impl Graph<'_> {
 
     /// Says how much nodes' blocks mean from now on.
     pub fn set_placement(&mut self, placement: Placement) {
-        if std::mem::replace(&mut self.data.placement, placement) != placement {
+        if std::mem::replace(&mut self.data.placement, placement) != placement && placement == Placement::Scheduled {
             self.forget_values();
         }
+    }
+
+    /// Whether the graph is placed. If it is not, the pass must return, and runs again once it is.
+    pub fn ask_for_placement(&mut self) -> bool {
+        self.data.wants_placement = self.placement() == Placement::Floating;
+        !self.data.wants_placement
+    }
+
+    /// Whether the pass that has just run has asked for placement in vain.
+    pub fn take_placement_request(&mut self) -> bool {
+        std::mem::take(&mut self.data.wants_placement)
     }
 
     /// Fixes which nodes run, and in what order.

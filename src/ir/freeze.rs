@@ -4,7 +4,7 @@
 use firn_schema::{Attribute, Function, NO_INDEX, Origin};
 
 use super::{
-    Attr, Cfg, DetailId, Graph, Index, Lists, NodeId, NodeMap, OriginId, Placement, ScopeSlot, Slot, SlotMap, State,
+    Attr, Cfg, DetailId, Graph, Index, NodeId, NodeMap, OriginId, Placement, Rank, ScopeSlot, Slot, SlotMap, State,
     Table,
 };
 
@@ -61,20 +61,26 @@ impl Graph<'_> {
                 .map(|&node| if scheduled || self.is_pinned(node) { numbers[self.block(node)] } else { 0 })
                 .collect(),
             ranks: if scheduled { (0..nodes.len() as u32).collect() } else { self.dense_ranks(&nodes) },
-            input_ends: Vec::with_capacity(nodes.len()),
-            attributes: Vec::with_capacity(nodes.len()),
-            inputs: Vec::with_capacity(nodes.iter().map(|&node| self.input_count(node)).sum()),
-            attribute_table: Vec::with_capacity(nodes.len()),
             header: self.header().clone(),
             constraints: (self.state() & State::CONSTRAINTS).bits(),
             scheduled,
             ..Function::default()
         };
+        let (mut inputs, mut end) = (Vec::with_capacity(3 * nodes.len()), 0);
         for &node in &nodes {
-            self.inputs(node).for_each(|input| function.inputs.push(numbers[input]));
-            function.input_ends.push(function.inputs.len() as u32);
-            function.attributes.push(tables.attribute(self.attr(node), &mut function.attribute_table));
+            for input in self.inputs(node) {
+                inputs.push(numbers[input]);
+            }
         }
+        function.inputs = inputs;
+        function.input_ends = (nodes.iter().map(|&node| {
+            end += self.input_count(node) as u32;
+            end
+        }))
+        .collect();
+        let mut attributes = Vec::with_capacity(nodes.len());
+        function.attributes = nodes.iter().map(|&node| tables.attribute(self.attr(node), &mut attributes)).collect();
+        function.attribute_table = attributes;
         debug_assert!(
             !function.inputs.contains(&NO_INDEX) && !function.blocks.contains(&NO_INDEX),
             "a live node needs a dead one"
@@ -93,21 +99,32 @@ impl Graph<'_> {
         (function, slots)
     }
 
-    /// Numbers the nodes' ranks from zero, in order. Most are told apart by their outer parts, which are small numbers.
+    /// Numbers the nodes' ranks from zero, in order. Most have no inner part and a small outer one, and need no sorting.
     fn dense_ranks(&self, nodes: &[NodeId]) -> Vec<u32> {
-        let outer = |node| self.rank(node).outer().min(4 * self.id_count() as u32);
-        let numbered = nodes.iter().enumerate().map(|(number, &node)| (outer(node), (self.rank(node), number as u32)));
-        let keys = nodes.iter().map(|&node| outer(node) as usize + 1).max().unwrap_or(0);
-        let mut sorted = Lists::group(keys, numbered).into_items();
-        let (mut ranks, mut dense) = (vec![0; nodes.len()], 0);
-        for run in sorted.chunk_by_mut(|a, b| a.0.outer().min(keys as u32 - 1) == b.0.outer().min(keys as u32 - 1)) {
-            if run.len() > 1 {
-                run.sort_unstable_by_key(|&(rank, _)| rank);
+        let limit = 8 * nodes.len() as u32;
+        let is_plain = |rank: Rank| rank == Rank::new(rank.outer()) && rank.outer() < limit;
+        let (mut by_outer, mut others) = (vec![0u32; limit as usize], Vec::new());
+        let mut end = 0;
+        for (&node, number) in nodes.iter().zip(0u32..) {
+            match self.rank(node) {
+                rank if is_plain(rank) => (by_outer[rank.outer() as usize], end) = (1, end.max(rank.outer() + 1)),
+                rank => others.push((rank, number)),
             }
-            for equal in run.chunk_by(|a, b| a.0 == b.0) {
+        }
+        others.sort_unstable_by_key(|&(rank, _)| rank);
+        let (mut ranks, mut dense) = (vec![0; nodes.len()], 0);
+        let mut others = others.chunk_by(|a, b| a.0 == b.0).peekable();
+        for outer in 0..=end {
+            while let Some(equal) = others.next_if(|equal| outer == end || equal[0].0.outer() < outer) {
                 equal.iter().for_each(|&(_, number)| ranks[number as usize] = dense);
                 dense += 1;
             }
+            if let Some(is_used) = by_outer.get_mut(outer as usize) {
+                dense += std::mem::replace(is_used, dense);
+            }
+        }
+        for (dense, &node) in ranks.iter_mut().zip(nodes).filter(|&(_, &node)| is_plain(self.rank(node))) {
+            *dense = by_outer[self.rank(node).outer() as usize];
         }
         ranks
     }

@@ -83,6 +83,7 @@ pub(super) struct GraphData {
     pub end: Option<NodeId>,
     pub state: State,
     pub placement: Placement,
+    pub wants_placement: bool,
     pub schedule: Schedule,
     /// A bit for each op below 256, and one for each mode, that some node has had.
     pub seen_ops: [u64; 4],

@@ -1,8 +1,6 @@
 //! Value numbering by hash-consing: one node for each distinct computation.
 
-use std::hash::{BuildHasher, Hash, Hasher};
-
-use hashbrown::{DefaultHashBuilder, HashTable};
+use hashbrown::HashTable;
 
 use super::{Graph, Index, Mode, NodeId, NodeMap, Op, OpFlags, Placement, Reason, RewriteKind, State};
 
@@ -12,7 +10,6 @@ const COMMON_SUBEXPRESSION: Reason = Reason::new("common-subexpression", Rewrite
 #[derive(Default)]
 pub(super) struct Values {
     table: HashTable<(u32, NodeId)>,
-    hasher: DefaultHashBuilder,
     /// For each node that simplifying has left alone, its fingerprint at that time.
     settled: NodeMap<u64>,
 }
@@ -33,6 +30,12 @@ fn widen(hash: u32) -> u64 {
     u64::from(hash) << 32 | u64::from(hash)
 }
 
+/// Adds a word to a hash, whose high half is the good one.
+#[inline(always)]
+fn mix(hash: u64, word: u64) -> u64 {
+    (hash.rotate_left(29) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+}
+
 impl Graph<'_> {
     /// Forgets which nodes are known, so that the next of each kind to be simplified stands for the rest.
     pub fn forget_values(&mut self) {
@@ -43,15 +46,16 @@ impl Graph<'_> {
     /// Operands must be visited first. It is not for phis, which also depend on their block's edges.
     #[inline]
     pub fn simplify_if_changed(&mut self, node: NodeId) {
-        if self.data.values.settled[node] != self.fingerprint(node) && self.simplify(node) == node {
-            self.data.values.settled[node] = self.fingerprint(node);
+        let (fingerprint, swaps) = (self.fingerprint(node), self.data.swaps);
+        if self.data.values.settled[node] != fingerprint && self.simplify(node) == node {
+            self.data.values.settled[node] =
+                if self.data.swaps == swaps { fingerprint } else { self.fingerprint(node) };
         }
     }
 
     /// A hash of a node and, through their own fingerprints, of all the operands below it.
     #[inline]
     fn fingerprint(&self, node: NodeId) -> u64 {
-        let mix = |hash: u64, word: u64| (hash.rotate_left(29) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         let block = if self.is_pinned(node) { self.block(node).index() as u64 } else { 0 };
         let own =
             mix(1 << 63 | block << 16 | u64::from((self.state() & State::CONSTRAINTS).bits()), self.attr(node).bits);
@@ -71,12 +75,12 @@ impl Graph<'_> {
         let block =
             (!constant && (self.placement() != Placement::Floating || self.is_pinned(node))).then(|| self.block(node));
         let hash = self.hash_of(node, block);
-        let found = self.data.values.table.find(widen(hash), |&(other_hash, other)| {
+        let is_equal = |&(other_hash, other): &(u32, NodeId)| {
             other_hash == hash
-                && self.computes_same(node, other)
-                && block.is_none_or(|block| block == self.block(other))
-        });
-        match found {
+                && (other == node
+                    || self.computes_same(node, other) && block.is_none_or(|block| block == self.block(other)))
+        };
+        match self.data.values.table.find(widen(hash), is_equal) {
             Some(&(_, equal)) if equal == node => None,
             Some(&(_, equal)) => (constant || self.allows(COMMON_SUBEXPRESSION)).then(|| {
                 self.set_flags(equal, self.flags(equal) & self.flags(node));
@@ -96,22 +100,25 @@ impl Graph<'_> {
             && (op == Op::PHI || op == Op::CONFIRM || self.reads_only(node) || !self.is_pinned(node))
     }
 
+    #[inline(always)]
     fn hash_of(&self, node: NodeId, block: Option<NodeId>) -> u32 {
-        let info = self.info(node);
-        let mut hasher = self.data.values.hasher.build_hasher();
-        (info.op, self.mode(node) as u8, block.map_or(0, Index::index) as u32).hash(&mut hasher);
-        if info.compare.is_none() {
+        let kind = u64::from(self.op(node).0) << 8 | self.mode(node) as u64;
+        let mut hash = mix(0, (block.map_or(0, Index::index) as u64) << 32 | kind);
+        if self.info(node).compare.is_none() {
             let attr = self.attr(node);
-            (attr.bits, attr.symbol.map_or(0, Index::index) as u32, attr.detail.map_or(0, Index::index) as u32)
-                .hash(&mut hasher);
+            let tables =
+                (attr.symbol.map_or(0, Index::index) as u64) << 32 | attr.detail.map_or(0, Index::index) as u64;
+            hash = mix(mix(hash, attr.bits), tables);
         }
-        if info.flags.contains(OpFlags::COMMUTATIVE) {
-            let (a, b) = (self.operand(node, 0).index() as u32, self.operand(node, 1).index() as u32);
-            (a.min(b), a.max(b)).hash(&mut hasher);
+        if self.has(node, OpFlags::COMMUTATIVE) {
+            let (a, b) = (self.operand(node, 0).index() as u64, self.operand(node, 1).index() as u64);
+            hash = mix(hash, a.min(b) << 32 | a.max(b));
         } else {
-            self.inputs(node).for_each(|input| input.hash(&mut hasher));
+            for input in self.inputs(node) {
+                hash = mix(hash, input.index() as u64);
+            }
         }
-        hasher.finish() as u32
+        (mix(hash, 0) >> 32) as u32
     }
 
     fn computes_same(&self, node: NodeId, other: NodeId) -> bool {

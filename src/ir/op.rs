@@ -2,7 +2,7 @@
 
 use bevy_ecs::{component::Component, resource::Resource};
 
-use super::{Attr, Event, Graph, NodeId, Register, Rule, ops};
+use super::{Attr, Event, Graph, NodeId, Register, Rule, node::Traits, ops};
 
 /// An op's stable number.
 #[derive(Component, Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -149,6 +149,8 @@ impl OpInfo {
 #[derive(Resource, Clone)]
 pub struct Registry {
     rows: Vec<OpInfo>,
+    /// Parallel to `rows`.
+    traits: Vec<Traits>,
     rules: Vec<Vec<&'static Rule>>,
     /// Whether equal nodes are merged. Constants always are.
     pub numbers_values: bool,
@@ -161,8 +163,8 @@ pub struct Registry {
 impl Default for Registry {
     /// The target-independent ops, without rules.
     fn default() -> Self {
-        let (rows, rules, news) = Default::default();
-        let mut registry = Registry { rows, rules, numbers_values: false, register_names: &[], news };
+        let (rows, traits, rules, news) = Default::default();
+        let mut registry = Registry { rows, traits, rules, numbers_values: false, register_names: &[], news };
         ops::TABLE.iter().for_each(|&row| registry.register(row));
         registry
     }
@@ -174,8 +176,9 @@ impl Registry {
         let number = usize::from(row.op.0);
         if self.rows.len() <= number {
             self.rows.resize(number + 1, OpInfo::UNKNOWN);
+            self.traits.resize(number + 1, Traits::of(&OpInfo::UNKNOWN));
         }
-        self.rows[number] = row;
+        (self.rows[number], self.traits[number]) = (row, Traits::of(&row));
         self.news.push(Event::OpAdded { op: row.op, name: row.name });
     }
 
@@ -183,6 +186,7 @@ impl Registry {
     pub fn unregister(&mut self, op: Op) {
         let Some(&OpInfo { name, .. }) = self.find(op) else { return };
         self.rows[usize::from(op.0)] = OpInfo::UNKNOWN;
+        self.traits[usize::from(op.0)] = Traits::of(&OpInfo::UNKNOWN);
         self.rules.get_mut(usize::from(op.0)).into_iter().for_each(Vec::clear);
         self.news.push(Event::OpRemoved { op, name });
     }
@@ -227,6 +231,11 @@ impl Registry {
     /// The register with this name.
     pub fn register_named(&self, name: &str) -> Option<Register> {
         self.register_names.iter().position(|&known| known == name).map(|number| Register(number as u8))
+    }
+
+    #[inline]
+    pub(super) fn traits(&self, op: Op) -> Traits {
+        self.traits.get(usize::from(op.0)).copied().unwrap_or(const { Traits::of(&OpInfo::UNKNOWN) })
     }
 
     #[inline]

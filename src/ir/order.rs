@@ -19,7 +19,8 @@ pub fn order_blocks(
     // For a memory state, the first of its readers in the current block; for a reader, the next.
     let mut readers: NodeMap<Option<NodeId>> = NodeMap::filled(graph.id_count(), None);
     let mut done = NodeSet::with_capacity(graph.id_count());
-    let (mut ordered, mut roots, mut stack, mut order) = (Lists::default(), Vec::new(), Vec::new(), Vec::new());
+    let (mut ordered, mut roots, mut stack, mut order) =
+        (Lists::with_capacity(cfg.blocks().len(), live.len()), Vec::new(), Vec::new(), Vec::new());
     for index in cfg.indices() {
         let terminator = graph.terminator(cfg.block(index));
         let tested = matches!(graph.op(terminator), Op::TRY | Op::ASM_GOTO).then(|| graph.operand(terminator, 0));

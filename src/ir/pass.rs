@@ -23,6 +23,18 @@ pub struct PassOption {
     pub summary: &'static str,
 }
 
+/// What must have happened since a pass last ran in this stage, or else since the stage began, for it to run.
+#[derive(Clone, Copy, Debug)]
+pub enum Occasion {
+    Any,
+    /// One of the passes with these names has changed the graph.
+    After(&'static [&'static str]),
+    /// The same, unless it has not run at all.
+    AgainAfter(&'static [&'static str]),
+    /// A block or an edge has changed.
+    ControlEdit,
+}
+
 /// A system with the graph state that it needs and leaves.
 ///
 /// A pass that edits nothing keeps every property, and one that edits no block or edge keeps
@@ -39,14 +51,17 @@ pub struct Pass {
     /// The constraints that hold from its start and the properties that hold at its end.
     pub establishes: State,
     pub needs_placement: bool,
+    /// Whether placing waits until the pass has asked for it.
+    pub asks_for_placement: bool,
     pub keeps_placement: bool,
     /// Whether it runs only along with the verifier.
     pub is_verifying: bool,
+    /// Whether it is skipped for a function that is [`Attributes::UNFINISHED`](super::Attributes::UNFINISHED).
+    pub is_finishing: bool,
     pub options: &'static [PassOption],
     /// A cheap test that lets the schedule skip the pass, and all that it requires.
     pub applies: fn(&Graph) -> bool,
-    /// Unless it is empty, the pass is skipped if none of these has changed the graph in this stage.
-    pub follows: &'static [&'static str],
+    pub occasion: Occasion,
 }
 
 /// Boxes a system for [`Pass::new`].
@@ -66,11 +81,13 @@ impl Pass {
             preserves: State::empty(),
             establishes: State::empty(),
             needs_placement: false,
+            asks_for_placement: false,
+            is_finishing: false,
             keeps_placement: false,
             is_verifying: false,
             options: &[],
             applies: |_| true,
-            follows: &[],
+            occasion: Occasion::Any,
         }
     }
 
@@ -109,6 +126,16 @@ impl Pass {
         Pass { needs_placement: true, ..self }
     }
 
+    /// Like [`Pass::needs_placement`], for a pass that seldom has work, and calls [`Graph::ask_for_placement`] if it has.
+    pub const fn may_need_placement(self) -> Pass {
+        Pass { asks_for_placement: true, ..self.needs_placement() }
+    }
+
+    /// At this place in the table, it may be put off for a function that is likely to be inlined and dropped.
+    pub const fn finishing(self) -> Pass {
+        Pass { is_finishing: true, ..self }
+    }
+
     /// If floating nodes were placed before it, they still are after it.
     pub const fn keeps_placement(self) -> Pass {
         Pass { keeps_placement: true, ..self }
@@ -120,8 +147,18 @@ impl Pass {
     }
 
     /// At this place in the table, runs only to clean up after the passes with these names.
-    pub const fn after(self, follows: &'static [&'static str]) -> Pass {
-        Pass { follows, ..self }
+    pub const fn after(self, names: &'static [&'static str]) -> Pass {
+        Pass { occasion: Occasion::After(names), ..self }
+    }
+
+    /// Like [`Pass::after`] if it has run before in this stage; otherwise it runs anyway.
+    pub const fn again_after(self, names: &'static [&'static str]) -> Pass {
+        Pass { occasion: Occasion::AgainAfter(names), ..self }
+    }
+
+    /// At this place in the table, runs only to clean up after changes to blocks and edges.
+    pub const fn after_control_edits(self) -> Pass {
+        Pass { occasion: Occasion::ControlEdit, ..self }
     }
 
     /// Runs only on graphs for which this holds.

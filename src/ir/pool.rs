@@ -14,7 +14,7 @@ use bevy_ecs::{
 use super::{
     Event, Facts, Graph, Op, Registry, Subscriptions,
     graph::{GraphData, Shared},
-    rows::{Nodes, Overflow, Rows},
+    rows::{Nodes, Overflow, Pool, Rows},
     walk::LastWalk,
 };
 
@@ -29,27 +29,34 @@ struct Holdings {
     last_walk: LastWalk,
 }
 
-/// What a [`Graph`] borrows from the world.
+/// The resources that a [`Graph`] borrows.
 #[derive(SystemParam)]
-pub struct GraphParts<'w, 's> {
-    nodes: Nodes<'w, 's>,
+pub struct GraphParts<'w> {
     holdings: ResMut<'w, Holdings>,
     facts: ResMut<'w, Facts>,
     events: ResMut<'w, Messages<Event>>,
     registry: Res<'w, Registry>,
 }
 
-// SAFETY: state and access are those of `GraphParts`, from which alone the graph is made.
+/// What a system keeps for borrowing the graph.
+pub struct GraphState {
+    parts: <GraphParts<'static> as SystemParam>::State,
+    nodes: <Nodes<'static, 'static> as SystemParam>::State,
+    pool: Pool,
+}
+
+// SAFETY: the access is that of `GraphParts` and `Nodes`, from which alone the graph is made.
 unsafe impl SystemParam for Graph<'_> {
-    type State = <GraphParts<'static, 'static> as SystemParam>::State;
+    type State = GraphState;
     type Item<'world, 'state> = Graph<'world>;
 
-    fn init_state(world: &mut World) -> Self::State {
-        GraphParts::init_state(world)
+    fn init_state(world: &mut World) -> GraphState {
+        GraphState { parts: GraphParts::init_state(world), nodes: Nodes::init_state(world), pool: Pool::find(world) }
     }
 
-    fn init_access(state: &Self::State, meta: &mut SystemMeta, access: &mut SystemAccess, world: &mut World) {
-        GraphParts::init_access(state, meta, access, world);
+    fn init_access(state: &GraphState, meta: &mut SystemMeta, access: &mut SystemAccess, world: &mut World) {
+        GraphParts::init_access(&state.parts, meta, access, world);
+        Nodes::init_access(&state.nodes, meta, access, world);
     }
 
     unsafe fn get_param<'world>(
@@ -59,10 +66,11 @@ unsafe impl SystemParam for Graph<'_> {
         tick: Tick,
     ) -> Result<Graph<'world>, SystemParamValidationError> {
         // SAFETY: our caller guarantees the access that `init_access` registered.
-        let parts = unsafe { GraphParts::get_param(state, meta, world, tick) }?;
+        let parts = unsafe { GraphParts::get_param(&mut state.parts, meta, world, tick) }?;
         let Holdings { data, overflow, last_walk } = parts.holdings.into_inner();
         Ok(Graph {
-            nodes: Rows::borrow(parts.nodes, overflow),
+            // SAFETY: likewise, and the state was made for this world.
+            nodes: unsafe { Rows::borrow(world, &state.pool, overflow) },
             cursor: Default::default(),
             data,
             registry: parts.registry.into_inner(),

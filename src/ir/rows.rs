@@ -3,9 +3,9 @@
 //! Spawning needs the whole world, which a running pass does not have. When a pass outgrows the pool, the columns
 //! therefore move to an overflow until it is over.
 
-use std::{marker::PhantomData, ptr::NonNull};
+use std::{marker::PhantomData, ops::Range, ptr::NonNull};
 
-use bevy_ecs::{change_detection::ContiguousMut, prelude::*};
+use bevy_ecs::{component::ComponentId, prelude::*, world::unsafe_world_cell::UnsafeWorldCell};
 
 use super::{
     Attr, Index, NodeFlags, NodeId, Op, Rank,
@@ -16,6 +16,24 @@ macro_rules! columns {
     ($($name:ident: $component:ty,)*) => {
         /// The query for every pooled node.
         pub(super) type Nodes<'w, 's> = Query<'w, 's, ($(&'static mut $component,)*)>;
+
+        /// Where the columns are. Going there directly is several times quicker than through the query.
+        pub struct Pool {
+            first: Entity,
+            $($name: ComponentId,)*
+        }
+
+        impl Pool {
+            pub(super) fn find(world: &mut World) -> Pool {
+                let first = world.query_filtered::<Entity, With<Traits>>().iter(world).next();
+                Pool { first: first.expect("the pool is never empty"), $($name: world.register_component::<$component>(),)* }
+            }
+        }
+
+        /// The components of consecutive nodes, for changing.
+        pub(super) struct RunMut<'a> {
+            $(pub $name: &'a mut [$component],)*
+        }
 
         /// The components of one node.
         #[derive(Clone, Copy, Default)]
@@ -43,15 +61,35 @@ macro_rules! columns {
         }
 
         impl<'w> Rows<'w> {
-            pub fn borrow(nodes: Nodes<'w, '_>, overflow: &'w mut Overflow) -> Self {
-                let ($($name,)*) = if overflow.op.is_empty() {
-                    let mut tables = nodes.contiguous_iter_inner().expect("node components are stored in tables");
-                    let ($($name,)*) = tables.next().expect("the pool is never empty");
-                    ($(NonNull::from(ContiguousMut::bypass_change_detection_split($name).0),)*)
-                } else {
-                    ($(NonNull::from(overflow.$name.as_mut_slice()),)*)
-                };
-                Rows { len: usize::MAX$(.min($name.len()))*, $($name: $name.cast(),)* overflow, pool: PhantomData }
+            /// # Safety
+            /// `pool` must come from this world, and the caller must have the access of [`Nodes`] to it for `'w`.
+            pub unsafe fn borrow(world: UnsafeWorldCell<'w>, pool: &Pool, overflow: &'w mut Overflow) -> Self {
+                if !overflow.op.is_empty() {
+                    let ($($name,)*) = ($(NonNull::from(overflow.$name.as_mut_slice()).cast(),)*);
+                    return Rows { len: overflow.op.len(), $($name,)* overflow, pool: PhantomData };
+                }
+                let table = world.get_entity(pool.first).expect("pooled nodes stay").location().table_id;
+                // SAFETY: only the columns of `Nodes` are touched.
+                let table = &unsafe { world.storages() }.tables[table];
+                Rows {
+                    len: table.entity_count() as usize,
+                    $($name: {
+                        // SAFETY: the id is that of this type.
+                        let cells = unsafe { table.get_data_slice_for::<$component>(pool.$name) };
+                        NonNull::from(cells.expect("a pooled node has every component")).cast()
+                    },)*
+                    overflow,
+                    pool: PhantomData,
+                }
+            }
+
+            /// Some rows, which need not exist yet.
+            pub fn run_mut(&mut self, rows: Range<usize>) -> RunMut<'_> {
+                if rows.end > self.len {
+                    self.grow(rows.end);
+                }
+                // SAFETY: each pointer leads to `len` values, and the result borrows `self` exclusively.
+                unsafe { RunMut { $($name: &mut NonNull::slice_from_raw_parts(self.$name, self.len).as_mut()[rows.clone()],)* } }
             }
 
             /// A node's components. Only those that the caller looks at are read.
@@ -73,15 +111,15 @@ macro_rules! columns {
             #[inline(always)]
             pub fn put(&mut self, node: NodeId, row: Row) {
                 if node.index() >= self.len {
-                    self.grow();
+                    self.grow(node.index() + 1);
                 }
                 let place = self.row_mut(node);
                 $(*place.$name = row.$name;)*
             }
 
             #[cold]
-            fn grow(&mut self) {
-                let len = self.len + self.len / 2 + 1;
+            fn grow(&mut self, least: usize) {
+                let len = least.max(self.len + self.len / 3);
                 let grown = Overflow {$($name: {
                     let mut column = Vec::with_capacity(len);
                     // SAFETY: the pointer leads to `self.len` values.

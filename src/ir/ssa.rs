@@ -3,13 +3,20 @@
 
 use hashbrown::HashMap;
 
-use super::{Graph, Mode, NodeId, Op, Reason, RewriteKind};
+use super::{Graph, Mode, NodeId, NodeMap, Op, Reason, RewriteKind};
 
 const TRIVIAL_PHI: Reason = Reason::new("construction-phi", RewriteKind::Phi);
 
 /// Something that is assigned more than once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Variable(u32);
+
+/// A point in construction, just before the terminator of a block.
+#[derive(Clone, Copy, Debug)]
+pub struct Landmark {
+    block: NodeId,
+    time: u32,
+}
 
 /// Turns reads and writes of variables into values and phis.
 #[derive(Default)]
@@ -23,23 +30,51 @@ pub struct Ssa {
     filling: Vec<NodeId>,
     path: Vec<NodeId>,
     phis: Vec<NodeId>,
+    /// Counts landmarks.
+    time: u32,
+    /// When each variable was last written.
+    written: Vec<u32>,
+    /// The open blocks, and some that have been sealed since, with the times at which they were opened.
+    opened: Vec<(NodeId, u32)>,
+    dominators: NodeMap<Option<Landmark>>,
 }
 
 impl Ssa {
     /// A new variable, undefined until it is written.
     pub fn variable(&mut self, mode: Mode) -> Variable {
         self.modes.push(mode);
+        self.written.push(0);
         Variable(self.modes.len() as u32 - 1)
     }
 
     /// Says that a block may gain edges, by [`Graph::push_input`], until it is sealed.
     pub fn open(&mut self, block: NodeId) {
         self.open.insert(block, Vec::new());
+        self.opened.push((block, self.time));
+    }
+
+    /// Makes room for this many writes and looked-up values.
+    pub fn reserve(&mut self, values: usize) {
+        self.values.reserve(values);
+    }
+
+    /// Notes that all of a block but its terminator has been built.
+    pub fn landmark(&mut self, block: NodeId) -> Landmark {
+        self.time += 1;
+        Landmark { block, time: self.time }
+    }
+
+    /// Says that every path to a join passes a landmark. A variable that has not been written since is then looked up
+    /// there straight away, which keeps nested loops linear. Blocks must be built in reverse postorder.
+    pub fn set_dominator(&mut self, join: NodeId, dominator: Landmark) {
+        self.dominators[join] = Some(dominator);
     }
 
     /// Says that a block has all its edges.
     pub fn seal(&mut self, graph: &mut Graph, block: NodeId) {
-        for (variable, phi) in self.open.remove(&block).unwrap_or_default() {
+        let waiting = self.open.remove(&block).unwrap_or_default();
+        while self.opened.pop_if(|(block, _)| !self.open.contains_key(block)).is_some() {}
+        for (variable, phi) in waiting {
             self.filling.push(phi);
             self.fill(graph, variable);
         }
@@ -49,6 +84,7 @@ impl Ssa {
     #[inline]
     pub fn write(&mut self, variable: Variable, block: NodeId, value: NodeId) {
         self.values.insert((block, variable), value);
+        self.written[variable.0 as usize] = self.time;
     }
 
     /// The value of a variable after the writes to it in a block so far.
@@ -83,6 +119,7 @@ impl Ssa {
         self.phis.clear();
         self.values.clear();
         self.modes.clear();
+        self.written.clear();
     }
 
     /// Follows single edges up to a known value or a join, whose new phi may still have to be filled.
@@ -98,6 +135,10 @@ impl Ssa {
                 break phi;
             }
             if graph.input_count(block) > 1 {
+                if let Some(dominator) = self.shortcut(variable, block) {
+                    block = dominator;
+                    continue;
+                }
                 let phi = self.new_phi(graph, variable, block);
                 self.filling.push(phi);
                 break phi;
@@ -110,6 +151,14 @@ impl Ssa {
         };
         self.values.extend(self.path.drain(..).map(|block| ((block, variable), value)));
         value
+    }
+
+    /// A join's dominator, if all the code in between has been built and none of it writes a variable.
+    #[inline]
+    fn shortcut(&self, variable: Variable, join: NodeId) -> Option<NodeId> {
+        let Landmark { block, time } = self.dominators[join]?;
+        let is_complete = self.opened.last().is_none_or(|&(_, opened)| opened < time);
+        (is_complete && self.written[variable.0 as usize] < time).then_some(block)
     }
 
     fn new_phi(&mut self, graph: &mut Graph, variable: Variable, block: NodeId) -> NodeId {

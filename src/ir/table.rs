@@ -130,6 +130,13 @@ impl<K: Index, T: Copy> Lists<K, T> {
         Lists { starts, items, key: PhantomData }
     }
 
+    /// No lists yet, but room for so many keys and items.
+    pub fn with_capacity(keys: usize, items: usize) -> Self {
+        let mut starts = Vec::with_capacity(keys + 1);
+        starts.push(0);
+        Lists { starts, items: Vec::with_capacity(items), key: PhantomData }
+    }
+
     /// Forgets every list and keeps the memory.
     pub fn clear(&mut self) {
         self.starts.truncate(1);
@@ -141,11 +148,6 @@ impl<K: Index, T: Copy> Lists<K, T> {
     pub fn push(&mut self, list: impl IntoIterator<Item = T>) {
         list.into_iter().for_each(|item| self.items.push(item));
         self.starts.push(self.items.len() as u32);
-    }
-
-    /// Takes every item, list after list.
-    pub fn into_items(self) -> Vec<T> {
-        self.items
     }
 
     /// Every item, list after list.

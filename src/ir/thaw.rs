@@ -3,8 +3,9 @@
 use firn_schema::{ArchivedFunction, NO_INDEX, Origin, unarchive};
 
 use super::{
-    Attr, Cursor, Detail, DetailId, Graph, Index, Mode, NewNode, NodeFlags, NodeId, Op, OpFlags, OriginId, Rank,
+    Attr, Cursor, Detail, DetailId, Graph, Index, Mode, NodeFlags, NodeId, NodeMap, Op, OpFlags, OriginId, Rank,
     Register, Schedule, ScopeSlot, Slot, SlotMap, State,
+    node::{InBlock, Inputs, NodeMode, NodeOrigin},
 };
 
 /// The nodes that a snapshot became, in the snapshot's order.
@@ -46,12 +47,17 @@ impl Graph<'_> {
         }
         if function.scheduled {
             let mut schedule = Schedule::default();
+            let mut listed = Vec::with_capacity(appended.len);
             for node in appended.nodes() {
                 match self.op(node) {
                     Op::BLOCK => schedule.blocks.push(node),
                     Op::PHI | Op::PROJ | Op::END => {}
-                    _ => schedule.nodes[self.block(node)].push(node),
+                    _ => listed.push(node),
                 }
+            }
+            schedule.nodes = NodeMap::filled(schedule.blocks.len(), Vec::new());
+            for run in listed.chunk_by(|&a, &b| self.block(a) == self.block(b)) {
+                schedule.nodes[self.block(run[0])].extend_from_slice(run);
             }
             self.set_schedule(schedule);
         } else {
@@ -83,46 +89,49 @@ impl Graph<'_> {
         let details = self.copy_details(function, slots);
         let origins = self.copy_origins(function, slots, inlined_at);
         self.data.seen_cycle |= super::Columns(function).has_cycle();
-        let cursor = self.cursor;
-        let (mut inputs, mut first_input) = (Vec::new(), 0);
-        for number in 0..appended.len {
-            let last_input = function.input_ends[number].to_native() as usize;
-            inputs.clear();
-            function.inputs[first_input..last_input].iter().for_each(|input| inputs.push(copy_of(input.to_native())));
-            first_input = last_input;
-            let attr =
-                function.attribute_table.get(function.attributes[number].to_native() as usize).map(|stored| Attr {
-                    bits: stored.bits.into(),
-                    extra: stored.extra.into(),
-                    symbol: slots.symbols.get(stored.symbol.to_native() as usize).copied(),
-                    detail: details.get(stored.detail.to_native() as usize).copied(),
-                });
-            self.cursor = Cursor {
-                block: copy_of(function.blocks[number].into()),
-                rank: rank(function.ranks[number].into()),
-                origin: function
-                    .origins
-                    .get(number)
-                    .and_then(|index| origins.get(index.to_native() as usize))
-                    .copied()
-                    .or(inlined_at),
-            };
-            self.allocate(NewNode {
-                op: self.stored_op(function, function.ops[number].into()),
-                mode: Mode::ALL[usize::from(function.modes[number])],
-                inputs: &inputs,
-                attr: attr.unwrap_or_default(),
-                flags: NodeFlags::from_bits_retain(function.flags[number].into()),
-            });
+        let (first_edge, ids) = (self.data.edges.len() as u32, appended.first..appended.first + appended.len);
+        self.data.edges.extend(function.inputs.iter().map(|input| copy_of(input.to_native())));
+        let mut ops: Vec<Op> = function.ops.iter().map(|op| Op(op.to_native())).collect();
+        if !function.op_names.is_empty() {
+            ops.iter_mut().for_each(|op| *op = self.stored_op(function, op.0));
         }
+        let run = self.nodes.run_mut(ids.clone());
+        run.op.copy_from_slice(&ops);
+        fill(run.traits, &ops, |&op| self.registry.traits(op));
+        fill(run.mode, &function.modes, |&mode| NodeMode(Mode::ALL[usize::from(mode)]));
+        fill(run.flags, &function.flags, |flags| NodeFlags::from_bits_retain(flags.into()));
+        fill(run.block, &function.blocks, |block| InBlock(copy_of(block.into())));
+        fill(run.rank, &function.ranks, |position| rank(position.into()));
+        let mut start = first_edge;
+        fill(run.inputs, &function.input_ends, |end| {
+            let start = std::mem::replace(&mut start, first_edge + end.to_native());
+            let len = first_edge + end.to_native() - start;
+            Inputs { start, len, capacity: len }
+        });
+        let attributes = function.attribute_table.as_slice();
+        fill(run.attr, &function.attributes, |index| {
+            attributes.get(index.to_native() as usize).map_or(Attr::NONE, |stored| Attr {
+                bits: stored.bits.into(),
+                extra: stored.extra.into(),
+                symbol: slots.symbols.get(stored.symbol.to_native() as usize).copied(),
+                detail: details.get(stored.detail.to_native() as usize).copied(),
+            })
+        });
+        run.origin.fill(NodeOrigin(inlined_at));
+        fill(run.origin, &function.origins, |index| {
+            NodeOrigin(origins.get(index.to_native() as usize).copied().or(inlined_at))
+        });
+        run.register.fill(Default::default());
+        run.links.fill(Default::default());
+        run.uses.fill(Default::default());
+        self.data.len = ids.end;
+        appended.nodes().for_each(|node| self.note_new(node));
         // Backwards, so that chains of phis and Projs come out in the snapshot's order.
         appended.nodes().rev().for_each(|node| self.enlist(node));
-        self.cursor = cursor;
         appended
     }
 
     /// The op that a stored number means here: a user's op goes by its name.
-    #[inline]
     fn stored_op(&self, function: &ArchivedFunction, number: u16) -> Op {
         let name = function.op_names.iter().find(|entry| entry.0 == number);
         name.map_or(Op(number), |entry| self.registry.named(&entry.1).map_or(Op(u16::MAX), |row| row.op))
@@ -150,4 +159,9 @@ impl Graph<'_> {
         }
         origins
     }
+}
+
+/// Sets a column from a stored one.
+fn fill<S, T>(column: &mut [T], stored: &[S], mut convert: impl FnMut(&S) -> T) {
+    column.iter_mut().zip(stored).for_each(|(value, stored)| *value = convert(stored));
 }

@@ -45,7 +45,7 @@ impl Graph<'_> {
         });
         if walk.of != version {
             self.walk(cfg, &mut walk);
-            (walk.of, walk.pruned_at) = (version, None);
+            walk.of = version;
         }
         walk.order.clone()
     }
@@ -65,7 +65,9 @@ impl Graph<'_> {
         live
     }
 
-    fn walk(&self, cfg: &Cfg, LastWalk { order, is_live, roots, stack, .. }: &mut LastWalk) {
+    fn walk(&self, cfg: &Cfg, walk: &mut LastWalk) {
+        // As locals their lengths stay in registers.
+        let LastWalk { mut order, mut is_live, mut roots, mut stack, .. } = std::mem::take(walk);
         order.clear();
         is_live.clear();
         is_live.resize(self.id_count(), false);
@@ -78,7 +80,7 @@ impl Graph<'_> {
         roots.extend(
             self.inputs(self.end()).filter(|&kept| self.op(kept) != Op::BLOCK && cfg.find(self.block(kept)).is_some()),
         );
-        let (edges, is_live) = (self.data.edges.as_slice(), is_live.as_mut_slice());
+        let edges = self.data.edges.as_slice();
         let edges_of = |node| {
             let inputs = self.nodes.row(node).inputs;
             inputs.start..inputs.start + inputs.len
@@ -91,29 +93,38 @@ impl Graph<'_> {
             }
             let (mut node, mut rest) = (root, edges_of(root));
             loop {
-                while let Some(edge) = rest.next() {
-                    let input = self.resolve(edges[edge as usize]);
+                let Some(edge) = rest.next() else {
+                    order.push(node);
+                    let Some(user) = stack.pop() else { break };
+                    (node, rest) = user;
+                    continue;
+                };
+                // An Id is never marked, so most edges are dealt with before their nodes are looked at.
+                let mut input = edges[edge as usize];
+                if is_live[input.index()] {
+                    continue;
+                }
+                if self.op(input) == Op::ID {
+                    input = self.resolve(input);
                     if is_live[input.index()] {
                         continue;
                     }
-                    if self.op(node) == Op::PHI {
-                        let (block, position) = (self.block(node), (edge - edges_of(node).start) as usize);
-                        let Some(source) = cfg.source(self, block, position) else { continue };
-                        if source >= cfg.index(block) {
-                            roots.push(input);
-                            continue;
-                        }
-                    }
-                    is_live[input.index()] = true;
-                    stack.push((node, rest));
-                    (node, rest) = (input, edges_of(input));
                 }
-                order.push(node);
-                let Some(user) = stack.pop() else { break };
-                (node, rest) = user;
+                if self.op(node) == Op::PHI {
+                    let (block, position) = (self.block(node), (edge - edges_of(node).start) as usize);
+                    let Some(source) = cfg.source(self, block, position) else { continue };
+                    if source >= cfg.index(block) {
+                        roots.push(input);
+                        continue;
+                    }
+                }
+                is_live[input.index()] = true;
+                stack.push((node, rest));
+                (node, rest) = (input, edges_of(input));
             }
         }
         order.push(self.end());
+        *walk = LastWalk { of: None, pruned_at: None, order, is_live, roots, stack };
     }
 
     fn scheduled_nodes(&self) -> Vec<NodeId> {

@@ -4,7 +4,7 @@ use bevy_ecs::system::Res;
 
 use crate::ir::{
     Binary, BlockIndex, Cfg, Conversion, Dominators, Graph, Lists, NewNode, NodeId, NodeMap, Op, Pass, Reason,
-    Relation, RewriteKind, State, find_places, system,
+    Relation, RewriteKind, State, latest_places, system,
 };
 
 /// Prepares for the value-ranges pass, which also removes the Confirms again.
@@ -17,7 +17,7 @@ const BY_BRANCH: Reason = Reason::new("confirm-branch", RewriteKind::Confirm);
 
 fn confirm(mut graph: Graph, cfg: Res<Cfg>, dominators: Res<Dominators>) {
     let live = graph.live_nodes(&cfg);
-    let places = find_places(&graph, &cfg, &dominators, &live, |choice| choice.latest);
+    let places = latest_places(&graph, &cfg, &dominators, &live);
     let readers = live.iter().filter(|&&node| reads_range(&graph, node)).map(|&node| (places[node], node));
     let readers = Lists::group(cfg.blocks().len(), readers);
     let mut names = Names { cfg: &cfg, dominators: &dominators, current: NodeMap::filled(graph.id_count(), None) };

@@ -11,8 +11,8 @@ use super::{
     rules::comparisons::merge,
 };
 use crate::ir::{
-    Attr, Cfg, Detail, Expectation, Graph, Mode, NodeId, NodeSet, Op, Pass, Reason, Relation, RewriteKind, State,
-    system,
+    Attr, Cfg, Detail, Expectation, Graph, Mode, NodeId, NodeSet, Op, OpFlags, Pass, Reason, Relation, RewriteKind,
+    State, system,
 };
 
 /// One sweep in reverse postorder, so that each block finds its predecessors clean.
@@ -54,12 +54,14 @@ fn occupied_blocks(graph: &Graph, live: &[NodeId]) -> NodeSet {
     let mut occupied = NodeSet::with_capacity(graph.id_count());
     occupied.insert(graph.entry());
     for &node in live {
-        let (op, is_pinned) = (graph.op(node), graph.is_pinned(node));
-        let is_terminator = is_pinned && graph.find_terminator(graph.block(node)) == Some(node);
-        if is_pinned && !is_terminator && !matches!(op, Op::PHI | Op::PROJ) {
+        let (op, is_terminator) = (graph.op(node), graph.has(node, OpFlags::CFOPCODE));
+        if !is_terminator && !matches!(op, Op::PHI | Op::PROJ) && graph.is_pinned(node) {
             occupied.insert(graph.block(node));
         }
-        for (position, input) in graph.inputs(node).enumerate().filter(|&(_, input)| graph.op(input) == Op::PHI) {
+        for (position, input) in graph.inputs(node).enumerate() {
+            if graph.op(input) != Op::PHI || occupied.contains(graph.block(input)) {
+                continue;
+            }
             let reader = match op {
                 Op::PHI => Some(graph.block(graph.input(graph.block(node), position))),
                 _ => (is_terminator && position == 0).then(|| graph.block(node)),
@@ -108,9 +110,12 @@ impl Cleaner<'_, '_> {
 
     fn drop_abandoned_edges(&mut self, block: NodeId) {
         let graph = &mut *self.graph;
-        let taken: SmallVec<[bool; 16]> =
-            (0..graph.input_count(block)).map(|position| graph.predecessor(block, position).is_some()).collect();
-        if taken.contains(&false) && taken.contains(&true) {
+        let is_taken = |position| graph.predecessor(block, position).is_some();
+        if graph.input_count(block) == 1 || (0..graph.input_count(block)).all(is_taken) {
+            return;
+        }
+        let taken: Vec<bool> = (0..graph.input_count(block)).map(is_taken).collect();
+        if taken.contains(&true) {
             graph.retain_edges(block, |position| taken[position]);
         }
     }

@@ -5,6 +5,7 @@ pub mod confirm;
 pub mod constant_propagation;
 pub mod control_flow;
 pub mod dead_code;
+pub mod defer;
 pub mod demanded_bits;
 pub mod if_conversion;
 pub mod increments;

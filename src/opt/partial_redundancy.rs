@@ -10,7 +10,7 @@ use crate::{
     analysis::{evaluate::evaluate, outs::Outs},
     ir::{
         BlockIndex, Cfg, Dominators, Graph, Mode, NodeId, NodeMap, Op, OpFlags, Pass, Reason, RewriteKind, State,
-        find_places, system,
+        latest_places, system,
     },
 };
 
@@ -33,7 +33,7 @@ fn eliminate(mut graph: Graph, cfg: Res<Cfg>, dominators: Res<Dominators>, outs:
     if candidates.is_empty() {
         return;
     }
-    let places = find_places(&graph, &cfg, &dominators, outs.live(), |choice| choice.latest);
+    let places = latest_places(&graph, &cfg, &dominators, outs.live());
     let search = Search { dominators: &dominators, outs: &outs, places };
     let found = candidates.into_iter().filter_map(|(node, phi)| {
         let sources = cfg.predecessors(cfg.index(graph.block(phi))).iter().zip(graph.inputs(phi));

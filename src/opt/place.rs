@@ -6,8 +6,8 @@ use bevy_ecs::system::{Res, SystemParam};
 use crate::{
     analysis::{frequency::Frequencies, loops::Loops},
     ir::{
-        BlockIndex, Cfg, Choice, Conversion, Dominators, Graph, Mode, NodeId, NodeSet, Op, Pass, Placement, State,
-        find_places, system,
+        BlockIndex, Cfg, Conversion, Dominators, Graph, Mode, NodeId, NodeMap, NodeSet, Op, Pass, Placement, State,
+        earliest_places, find_places, latest_places, system,
     },
 };
 
@@ -37,10 +37,11 @@ pub struct Terrain<'w> {
 
 fn place(mut graph: Graph, terrain: Terrain) {
     let live = graph.live_nodes_dropping_phis(&terrain.cfg);
-    let computed = if terrain.loops.is_empty() { NodeSet::default() } else { computed_nodes(&graph, &live) };
-    let places = find_places(&graph, &terrain.cfg, &terrain.dominators, &live, |choice| {
-        terrain.best_block(&graph, choice, computed.contains(choice.node))
-    });
+    let places = if terrain.loops.is_empty() {
+        latest_places(&graph, &terrain.cfg, &terrain.dominators, &live)
+    } else {
+        terrain.hoisting_places(&graph, &live)
+    };
     for &node in &live {
         if !graph.is_pinned(node) {
             graph.set_block(node, terrain.cfg.block(places[node]));
@@ -49,7 +50,26 @@ fn place(mut graph: Graph, terrain: Terrain) {
     graph.set_placement(Placement::Placed);
 }
 
+/// The blocks that a floating node may run in: `latest`, `earliest` and the dominators between them.
+#[derive(Clone, Copy, Debug)]
+pub struct Choice {
+    pub node: NodeId,
+    pub earliest: BlockIndex,
+    pub latest: BlockIndex,
+}
+
 impl Terrain<'_> {
+    fn hoisting_places(&self, graph: &Graph, live: &[NodeId]) -> NodeMap<BlockIndex> {
+        let computed = computed_nodes(graph, live);
+        let earliest = earliest_places(graph, &self.cfg, &self.dominators, live);
+        find_places(graph, &self.cfg, &self.dominators, live, |node, latest| {
+            if !self.dominators.dominates(earliest[node], latest) {
+                return latest;
+            }
+            self.best_block(graph, Choice { node, earliest: earliest[node], latest }, computed.contains(node))
+        })
+    }
+
     /// The block for a node, which takes an instruction of its own if it `is_computed`.
     pub fn best_block(&self, graph: &Graph, choice: Choice, is_computed: bool) -> BlockIndex {
         let Choice { node, earliest, latest } = choice;

@@ -3,8 +3,8 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::place::{Terrain, is_absorbed, is_free};
-use crate::ir::{BlockIndex, Choice, Graph, Index, NodeId, Op, OpFlags, Pass, Reason, RewriteKind, State, Use, system};
+use super::place::{Choice, Terrain, is_absorbed, is_free};
+use crate::ir::{BlockIndex, Graph, Index, NodeId, Op, OpFlags, Pass, Reason, RewriteKind, State, Use, system};
 
 /// Runs just before selection, since the next value numbering would merge the copies again.
 pub const SINK: Pass = Pass::new("sink", "Copies shared nodes into the blocks that need them", || system(sink))

@@ -13,7 +13,7 @@ use bevy_ecs::{
 };
 
 use super::table::{PLACEMENT, PROVIDERS};
-use crate::ir::{Event, Graph, Pass, Placement, State};
+use crate::ir::{Attributes, Event, Graph, Occasion, Pass, Placement, State};
 
 /// Ordering a chain of systems takes bevy quadratic time, so a long stage is several schedules of this length.
 const PASSES_PER_SCHEDULE: usize = 8;
@@ -40,15 +40,24 @@ struct Agenda {
     passes: Arc<[Pass]>,
     /// The pass that is running, or whose requirements are being established.
     position: usize,
+    /// Whether that pass has asked for placement.
+    has_asked: bool,
     running: Option<Running>,
-    /// The count of edits at which each pass last changed nothing.
-    settled: Vec<(&'static str, u64)>,
-    /// The passes that have changed the graph in this stage.
-    effective: Vec<&'static str>,
+    /// The passes that have run in this stage.
+    done: Vec<Done>,
+    first_control_edits: u64,
     /// The systems of [`helpers`], in their order.
     helper_systems: Vec<Option<BoxedSystem>>,
     is_watched: bool,
     is_timed: bool,
+}
+
+/// A pass that has run, and the counts of edits after it.
+struct Done {
+    name: &'static str,
+    changed: bool,
+    edits: u64,
+    control_edits: u64,
 }
 
 /// A pass that has begun, and how the graph stood then.
@@ -98,11 +107,13 @@ impl StageSchedule {
         agenda.is_watched = progress.hooks.is_some() && !progress.hooks_can_wait || progress.verifier.is_some();
         let hooks_wait = progress.hooks.is_some() && !agenda.is_watched;
         agenda.is_timed = progress.timings.is_some();
-        (agenda.passes, agenda.position) = (self.passes.clone(), 0);
-        agenda.settled.clear();
-        agenda.effective.clear();
+        (agenda.passes, agenda.position, agenda.has_asked) = (self.passes.clone(), 0, false);
+        agenda.done.clear();
         agenda.helper_systems.resize_with(helpers().count(), || None);
-        Graph::of(world, |graph| agenda.begin_next(graph, false));
+        Graph::of(world, |graph| {
+            agenda.first_control_edits = graph.control_edits();
+            agenda.begin_next(graph, false);
+        });
         world.resource_mut::<Progress>().agenda = Some(agenda);
         self.parts.iter_mut().for_each(|part| part.run(world));
         if hooks_wait {
@@ -139,8 +150,8 @@ fn helpers() -> impl Iterator<Item = &'static Pass> {
 }
 
 /// The helper that has to run before a pass can, with its index.
-fn first_need(graph: &Graph, pass: &Pass) -> Option<(usize, &'static Pass)> {
-    if pass.needs_placement && graph.placement() == Placement::Floating {
+fn first_need(graph: &Graph, pass: &Pass, has_asked: bool) -> Option<(usize, &'static Pass)> {
+    if pass.needs_placement && (has_asked || !pass.asks_for_placement) && graph.placement() == Placement::Floating {
         return helpers().enumerate().next();
     }
     let missing = pass.requires - graph.state();
@@ -160,16 +171,16 @@ impl Agenda {
         {
             add_time(timings, self.pass(running).name, since.elapsed());
         }
-        let is_due = running.helper.is_some();
+        let position = self.position;
         Graph::of(world, |graph| {
             self.end(graph, running);
             if !self.is_watched {
-                self.begin_next(graph, is_due);
+                self.begin_next(graph, self.position == position);
             }
         });
         if self.is_watched {
             after_pass(world);
-            Graph::of(world, |graph| self.begin_next(graph, is_due));
+            Graph::of(world, |graph| self.begin_next(graph, self.position == position));
         }
     }
 
@@ -184,7 +195,7 @@ impl Agenda {
         let Some(position) = positions.find(|&at| is_due || self.is_due(graph, &self.passes[at])) else { return };
         self.position = position;
         let (mut helper, mut pass) = (None, &self.passes[position]);
-        while let Some((index, need)) = first_need(graph, pass) {
+        while let Some((index, need)) = first_need(graph, pass, self.has_asked) {
             (helper, pass) = (Some(index), need);
         }
         let placement = graph.placement();
@@ -202,12 +213,26 @@ impl Agenda {
 
     /// Whether a pass has anything to do. Its constraints hold from here on even if it has not.
     fn is_due(&self, graph: &mut Graph, pass: &Pass) -> bool {
-        if !pass.follows.is_empty() && !pass.follows.iter().any(|name| self.effective.contains(name)) {
+        if pass.is_finishing && graph.header().attributes.contains(Attributes::UNFINISHED) {
+            return false;
+        }
+        let place = self.done.iter().rposition(|done| done.name == pass.name);
+        let (last, since) = (place.map(|place| &self.done[place]), &self.done[place.unwrap_or(0)..]);
+        let follows = |names: &[&str]| since.iter().any(|done| done.changed && names.contains(&done.name));
+        let has_occasion = match pass.occasion {
+            Occasion::Any => true,
+            Occasion::After(names) => follows(names),
+            Occasion::AgainAfter(names) => last.is_none() || follows(names),
+            Occasion::ControlEdit => {
+                graph.control_edits() != last.map_or(self.first_control_edits, |last| last.control_edits)
+            }
+        };
+        if !has_occasion {
             return false;
         }
         let constraints = pass.establishes & State::CONSTRAINTS;
-        let mut unchanged_since = self.settled.iter().rev().take_while(|entry| entry.1 == graph.edits());
-        let is_settled = unchanged_since.any(|entry| entry.0 == pass.name) && graph.state().contains(constraints);
+        let is_settled = last.is_some_and(|last| !last.changed && last.edits == graph.edits())
+            && graph.state().contains(constraints);
         graph.set_state(graph.state() | constraints);
         !is_settled && (pass.applies)(graph)
     }
@@ -229,12 +254,12 @@ impl Agenda {
         if running.helper.is_some() {
             return;
         }
-        self.position += 1;
-        if changed {
-            self.effective.push(name);
-        } else {
-            self.settled.push((name, running.edits));
+        self.has_asked = graph.take_placement_request();
+        if self.has_asked {
+            return;
         }
+        self.position += 1;
+        self.done.push(Done { name, changed, edits: graph.edits(), control_edits: graph.control_edits() });
     }
 }
 

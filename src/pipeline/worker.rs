@@ -19,7 +19,7 @@ use crate::{
         Body, Cfg, Facts, Graph, GraphWorld, Level, Pass, Query, Registry, ScopeSlot, Slot, SlotMap, Subscriptions,
         Surroundings,
     },
-    x86,
+    opt, x86,
 };
 
 /// Rather more than a snapshot usually needs.
@@ -104,6 +104,8 @@ pub struct Worker {
     graphs: GraphWorld,
     setup: Setup,
     schedules: [Option<StageSchedule>; Stage::ALL.len()],
+    /// The end of `optimize`, for a function that has put it off.
+    catching_up: Option<StageSchedule>,
 }
 
 impl Worker {
@@ -123,7 +125,7 @@ impl Worker {
         graphs.world.init_resource::<Trace>();
         graphs.world.init_resource::<x86::Emitted>();
         graphs.with(|graph| graph.gate().settings.clone_from(&setup.settings));
-        Worker { graphs, setup, schedules: Default::default() }
+        Worker { graphs, setup, schedules: Default::default(), catching_up: None }
     }
 
     /// The `import` stage: `build` makes the graph, starting with [`Graph::begin`].
@@ -207,12 +209,15 @@ impl Worker {
 
     fn run_stage(&mut self, stage: Stage) -> Result<(), StageError> {
         after_pass(&mut self.graphs.world);
-        let passes = stage
-            .passes()
-            .iter()
-            .copied()
-            .filter(|pass| self.setup.enables(pass.name, pass.level) && (self.setup.verify || !pass.is_verifying));
-        self.schedules[stage as usize].get_or_insert_with(|| StageSchedule::new(passes)).run(&mut self.graphs.world);
+        let is_enabled =
+            |pass: &Pass| self.setup.enables(pass.name, pass.level) && (self.setup.verify || !pass.is_verifying);
+        let passes = |stage: Stage| stage.passes().iter().copied().filter(is_enabled);
+        if stage == Stage::Lower && self.graphs.with(opt::defer::resume) {
+            let put_off = || StageSchedule::new(passes(Stage::Optimize).skip_while(|pass| !pass.is_finishing));
+            self.catching_up.get_or_insert_with(put_off).run(&mut self.graphs.world);
+        }
+        let schedule = self.schedules[stage as usize].get_or_insert_with(|| StageSchedule::new(passes(stage)));
+        schedule.run(&mut self.graphs.world);
         self.check()
     }
 

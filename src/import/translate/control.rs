@@ -13,7 +13,7 @@ use crate::{
         lexer::Span,
         types::Type,
     },
-    ir::{Attr, Conversion, Detail, Expectation, Index, Mode, NewNode, NodeId, Op, Rank, Variable},
+    ir::{Attr, Conversion, Detail, Expectation, Index, Landmark, Mode, NewNode, NodeId, Op, Rank, Variable},
 };
 
 /// How far an LLVM block has got.
@@ -32,6 +32,7 @@ pub struct Blocks {
     progress: Vec<Progress>,
     /// The number of edges into each block whose sources are yet to be translated.
     missing_edges: Vec<u32>,
+    landmarks: Vec<Option<Landmark>>,
     indirect_branches: usize,
     /// The block of the function's one IJmp, and the variable for its address.
     dispatch: Option<(NodeId, Variable)>,
@@ -50,6 +51,7 @@ impl Blocks {
             progress: vec![Progress::Waiting(SmallVec::new()); body.blocks.len()],
             missing_edges: (0..body.blocks.len() as u32).map(|block| flow.edges_into(block) as u32).collect(),
             indirect_branches: flow.order.iter().filter(is_indirect).count(),
+            landmarks: vec![None; body.blocks.len()],
             dispatch: None,
             idle_labels: None,
             phis: HashMap::new(),
@@ -76,8 +78,19 @@ impl Translator<'_, '_> {
                 } else {
                     self.blocks.progress[block as usize] = Progress::Open(self.start_open_block(&edges));
                 }
+                let dominator = self.flow.dominator(block).filter(|_| self.flow.edges_into(block) > 1);
+                if let Some(landmark) = dominator.and_then(|dominator| self.blocks.landmarks[dominator as usize]) {
+                    self.ssa.set_dominator(self.graph.cursor.block, landmark);
+                }
             }
             _ => {}
+        }
+    }
+
+    /// Called before the current block's terminator.
+    pub(super) fn set_landmark(&mut self) {
+        if self.blocks.indirect_branches == 0 {
+            self.blocks.landmarks[self.block as usize] = Some(self.ssa.landmark(self.graph.cursor.block));
         }
     }
 

@@ -35,6 +35,7 @@ use super::{
     convention,
     error::{Fault, Result},
     flow::Flow,
+    lexer::Span,
     limits,
     promotion::{Promotion, find_promotions},
     syntax::{FunctionHeader, StackProtection},
@@ -87,6 +88,7 @@ pub fn translate(
     let memory = graph.begin(Header { signature, attributes, features: header.attributes.features, personality: None });
 
     let mut ssa = Ssa::default();
+    ssa.reserve(body.instructions.len());
     let mut translator = Translator {
         module,
         header,
@@ -122,10 +124,13 @@ impl Translator<'_, '_> {
         self.mark_idle_labels(function);
         for &block in &self.flow.order {
             self.enter(block);
-            let first = self.body.blocks[block as usize].instructions.start;
+            let Span { start: first, end: last } = self.body.blocks[block as usize].instructions;
             for (instruction, position) in self.body.instructions(block).iter().zip(first + 1..) {
                 self.graph.cursor.rank = Rank::new(position);
                 self.graph.cursor.origin = instruction.location.and_then(|location| self.origin(location));
+                if position == last {
+                    self.set_landmark();
+                }
                 self.instruction(instruction)?;
                 if self.graph.id_count() > limits::NODES {
                     return Err(Fault::new(instruction.span, "this function needs more than the limit of 2^24 nodes"));

@@ -5,7 +5,7 @@ use firn_schema::{Definition, NO_INDEX};
 use super::{print_attr::*, print_literal, print_unit::symbol_words, vocabulary::*};
 use crate::ir::{
     Attr, Cfg, Detail, Dominators, Graph, Index, Mode, NodeId, NodeMap, NodeSet, Op, OpFlags, OriginId, Placement,
-    ScopeSlot, Slot, State, find_places, order_blocks,
+    ScopeSlot, Slot, State, latest_places, order_blocks,
 };
 
 /// Memory edges stand in a column of their own, out of the way.
@@ -78,7 +78,7 @@ impl Printer<'_, '_> {
             let schedule = graph.schedule();
             return schedule.blocks.iter().map(|&block| with_phis(block, &schedule.nodes[block])).collect();
         }
-        let places = find_places(graph, &cfg, &Dominators::new(&cfg), &live, |choice| choice.latest);
+        let places = latest_places(graph, &cfg, &Dominators::new(&cfg), &live);
         let place = |node| match graph.placement() {
             Placement::Placed => cfg.find(graph.block(node)).unwrap_or(places[node]),
             _ => places[node],

@@ -125,9 +125,10 @@ impl Inliner {
     }
 
     /// Inlines one call, and chooses among those that come with it.
-    fn expand(&mut self, graph: &mut Graph, Site { call, body, reason, mut context }: Site) -> Vec<Site> {
+    fn expand(&mut self, graph: &mut Graph, Site { call, body, mut context, .. }: Site) -> Vec<Site> {
         graph.announce(Event::Inline { call, callee: body.symbol });
-        let copy = splice::Copy::begin(graph, call, &body, reason == ONLY_CALL);
+        let is_moved = is_only_call(graph, body.symbol, call_attributes(graph, call));
+        let copy = splice::Copy::begin(graph, call, &body, is_moved);
         context.within.push(body.symbol);
         let sites: Vec<Site> = copy.calls.iter().filter_map(|&inner| self.choose(graph, inner, &context)).collect();
         copy.finish(graph, &body, unguarded(graph, sites.iter().map(|site| site.call)));
@@ -147,7 +148,7 @@ impl Inliner {
             (DEMANDED, MAX_NODES_ON_DEMAND)
         } else if body.calls_itself || body.frame > MAX_FRAME && (self.is_recursive || context.frequency < 0.5) {
             return None;
-        } else if is_only_call(graph, callee, attributes) && body.size <= MAX_ONLY_CALLEE {
+        } else if is_only_call(graph, callee, attributes) && body.size <= MAX_ONLY_CALLEE && !will_be_copied(graph) {
             (ONLY_CALL, MAX_NODES_FOR_ONLY_CALL)
         } else {
             self.is_small(graph, call, &body, context).then_some((SMALL, MAX_NODES_FOR_SMALL))?
@@ -190,6 +191,11 @@ fn is_only_call(graph: &Graph, callee: Slot, attributes: Attributes) -> bool {
     !attributes.contains(Attributes::COPIED)
         && graph.symbol(callee).traits.linkage.is_local()
         && graph.usage(callee).is_some_and(is_alone)
+}
+
+/// Whether the function demands to be inlined, perhaps several times. Its calls are looked at again there.
+fn will_be_copied(graph: &Graph) -> bool {
+    graph.header().attributes.contains(Attributes::ALWAYS_INLINE)
 }
 
 /// A call under a Try ends its block already.

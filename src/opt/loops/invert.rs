@@ -15,7 +15,7 @@ use crate::{
 /// Besides saving a jump, it makes the body run whenever the loop is entered, so that its loads can move out.
 pub const INVERT: Pass = Pass::new("invert-loops", "Moves a loop's test from its top to its bottom", || system(invert))
     .requires(LOOPS)
-    .needs_placement()
+    .may_need_placement()
     .only_if(|graph| may_loop(graph) && !graph.header().attributes.contains(Attributes::OPTIMIZE_SIZE));
 
 const INVERSION: Reason = Reason::new("invert-loop", RewriteKind::Loop);
@@ -30,7 +30,7 @@ fn invert(mut graph: Graph, cfg: Res<Cfg>, dominators: Res<Dominators>, loops: R
     };
     let shapes: Vec<_> =
         loops.indices().filter_map(|index| Shape::of(&cfg, &loops, index)).filter(tests_at_top).collect();
-    if shapes.is_empty() {
+    if shapes.is_empty() || !graph.ask_for_placement() {
         return;
     }
     let contents = contents(&mut graph, &cfg);

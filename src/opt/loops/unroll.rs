@@ -17,7 +17,7 @@ pub const UNROLL: Pass =
     Pass::new("unroll", "Repeats the bodies of loops with constant trip counts", || system(unroll))
         .costly()
         .requires(LOOPS)
-        .needs_placement()
+        .may_need_placement()
         .options(&[FULL_SIZE, PARTIAL_SIZE])
         .only_if(|graph| may_loop(graph) && !graph.header().attributes.contains(Attributes::OPTIMIZE_SIZE));
 
@@ -49,7 +49,7 @@ fn unroll(
         Some((shape, test, shape.counted(&graph, test)?.trips(&graph, MAX_TRIPS)?))
     });
     let counted: Vec<_> = counted.collect();
-    if counted.is_empty() {
+    if counted.is_empty() || !graph.ask_for_placement() {
         return;
     }
     let contents = contents(&mut graph, &cfg);

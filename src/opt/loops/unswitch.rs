@@ -20,7 +20,7 @@ use crate::{
 pub const UNSWITCH: Pass = Pass::new("unswitch", "Moves invariant branches out of small loops", || system(unswitch))
     .costly()
     .requires(LOOPS)
-    .needs_placement()
+    .may_need_placement()
     .options(&[SIZE])
     .only_if(|graph| may_loop(graph) && !graph.header().attributes.contains(Attributes::OPTIMIZE_SIZE));
 
@@ -43,7 +43,7 @@ fn unswitch(
         Some((shape, terminators.find(|&it| graph.op(it) == Op::COND && is_invariant(graph.operand(it, 0)))?))
     });
     let switched: Vec<_> = switched.collect();
-    if switched.is_empty() {
+    if switched.is_empty() || !graph.ask_for_placement() {
         return;
     }
     let contents = contents(&mut graph, &cfg);

@@ -4,15 +4,17 @@ use bevy_ecs::system::Res;
 use smallvec::{SmallVec, smallvec};
 
 use crate::{
-    analysis::{alias::Address, effects::is_simple_access, outs::Outs},
-    ir::{Access, Conversion, Graph, Mode, NodeId, Op, Pass, Reason, RewriteKind, State, system},
+    analysis::{alias::Address, effects::is_simple_access},
+    ir::{
+        Access, Cfg, Conversion, Graph, Mode, NodeId, NodeMap, NodeSet, Op, Pass, Reason, RewriteKind, State, system,
+    },
 };
 
 /// A wide access has no alias class, so this comes after the passes that would miss it.
 pub const COMBINE_ACCESSES: Pass =
     Pass::new("combine-accesses", "Merges loads and stores of adjacent bytes", || system(combine_accesses))
         .costly()
-        .requires(State::CONSISTENT_OUTS)
+        .requires(State::CONSISTENT_DOMINANCE)
         .only_if(|graph| graph.may_contain(Op::STORE) || graph.may_contain(Op::OR));
 
 const WIDE_LOAD: Reason = Reason::new("wide-load", RewriteKind::ReadAfterRead);
@@ -21,15 +23,21 @@ const WIDE_STORE: Reason = Reason::new("wide-store", RewriteKind::WriteAfterWrit
 /// How many stores in a row are looked at together.
 const MAX_RUN: usize = 32;
 
-fn combine_accesses(mut graph: Graph, outs: Res<Outs>) {
+type UseCounts = NodeMap<u32>;
+
+fn combine_accesses(mut graph: Graph, cfg: Res<Cfg>) {
+    let (live, mut uses) = (graph.live_nodes(&cfg), UseCounts::filled(graph.id_count(), 0));
+    for &node in &live {
+        graph.inputs(node).for_each(|input| uses[input] += 1);
+    }
     let mut run: SmallVec<[NodeId; 8]> = SmallVec::new();
-    let mut in_run = crate::ir::NodeSet::default();
-    for &node in outs.live().iter().rev() {
+    let mut in_run = NodeSet::default();
+    for &node in live.iter().rev() {
         match graph.op(node) {
-            Op::OR | Op::ADD if graph.mode(node).is_integer() => _ = combine_loads(&mut graph, &outs, node),
+            Op::OR | Op::ADD if graph.mode(node).is_integer() => _ = combine_loads(&mut graph, &uses, node),
             Op::STORE if !in_run.contains(node) => {
                 run.clear();
-                run.extend(stores_in_a_row(&graph, &outs, node).take(MAX_RUN));
+                run.extend(stores_in_a_row(&graph, &uses, node).take(MAX_RUN));
                 run.iter().for_each(|&store| _ = in_run.insert(store));
                 if run.len() > 1 {
                     combine_stores(&mut graph, &run);
@@ -41,8 +49,8 @@ fn combine_accesses(mut graph: Graph, outs: Res<Outs>) {
 }
 
 /// A number that is put together from its bytes, in either order.
-fn combine_loads(graph: &mut Graph, outs: &Outs, root: NodeId) -> Option<()> {
-    let mut parts = loaded_parts(graph, outs, root)?;
+fn combine_loads(graph: &mut Graph, uses: &UseCounts, root: NodeId) -> Option<()> {
+    let mut parts = loaded_parts(graph, uses, root)?;
     parts.sort_by_key(|&(shift, _)| shift);
     let ((lowest_shift, first), &(_, last)) = (parts[0], parts.last()?);
     let (width, address) = (graph.mode(first).bits(), |load| Address::of(graph, graph.input(load, 1)));
@@ -73,10 +81,10 @@ fn combine_loads(graph: &mut Graph, outs: &Outs, root: NodeId) -> Option<()> {
 }
 
 /// The shifts and loads of a sum of shifted loads that have no other use.
-fn loaded_parts(graph: &Graph, outs: &Outs, root: NodeId) -> Option<SmallVec<[(u128, NodeId); 8]>> {
+fn loaded_parts(graph: &Graph, uses: &UseCounts, root: NodeId) -> Option<SmallVec<[(u128, NodeId); 8]>> {
     let (mut parts, mut terms): (SmallVec<_>, SmallVec<[NodeId; 8]>) = (smallvec![], graph.inputs(root).collect());
     while let Some(term) = terms.pop() {
-        if parts.len() + terms.len() >= 8 || outs.users(term).len() != 1 {
+        if parts.len() + terms.len() >= 8 || uses[term] != 1 {
             return None;
         }
         if matches!(graph.op(term), Op::OR | Op::ADD) {
@@ -85,22 +93,20 @@ fn loaded_parts(graph: &Graph, outs: &Outs, root: NodeId) -> Option<SmallVec<[(u
         }
         let (extended, shift) = graph.with_constant(term, Op::SHL).unwrap_or((term, 0));
         let load = graph.converted(extended, Conversion::ZeroExtend)?;
-        let is_own = graph.op(load) == Op::LOAD && outs.users(load).len() == 1 && is_simple_access(graph, load);
+        let is_own = graph.op(load) == Op::LOAD && uses[load] == 1 && is_simple_access(graph, load);
         parts.push((is_own && shift < graph.mode(root).bits().into()).then_some((shift, load))?);
     }
     Some(parts)
 }
 
 /// A store and those straight before it that have the same base, with nothing in between that looks at memory.
-fn stores_in_a_row<'a>(graph: &'a Graph, outs: &'a Outs, last: NodeId) -> impl Iterator<Item = NodeId> + 'a {
+fn stores_in_a_row<'a>(graph: &'a Graph, uses: &'a UseCounts, last: NodeId) -> impl Iterator<Item = NodeId> + 'a {
     let base = |store| Address::of(graph, graph.input(store, 1)).base;
     std::iter::successors(Some(last), |&store| Some(graph.input(store, 0)).filter(|&it| graph.op(it) == Op::STORE))
         .take_while(move |&store| {
             is_simple_access(graph, store)
                 && (store == last
-                    || outs.users(store).len() == 1
-                        && graph.block(store) == graph.block(last)
-                        && base(store) == base(last))
+                    || uses[store] == 1 && graph.block(store) == graph.block(last) && base(store) == base(last))
         })
 }
 

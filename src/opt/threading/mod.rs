@@ -10,7 +10,7 @@ use self::decide::{Arrival, Route};
 use super::branches::edge_of;
 use crate::ir::{
     BlockIndex, Cfg, Dominators, Graph, Lists, Mode, NodeId, NodeMap, NodeSet, Op, OpFlags, Pass, PassOption, Reason,
-    RewriteKind, Ssa, State, Use, find_places, system,
+    RewriteKind, Ssa, State, Use, latest_places, system,
 };
 
 const BLOCK_SIZE: PassOption =
@@ -61,7 +61,7 @@ fn routes(graph: &Graph, block: NodeId) -> Vec<(Route, usize)> {
 /// Puts each floating node in the last block that dominates its uses, and lists each block's nodes, operands first.
 fn settle_nodes(graph: &mut Graph, cfg: &Cfg, dominators: &Dominators) -> Lists<BlockIndex, NodeId> {
     let mut live = graph.live_nodes_dropping_phis(cfg);
-    let places = find_places(graph, cfg, dominators, &live, |choice| choice.latest);
+    let places = latest_places(graph, cfg, dominators, &live);
     live.retain(|&node| {
         graph.op(node) != Op::PHI && graph.mode(node) != Mode::Control && !graph.has(node, OpFlags::CFOPCODE)
     });

@@ -52,6 +52,7 @@ struct Assigner<'a, 'w> {
     holders: [SegmentId; 32],
     occupied: RegisterSet,
     slots: Slots,
+    arriving: Vec<NodeId>,
 }
 
 /// Where spilled values are.
@@ -85,6 +86,7 @@ fn assign(mut graph: Graph, cfg: Res<Cfg>, mut plan: ResMut<Plan>) {
         holders: Default::default(),
         occupied: RegisterSet::EMPTY,
         slots: Slots::default(),
+        arriving: Vec::new(),
         homes,
         versions,
     };
@@ -118,8 +120,9 @@ impl Assigner<'_, '_> {
                 .map(|id| self.first_versions[id.index()])
                 .map(|phi| (phi, self.register(phi)))
                 .collect();
-            for (&(phi, _), version) in registers.iter().zip(self.cross_edge(header, jump_positions[index], &registers))
-            {
+            let mut arriving = Vec::with_capacity(registers.len());
+            self.cross_edge(header, jump_positions[index], &registers, &mut arriving);
+            for (&(phi, _), version) in registers.iter().zip(arriving) {
                 self.graph.set_input(phi, jump_positions[index], version);
             }
         }
@@ -137,38 +140,60 @@ impl Assigner<'_, '_> {
             registers.push((plan[id].value, register));
         }
         let edges = self.cfg.predecessors(index);
-        let placeholders: SmallVec<[NodeId; 4]> = smallvec::smallvec![block; edges.len()];
         for &phi in &plan.slot_phis[index] {
-            self.slots.single[phi] = Some(self.graph.phi(block, Mode::Memory, &placeholders));
+            self.slots.single[phi] = Some(self.graph.phi(block, Mode::Memory, &vec![block; edges.len()]));
         }
-        let arriving: SmallVec<[_; 2]> = (0..edges.len())
-            .map(|position| (edges[position] < index).then(|| self.cross_edge(index, position, &registers)))
-            .collect();
-        for (number, (id, (value, register))) in plan.entering(index).zip(registers).enumerate() {
-            let inputs: SmallVec<[NodeId; 4]> =
-                arriving.iter().map(|versions| versions.as_ref().map_or(block, |versions| versions[number])).collect();
-            let version = if is_phi_of(self.graph, value, block) {
-                inputs.iter().enumerate().for_each(|(position, &input)| self.graph.set_input(value, position, input));
-                value
-            } else if inputs.iter().all(|&input| input == inputs[0]) {
-                inputs[0]
+        // Edge after edge, the version in each register. The block stands in for those that come over back edges.
+        let mut arriving = std::mem::take(&mut self.arriving);
+        arriving.clear();
+        for (position, &source) in edges.iter().enumerate() {
+            if source < index {
+                self.cross_edge(index, position, &registers, &mut arriving);
             } else {
-                self.graph.phi(block, self.graph.mode(value), &inputs)
+                arriving.resize(arriving.len() + registers.len(), block);
+            }
+        }
+        for (number, (id, &(value, register))) in plan.entering(index).zip(&registers).enumerate() {
+            let inputs = arriving[number..].iter().copied().step_by(registers.len());
+            let version = if is_phi_of(self.graph, value, block) {
+                inputs.enumerate().for_each(|(position, input)| self.graph.set_input(value, position, input));
+                value
+            } else if edges.len() == 1 || inputs.clone().all(|input| input == arriving[number]) {
+                arriving[number]
+            } else {
+                self.graph.phi(block, self.graph.mode(value), &inputs.collect::<SmallVec<[NodeId; 4]>>())
             };
             self.first_versions[id.index()] = version;
             self.begin(id, version, register);
         }
+        self.arriving = arriving;
         self.graph.move_to(block);
         plan.entering(index).for_each(|id| self.settle(id));
     }
 
-    /// Builds the code of an edge, and returns the version in each of the registers that the block expects.
+    /// Builds the code of an edge, and appends the version in each of the registers that the block expects.
     fn cross_edge(
         &mut self,
         index: BlockIndex,
         position: usize,
         registers: &[(NodeId, Register)],
-    ) -> SmallVec<[NodeId; 16]> {
+        arriving: &mut Vec<NodeId>,
+    ) {
+        let first = arriving.len();
+        let transfers = self.plan.transfers(index, position);
+        for (&transfer, &(_, register)) in transfers.iter().zip(registers) {
+            match transfer {
+                Transfer::Register { from: Some(from), .. } if self.register_of(from) == register => {
+                    arriving.push(self.versions[from.index()]);
+                }
+                _ => break,
+            }
+        }
+        // Most edges need no code.
+        if arriving.len() - first == transfers.len() {
+            return;
+        }
+        arriving.truncate(first);
         let source = self.cfg.block(self.cfg.predecessors(index)[position]);
         let terminator = self.graph.terminator(source);
         self.graph.move_to(terminator);
@@ -176,7 +201,7 @@ impl Assigner<'_, '_> {
             self.graph.cursor.block = self.cfg.block(index);
         }
         let (mut moves, mut arrivals) = (Moves::new(), SmallVec::<[_; 16]>::new());
-        for &transfer in self.plan.transfers(index, position) {
+        for &transfer in transfers {
             match transfer {
                 Transfer::Save { from } if self.plan.spilled_at_definition.contains(self.plan[from].value) => {}
                 Transfer::Save { from } => self.spill(from),
@@ -193,7 +218,7 @@ impl Assigner<'_, '_> {
             Some((value, register)) => self.reload(value, register),
             None => moved.next().expect("each move has a result"),
         };
-        arrivals.into_iter().map(arrive).collect()
+        arriving.extend(arrivals.into_iter().map(arrive));
     }
 
     fn feed_slot_phi(&mut self, phi: NodeId, position: usize, value: NodeId, from: Option<SegmentId>) {
@@ -214,14 +239,12 @@ impl Assigner<'_, '_> {
             let version = self.reload(self.plan[id].value, register);
             self.begin(id, version, register);
         }
-        let is_data = |&(_, value): &(usize, NodeId)| self.graph.mode(value).is_data();
-        let inputs = self
-            .graph
-            .inputs(node)
-            .enumerate()
-            .filter(is_data)
-            .map(|(position, value)| (position, self.segment_of[value]));
-        let mut inputs: SmallVec<[(usize, SegmentId); 8]> = inputs.collect();
+        let mut inputs: SmallVec<[(usize, SegmentId); 8]> = SmallVec::new();
+        for (position, value) in self.graph.inputs(node).enumerate() {
+            if self.graph.mode(value).is_data() {
+                inputs.push((position, self.segment_of[value]));
+            }
+        }
         let convention = Convention::of(self.graph, node);
         let blocked = convention.as_ref().map_or(RegisterSet::EMPTY, Convention::blocked);
         let tied = is_tied(self.graph, node).then_some(self.next_segment);
@@ -398,6 +421,9 @@ impl Assigner<'_, '_> {
     /// Gets versions into registers all at once. A constant is built again instead of moved.
     fn move_all(&mut self, moves: &[(NodeId, Register)]) -> SmallVec<[NodeId; 16]> {
         let mut versions: SmallVec<[NodeId; 16]> = moves.iter().map(|entry| entry.0).collect();
+        if moves.iter().all(|&(version, register)| self.register(version) == register) {
+            return versions;
+        }
         let needed = (0..moves.len()).filter(|&number| self.register(moves[number].0) != moves[number].1);
         let (rebuilt, copied): (SmallVec<[usize; 8]>, SmallVec<[usize; 8]>) =
             needed.partition(|&number| is_rematerializable(self.graph, versions[number]));

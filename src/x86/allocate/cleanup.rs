@@ -35,6 +35,9 @@ fn clean_up(mut graph: Graph, cfg: Res<Cfg>) {
         let mut nodes = Vec::with_capacity(old.len());
         for node in old.into_iter().filter(|&node| use_counts[node] > 0) {
             nodes.push(node);
+            if graph.mode(node) != Mode::Tuple {
+                continue;
+            }
             let unused: SmallVec<[NodeId; 4]> =
                 results(&graph, node).into_iter().filter(|&result| result != node && use_counts[result] == 0).collect();
             if graph.op(node) == Op::PERM {

@@ -41,7 +41,7 @@ pub struct Groups<'a> {
 impl<'a> Groups<'a> {
     /// Begins with sets whose spans are known not to overlap.
     pub fn new(spans: &'a [Range<Position>], mut sets: UnionFind) -> Self {
-        let mut members = vec![SmallVec::new(); spans.len()];
+        let mut members: Vec<_> = spans.iter().map(|_| SmallVec::new()).collect();
         (0..spans.len() as u32).for_each(|span| members[sets.find(span) as usize].push(span));
         Groups { spans, sets, members }
     }

@@ -1,8 +1,8 @@
 //! Which values are in registers when a block begins.
 
 use super::{
-    liveness::is_phi_of,
-    next_use::{CALL, Distance, NextUses},
+    liveness::{is_phi_of, only_source},
+    next_use::{CALL, Distance, NEVER, NextUses},
     plan::Plan,
 };
 use crate::{
@@ -62,12 +62,18 @@ impl<'a, 'w> EntrySets<'a, 'w> {
     }
 
     /// The values to have in registers, each with whether it is in its slot too.
-    pub fn choose(&mut self, index: BlockIndex, plan: &Plan) -> &[(NodeId, bool)] {
+    /// `next` has the distances from the block's head.
+    pub fn choose(&mut self, index: BlockIndex, plan: &Plan, next: &NodeMap<Distance>) -> &[(NodeId, bool)] {
+        self.chosen.clear();
+        if let Some(source) = only_source(self.graph, self.cfg, index) {
+            let staying = plan.leaving[source].iter().map(|&id| &plan[id]).filter(|it| next[it.value] != NEVER);
+            staying.for_each(|segment| self.chosen.push((segment.value, segment.saved)));
+            return &self.chosen;
+        }
         let (incoming, edges) = self.gather_arrivals(index, plan);
         let block = self.cfg.block(index);
         let inner = self.loops.headed_by(index);
         inner.into_iter().for_each(|inner| self.count_uses(inner));
-        self.chosen.clear();
         for class in Class::ALL {
             self.candidates.clear();
             for (value, distance) in

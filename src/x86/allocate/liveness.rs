@@ -1,52 +1,100 @@
 //! Liveness by path exploration from each use up to the definition (Brandner et al., "Computing Liveness Sets for
-//! SSA-Form Programs", 2011). It costs as much as its result is large.
+//! SSA-Form Programs", 2011). It costs as much as its result is large, so that is limited.
 
-use crate::ir::{BlockIndex, Cfg, Graph, Lists, NodeId, Table};
+use crate::ir::{BlockIndex, Cfg, Graph, Lists, NodeId, Op, OpFlags, Table};
 
-/// For each block, the values that pass a test and are live at its head: its own phis, and then those from outside.
-pub fn live_at_heads(
-    graph: &Graph,
-    cfg: &Cfg,
-    is_tracked: impl Fn(NodeId) -> bool + Copy,
-) -> Lists<BlockIndex, NodeId> {
-    let mut live = Vec::new();
-    let mut far_uses = Vec::new();
-    let mut values = Vec::new();
-    let mut numbers = Table::filled(graph.id_count(), u32::MAX);
-    let mut use_in = |value: NodeId, index: BlockIndex| {
-        if is_tracked(value) && graph.block(value) != cfg.block(index) {
-            if numbers[value] == u32::MAX {
-                numbers[value] = values.len() as u32;
-                values.push(value);
-            }
-            far_uses.push((numbers[value], index));
-        }
-    };
-    for index in cfg.indices() {
-        let block = cfg.block(index);
-        for phi in graph.phis(block).filter(|&phi| is_tracked(phi)) {
-            live.push((index, phi));
-            graph.inputs(phi).zip(cfg.predecessors(index)).for_each(|(value, &source)| use_in(value, source));
-        }
-        graph.schedule().nodes[block]
-            .iter()
-            .for_each(|&node| graph.inputs(node).for_each(|value| use_in(value, index)));
+/// For each node of a function, this many values may be live at the head of a block. Real code stays far below that.
+const ENTRIES_PER_NODE: usize = 24;
+/// A value that is live in no more blocks than this is always followed.
+const FEW_BLOCKS: usize = 16;
+
+/// The values that are live at the heads of blocks.
+pub struct Liveness {
+    /// For each block its own phis, and then the values from outside.
+    pub at_heads: Lists<BlockIndex, NodeId>,
+    /// The values that are live in so many blocks that they were not followed beyond their own.
+    pub unfollowed: Vec<NodeId>,
+}
+
+impl Liveness {
+    /// Follows the values that pass a test, as far as the limit allows.
+    pub fn bounded(graph: &Graph, cfg: &Cfg, is_tracked: impl Fn(NodeId) -> bool) -> Liveness {
+        let (uses, budget) = (FarUses::new(graph, cfg, is_tracked), ENTRIES_PER_NODE * graph.id_count());
+        let fair_share = (budget / uses.values.len().max(1)).max(FEW_BLOCKS);
+        let all = uses.explore(graph, cfg, budget, usize::MAX);
+        all.or_else(|| uses.explore(graph, cfg, usize::MAX, fair_share)).expect("there is no limit in all")
     }
 
-    let far_uses = Lists::group(values.len(), far_uses.iter().copied());
-    let mut last_visitor = Table::filled(cfg.blocks().len(), u32::MAX);
-    let mut stack = Vec::new();
-    for (number, &value) in (0..).zip(&values) {
-        last_visitor[cfg.index(graph.block(value))] = number;
-        stack.extend_from_slice(&far_uses[number]);
-        while let Some(index) = stack.pop() {
-            if std::mem::replace(&mut last_visitor[index], number) != number {
+    /// Follows all the values that pass a test.
+    pub fn complete(graph: &Graph, cfg: &Cfg, is_tracked: impl Fn(NodeId) -> bool) -> Liveness {
+        FarUses::new(graph, cfg, is_tracked).explore(graph, cfg, usize::MAX, usize::MAX).expect("there is no limit")
+    }
+}
+
+/// Where the search begins.
+struct FarUses {
+    phis: Vec<(BlockIndex, NodeId)>,
+    /// The values that are used outside their blocks.
+    values: Vec<NodeId>,
+    /// Those blocks, by position in `values`.
+    blocks: Lists<u32, BlockIndex>,
+}
+
+impl FarUses {
+    fn new(graph: &Graph, cfg: &Cfg, is_tracked: impl Fn(NodeId) -> bool) -> FarUses {
+        let (mut phis, mut values, mut uses) = (Vec::new(), Vec::new(), Vec::with_capacity(graph.id_count()));
+        let mut numbers = Table::filled(graph.id_count(), u32::MAX);
+        let mut use_in = |value: NodeId, index: BlockIndex| {
+            if is_tracked(value) && graph.block(value) != cfg.block(index) {
+                if numbers[value] == u32::MAX {
+                    numbers[value] = values.len() as u32;
+                    values.push(value);
+                }
+                uses.push((numbers[value], index));
+            }
+        };
+        for index in cfg.indices() {
+            let block = cfg.block(index);
+            for phi in graph.phis(block).filter(|&phi| is_tracked(phi)) {
+                phis.push((index, phi));
+                graph.inputs(phi).zip(cfg.predecessors(index)).for_each(|(value, &source)| use_in(value, source));
+            }
+            for &node in &graph.schedule().nodes[block] {
+                graph.inputs(node).for_each(|value| use_in(value, index));
+            }
+        }
+        FarUses { blocks: Lists::group(values.len(), uses.iter().copied()), phis, values }
+    }
+
+    /// Gives up on a value after `most_each` blocks, and altogether after `most_in_all`.
+    fn explore(&self, graph: &Graph, cfg: &Cfg, most_in_all: usize, most_each: usize) -> Option<Liveness> {
+        let (mut live, mut unfollowed, mut stack) = (self.phis.clone(), Vec::new(), Vec::new());
+        live.reserve(2 * graph.id_count());
+        let mut last_visitor = Table::filled(cfg.blocks().len(), u32::MAX);
+        for (number, &value) in (0..).zip(&self.values) {
+            // Nothing can come between a terminator and its successors to spill what it defines.
+            let is_exempt = graph.has(graph.producer(value), OpFlags::CFOPCODE);
+            let (first, most) = (live.len(), if is_exempt { usize::MAX } else { most_each });
+            last_visitor[cfg.index(graph.block(value))] = number;
+            stack.extend_from_slice(&self.blocks[number]);
+            while let Some(index) = stack.pop() {
+                if std::mem::replace(&mut last_visitor[index], number) == number {
+                    continue;
+                }
                 live.push((index, value));
-                stack.extend_from_slice(cfg.predecessors(index));
+                cfg.predecessors(index).iter().for_each(|&source| stack.push(source));
+                if live.len() - first > most {
+                    live.truncate(first);
+                    stack.clear();
+                    unfollowed.push(value);
+                }
+            }
+            if live.len() > most_in_all {
+                return None;
             }
         }
+        Some(Liveness { at_heads: Lists::group(cfg.blocks().len(), live.iter().copied()), unfollowed })
     }
-    Lists::group(cfg.blocks().len(), live.iter().copied())
 }
 
 /// For each block that ends in a plain jump, the position of that edge at its target.
@@ -58,6 +106,13 @@ pub fn jump_positions(cfg: &Cfg) -> Table<BlockIndex, usize> {
     positions
 }
 
+/// The predecessor of a block that has one edge and no phis, and so finds every value where that left it.
+#[inline]
+pub fn only_source(graph: &Graph, cfg: &Cfg, index: BlockIndex) -> Option<BlockIndex> {
+    let &[source] = cfg.predecessors(index) else { return None };
+    graph.phis(cfg.block(index)).next().is_none().then_some(source)
+}
+
 /// The value that must be live at the end of a predecessor for one that is live at a block's head.
 #[inline]
 pub fn value_on_edge(graph: &Graph, value: NodeId, block: NodeId, position: usize) -> NodeId {
@@ -66,5 +121,5 @@ pub fn value_on_edge(graph: &Graph, value: NodeId, block: NodeId, position: usiz
 
 #[inline]
 pub fn is_phi_of(graph: &Graph, value: NodeId, block: NodeId) -> bool {
-    graph.op(value) == crate::ir::Op::PHI && graph.block(value) == block
+    graph.op(value) == Op::PHI && graph.block(value) == block
 }

@@ -9,6 +9,7 @@ mod check;
 mod cleanup;
 mod coalesce;
 mod entry_set;
+mod exile;
 mod homes;
 mod liveness;
 mod next_use;

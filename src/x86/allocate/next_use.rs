@@ -1,6 +1,6 @@
 //! How far each live value is from its next use, across blocks. Calls, unlikely edges and loop exits count as long.
 
-use super::liveness::{jump_positions, live_at_heads, value_on_edge};
+use super::liveness::{is_phi_of, jump_positions};
 use crate::{
     analysis::loops::Loops,
     ir::{BlockIndex, Cfg, Graph, Index, Lists, NodeId, NodeMap, Table},
@@ -49,8 +49,7 @@ pub struct NextUses<'a, 'w> {
 }
 
 impl<'a, 'w> NextUses<'a, 'w> {
-    pub fn new(graph: &'a Graph<'w>, cfg: &'a Cfg, loops: &'a Loops) -> Self {
-        let live = live_at_heads(graph, cfg, |value| graph.mode(value).is_data());
+    pub fn new(graph: &'a Graph<'w>, cfg: &'a Cfg, loops: &'a Loops, live: Lists<BlockIndex, NodeId>) -> Self {
         let first_item =
             cfg.indices().scan(0, |next, index| Some(std::mem::replace(next, *next + live[index].len()))).collect();
         let block_length =
@@ -83,18 +82,31 @@ impl<'a, 'w> NextUses<'a, 'w> {
 
     /// Notes in `next`, which says [`NEVER`] for everything, the distances from a block's head to the uses after the
     /// block. Returns how many values of each class are live at its end.
-    pub fn beyond(&self, index: BlockIndex, next: &mut NodeMap<Distance>) -> [i32; 2] {
+    fn beyond(&self, index: BlockIndex, next: &mut NodeMap<Distance>) -> [i32; 2] {
         let mut counts = [0; 2];
+        self.note_uses_beyond(index, next, |value| counts[Class::of(self.graph.mode(value)) as usize] += 1);
+        counts
+    }
+
+    /// [`NextUses::beyond`], which shows each value once instead of counting them.
+    #[inline]
+    pub fn note_uses_beyond(&self, index: BlockIndex, next: &mut NodeMap<Distance>, mut show: impl FnMut(NodeId)) {
         for &successor in self.cfg.successors(index) {
             let (block, position) = (self.cfg.block(successor), self.jump_positions[index]);
             let start = after(self.lengths[index.index()], self.edge_length(index, successor));
-            for (value, distance) in self.at_head(successor) {
-                let value = value_on_edge(self.graph, value, block, position);
-                counts[Class::of(self.graph.mode(value)) as usize] += i32::from(next[value] == NEVER);
-                next[value] = next[value].min(after(start, distance));
+            let mut is_among_phis = true;
+            for (mut value, distance) in self.at_head(successor) {
+                is_among_phis = is_among_phis && is_phi_of(self.graph, value, block);
+                if is_among_phis {
+                    value = self.graph.input(value, position);
+                }
+                let next = &mut next[value];
+                if *next == NEVER {
+                    show(value);
+                }
+                *next = after(start, distance).min(*next);
             }
         }
-        counts
     }
 
     /// The values that a block hands to its successor's phis.

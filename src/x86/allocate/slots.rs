@@ -7,11 +7,11 @@ use bevy_ecs::system::Res;
 
 use super::{
     coalesce::{Groups, UnionFind},
-    liveness::{jump_positions, live_at_heads, value_on_edge},
+    liveness::{Liveness, jump_positions, value_on_edge},
     plan::Position,
 };
 use crate::{
-    ir::{Attr, Attributes, Cfg, Graph, Mode, NodeId, NodeMap, Op, Pass, State, system},
+    ir::{Attr, Attributes, Cfg, Graph, Mode, NodeId, NodeMap, NodeSet, Op, Pass, State, system},
     x86::{demands::frequency, ops},
 };
 
@@ -46,13 +46,20 @@ struct Lifetimes {
     spans: Vec<Range<Position>>,
     owners: Vec<NodeId>,
     last_span: NodeMap<u32>,
+    /// The slots that have one span, as long as the function.
+    permanent: NodeSet,
 }
 
 impl Lifetimes {
     fn new(graph: &Graph, cfg: &Cfg) -> Lifetimes {
         let is_slot = |node| SpillSlot::is_value(graph, node);
-        let (live, jump_positions) = (live_at_heads(graph, cfg, is_slot), jump_positions(cfg));
-        let (mut lifetimes, mut position) = (Lifetimes::default(), 0);
+        let Liveness { at_heads: live, unfollowed } = Liveness::bounded(graph, cfg, is_slot);
+        let (mut lifetimes, mut position, jump_positions) = (Lifetimes::default(), 0, jump_positions(cfg));
+        for slot in unfollowed {
+            lifetimes.open(slot, 0);
+            lifetimes.extend(slot, Position::MAX);
+            lifetimes.permanent.insert(slot);
+        }
         for index in cfg.indices() {
             live[index].iter().for_each(|&slot| lifetimes.open(slot, position));
             for &node in &graph.schedule().nodes[cfg.block(index)] {
@@ -74,18 +81,23 @@ impl Lifetimes {
     }
 
     fn open(&mut self, slot: NodeId, position: Position) {
+        if self.permanent.contains(slot) {
+            return;
+        }
         self.last_span[slot] = self.spans.len() as u32;
         self.spans.push(position..position + 1);
         self.owners.push(slot);
     }
 
     fn extend(&mut self, slot: NodeId, position: Position) {
-        self.spans[self.last_span[slot] as usize].end = position;
+        if !self.permanent.contains(slot) {
+            self.spans[self.last_span[slot] as usize].end = position;
+        }
     }
 }
 
 fn pack_slots(mut graph: Graph, cfg: Res<Cfg>) {
-    let Lifetimes { spans, owners, last_span } = Lifetimes::new(&graph, &cfg);
+    let Lifetimes { spans, owners, last_span, .. } = Lifetimes::new(&graph, &cfg);
     let mut sets = UnionFind::new(spans.len());
     (0..).zip(&owners).for_each(|(span, &slot)| sets.join(last_span[slot], span));
     // Slots that phis connect have one size, whether or not they come to share a place.

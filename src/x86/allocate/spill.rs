@@ -6,13 +6,15 @@ use smallvec::SmallVec;
 
 use super::{
     entry_set::EntrySets,
+    exile::exile,
+    liveness::Liveness,
     next_use::{Distance, NEVER, NextUses, after, length},
     plan::{BlockPlan, Plan, Position, Segment, SegmentId},
     transfers::add_transfers,
 };
 use crate::{
     analysis::loops::Loops,
-    ir::{BlockIndex, Cfg, Graph, Index, NodeId, NodeMap, NodeSet, Op, Pass, State, system},
+    ir::{BlockIndex, Cfg, Graph, Index, Lists, NodeId, NodeMap, NodeSet, Op, Pass, State, system},
     x86::{
         demands::{Convention, can_swap, frequency, is_rematerializable, is_tied, results},
         ops,
@@ -45,12 +47,24 @@ struct Spiller<'a, 'w> {
     segment_of: NodeMap<Option<SegmentId>>,
 }
 
-fn spill(graph: Graph, cfg: Res<Cfg>, loops: Res<Loops>, mut plan: ResMut<Plan>) {
-    let next_uses = NextUses::new(&graph, &cfg, &loops);
+fn spill(mut graph: Graph, cfg: Res<Cfg>, loops: Res<Loops>, mut plan: ResMut<Plan>) {
+    let mut live = Liveness::bounded(&graph, &cfg, |value| graph.mode(value).is_data());
+    if !live.unfollowed.is_empty() {
+        exile(&mut graph, &cfg, &live.unfollowed);
+        live = Liveness::complete(&graph, &cfg, |value| graph.mode(value).is_data());
+    }
+    let next_uses = NextUses::new(&graph, &cfg, &loops, live.at_heads);
     let mut entry_sets = EntrySets::new(&graph, &cfg, &loops, &next_uses);
     let mut spiller = Spiller {
         graph: &graph,
-        plan: Plan { rematerialized: find_rematerializable(&graph, &cfg), ..Plan::default() },
+        plan: Plan {
+            rematerialized: find_rematerializable(&graph, &cfg),
+            segments: Vec::with_capacity(graph.id_count() + next_uses.live.items().len().min(8 * cfg.blocks().len())),
+            leaving: Lists::with_capacity(cfg.blocks().len(), 8 * cfg.blocks().len()),
+            blocks: Vec::with_capacity(cfg.blocks().len()),
+            blocked: Vec::with_capacity(4 * graph.id_count()),
+            ..Plan::default()
+        },
         allocatable: RegisterSet::allocatable(&graph),
         block: BlockIndex::ENTRY,
         frequency: 1.0,
@@ -65,7 +79,7 @@ fn spill(graph: Graph, cfg: Res<Cfg>, loops: Res<Loops>, mut plan: ResMut<Plan>)
         let block = cfg.block(index);
         (spiller.block, spiller.frequency, spiller.travelled) = (index, frequency(&graph, block), 0);
         spiller.look_ahead(block, &next_uses);
-        spiller.enter(block, entry_sets.choose(index, &spiller.plan));
+        spiller.enter(block, entry_sets.choose(index, &spiller.plan, &spiller.next));
         graph.schedule().nodes[block].iter().for_each(|&node| spiller.node(node));
         spiller.leave(&cfg, &next_uses);
     }
@@ -89,7 +103,7 @@ fn find_rematerializable(graph: &Graph, cfg: &Cfg) -> NodeSet {
 impl Spiller<'_, '_> {
     fn look_ahead(&mut self, block: NodeId, next_uses: &NextUses) {
         let graph = self.graph;
-        next_uses.beyond(self.block, &mut self.next);
+        next_uses.note_uses_beyond(self.block, &mut self.next, |_| ());
         let mut distance = next_uses.lengths[self.block.index()];
         for &node in graph.schedule().nodes[block].iter().rev() {
             distance = distance.saturating_sub(length(graph, node));
@@ -117,14 +131,17 @@ impl Spiller<'_, '_> {
     }
 
     fn leave(&mut self, cfg: &Cfg, next_uses: &NextUses) {
-        let mut leaving: SmallVec<[SegmentId; 32]> =
-            self.residents.iter_mut().flat_map(|residents| residents.drain(..)).collect();
-        leaving.iter().for_each(|&id| self.segment_of[self.plan[id].value] = None);
-        leaving.retain(|id| self.next[self.plan[*id].value] != NEVER);
-        for &id in &leaving {
-            (self.plan[id].end, self.plan[id].reach) = (self.position + 1, self.position + 1);
-        }
-        self.plan.leaving.push(leaving);
+        let Plan { segments, leaving, .. } = &mut self.plan;
+        leaving.push(self.residents.iter().flatten().copied().filter(|id| {
+            let segment = &mut segments[id.index()];
+            self.segment_of[segment.value] = None;
+            let lives_on = self.next[segment.value] != NEVER;
+            if lives_on {
+                (segment.end, segment.reach) = (self.position + 1, self.position + 1);
+            }
+            lives_on
+        }));
+        self.residents.iter_mut().for_each(Vec::clear);
         self.position += 2;
         self.plan.blocked.resize(self.position as usize, RegisterSet::EMPTY);
         for &successor in cfg.successors(self.block) {

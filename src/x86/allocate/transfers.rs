@@ -2,7 +2,7 @@
 //! runs less often than one wherever it leaves its register.
 
 use super::{
-    liveness::{is_phi_of, value_on_edge},
+    liveness::{is_phi_of, only_source, value_on_edge},
     plan::{Plan, SegmentId, Transfer},
 };
 use crate::{
@@ -20,10 +20,22 @@ pub fn add_transfers(graph: &Graph, cfg: &Cfg, live: &Lists<BlockIndex, NodeId>,
 
     let mut leaving: NodeMap<Option<SegmentId>> = NodeMap::filled(graph.id_count(), None);
     let mut expected_in_slot = NodeSet::with_capacity(graph.id_count());
+    plan.transfers = Lists::with_capacity(2 * cfg.blocks().len(), plan.segments.len());
     let (mut edge_count, mut transfers) = (0, Vec::new());
     for index in cfg.indices() {
         let block = cfg.block(index);
         plan.blocks[index.index()].first_edge = edge_count;
+        if let Some(source) = only_source(graph, cfg, index) {
+            // Those of the source's last segments that go on do so in the same order.
+            let mut sources = plan.leaving[source].iter().copied();
+            for to in plan.entering(index) {
+                let value = plan[to].value;
+                transfers.push(Transfer::Register { value, from: sources.find(|&from| plan[from].value == value), to });
+            }
+            plan.transfers.push(transfers.drain(..));
+            edge_count += 1;
+            continue;
+        }
         live[index]
             .iter()
             .filter(|&&value| !is_phi_of(graph, value, block))

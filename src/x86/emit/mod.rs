@@ -67,20 +67,20 @@ struct Emitter<'a, 'w> {
     error: Option<String>,
 }
 
-fn emit(mut graph: Graph, mut emitted: ResMut<Emitted>) {
-    match encode_function(&graph) {
+fn emit(mut graph: Graph, mut cfg: ResMut<Cfg>, mut emitted: ResMut<Emitted>) {
+    cfg.update(&graph);
+    match encode_function(&graph, &cfg) {
         Ok(code) => emitted.0 = code,
         Err(message) => graph.fail(message),
     }
 }
 
-fn encode_function(graph: &Graph) -> Result<Code, String> {
-    let cfg = Cfg::new(graph);
-    let jump_positions = jump_positions(&cfg);
-    let layout = BlockLayout::new(graph, &cfg, &jump_positions);
+fn encode_function(graph: &Graph, cfg: &Cfg) -> Result<Code, String> {
+    let jump_positions = jump_positions(cfg);
+    let layout = BlockLayout::new(graph, cfg, &jump_positions);
     let mut emitter = Emitter {
         graph,
-        cfg: &cfg,
+        cfg,
         layout: &layout,
         jump_positions: &jump_positions,
         frame: Frame::new(graph)?,

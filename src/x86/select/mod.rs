@@ -238,7 +238,8 @@ impl<'a, 'w> Selector<'a, 'w> {
 
     /// Appends a machine node. A data mode may be that of the value that it stands for.
     fn create(&mut self, op: Op, mode: Mode, inputs: &[NodeId], attr: impl Into<Attr>) -> NodeId {
-        let inputs: SmallVec<[NodeId; 8]> = inputs.iter().map(|&input| self.register(input)).collect();
+        let mut inputs = SmallVec::<[NodeId; 8]>::from_slice(inputs);
+        inputs.iter_mut().for_each(|input| *input = self.register(*input));
         let mode = if mode.is_data() { machine_mode(mode) } else { mode };
         let node = self.graph.create(NewNode::new(op, mode, &inputs).attr(attr));
         self.sequence.push(node);
