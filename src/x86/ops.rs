@@ -262,6 +262,10 @@ machine_ops! {
 
     130 ASM_TEXT "AsmText" Special [EFFECT];
     131 ASM "Asm" Special [EFFECT FIXED];
+
+    132 SHLX "Shlx" Special [] plain: [INVALID INVALID VEX_Shlx_r32_rm32_r32 VEX_Shlx_r64_rm64_r64];
+    133 SHRX "Shrx" Special [] plain: [INVALID INVALID VEX_Shrx_r32_rm32_r32 VEX_Shrx_r64_rm64_r64];
+    134 SARX "Sarx" Special [] plain: [INVALID INVALID VEX_Sarx_r32_rm32_r32 VEX_Sarx_r64_rm64_r64];
 }
 
 // A row is found by its number.

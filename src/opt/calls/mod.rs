@@ -4,6 +4,7 @@ pub mod arguments;
 pub mod callees;
 pub mod infer;
 pub mod library;
+pub mod square_roots;
 pub mod tail;
 
 use crate::{

@@ -13,6 +13,7 @@ use hashbrown::HashMap;
 use smallvec::SmallVec;
 
 use self::body::Body;
+pub(super) use self::split::end_blocks_after;
 use crate::{
     analysis::{
         effects::{call_attributes, guard},

@@ -11,6 +11,7 @@ mod shape;
 mod summary;
 pub mod unroll;
 pub mod unswitch;
+pub mod vectorize;
 
 use crate::ir::{Graph, Op, State};
 

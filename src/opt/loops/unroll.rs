@@ -1,30 +1,36 @@
 //! Unrolls innermost loops that run a constant number of times: fully if they are short, and otherwise in part.
 
-use bevy_ecs::system::Res;
-
 use super::{
     LOOPS, may_loop,
-    region::{Region, Version, contents, size},
+    region::{Contents, Region, Version, contents, size},
     shape::{Shape, Test},
 };
 use crate::{
-    analysis::{frequency::Frequencies, loops::Loops},
-    ir::{Attributes, Cfg, Dominators, Graph, Pass, PassOption, Reason, RewriteKind, system},
+    ir::{Attributes, Dominators, Graph, Pass, PassOption, Reason, RewriteKind, system},
+    opt::place::Terrain,
 };
 
 /// Constant folding then removes the counters.
-pub const UNROLL: Pass =
-    Pass::new("unroll", "Repeats the bodies of loops with constant trip counts", || system(unroll))
+pub const UNROLL: Pass = Pass::new("unroll", "Writes out the trips of short loops", || system(unroll))
+    .costly()
+    .requires(LOOPS)
+    .may_need_placement()
+    .options(&[FULL_SIZE])
+    .only_if(may_grow);
+
+/// It comes late, since the other loop passes do better with one trip than with several.
+pub const UNROLL_PARTLY: Pass =
+    Pass::new("unroll-partly", "Repeats the bodies of small loops with constant trip counts", || system(unroll_partly))
         .costly()
         .requires(LOOPS)
         .may_need_placement()
-        .options(&[FULL_SIZE, PARTIAL_SIZE])
-        .only_if(|graph| may_loop(graph) && !graph.header().attributes.contains(Attributes::OPTIMIZE_SIZE));
+        .options(&[PARTIAL_SIZE])
+        .only_if(may_grow);
 
 const FULL_SIZE: PassOption =
-    PassOption { name: "full-size", default: 160, summary: "How many instructions may take the place of a loop" };
+    PassOption { name: "size", default: 160, summary: "How many instructions may take the place of a loop" };
 const PARTIAL_SIZE: PassOption =
-    PassOption { name: "partial-size", default: 28, summary: "How many instructions a loop's body may grow to" };
+    PassOption { name: "size", default: 28, summary: "How many instructions a loop's body may grow to" };
 
 const FULLY: Reason = Reason::new("unroll-fully", RewriteKind::Loop);
 const PARTLY: Reason = Reason::new("unroll-partly", RewriteKind::Loop);
@@ -37,39 +43,63 @@ const OVERHEAD: u32 = 3;
 /// Loops that are entered less often than this stay small.
 const COLD: f32 = 0.004;
 
-fn unroll(
-    mut graph: Graph,
-    cfg: Res<Cfg>,
-    dominators: Res<Dominators>,
-    loops: Res<Loops>,
-    frequencies: Res<Frequencies>,
-) {
-    let counted = Shape::leaves(&cfg, &loops).filter_map(|shape| {
-        let test = shape.bottom_test(&graph).filter(|_| frequencies.block(shape.preheader) >= COLD)?;
-        Some((shape, test, shape.counted(&graph, test)?.trips(&graph, MAX_TRIPS)?))
+fn may_grow(graph: &Graph) -> bool {
+    may_loop(graph) && !graph.header().attributes.contains(Attributes::OPTIMIZE_SIZE)
+}
+
+/// A loop with a constant number of trips.
+struct Counted<'a> {
+    shape: Shape<'a>,
+    test: Test,
+    trips: u32,
+}
+
+impl Counted<'_> {
+    /// How many instructions this many copies of its body take, if it can be copied.
+    fn size(&self, graph: &Graph, contents: &Contents, copies: u32) -> Option<i64> {
+        let size = size(graph, contents, self.shape.blocks())?;
+        Some(i64::from(size.saturating_sub(OVERHEAD).max(1)) * i64::from(copies))
+    }
+}
+
+/// The innermost loops that make no more than `most` trips, and what it takes to copy them.
+fn counted_loops<'a>(graph: &mut Graph, terrain: &'a Terrain, most: u32) -> Option<(Vec<Counted<'a>>, Contents)> {
+    let counted = Shape::leaves(&terrain.cfg, &terrain.loops).filter_map(|shape| {
+        let test = shape.bottom_test(graph).filter(|_| terrain.frequencies.block(shape.preheader) >= COLD)?;
+        Some(Counted { shape, test, trips: shape.counted(graph, test)?.trips(graph, most)? })
     });
     let counted: Vec<_> = counted.collect();
     if counted.is_empty() || !graph.ask_for_placement() {
-        return;
+        return None;
     }
-    let contents = contents(&mut graph, &cfg);
-    graph.build_use_lists(&cfg);
-    let (full_size, partial_size) = (graph.option(&FULL_SIZE), graph.option(&PARTIAL_SIZE));
-    for (shape, test, trips) in counted {
-        let Some(size) = size(&graph, &contents, shape.blocks()) else { continue };
-        let grown = |copies: u32| i64::from(size.saturating_sub(OVERHEAD).max(1)) * i64::from(copies);
-        let factor = [4, 3, 2].into_iter().find(|&factor| trips % factor == 0 && grown(factor) <= partial_size);
-        let region = |graph: &Graph| Region::new(graph, &cfg, &contents, shape.blocks());
-        if trips == 1 || trips <= MAX_COPIES && grown(trips) <= full_size {
-            if graph.allows(FULLY) {
-                let region = region(&graph);
-                repeat(&mut graph, &dominators, shape, region, test, trips);
-                // With the back edge gone at once, one round of folding gets from the first counter to the last.
-                graph.always_take(graph.find_proj(test.cond, (!test.stays_if).into()).expect("a test has two edges"));
-            }
-        } else if let Some(factor) = factor.filter(|_| graph.allows(PARTLY)) {
-            let region = region(&graph);
-            repeat(&mut graph, &dominators, shape, region, test, factor);
+    let contents = contents(graph, &terrain.cfg);
+    graph.build_use_lists(&terrain.cfg);
+    Some((counted, contents))
+}
+
+fn unroll(mut graph: Graph, terrain: Terrain) {
+    let Some((loops, contents)) = counted_loops(&mut graph, &terrain, MAX_COPIES) else { return };
+    let limit = graph.option(&FULL_SIZE);
+    for counted @ &Counted { shape, test, trips } in &loops {
+        if counted.size(&graph, &contents, trips).is_some_and(|size| trips == 1 || size <= limit) && graph.allows(FULLY)
+        {
+            let region = Region::new(&graph, &terrain.cfg, &contents, shape.blocks());
+            repeat(&mut graph, &terrain.dominators, shape, region, test, trips);
+            // With the back edge gone at once, one round of folding gets from the first counter to the last.
+            graph.always_take(graph.find_proj(test.cond, (!test.stays_if).into()).expect("a test has two edges"));
+        }
+    }
+}
+
+fn unroll_partly(mut graph: Graph, terrain: Terrain) {
+    let Some((loops, contents)) = counted_loops(&mut graph, &terrain, MAX_TRIPS) else { return };
+    let limit = graph.option(&PARTIAL_SIZE);
+    for counted @ &Counted { shape, test, trips } in &loops {
+        let fits = |factor| counted.size(&graph, &contents, factor).is_some_and(|size| size <= limit);
+        let factor = [4, 3, 2].into_iter().find(|&factor| trips % factor == 0 && fits(factor));
+        if let Some(factor) = factor.filter(|_| graph.allows(PARTLY)) {
+            let region = Region::new(&graph, &terrain.cfg, &contents, shape.blocks());
+            repeat(&mut graph, &terrain.dominators, shape, region, test, factor);
         }
     }
 }

@@ -83,6 +83,7 @@ fn instruction(code: Code, operands: &[Operand]) -> Result<Instruction, iced_x86
         [Register(a), Immediate(b)] if code == Code::Mov_r64_imm64 => Instruction::with2(code, a, b),
         [Register(a), Immediate(b)] => Instruction::with2(code, a, b as i32),
         [Memory(a, _), Immediate(b)] => Instruction::with2(code, a, b as i32),
+        [Register(a), Register(b), Register(c)] => Instruction::with3(code, a, b, c),
         [Register(a), Register(b), Immediate(c)] => Instruction::with3(code, a, b, c as i32),
         [Register(a), Memory(b, _), Immediate(c)] => Instruction::with3(code, a, b, c as i32),
         _ => Ok(Instruction::with(Code::INVALID)),

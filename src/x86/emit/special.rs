@@ -77,6 +77,10 @@ impl Emitter<'_, '_> {
                 let value = self.input_register(node, usize::from(op == ops::CMPXCHG));
                 self.atomic(op, node, value);
             }
+            ops::SHLX | ops::SHRX | ops::SARX => {
+                let registers = [result, self.input_register(node, 0), self.input_register(node, 1)];
+                self.op(variant(row.plain, form.width), &registers.map(|it| Operand::register(it, form.width)));
+            }
             ops::UPDATE_LOOP => self.update_loop(node, form),
             ops::X87_ADD | ops::X87_SUB | ops::X87_MUL | ops::X87_DIV => {
                 self.op(row.plain[0], &[Iced::ST1, Iced::ST0].map(Operand::Register))

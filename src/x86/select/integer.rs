@@ -128,6 +128,14 @@ impl Selector<'_, '_> {
             (Op::SAR, _) => (ops::SAR, self.sign_extend(left, width), width),
             _ => (ops::ROL, left, Width::of(mode)),
         };
+        // BMI2's shifts take their count from any register, and keep their operand.
+        let has_bmi2 = self.graph.header().features.contains(TargetFeatures::BMI2);
+        let op = match (op, count) {
+            (ops::SHL, Source::Register(_)) if has_bmi2 => ops::SHLX,
+            (ops::SHR, Source::Register(_)) if has_bmi2 => ops::SHRX,
+            (ops::SAR, Source::Register(_)) if has_bmi2 => ops::SARX,
+            _ => op,
+        };
         self.instruction(op, mode, width, Some(value), count)
     }
 
