@@ -56,27 +56,32 @@ pub struct Choice {
     pub node: NodeId,
     pub earliest: BlockIndex,
     pub latest: BlockIndex,
+    /// Whether `latest` is known to hold loads or divisions, and so would not be empty without the node.
+    pub is_among_reads: bool,
 }
 
 impl Terrain<'_> {
     fn hoisting_places(&self, graph: &Graph, live: &[NodeId]) -> NodeMap<BlockIndex> {
         let computed = computed_nodes(graph, live);
         let earliest = earliest_places(graph, &self.cfg, &self.dominators, live);
+        let reading = reading_blocks(graph, live);
         find_places(graph, &self.cfg, &self.dominators, live, |node, latest| {
             if !self.dominators.dominates(earliest[node], latest) {
                 return latest;
             }
-            self.best_block(graph, Choice { node, earliest: earliest[node], latest }, computed.contains(node))
+            let is_among_reads = reading.contains(self.cfg.block(latest));
+            let choice = Choice { node, earliest: earliest[node], latest, is_among_reads };
+            self.best_block(graph, choice, computed.contains(node))
         })
     }
 
     /// The block for a node, which takes an instruction of its own if it `is_computed`.
     pub fn best_block(&self, graph: &Graph, choice: Choice, is_computed: bool) -> BlockIndex {
-        let Choice { node, earliest, latest } = choice;
+        let Choice { node, earliest, latest, is_among_reads } = choice;
         if earliest == latest || self.loops.innermost(latest).is_none() || graph.mode(node) == Mode::Bool {
             return latest;
         }
-        let mut best = self.before_back_edge(graph, latest).unwrap_or(latest);
+        let mut best = self.before_back_edge(graph, latest).filter(|_| !is_among_reads).unwrap_or(latest);
         let enclosing = std::iter::successors(self.loops.innermost(latest), |&inner| self.loops.parent(inner));
         for enclosing in enclosing.take(if is_computed { MAX_LEVELS } else { 0 }) {
             let before = self.dominators.parent(self.loops.header(enclosing));
@@ -121,6 +126,15 @@ pub fn is_free(graph: &Graph, node: NodeId) -> bool {
         _ => false,
     };
     graph.with_constant(node, Op::OFFSET).is_some() || graph.op(node) == Op::CONV && keeps_register(node)
+}
+
+/// The blocks with loads or divisions, which their memory chains do not show.
+pub fn reading_blocks(graph: &Graph, live: &[NodeId]) -> NodeSet {
+    let mut blocks = NodeSet::with_capacity(graph.id_count());
+    for &node in live.iter().filter(|&&node| graph.reads_only(node) && graph.is_pinned(node)) {
+        blocks.insert(graph.block(node));
+    }
+    blocks
 }
 
 /// The nodes that take an instruction of their own.

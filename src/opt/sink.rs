@@ -111,7 +111,8 @@ impl Sinker<'_, '_, '_> {
         let (graph, Terrain { dominators, frequencies, .. }) = (&*self.graph, self.terrain);
         let is_computed = !is_free(graph, node)
             && self.uses.iter().any(|&(_, Use { user, position })| !is_absorbed(graph, node, user, position));
-        let best = |latest| self.terrain.best_block(graph, Choice { node, earliest: home, latest }, is_computed);
+        let choice = |latest| Choice { node, earliest: home, latest, is_among_reads: false };
+        let best = |latest| self.terrain.best_block(graph, choice(latest), is_computed);
         // Each site serves the uses that it dominates, which are a run of the sorted list.
         let mut sites = Sites::new();
         for (index, &(block, _)) in self.uses.iter().enumerate() {

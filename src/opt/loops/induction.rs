@@ -10,7 +10,10 @@ use super::{
 };
 use crate::{
     analysis::{loops::Loops, outs::Outs},
-    ir::{Cfg, Conversion, Graph, Mode, NewNode, NodeFlags, NodeId, Op, Pass, Reason, RewriteKind, State, system},
+    ir::{
+        Cfg, Conversion, Graph, Mode, NewNode, NodeFlags, NodeId, Op, Pass, Reason, Relation, RewriteKind, State,
+        system,
+    },
 };
 
 /// Only counters that may not wrap are widened.
@@ -26,6 +29,8 @@ pub const REDUCE_STRENGTH: Pass =
         .only_if(|graph| may_loop(graph) && (graph.may_contain(Op::MUL) || graph.may_contain(Op::SHL)));
 
 const WIDENING: Reason = Reason::new("widen-counter", RewriteKind::StrengthReduction);
+const BOUNDED: Reason = Reason::new("bounded-counter", RewriteKind::Loop);
+const REBASING: Reason = Reason::new("rebase-index", RewriteKind::Reassociate);
 const REDUCTION: Reason = Reason::new("reduce-strength", RewriteKind::StrengthReduction);
 
 /// How many values are derived from one counter, and how many new counters one loop gets.
@@ -34,6 +39,7 @@ const MAX_NEW_COUNTERS: usize = 3;
 
 fn widen(mut graph: Graph, cfg: Res<Cfg>, loops: Res<Loops>, outs: Res<Outs>) {
     for shape in loops.indices().filter_map(|index| Shape::of(&cfg, &loops, index)) {
+        note_unsigned_bound(&mut graph, shape);
         for counter in shape.counters(&graph) {
             let widening = [Widening::SIGNED, Widening::UNSIGNED].into_iter().find_map(|widening| {
                 let derived = widening.derived(&graph, &outs, shape, counter)?;
@@ -43,6 +49,20 @@ fn widen(mut graph: Graph, cfg: Res<Cfg>, loops: Res<Loops>, outs: Res<Outs>) {
                 widening.apply(&mut graph, &outs, shape, counter, &derived);
             }
         }
+    }
+}
+
+/// A counter that goes on only while it is below some number cannot wrap by a step of one, unless that is its first.
+fn note_unsigned_bound(graph: &mut Graph, shape: Shape) {
+    let Some(counted) = shape.bottom_test(graph).and_then(|test| shape.counted(graph, test)) else { return };
+    let Counter { first, next, step, .. } = counted.counter;
+    let starts_low = graph.constant_bits(first).is_some_and(|first| first < graph.mode(next).mask());
+    if (counted.relation, counted.ahead, step, graph.op(next)) == (Relation::BELOW, 1, 1, Op::ADD)
+        && starts_low
+        && !graph.flags(next).contains(NodeFlags::NO_UNSIGNED_WRAP)
+        && graph.allows(BOUNDED)
+    {
+        graph.set_flags(next, graph.flags(next) | NodeFlags::NO_UNSIGNED_WRAP);
     }
 }
 
@@ -154,6 +174,10 @@ fn reduce_strength(mut graph: Graph, cfg: Res<Cfg>, loops: Res<Loops>, outs: Res
                 reduce(&mut graph, &outs, shape, counter, product);
             }
         }
+        let sums = counters.iter().flat_map(|counter| outs.users(counter.phi).iter().map(|&sum| (counter.phi, sum)));
+        for (phi, sum) in sums.take(MAX_DERIVED) {
+            rebase(&mut graph, &outs, shape, phi, sum);
+        }
     }
 }
 
@@ -165,7 +189,7 @@ fn is_costly_product(graph: &Graph, outs: &Outs, shape: Shape, counter: Counter,
     };
     factor.is_some_and(|factor| match (graph.op(node), graph.constant_bits(factor)) {
         (Op::MUL, Some(1 | 2 | 4 | 8)) | (Op::SHL, Some(0..=3)) => false,
-        (_, Some(_)) => indexed_base(graph, outs, shape, node).is_some(),
+        (_, Some(_)) => way_to_address(graph, outs, shape, node).is_some(),
         (_, None) => true,
     }) && is_needed_within(graph, outs, shape, node)
 }
@@ -183,10 +207,37 @@ fn is_needed_within(graph: &Graph, outs: &Outs, shape: Shape, value: NodeId) -> 
     false
 }
 
-/// The address that is a product's only use, if its base is invariant.
-fn indexed_base(graph: &Graph, outs: &Outs, shape: Shape, product: NodeId) -> Option<NodeId> {
-    let &[address] = outs.users(product) else { return None };
-    shape.is_invariant(graph, graph.binary(address, Op::OFFSET)?.left).then_some(address)
+/// The nodes from an index to the address that is its only use, if they add and scale by invariants alone.
+fn way_to_address(graph: &Graph, outs: &Outs, shape: Shape, index: NodeId) -> Option<SmallVec<[NodeId; 3]>> {
+    let (mut way, mut last) = (SmallVec::new(), index);
+    for op in [Op::ADD, Op::SHL, Op::OFFSET] {
+        let &[user] = outs.users(last) else { return None };
+        if let Some(operands) = graph.binary(user, op) {
+            let other = operands.other_than(last).filter(|_| op != Op::SHL || operands.left == last)?;
+            way.push(shape.is_invariant(graph, other).then_some(user)?);
+            last = user;
+        }
+    }
+    (graph.op(last) == Op::OFFSET).then_some(way)
+}
+
+/// `base + ((counter + start) << n)` => `(base + (start << n)) + (counter << n)`, which is one address mode.
+fn rebase(graph: &mut Graph, outs: &Outs, shape: Shape, counter: NodeId, sum: NodeId) -> Option<()> {
+    let start = graph.binary(sum, Op::ADD)?.other_than(counter)?;
+    let way = (graph.op(start) != Op::CONST && shape.is_invariant(graph, start))
+        .then(|| way_to_address(graph, outs, shape, sum))??;
+    let (scale, address) = match way[..] {
+        [address] => (0, address),
+        [shift, address] => (graph.with_constant(shift, Op::SHL).filter(|&(_, count)| count <= 3)?.1, address),
+        _ => return None,
+    };
+    (is_needed_within(graph, outs, shape, address) && graph.allows(REBASING)).then_some(())?;
+    graph.move_to(address);
+    let [start, index] = [start, counter].map(|value| graph.combine_with(Op::SHL, value, scale));
+    let base = graph.combine(Op::OFFSET, graph.input(address, 0), start);
+    let rebased = graph.combine(Op::OFFSET, base, index);
+    graph.replace(address, rebased);
+    Some(())
 }
 
 /// Gives a product, or the address that it is part of, a counter of its own.
@@ -194,14 +245,19 @@ fn reduce(graph: &mut Graph, outs: &Outs, shape: Shape, counter: Counter, produc
     graph.move_to(product);
     let (op, factor) = (graph.op(product), graph.pair(product).other_than(counter.phi).expect("it has the counter"));
     let step = graph.constant(graph.mode(product), counter.step as u128);
-    let [mut first, step] = [counter.first, step].map(|value| graph.combine(op, value, factor));
-    let address = indexed_base(graph, outs, shape, product);
-    if let Some(address) = address {
-        first = graph.combine(Op::OFFSET, graph.input(address, 0), first);
+    let [mut first, mut step] = [counter.first, step].map(|value| graph.combine(op, value, factor));
+    let mut reduced = product;
+    for node in way_to_address(graph, outs, shape, product).unwrap_or_default() {
+        let (op, other) = (graph.op(node), graph.pair(node).other_than(reduced).expect("it is on the way"));
+        first = if op == Op::OFFSET { graph.combine(op, other, first) } else { graph.combine(op, first, other) };
+        if op == Op::SHL {
+            step = graph.combine(op, step, other);
+        }
+        reduced = node;
     }
     let phi = graph.phi(shape.header, graph.mode(first), &[]);
     graph.move_to(counter.next);
-    let next = graph.combine(if address.is_some() { Op::OFFSET } else { Op::ADD }, phi, step);
+    let next = graph.combine(if graph.mode(phi) == Mode::Ptr { Op::OFFSET } else { Op::ADD }, phi, step);
     fill(graph, shape, phi, first, next);
-    graph.replace(address.unwrap_or(product), phi);
+    graph.replace(reduced, phi);
 }

@@ -9,7 +9,8 @@ use super::{
 };
 use crate::{
     analysis::loops::Loops,
-    ir::{Attributes, Cfg, Dominators, Graph, NodeSet, Pass, Reason, RewriteKind, system},
+    ir::{Attributes, Cfg, Dominators, Graph, Pass, Reason, RewriteKind, system},
+    opt::place::reading_blocks,
 };
 
 /// Besides saving a jump, it makes the body run whenever the loop is entered, so that its loads can move out.
@@ -24,10 +25,7 @@ const INVERSION: Reason = Reason::new("invert-loop", RewriteKind::Loop);
 const MAX_HEADER: u32 = 16;
 
 fn invert(mut graph: Graph, cfg: Res<Cfg>, dominators: Res<Dominators>, loops: Res<Loops>) {
-    let mut reading = NodeSet::with_capacity(graph.id_count());
-    for node in graph.live_nodes(&cfg).into_iter().filter(|&node| graph.reads_only(node) && graph.is_pinned(node)) {
-        reading.insert(graph.block(node));
-    }
+    let reading = reading_blocks(&graph, &graph.live_nodes(&cfg));
     let tests_at_top = |shape: &Shape| {
         shape.test_in(&graph, shape.blocks()[0]).is_some()
             && shape

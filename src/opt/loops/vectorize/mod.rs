@@ -7,7 +7,7 @@ mod kernel;
 mod lanes;
 
 use bevy_ecs::system::Res;
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use self::{kernel::Kernel, lanes::Lanes};
 use super::{LOOPS, may_loop, shape::Shape};
@@ -66,7 +66,7 @@ struct Setup {
     /// How many trips the vector loop takes over.
     trips: NodeId,
     /// It runs only if all of these hold.
-    conditions: SmallVec<[NodeId; 8]>,
+    conditions: SmallVec<[(NodeId, Expectation); 8]>,
 }
 
 /// Wide elements get two vectors on each round, since one holds so few.
@@ -83,13 +83,14 @@ impl Setup {
         let per_round = vectors_per_round(kernel) * VECTOR_BYTES / kernel.element_bytes;
         let trips = graph.combine_with(Op::AND, spare, !u128::from(per_round - 1));
         let zero = graph.constant(Mode::I64, 0);
-        let mut conditions: SmallVec<[NodeId; 8]> = goes_on.into_iter().collect();
-        conditions.push(graph.compare(Relation::NOT_EQUAL, trips, zero));
+        let is_long_enough = graph.compare(Relation::NOT_EQUAL, trips, zero);
+        let mut conditions: SmallVec<[_; 8]> = smallvec![(is_long_enough, Expectation::Unknown)];
+        conditions.extend(goes_on.map(|condition| (condition, Expectation::True)));
         for &(earlier, later) in &kernel.hazards {
-            conditions.push(is_harmless(graph, starts[earlier], starts[later]));
+            conditions.push((is_harmless(graph, starts[earlier], starts[later]), Expectation::True));
         }
-        conditions.retain(|&mut condition| graph.constant_bits(condition) != Some(1));
-        let may_run = conditions.iter().all(|&condition| graph.constant_bits(condition).is_none());
+        conditions.retain(|&mut (condition, _)| graph.constant_bits(condition) != Some(1));
+        let may_run = conditions.iter().all(|&(condition, _)| graph.constant_bits(condition).is_none());
         may_run.then_some(Setup { starts, trips, conditions })
     }
 
@@ -97,8 +98,8 @@ impl Setup {
         let Shape { header, entry, .. } = kernel.shape;
         let memory = graph.input(kernel.memory, entry);
         let mut edges = Vec::new();
-        for &condition in &self.conditions {
-            let (holds, fails) = graph.branch(memory, condition, Expectation::Unknown);
+        for &(condition, expectation) in &self.conditions {
+            let (holds, fails) = graph.branch(memory, condition, expectation);
             edges.push(fails);
             graph.cursor.block = graph.new_block(&[holds]);
         }
