@@ -25,7 +25,9 @@ use crate::{
 /// first inserted empty, this far ahead, and by the time that they are filled their leaf has split for good.
 const PAGES_AHEAD: u64 = 17;
 
-const CACHE_SIZE: u64 = 32 << 20;
+/// Keys are hashes, so every leaf of the index is in constant use. This holds that of some 200,000 functions, beside
+/// the pages that pass through.
+const CACHE_SIZE: u64 = 320 << 20;
 const PAGE_TREE: &str = "pages";
 
 /// A file beside sled's that holds how many pages were flushed. Damage can make sled drop the end of its log in silence.
