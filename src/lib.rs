@@ -1,15 +1,84 @@
-//! Firn, an optimizing compiler that remembers.
+//! Firn, an optimizing compiler that remembers: LLVM IR to x86-64, with a stored snapshot after every stage.
+//!
+//! | To | Start at |
+//! |---|---|
+//! | Compile LLVM IR, C or C++, with or without a [`Store`] | [`Compiler`] |
+//! | Compile a language of your own | [`UnitBuilder`] |
+//! | Read, run or compare snapshots | [`Graphs`], [`Store::diff`] |
+//! | Add passes, ops, components and hooks | [`Plugin`] |
+//! | Test a pass on generated programs | [`Pass::check`] |
+//!
+//! ```
+//! let unit = firn::Unit::from_llvm("answer", "define i32 @answer() { ret i32 42 }");
+//! let object = firn::Compiler::default().compile(&unit)?;
+//! assert!(object.starts_with(b"\x7fELF"));
+//! # Ok::<(), firn::Error>(())
+//! ```
+//!
+//! This program is the whole `firn` command with one more pass, which `--disable`, `blame` and `bisect` know like any
+//! other:
+//!
+//! ```no_run
+//! use firn::{Graph, Op, Pass, Plugin, Stage};
+//!
+//! const ABSORB: Pass = Pass::new("absorb", "Rewrites (x & y) | x as x", || firn::system(absorb));
+//!
+//! fn absorb(mut graph: Graph) {
+//!     for node in graph.nodes() {
+//!         let Some([left, right]) = graph.operands_of(node, Op::OR) else { continue };
+//!         for (and, x) in [(left, right), (right, left)] {
+//!             if graph.operands_of::<2>(and, Op::AND).is_some_and(|operands| operands.contains(&x)) {
+//!                 graph.rewrite("or-absorbs-and", node, |_| x);
+//!             }
+//!         }
+//!     }
+//! }
+//!
+//! fn main() -> firn::Result<std::process::ExitCode> {
+//!     Plugin::new().pass(Stage::Simplify, ABSORB).install()?;
+//!     Ok(firn::main())
+//! }
+//! ```
 
-pub mod analysis;
-pub mod batch;
-pub mod cc;
-pub mod cli;
-pub mod import;
-pub mod inspect;
-pub mod interp;
-pub mod ir;
-pub mod lower;
-pub mod opt;
-pub mod pipeline;
-pub mod testing;
-pub mod x86;
+#![deny(missing_docs)]
+
+mod analysis;
+mod api;
+mod batch;
+mod cc;
+mod cli;
+mod import;
+mod lower;
+mod opt;
+mod x86;
+
+#[allow(missing_docs, reason = "only `internals` exports it")]
+mod inspect;
+#[allow(missing_docs, reason = "only `internals` exports it")]
+mod interp;
+#[allow(missing_docs, reason = "only `internals` exports it")]
+mod ir;
+#[allow(missing_docs, reason = "only `internals` exports it")]
+mod pipeline;
+#[allow(missing_docs, reason = "only `internals` exports it")]
+mod testing;
+
+pub use api::*;
+/// The version of `bevy_ecs` that a plugin's systems and components must use.
+pub use bevy_ecs;
+pub use cli::{cc_main, main};
+pub use ir::{Op, State, system};
+
+/// What Firn's own tests and fuzz targets need. It is no part of the interface, and changes with any release.
+#[doc(hidden)]
+pub mod internals {
+    macro_rules! modules {
+        ($($name:ident)*) => {$(
+            pub mod $name {
+                pub use crate::$name::*;
+            }
+        )*};
+    }
+
+    modules!(inspect interp ir pipeline testing);
+}

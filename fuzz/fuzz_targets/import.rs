@@ -2,4 +2,6 @@
 
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|text: &[u8]| firn::testing::demand(firn::testing::robustness::llvm_text(text)));
+libfuzzer_sys::fuzz_target!(|text: &[u8]| firn::internals::testing::demand(
+    firn::internals::testing::robustness::llvm_text(text)
+));

@@ -4,7 +4,7 @@
 
 use std::cell::RefCell;
 
-use firn::testing::{Generator, Runner, demand, properties::native_code_agrees};
+use firn::internals::testing::{Generator, Runner, demand, properties::native_code_agrees};
 
 thread_local! {
     static RUNNER: RefCell<Runner> = RefCell::new(demand(Runner::new()));

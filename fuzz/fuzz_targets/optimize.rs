@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use firn::testing::{Generator, demand, properties::*};
+use firn::internals::testing::{Generator, demand, properties::*};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Some(([kind, picks @ ..], genes)) = bytes.split_first_chunk::<8>() else { return };

@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use firn::testing::{Generator, demand, robustness::damaged_snapshot};
+use firn::internals::testing::{Generator, demand, robustness::damaged_snapshot};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Some((damage, genes)) = bytes.split_first_chunk::<12>() else { return };

@@ -21,11 +21,10 @@ const UNEXPECTED: f32 = 1e-3;
 const LEAVES_LOOP: f32 = 1.0 / (TRIPS - 1.0);
 const UNUSUAL: f32 = 0.6;
 
-/// Estimates for each block and edge, relative to one call of the function.
+/// Estimates for each block, relative to one call of the function.
 #[derive(Resource, Clone, Debug, Default)]
 pub struct Frequencies {
     blocks: Vec<f32>,
-    probabilities: Lists<BlockIndex, f32>,
 }
 
 impl Frequencies {
@@ -49,19 +48,13 @@ impl Frequencies {
             let total: f32 = weights.iter().sum();
             probabilities.push(weights.iter().map(|weight| weight / total));
         }
-        Frequencies { blocks: propagate(cfg, loops, &probabilities), probabilities }
+        Frequencies { blocks: propagate(cfg, loops, &probabilities) }
     }
 
     /// How often a block runs; never zero.
     #[inline]
     pub fn block(&self, block: BlockIndex) -> f32 {
         self.blocks[block.index()]
-    }
-
-    /// How likely each of a block's edges is, in the order of [`Cfg::successors`].
-    #[inline]
-    pub fn probabilities(&self, block: BlockIndex) -> &[f32] {
-        &self.probabilities[block]
     }
 }
 

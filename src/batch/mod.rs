@@ -15,7 +15,7 @@ pub use execute::{Execution, Observer};
 pub use lookup::{Place, find_functions};
 pub use plan::{Overrides, Plan};
 pub use shard::Shard;
-pub use summary::{Count, FailureGroup, Summary, UnitCounts};
+pub use summary::Summary;
 
 use crate::pipeline::{CompileError, OptionError};
 

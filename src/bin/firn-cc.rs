@@ -4,6 +4,5 @@
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
-    let mut arguments = std::env::args_os();
-    firn::cli::run_driver(&arguments.next().unwrap_or_default(), arguments)
+    firn::cc_main()
 }

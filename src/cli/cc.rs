@@ -26,8 +26,14 @@ impl Cc {
     }
 }
 
+/// Runs the process's arguments as `firn-cc` does, which stands in for gcc and g++.
+pub fn cc_main() -> ExitCode {
+    let mut arguments = std::env::args_os();
+    run_driver(&arguments.next().unwrap_or_default(), arguments)
+}
+
 /// Runs the C driver as the program `name`.
-pub fn run_driver(name: &OsStr, arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
+fn run_driver(name: &OsStr, arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     pipeline::report_panics_as_failures();
     let run = || -> Result<(), DriverError> {
         let invocation = Invocation::parse(name, arguments)?;

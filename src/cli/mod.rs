@@ -7,6 +7,7 @@ mod compile;
 mod diff;
 mod difference;
 mod interpret;
+mod manual;
 mod options;
 mod passes;
 mod print;
@@ -26,11 +27,16 @@ use crate::{
     pipeline::{self, CompileError, OptionError},
 };
 
-pub use cc::run_driver;
+pub use cc::cc_main;
 
 /// An optimizing compiler that remembers: LLVM IR to x86-64, with a stored snapshot after every stage.
 #[derive(Parser)]
-#[command(name = "firn", version, arg_required_else_help = true)]
+#[command(name = "firn", version, arg_required_else_help = true, after_help = examples(&[
+    "compile hello.c -o hello.o",
+    "batch corpus --run base --out objects",
+    "batch corpus --run plain --disable inline",
+    "diff base plain",
+]))]
 struct Cli {
     #[command(flatten)]
     common: options::Common,
@@ -41,10 +47,21 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Compile one unit
+    #[command(after_help = examples(&[
+        "compile a.ll -o a.o",
+        "compile a.c --emit asm",
+        "compile a.c --until simplify",
+    ]))]
     Compile(compile::Compile),
     /// Compile a corpus as a named run; run it again to resume or update it
+    #[command(after_help = examples(&[
+        "batch corpus --run base --out objects",
+        "batch --from base@optimize --run cheap -O0",
+        "batch corpus --slurm 16 -- --partition=short",
+    ]))]
     Batch(batch::Batch),
     /// Go on with a run from the store alone
+    #[command(after_help = examples(&["resume base --out objects"]))]
     Resume(batch::Resume),
     /// Compile and link C and C++ with gcc's options; also the program `firn-cc`
     #[command(disable_help_flag = true)]
@@ -52,29 +69,55 @@ enum Command {
     /// List the runs in the store
     Runs,
     /// Tell how far a run got, and why units failed
+    #[command(after_help = examples(&["status base --json"]))]
     Status(runs::Status),
     /// Print a stored function or unit
+    #[command(after_help = examples(&[
+        "show base@optimize --function main",
+        "show base@lower --function main --format svg",
+    ]))]
     Show(show::Show),
     /// Compare two runs or two stages by structure
+    #[command(after_help = examples(&[
+        "diff base plain",
+        "diff base@simplify base@optimize --function main --passes",
+    ]))]
     Diff(diff::Diff),
     /// Tell which passes and rules made each node of a function
+    #[command(after_help = examples(&["blame base@optimize --function main"]))]
     Blame(blame::Blame),
     /// Write one HTML page about a run, or about what differs between two
+    #[command(after_help = examples(&["report base plain -o report.html"]))]
     Report(report::Report),
     /// Find the first rewrite that makes a test command fail
+    #[command(after_help = examples(&[r#"bisect a.c b.c --test 'cc "$@" && ./a.out'"#]))]
     Bisect(search::Bisect),
     /// Shrink an input for as long as a test command succeeds on it
+    #[command(after_help = examples(&[r#"reduce a.ll --test '! firn compile "$1" --verify' -o small.firn"#]))]
     Reduce(search::Reduce),
     /// Run a unit's graphs, and report undefined behaviour
+    #[command(after_help = examples(&["interpret queens.c", "interpret a.ll --at optimize --function gcd 12 18"]))]
     Interpret(interpret::Interpret),
     /// Print the pass table
+    #[command(after_help = examples(&["passes --rules"]))]
     Passes(passes::Passes),
     /// Look after the store
-    #[command(subcommand)]
+    #[command(subcommand, after_help = examples(&["store export base -o base.pack", "store verify --repair"]))]
     Store(store::StoreCommand),
+    /// Print a script that completes commands in a shell
+    #[command(after_help = examples(&["completions bash >~/.local/share/bash-completion/completions/firn"]))]
+    Completions(manual::Completions),
+    /// Print the manual page
+    #[command(after_help = examples(&["man --out ~/.local/share/man/man1"]))]
+    Man(manual::Man),
     /// One task of the job array that `batch --slurm` submits
     #[command(hide = true)]
     Shard(batch::ShardTask),
+}
+
+/// The end of a command's help.
+fn examples(commands: &[&str]) -> String {
+    commands.iter().fold("Examples:".into(), |text, command| text + "\n  firn " + command)
 }
 
 /// Why a command stopped.
@@ -115,7 +158,9 @@ impl From<BatchError> for Error {
 /// What a command ends with: an exit status, unless something is still to be reported.
 type Exit = Result<ExitCode, Error>;
 
-/// Runs the command that the process's arguments name.
+/// Runs the process's arguments as `firn` does, with whatever [`Plugin`](crate::Plugin) is installed.
+///
+/// It takes over the process's panic hook, and during a batch its handling of Ctrl-C.
 pub fn main() -> ExitCode {
     let Cli { common, command } = Cli::parse();
     pipeline::report_panics_as_failures();
@@ -148,6 +193,8 @@ impl Command {
             Command::Interpret(command) => command.run(),
             Command::Passes(command) => command.run(common),
             Command::Store(command) => command.run(common),
+            Command::Completions(command) => command.run(),
+            Command::Man(command) => command.run(),
             Command::Shard(command) => command.run(),
         }
     }
@@ -155,4 +202,24 @@ impl Command {
 
 fn exit_status(success: bool) -> Exit {
     Ok(if success { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn every_example_in_the_help_is_a_command() {
+        let cli = Cli::command();
+        let helps = cli.get_subcommands().chain([&cli]).filter_map(|command| command.get_after_help());
+        let text: String = helps.map(|help| format!("{help}\n")).collect();
+        let examples = Vec::from_iter(text.lines().filter(|line| line.starts_with("  firn ")));
+        assert!(examples.len() > 20);
+        for example in examples {
+            let words = shlex::split(example.split(" >").next().unwrap()).unwrap();
+            Cli::try_parse_from(words).map(drop).unwrap_or_else(|error| panic!("{example}: {error}"));
+        }
+    }
 }

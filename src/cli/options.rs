@@ -11,7 +11,7 @@ use firn_store::Store;
 
 use crate::{
     batch::Overrides,
-    pipeline::{Compiler, Instruments, table::Stage},
+    pipeline::{Compiler, Instruments, check_run_name, table::Stage},
 };
 
 /// More threads than this would only use up memory.
@@ -125,8 +125,7 @@ fn level(text: &str) -> Result<u8, &'static str> {
 }
 
 pub fn run_name(text: &str) -> Result<String, &'static str> {
-    let is_usable = !text.is_empty() && !text.contains(|c: char| c == '@' || c.is_control());
-    if is_usable { Ok(text.into()) } else { Err("a run's name is not empty, and has no `@` and no control character") }
+    check_run_name(text).map(|()| text.into())
 }
 
 pub fn seconds(text: &str) -> Result<Duration, &'static str> {

@@ -28,11 +28,19 @@ pub fn note(text: impl Display) {
 
 /// A line on standard output.
 pub fn line(text: impl Display) -> io::Result<()> {
-    writeln!(io::stdout(), "{}", harmless(&text.to_string()))
+    to_reader(&harmless(&text.to_string()))
 }
 
 pub fn json(value: &impl serde::Serialize) -> io::Result<()> {
-    writeln!(io::stdout(), "{}", serde_json::to_string_pretty(value)?)
+    to_reader(&serde_json::to_string_pretty(value)?)
+}
+
+/// If the reader has seen enough, the command still ends with the status that it would have had.
+fn to_reader(text: &str) -> io::Result<()> {
+    match writeln!(io::stdout(), "{text}") {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => written,
+    }
 }
 
 /// `1 unit`, `2 units`.

@@ -39,6 +39,7 @@ named_enum! {
         Backend = "backend",
         Inline = "inline",
         Loop = "loop",
+        Plugin = "plugin",
     }
 }
 

@@ -18,7 +18,7 @@ use firn_store::{Changes, KeyHasher, Record, Result, Session, Store, digest};
 use object::Object;
 
 use super::{
-    Member, Options, UnitState, driver::Finished, grounds::Notes, reach::bound_symbols, table::Stage,
+    Additions, Member, Options, UnitState, driver::Finished, grounds::Notes, reach::bound_symbols, table::Stage,
     unit_facts::UnitFacts, worker::Job,
 };
 use crate::{import::Identity, ir::Body};
@@ -55,7 +55,7 @@ pub(super) struct Known<T> {
     candidates: Vec<(Snapshot<T>, Notes)>,
 }
 
-/// Identifies the running executable: its build id, or else its contents.
+/// Identifies the running compiler: the executable's build id, or else its contents, and a library user's passes.
 pub fn fingerprint() -> Digest {
     static FINGERPRINT: OnceLock<Digest> = OnceLock::new();
     const EXECUTABLE: &str = "/proc/self/exe";
@@ -66,7 +66,12 @@ pub fn fingerprint() -> Digest {
     let contents = || Some(digest(&std::fs::read(std::env::current_exe().ok()?).ok()?));
     // A compiler that cannot be identified shares results with no other process.
     let unique = || KeyHasher::default().with(&(std::process::id(), std::time::SystemTime::now())).key();
-    *FINGERPRINT.get_or_init(|| build_id().or_else(contents).unwrap_or_else(unique))
+    *FINGERPRINT.get_or_init(|| {
+        let executable = build_id().or_else(contents).unwrap_or_else(unique);
+        Additions::installed()
+            .identity()
+            .map_or(executable, |added| KeyHasher::default().with(&(executable, added)).key())
+    })
 }
 
 impl<'a> Cache<'a> {

@@ -3,6 +3,7 @@
 //! A [`worker::Worker`] runs one stage of the [`table`] on one function. Above it, `driver` runs a stage on a whole
 //! unit, `cache` and `stored` skip what a store already has, and [`Compiler`] is the way in.
 
+mod additions;
 mod cache;
 mod call_graph;
 mod compiler;
@@ -29,6 +30,7 @@ mod verifier;
 mod whole_unit;
 pub mod worker;
 
+pub use additions::{Additions, Preparation};
 pub use cache::fingerprint;
 pub use compiler::{Compiler, STACK_SIZE};
 pub use driver::Conductor;
@@ -37,6 +39,6 @@ pub use input::Input;
 pub use options::{OptionError, Options};
 pub use output::write_file;
 pub use report::{Instruments, Miss, Report};
-pub use request::{Emit, Output, Request, new_run, new_unit};
+pub use request::{Emit, Output, Request, check_run_name, new_run, new_unit};
 pub use state::{Functions, Member, UnitState};
 pub use stored::{Assignment, Completion};

@@ -45,6 +45,12 @@ impl Options {
         Options { settings: Settings { level: level.min(2), ..Settings::default() }, values: Vec::new() }
     }
 
+    /// Whether one of Firn's own passes, rules or rule sets has this name.
+    pub fn is_built_in(name: &str) -> bool {
+        let mut passes = Stage::ALL.into_iter().flat_map(Stage::built_in_passes).chain(on_demand_passes());
+        passes.any(|pass| pass.name == name) || rule_levels(name).next().is_some()
+    }
+
     /// The stored form.
     pub fn settings(&self) -> &Settings {
         &self.settings

@@ -84,6 +84,12 @@ impl Compiler {
     }
 }
 
+/// Refuses a name that `RUN@STAGE` or a terminal would misread.
+pub fn check_run_name(name: &str) -> Result<(), &'static str> {
+    let is_usable = !name.is_empty() && !name.contains(|c: char| c == '@' || c.is_control());
+    if is_usable { Ok(()) } else { Err("a run's name is not empty, and has no `@` and no control character") }
+}
+
 /// The head of a run that starts now.
 pub fn new_run(name: &str, until: Stage) -> Run {
     let started = std::time::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs());

@@ -31,7 +31,7 @@ impl Stage {
     }
 
     /// The stage's passes, in order. One that is listed again is skipped if nothing has changed since it last ran.
-    pub fn passes(self) -> &'static [Pass] {
+    pub(super) fn built_in_passes(self) -> &'static [Pass] {
         match self {
             Stage::Import => &[],
             Stage::Simplify => {

@@ -9,6 +9,7 @@ use bevy_ecs::{resource::Resource, world::World};
 use firn_schema::{Bindings, Code, Function, Snapshot, SymbolId};
 
 use super::{
+    Additions,
     hooks::{Counters, Hook, Trace},
     schedule::{Progress, StageSchedule, add_time, after_pass, new_schedule},
     table::{RULE_SETS, Stage, VALUE_NUMBERING, prepare_world},
@@ -50,6 +51,7 @@ impl Setup {
     pub fn registry(&self) -> Registry {
         let mut registry = Registry::default();
         x86::register_ops(&mut registry);
+        Additions::installed().ops.iter().for_each(|&row| registry.register(row));
         registry.numbers_values = self.enables(VALUE_NUMBERING, Level::O1);
         let rules = RULE_SETS.iter().filter(|set| self.enables(set.name, set.level)).flat_map(|set| set.rules);
         rules.filter(|rule| self.enables(rule.reason.rule, Level::O1)).for_each(|rule| registry.add_rule(rule));
@@ -109,9 +111,14 @@ pub struct Worker {
 }
 
 impl Worker {
-    /// A worker with the built-in ops and rules.
-    pub fn new(setup: Setup) -> Worker {
-        let mut graphs = GraphWorld::with_components(setup.registry(), prepare_world);
+    /// A worker with the built-in ops and rules, and what a library user has added.
+    pub fn new(mut setup: Setup) -> Worker {
+        let additions = Additions::installed();
+        setup.hooks.extend(&additions.hooks);
+        let mut graphs = GraphWorld::with_components(setup.registry(), |world| {
+            prepare_world(world);
+            additions.preparations.iter().for_each(|prepare| prepare(world));
+        });
         let mut progress = Progress::default();
         progress.timings = setup.time_passes.then(Vec::new);
         progress.verifier = setup.verify.then(|| verifier(&mut graphs.world));

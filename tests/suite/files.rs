@@ -3,7 +3,7 @@
 
 use std::{env, fs, path::PathBuf};
 
-use firn::testing::{FileTest, Runner};
+use firn::internals::testing::{FileTest, Runner};
 
 use crate::support::repository;
 

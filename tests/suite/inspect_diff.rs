@@ -2,7 +2,7 @@
 
 use std::{fmt::Write, sync::LazyLock};
 
-use firn::{
+use firn::internals::{
     inspect::{
         View,
         diff::{Row, rows},

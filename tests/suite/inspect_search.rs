@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use firn::{
+use firn::internals::{
     inspect::{Bisection, diff::NEW, reduce},
     interp::{Interpreter, Value},
     ir::{Op, Registry, RewriteKind, Rule},

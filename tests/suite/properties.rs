@@ -2,7 +2,7 @@
 
 use std::{cell::RefCell, collections::BTreeSet, env, fmt::Debug};
 
-use firn::{
+use firn::internals::{
     ir::{Mode, Op, Registry},
     pipeline::{UnitState, table::Stage},
     testing::{Generator, Oracle, Runner, Verdict, properties::*, robustness::damaged_snapshot},

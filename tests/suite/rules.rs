@@ -2,9 +2,8 @@
 
 use std::{collections::BTreeSet, fs};
 
-use firn::{
+use firn::internals::{
     ir::Pass,
-    opt::local::LOCAL,
     pipeline::{
         Options, UnitState, hooks,
         table::{RULE_SETS, Stage},
@@ -49,7 +48,8 @@ fn every_rule_fires_and_is_exact() {
     let mut bench = Bench { worker: Bench::worker(Setup::default()), fired: BTreeSet::new() };
     let mut generator = Generator::default();
     for gene in 0..if IS_QUICK { 1500 } else { 100_000 } {
-        let passes = if gene % 4 == 0 { Stage::Lower.passes() } else { &[LOCAL] };
+        let local = Stage::Simplify.passes().iter().find(|pass| pass.name == "local").unwrap();
+        let passes = if gene % 4 == 0 { Stage::Lower.passes() } else { std::slice::from_ref(local) };
         bench.check(&generator.expression(gene), passes, if IS_QUICK { Effort::Sample } else { Effort::Boundaries });
     }
     for path in test_files().iter().filter(|path| path.parent().is_some_and(|folder| folder.ends_with("rules"))) {

@@ -1,6 +1,6 @@
 //! What the `.firn` parser and the verifier refuse, and `firn interpret`.
 
-use firn::{
+use firn::internals::{
     ir::{Graph, Mode, Op, Pass, Registry, State, system, text::parse},
     pipeline::{
         UnitState,

@@ -1,0 +1,72 @@
+//! A plugin's pass, and testing it.
+
+use bevy_ecs::system::BoxedSystem;
+
+use super::{Error, ErrorKind, Result};
+use crate::{
+    interp::Stop,
+    ir::{self, State},
+    pipeline::{Additions, Options, worker::Setup, worker::Worker},
+    testing::{Generator, Oracle},
+};
+
+/// A `bevy_ecs` system that works on one function, with the graph state that it needs and leaves.
+///
+/// Its result must follow from the [`Graph`](super::Graph) and its [`NodeData`](super::NodeData) alone, because results
+/// are reused. It runs from `-O1` on.
+#[derive(Clone, Copy, Debug)]
+pub struct Pass(pub(super) ir::Pass);
+
+impl Pass {
+    /// `name` is what `--disable`, `blame` and `bisect` call it, and `summary` its line in `firn passes`. Write the
+    /// last argument as `|| firn::system(function)`: each thread makes a system of its own.
+    pub const fn new(name: &'static str, summary: &'static str, system: fn() -> BoxedSystem) -> Pass {
+        Pass(ir::Pass::new(name, summary, system))
+    }
+
+    /// These properties are established before it runs.
+    pub const fn requires(self, state: State) -> Pass {
+        Pass(self.0.requires(state))
+    }
+
+    /// These properties survive its edits. Those about control flow always do if it edits no block or edge.
+    pub const fn preserves(self, state: State) -> Pass {
+        Pass(self.0.preserves(state))
+    }
+
+    /// Runs the pass on a generated program, and checks with the verifier and the interpreter that the program still
+    /// does the same. Any numbers are genes, and leaving some out makes a smaller program, so a property-testing
+    /// library or a fuzzer can supply and shrink them. The error shows the program.
+    ///
+    /// A pass that uses a plugin's ops or components needs that plugin installed.
+    pub fn check(&self, genes: &[u64]) -> Result<()> {
+        self.check_declarations()?;
+        let program = Generator::default().program(genes);
+        let check = || {
+            let oracle = match Oracle::new(&program) {
+                Err(Stop::Limit(_)) => return Ok(()),
+                oracle => oracle.map_err(|stop| stop.to_string())?,
+            };
+            let passes = Vec::from_iter([self.0].into_iter().chain(Additions::installed().lowering));
+            let mut worker = Worker::new(Setup { verify: true, ..Options::at_level(2).setup() });
+            oracle.check_graphs(&worker.run_passes_on_unit(&passes, &program).map_err(|error| error.to_string())?)
+        };
+        check().map_err(|fault| {
+            let text = program.to_text("program").unwrap_or_default();
+            Error::new(ErrorKind::Internal, format!("after `{}`: {fault}\nThe program is:\n{text}", self.0.name))
+        })
+    }
+
+    pub(super) fn check_declarations(&self) -> Result<()> {
+        let ir::Pass { name, requires, .. } = self.0;
+        if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte)) {
+            return Err(Error::usage(format!(
+                "a pass's name is made of letters, digits, `-` and `_`, unlike `{name}`"
+            )));
+        }
+        if requires.intersects(State::CONSTRAINTS) {
+            return Err(Error::usage(format!("`{name}` requires a constraint, which nothing can establish on demand")));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,225 @@
+//! The public interface, and the examples that use it.
+
+use std::{path::Path, process::Command};
+
+use firn::{
+    Compiler, Datum, DifferenceKind, ErrorKind, FunctionBuilder, Graph, Mode, Op, Options, Pass, Plugin, Relation,
+    Stage, Store, Unit, UnitBuilder,
+};
+use proptest::prelude::*;
+
+use crate::{
+    corpus::computed,
+    support::{FIRN_CC, Scratch, assert_contains, repository},
+};
+
+const TWICE: &str = "define internal i32 @twice(i32 %x) { %y = add i32 %x, %x  ret i32 %y }
+                     define i32 @f(i32 %x) { %y = call i32 @twice(i32 %x)  %z = sdiv i32 100, %y  ret i32 %z }";
+
+/// The path of an example, quoted for the shell. `cargo test` has built it, unless it was asked for one target alone.
+fn example(name: &str) -> String {
+    let path = Path::new(FIRN_CC).with_file_name("examples").join(name);
+    if !path.exists() {
+        let profile = if cfg!(debug_assertions) { "dev" } else { "release" };
+        let mut cargo = Command::new(env!("CARGO"));
+        assert!(cargo.args(["build", "--quiet", "--profile", profile, "--example", name]).status().unwrap().success());
+    }
+    format!("'{}'", path.display())
+}
+
+#[test]
+fn the_tiny_language_ends_in_a_running_executable() {
+    let (tiny, source) = (example("tiny_language"), repository("examples/tiny_language/shapes.tiny"));
+    let source = std::fs::read_to_string(source).unwrap();
+    let scratch = Scratch::with(&[]);
+    let endings = [
+        ("", ""),
+        ("print squares[5];", "index out of range\n"),
+        ("print squares[0 - 1];", "index out of range\n"),
+        ("print (shape as Square).side;", "wrong class\n"),
+    ];
+    for (ending, complaint) in endings {
+        scratch.write("shapes.tiny", source.clone() + ending);
+        scratch.run(&format!("{tiny} shapes.tiny shapes"));
+        for command in ["./shapes", "firn interpret shapes.firn"] {
+            let output = scratch.run(&format!("{command} || test $? = {}", u8::from(!ending.is_empty())));
+            assert_eq!(output, format!("5\n300\n88\n23\n7\n{complaint}"), "{command}");
+        }
+    }
+    for op in ["Sel", "SymConst", "InstOf", "Bound", "CopyB"] {
+        assert_contains(&scratch.read("shapes.firn"), op);
+    }
+    scratch.write("wrong.tiny", "let a = array 2; while 1 { print a.size; }");
+    assert_contains(&scratch.fail(1, &format!("{tiny} wrong.tiny wrong")), "expected an object");
+}
+
+#[test]
+fn a_custom_pass_is_part_of_the_whole_command_line() {
+    let unit = "long fused(long a, long b, long c) { return a * b + c; }
+                long shared(long a, long b, long *c) { return (*c = a * b) + a; }";
+    let main = "long fused(long, long, long); int main(void) { return fused(5, 6, 7) - 37; }";
+    let scratch = Scratch::with(&[("unit.c", unit), ("main.c", main)]);
+    let mine = |arguments: &str| scratch.run(&format!("{} {arguments}", example("custom_pass")));
+    assert_contains(&mine("passes"), "Turns a product and a sum into MulAdd");
+    assert_eq!(mine("batch unit.c -j1 --verify --out out 2>&1 >/dev/null"), "fuse-mul-add in fused\n");
+    scratch.run("cc main.c out/unit.o && ./a.out");
+    assert_contains(&mine("show default --function fused"), "MulAdd");
+    assert_contains(&mine("blame default@optimize --function fused"), "fuse-mul-add");
+
+    let plain = serde_json::from_str(&mine("batch unit.c --run plain --disable fuse --json")).unwrap();
+    assert_eq!(computed(&plain)[..3], [0, 0, 2]);
+    assert!(!mine("show plain --function fused").contains("MulAdd"));
+    // A build without the plugin reuses none of its results, and can still compare its runs.
+    assert_eq!(computed(&scratch.json("firn batch unit.c --run stock --json"))[0], 2);
+    let difference = scratch.json("firn diff default@optimize stock@optimize --json || test $? = 1");
+    assert_eq!(difference["changed"].as_array().unwrap().len(), 1, "{difference}");
+
+    // The hook prints for each fusion, which tells the test whether the last compilation had one.
+    let test = "--test 'if grep -q fuse log; then : >log; exit 1; fi # $@' 2>>log";
+    scratch.write("one.ll", "define i64 @f(i64 %a, i64 %b) { %p = mul i64 %a, %b  %s = add i64 %p, %a  ret i64 %s }");
+    assert_contains(&mine(&format!("bisect one.ll {test}")), "fuse-mul-add");
+    mine("test-passes");
+}
+
+#[test]
+fn op_statistics_are_mined_from_a_store() {
+    let scratch = Scratch::with(&[("corpus/twice.ll", TWICE), ("corpus/broken.ll", "define")]);
+    let table = scratch.run(&format!("firn batch corpus >&2 || {} .firn default", example("op_statistics")));
+    let row = |op| table.lines().map(|line| Vec::from_iter(line.split_whitespace())).find(|row| row[0] == op);
+    assert_eq!([row("Call").unwrap(), row("Div").unwrap()], [["Call", "1", "0", "0"], ["Div", "1", "1", "1"]]);
+}
+
+#[test]
+fn a_unit_is_compiled_stored_compared_and_interpreted() {
+    let (scratch, unit) = (Scratch::with(&[]), Unit::from_llvm("twice", TWICE));
+    let (store, compiler) = (Store::open_or_create(scratch.path(".firn")).unwrap(), Compiler::default());
+    assert_eq!(compiler.compile_into(&unit, &store, "base").unwrap(), compiler.compile(&unit).unwrap());
+    let mut options = Options::default();
+    options.disabled.push("inline".into());
+    Compiler::new(options).unwrap().compile_into(&unit, &store, "plain").unwrap();
+    assert_eq!(store.runs().unwrap(), ["base", "plain"]);
+    assert_eq!(store.units("base").unwrap(), ["twice.ll"]);
+
+    assert_eq!(store.diff("base", "plain", Some(Stage::Simplify)).unwrap(), []);
+    let differences = store.diff("base", "plain", None).unwrap();
+    let caller = differences.iter().find(|it| it.symbol.as_deref() == Some("f")).unwrap();
+    assert_eq!(caller.kind, DifferenceKind::Changed(Stage::Optimize));
+
+    let graphs = store.graphs("base", "twice.ll", Stage::Lower).unwrap().unwrap();
+    assert_eq!(graphs.interpret("f", &[10]).unwrap().results, [Some(5)]);
+    assert_eq!(graphs.interpret("f", &[0]).unwrap_err().kind(), ErrorKind::Execution);
+    let again = Unit::from_text("again", graphs.to_text().unwrap());
+    assert_eq!(compiler.compile(&again).unwrap()[..4], *b"\x7fELF");
+
+    let refusals = [
+        graphs.interpret("f", &[]).map(drop),
+        store.units("none").map(drop),
+        store.graphs("base", "twice.ll", Stage::Emit).map(drop),
+        compiler.compile_into(&unit, &store, "a@b").map(drop),
+        Plugin::new().install(),
+    ];
+    assert_eq!(refusals.map(|refusal| refusal.unwrap_err().kind()), [ErrorKind::Usage; 5]);
+    assert_eq!(compiler.compile(&Unit::from_llvm("broken", "define")).unwrap_err().kind(), ErrorKind::Input);
+}
+
+/// A unit with the function `f(i64) -> i64`.
+fn built(build: impl FnOnce(&mut FunctionBuilder, firn::Symbol)) -> firn::Result<Unit> {
+    let mut builder = UnitBuilder::new("built");
+    let cell = builder.variable("cell", &[Datum::Bytes(&[3]), Datum::Zeros(7)]);
+    let function = builder.declare("f", &[Mode::I64], &[Mode::I64]);
+    builder.define(function, |f| build(f, cell))?;
+    builder.finish()
+}
+
+#[test]
+fn a_built_function_has_its_loops_and_exception_edges() {
+    // Divides 720 by n, n - 1 and so on down to the cell's 3.
+    let unit = built(|f, cell| {
+        let ([quotient, n], [head, done, failed]) =
+            ([(); 2].map(|()| f.variable(Mode::I64)), [(); 3].map(|()| f.label()));
+        let (first, start, slot) = (f.parameter(0), f.constant(Mode::I64, 720), f.stack_slot(8, 8));
+        f.set(quotient, start);
+        f.set(n, first);
+        f.place(head);
+        let (dividend, divisor, one) = (f.get(quotient), f.get(n), f.constant(Mode::I64, 1));
+        let (result, next) = (f.divide(Op::DIV, dividend, divisor, failed), f.binary(Op::SUB, divisor, one));
+        f.set(quotient, result);
+        f.set(n, next);
+        f.store(slot, result);
+        let address = f.address(cell);
+        let last = f.load(address, Mode::I64);
+        let goes_on = f.compare(Relation::Greater, divisor, last);
+        f.branch(goes_on, head, done);
+        f.place(done);
+        let result = f.load(slot, Mode::I64);
+        f.return_values(&[result]);
+        f.place(failed);
+        f.return_values(&[one]);
+    });
+    for stage in [Stage::Import, Stage::Lower] {
+        let graphs = Compiler::default().graphs(unit.as_ref().unwrap(), stage).unwrap();
+        assert_eq!([5, 0].map(|n| graphs.interpret("f", &[n]).unwrap().results), [[Some(12)], [Some(1)]]);
+    }
+}
+
+#[test]
+fn a_front_ends_mistakes_are_named() {
+    let says = |words, build: fn(&mut FunctionBuilder, firn::Symbol)| {
+        assert_contains(&built(build).unwrap_err().to_string(), words);
+    };
+    says("runs off the end", |_, _| ());
+    says("Return", |f, _| f.return_values(&[]));
+    says("never placed", |f, _| {
+        let label = f.label();
+        f.jump(label);
+    });
+    says("placed twice", |f, _| {
+        let label = f.label();
+        [label; 2].into_iter().for_each(|label| f.place(label));
+    });
+    says("arguments", |f, cell| drop(f.call(cell, &[])));
+    says("not a pure op", |f, _| _ = f.build(Op::CALL, Mode::I64, &[]));
+}
+
+#[test]
+fn a_plugin_that_would_confuse_the_compiler_is_refused() {
+    let pass = |name| Pass::new(name, "", || firn::system(|_: Graph| ()));
+    let op = |op, name| Plugin::new().op(firn::OpDefinition::new(op, name, 1, |_, node| node));
+    let plugins = [
+        (Plugin::new().pass(Stage::Optimize, pass("inline")), "already"),
+        (Plugin::new().pass(Stage::Optimize, pass("a,b")), "letters"),
+        (Plugin::new().pass(Stage::Select, pass("late")), "place"),
+        (Plugin::new().pass_before("nothing", pass("lost")), "place"),
+        (Plugin::new().pass(Stage::Simplify, pass("bound").requires(firn::State::ARCH_DEP)), "constraint"),
+        (op(Op::ADD, "Mine"), "Op::custom"),
+        (op(Op::custom(0), "Add"), "another"),
+    ];
+    plugins.into_iter().for_each(|(plugin, words)| assert_contains(&plugin.install().unwrap_err().to_string(), words));
+}
+
+/// Rewrites a - b as a + -b, or if it is `WRONG` as a + b.
+fn add_negation<const WRONG: bool>(mut graph: Graph) {
+    for node in graph.nodes() {
+        let Some([a, b]) = graph.operands_of(node, Op::SUB) else { continue };
+        graph.rewrite("add-negation", node, |graph| {
+            let negated = if WRONG { b } else { graph.build(Op::NEG, graph.mode(b), &[b]) };
+            graph.binary(Op::ADD, a, negated)
+        });
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 8, failure_persistence: None, ..Default::default() })]
+    #[test]
+    fn a_pass_is_property_tested_in_a_few_lines(genes: Vec<u64>) {
+        Pass::new("add-negation", "", || firn::system(add_negation::<false>)).check(&genes)?;
+    }
+}
+
+#[test]
+fn checking_finds_a_wrong_pass() {
+    let wrong = Pass::new("add-negation", "", || firn::system(add_negation::<true>));
+    let gene = |index: u64| u64::from_le_bytes(blake3::hash(&index.to_le_bytes()).as_bytes()[..8].try_into().unwrap());
+    let found = (0..100).find_map(|seed| wrong.check(&Vec::from_iter((100 * seed..).take(100).map(gene))).err());
+    assert_contains(&found.unwrap().to_string(), "after `add-negation`");
+}
