@@ -1,7 +1,6 @@
 //! The `firn-cc` command, which stands in for gcc and g++.
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+mod heap;
 
 fn main() -> std::process::ExitCode {
     firn::cc_main()

@@ -1,7 +1,6 @@
 //! The `firn` command.
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+mod heap;
 
 fn main() -> std::process::ExitCode {
     firn::main()

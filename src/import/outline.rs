@@ -198,7 +198,11 @@ impl<'t> Outline<'t> {
 /// Finds the first line break outside all brackets and strings.
 fn skip_logical_line(text: &[u8], mut position: usize, block_addresses: &mut Vec<u32>) -> Result<usize> {
     let (mut depth, mut outermost) = (0u32, 0);
+    let is_plain = |bytes: &[u8; 8]| !bytes.iter().fold(false, |any, &byte| any | IS_STRUCTURAL[byte as usize]);
     loop {
+        while text[position..].first_chunk().is_some_and(is_plain) {
+            position += 8;
+        }
         while position < text.len() && !IS_STRUCTURAL[text[position] as usize] {
             position += 1;
         }

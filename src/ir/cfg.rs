@@ -30,6 +30,8 @@ pub struct Cfg {
     indices: Vec<u32>,
     successors: Lists<BlockIndex, BlockIndex>,
     predecessors: Lists<BlockIndex, BlockIndex>,
+    /// Each block's terminator and then its edges, block after block.
+    exits: Vec<NodeId>,
     as_of: u64,
     search: Search,
 }
@@ -65,10 +67,15 @@ impl Cfg {
         let Search { edges, finished, .. } = &self.search;
         let indices = self.indices.as_mut_slice();
         self.blocks.clear();
+        self.exits.clear();
         for (index, (block, run)) in finished.iter().rev().enumerate() {
             self.blocks.push(*block);
             indices[block.index()] = index as u32;
-            edges[run.clone()].iter().for_each(|(edge, _)| indices[edge.index()] = index as u32);
+            self.exits.extend(graph.find_terminator(*block));
+            for &(edge, _) in &edges[run.clone()] {
+                indices[edge.index()] = index as u32;
+                self.exits.push(edge);
+            }
         }
         self.successors.clear();
         self.predecessors.clear();
@@ -108,6 +115,17 @@ impl Cfg {
         self.update(graph);
         super::prune::remove_dead_edges(graph, self);
         self.as_of = graph.control_edits();
+    }
+
+    /// Appends each block's terminator and edges, as they are now.
+    pub(super) fn list_exits(&self, graph: &Graph, list: &mut Vec<NodeId>) {
+        if self.as_of == graph.control_edits() {
+            return list.extend_from_slice(&self.exits);
+        }
+        for &block in &self.blocks {
+            list.push(graph.terminator(block));
+            graph.for_each_out_edge(block, |edge, _| list.push(edge));
+        }
     }
 
     /// The graph's count of control edits when this last matched it.

@@ -68,19 +68,14 @@ impl Graph<'_> {
             ..Row::default()
         };
         self.nodes.put(node, row);
-        self.note_new(node);
+        self.data.note_kinds([(new.op, new.mode as u8)]);
+        self.announce_new(node);
         node
     }
 
-    /// Takes note of a row that has just been filled.
     #[inline(always)]
-    pub(super) fn note_new(&mut self, node: NodeId) {
-        let (op, mode) = (self.op(node), self.mode(node));
-        if let Some(word) = self.data.seen_ops.get_mut(usize::from(op.0 / 64)) {
-            *word |= 1 << (op.0 % 64);
-        }
-        self.data.seen_modes |= 1 << mode as u32;
-        self.announce(Event::NewNode { node, op, mode, pass: self.data.gate.pass });
+    pub(super) fn announce_new(&self, node: NodeId) {
+        self.announce(Event::NewNode { node, op: self.op(node), mode: self.mode(node), pass: self.data.gate.pass });
     }
 
     /// Sets up the links that lead to a new node.

@@ -102,30 +102,34 @@ impl Graph<'_> {
     /// Numbers the nodes' ranks from zero, in order. Most have no inner part and a small outer one, and need no sorting.
     fn dense_ranks(&self, nodes: &[NodeId]) -> Vec<u32> {
         let limit = 8 * nodes.len() as u32;
-        let is_plain = |rank: Rank| rank == Rank::new(rank.outer()) && rank.outer() < limit;
-        let (mut by_outer, mut others) = (vec![0u32; limit as usize], Vec::new());
-        let mut end = 0;
-        for (&node, number) in nodes.iter().zip(0u32..) {
+        // The outer part of each plain rank, and at last the result.
+        let (mut ranks, mut others, mut end) = (vec![NO_INDEX; nodes.len()], Vec::new(), 0);
+        for ((outer, &node), number) in ranks.iter_mut().zip(nodes).zip(0u32..) {
             match self.rank(node) {
-                rank if is_plain(rank) => (by_outer[rank.outer() as usize], end) = (1, end.max(rank.outer() + 1)),
+                rank if rank == Rank::new(rank.outer()) && rank.outer() < limit => {
+                    (*outer, end) = (rank.outer(), end.max(rank.outer() + 1));
+                }
                 rank => others.push((rank, number)),
             }
         }
+        let mut by_outer = vec![0u32; end as usize];
+        for &outer in &ranks {
+            by_outer.get_mut(outer as usize).into_iter().for_each(|is_used| *is_used = 1);
+        }
         others.sort_unstable_by_key(|&(rank, _)| rank);
-        let (mut ranks, mut dense) = (vec![0; nodes.len()], 0);
         let mut others = others.chunk_by(|a, b| a.0 == b.0).peekable();
+        let (mut dense, mut numbered) = (0, Vec::new());
         for outer in 0..=end {
             while let Some(equal) = others.next_if(|equal| outer == end || equal[0].0.outer() < outer) {
-                equal.iter().for_each(|&(_, number)| ranks[number as usize] = dense);
+                equal.iter().for_each(|&(_, number)| numbered.push((number, dense)));
                 dense += 1;
             }
             if let Some(is_used) = by_outer.get_mut(outer as usize) {
                 dense += std::mem::replace(is_used, dense);
             }
         }
-        for (dense, &node) in ranks.iter_mut().zip(nodes).filter(|&(_, &node)| is_plain(self.rank(node))) {
-            *dense = by_outer[self.rank(node).outer() as usize];
-        }
+        ranks.iter_mut().for_each(|rank| *rank = by_outer.get(*rank as usize).copied().unwrap_or_default());
+        numbered.into_iter().for_each(|(number, dense)| ranks[number as usize] = dense);
         ranks
     }
 }

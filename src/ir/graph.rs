@@ -99,6 +99,19 @@ pub(super) struct GraphData {
     pub failure: Option<String>,
 }
 
+impl GraphData {
+    /// Notes that there are nodes with these ops and these numbers of modes.
+    #[inline(always)]
+    pub fn note_kinds(&mut self, kinds: impl IntoIterator<Item = (Op, u8)>) {
+        for (op, mode) in kinds {
+            if let Some(word) = self.seen_ops.get_mut(usize::from(op.0 / 64)) {
+                *word |= 1 << (op.0 % 64);
+            }
+            self.seen_modes |= 1 << mode;
+        }
+    }
+}
+
 impl<'w> Graph<'w> {
     /// How many ids are in use, dead nodes included: the size for a [`NodeMap`].
     #[inline]

@@ -55,7 +55,7 @@ pub use op::{Arity, AttrKind, AttrSyntax, Op, OpFlags, OpInfo, Pin, Registry};
 pub use order::order_blocks;
 pub use pass::{Level, Occasion, Pass, PassOption, system};
 pub use placement::{earliest_places, find_places, latest_places};
-pub use pool::{GraphWorld, PerNode};
+pub use pool::{GraphAccess, GraphWorld, PerNode};
 pub use rule::{Rule, RuleSet};
 pub use ssa::{Landmark, Ssa, Variable};
 pub use state::State;

@@ -107,8 +107,11 @@ pub struct GraphWorld {
 }
 
 /// The borrow of the graph for code that is not a system.
+pub struct GraphAccess(SystemState<Graph<'static>>);
+
+/// The one that [`Graph::of`] uses.
 #[derive(Resource)]
-struct DirectAccess(Option<Box<SystemState<Graph<'static>>>>);
+struct SharedAccess(Option<Box<GraphAccess>>);
 
 impl GraphWorld {
     /// A world with an empty graph.
@@ -126,7 +129,7 @@ impl GraphWorld {
         world.init_resource::<Facts>();
         world.init_resource::<Messages<Event>>();
         Overflow::with_rows(FIRST_POOL_SIZE).move_to_pool(&mut world);
-        let access = DirectAccess(Some(Box::new(SystemState::new(&mut world))));
+        let access = SharedAccess(Some(Box::new(GraphAccess::new(&mut world))));
         world.insert_resource(access);
         GraphWorld { world }
     }
@@ -146,17 +149,30 @@ impl GraphWorld {
     }
 }
 
-impl Graph<'_> {
-    /// Works on a world's graph from outside a system. Afterwards every node is an entity.
-    pub fn of<R>(world: &mut World, work: impl FnOnce(&mut Graph) -> R) -> R {
-        let mut access = world.resource_mut::<DirectAccess>().0.take().expect("the graph is not in use");
-        let mut graph = access.get_mut(world).expect("a graph world has the graph's resources");
+impl GraphAccess {
+    /// For one world alone.
+    pub fn new(world: &mut World) -> GraphAccess {
+        GraphAccess(SystemState::new(world))
+    }
+
+    /// Works on the world's graph. Afterwards every node is an entity.
+    pub fn with<R>(&mut self, world: &mut World, work: impl FnOnce(&mut Graph) -> R) -> R {
+        let mut graph = self.0.get_mut(world).expect("a graph world has the graph's resources");
         let result = work(&mut graph);
         let overflow = { graph }.nodes.into_overflow();
-        world.resource_mut::<DirectAccess>().0 = Some(access);
         if let Some(overflow) = overflow {
             overflow.move_to_pool(world);
         }
+        result
+    }
+}
+
+impl Graph<'_> {
+    /// [`GraphAccess::with`], for code that keeps no access of its own.
+    pub fn of<R>(world: &mut World, work: impl FnOnce(&mut Graph) -> R) -> R {
+        let mut access = world.resource_mut::<SharedAccess>().0.take().expect("the graph is not in use");
+        let result = access.with(world, work);
+        world.resource_mut::<SharedAccess>().0 = Some(access);
         result
     }
 }

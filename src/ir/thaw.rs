@@ -4,7 +4,7 @@ use firn_schema::{ArchivedFunction, NO_INDEX, Origin, unarchive};
 
 use super::{
     Attr, Cursor, Detail, DetailId, Graph, Index, Mode, NodeFlags, NodeId, NodeMap, Op, OpFlags, OriginId, Rank,
-    Register, Schedule, ScopeSlot, Slot, SlotMap, State,
+    Register, Schedule, ScopeSlot, Slot, SlotMap, State, Subscriptions,
     node::{InBlock, Inputs, NodeMode, NodeOrigin},
 };
 
@@ -125,7 +125,10 @@ impl Graph<'_> {
         run.links.fill(Default::default());
         run.uses.fill(Default::default());
         self.data.len = ids.end;
-        appended.nodes().for_each(|node| self.note_new(node));
+        self.data.note_kinds(ops.iter().copied().zip(function.modes.iter().copied()));
+        if self.data.subscriptions.contains(Subscriptions::NODES) {
+            appended.nodes().for_each(|node| self.announce_new(node));
+        }
         // Backwards, so that chains of phis and Projs come out in the snapshot's order.
         appended.nodes().rev().for_each(|node| self.enlist(node));
         appended

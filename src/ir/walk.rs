@@ -73,10 +73,7 @@ impl Graph<'_> {
         is_live.resize(self.id_count(), false);
         roots.clear();
         roots.push(self.start());
-        for &block in cfg.blocks() {
-            roots.push(self.terminator(block));
-            self.for_each_out_edge(block, |edge, _| roots.push(edge));
-        }
+        cfg.list_exits(self, &mut roots);
         roots.extend(
             self.inputs(self.end()).filter(|&kept| self.op(kept) != Op::BLOCK && cfg.find(self.block(kept)).is_some()),
         );

@@ -14,12 +14,12 @@ use crate::{
     ir::{Cfg, Graph, NodeId, NodeMap, NodeSet, Op, OpFlags, Pass, Reason, RewriteKind, State, system},
 };
 
-/// Without a phi there is nothing to assume.
+/// Without a loop there is nothing to assume.
 pub const PROPAGATE_CONSTANTS: Pass =
     Pass::new("propagate-constants", "Finds the constants and known bits of phis", || system(propagate))
         .costly()
         .requires(State::CONSISTENT_DOMINANCE.union(State::CONSISTENT_OUTS))
-        .only_if(|graph| graph.may_contain(Op::PHI));
+        .only_if(|graph| graph.may_have_cycles());
 
 const CONSTANT: Reason = Reason::new("propagated-constant", RewriteKind::ConstantFold);
 const BRANCH: Reason = Reason::new("propagated-branch", RewriteKind::IfSimplify);

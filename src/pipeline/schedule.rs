@@ -2,7 +2,7 @@
 //! establishing the state that it requires, clearing the state that it does not preserve, hooks, timing and verifying.
 
 use std::{
-    sync::Arc,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::{Duration, Instant},
 };
 
@@ -13,7 +13,7 @@ use bevy_ecs::{
 };
 
 use super::table::{PLACEMENT, PROVIDERS};
-use crate::ir::{Attributes, Event, Graph, Occasion, Pass, Placement, State};
+use crate::ir::{Attributes, Event, Graph, GraphAccess, Occasion, Pass, Placement, State};
 
 /// Ordering a chain of systems takes bevy quadratic time, so a long stage is several schedules of this length.
 const PASSES_PER_SCHEDULE: usize = 8;
@@ -29,8 +29,30 @@ pub struct Progress {
     pub verifier: Option<BoxedSystem>,
     /// How long each pass has taken, if that is wanted.
     pub timings: Option<Vec<(&'static str, Duration)>>,
-    /// It is taken out while a pass runs.
-    agenda: Option<Box<Agenda>>,
+    desk: Option<SharedDesk>,
+}
+
+/// What the steps of all of a world's schedules share. They keep it at hand, since most only find that they are not due.
+#[derive(Clone)]
+struct SharedDesk(Arc<Mutex<Desk>>);
+
+struct Desk {
+    agenda: Agenda,
+    graph: GraphAccess,
+}
+
+impl SharedDesk {
+    fn of(world: &mut World) -> SharedDesk {
+        let known = world.resource::<Progress>().desk.clone();
+        let desk = known.unwrap_or_else(|| {
+            SharedDesk(Arc::new(Mutex::new(Desk { agenda: Agenda::default(), graph: GraphAccess::new(world) })))
+        });
+        world.resource_mut::<Progress>().desk.insert(desk).clone()
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Desk> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 /// How far a stage has got. Borrowing the graph is dear beside a pass that has little to do, so one borrow ends a
@@ -83,54 +105,40 @@ pub fn new_schedule() -> Schedule {
 pub struct StageSchedule {
     passes: Arc<[Pass]>,
     parts: Vec<Schedule>,
+    desk: SharedDesk,
 }
 
 impl StageSchedule {
-    pub fn new(passes: impl IntoIterator<Item = Pass>) -> StageSchedule {
-        let passes: Arc<[Pass]> = passes.into_iter().collect();
+    /// A schedule for one world alone.
+    pub fn new(world: &mut World, passes: impl IntoIterator<Item = Pass>) -> StageSchedule {
+        let (passes, desk): (Arc<[Pass]>, _) = (passes.into_iter().collect(), SharedDesk::of(world));
         let part = |first: usize| {
-            let steps = (first..passes.len().min(first + PASSES_PER_SCHEDULE)).map(|at| step(at).into_configs());
+            let positions = first..passes.len().min(first + PASSES_PER_SCHEDULE);
+            let steps = positions.map(|position| step(desk.clone(), position).into_configs());
             let mut schedule = new_schedule();
             schedule.add_systems(steps.reduce(|earlier, later| (earlier, later).chain()).expect("a part has a pass"));
             schedule
         };
-        StageSchedule { parts: (0..passes.len()).step_by(PASSES_PER_SCHEDULE).map(part).collect(), passes }
+        StageSchedule { parts: (0..passes.len()).step_by(PASSES_PER_SCHEDULE).map(part).collect(), passes, desk }
     }
 
     /// Takes the world's graph through the passes.
     pub fn run(&mut self, world: &mut World) {
-        if self.passes.is_empty() {
-            return;
-        }
-        let progress = world.resource_mut::<Progress>().into_inner();
-        let mut agenda = progress.agenda.take().unwrap_or_default();
-        agenda.is_watched = progress.hooks.is_some() && !progress.hooks_can_wait || progress.verifier.is_some();
-        let hooks_wait = progress.hooks.is_some() && !agenda.is_watched;
-        agenda.is_timed = progress.timings.is_some();
-        (agenda.passes, agenda.position, agenda.has_asked) = (self.passes.clone(), 0, false);
-        agenda.done.clear();
-        agenda.helper_systems.resize_with(helpers().count(), || None);
-        Graph::of(world, |graph| {
-            agenda.first_control_edits = graph.control_edits();
-            agenda.begin_next(graph, false);
-        });
-        world.resource_mut::<Progress>().agenda = Some(agenda);
-        self.parts.iter_mut().for_each(|part| part.run(world));
-        if hooks_wait {
-            after_pass(world);
+        if !self.passes.is_empty() {
+            self.desk.lock().start(world, self.passes.clone());
+            self.parts.iter_mut().for_each(|part| part.run(world));
         }
     }
 }
 
 /// The step for the pass at a position. If that is due, it runs what the pass requires and then the pass.
-fn step(position: usize) -> impl FnMut(&mut World) {
+fn step(desk: SharedDesk, position: usize) -> impl FnMut(&mut World) {
     let mut own_system = None;
     move |world| {
-        let progress = world.resource_mut::<Progress>().into_inner();
-        let Some(mut agenda) = progress.agenda.take_if(|agenda| agenda.position == position) else { return };
-        while let Some(running) = agenda.running.filter(|_| agenda.position == position) {
-            let make = agenda.pass(running).system;
-            let system = running.helper.map_or(&mut own_system, |index| &mut agenda.helper_systems[index]);
+        let desk = &mut *desk.lock();
+        while let Some(running) = desk.agenda.running.filter(|_| desk.agenda.position == position) {
+            let make = desk.agenda.pass(running).system;
+            let system = running.helper.map_or(&mut own_system, |index| &mut desk.agenda.helper_systems[index]);
             // Systems are made on first use, since a small unit needs few of them.
             let system = system.get_or_insert_with(|| {
                 let mut system = make();
@@ -138,9 +146,42 @@ fn step(position: usize) -> impl FnMut(&mut World) {
                 system
             });
             system.run((), world).expect("the world has what every pass needs");
-            agenda.move_on(world, running);
+            desk.move_on(world, running);
         }
-        world.resource_mut::<Progress>().agenda = Some(agenda);
+    }
+}
+
+impl Desk {
+    fn start(&mut self, world: &mut World, passes: Arc<[Pass]>) {
+        let (agenda, progress) = (&mut self.agenda, world.resource::<Progress>());
+        agenda.is_watched = progress.hooks.is_some() || progress.verifier.is_some();
+        agenda.is_timed = progress.timings.is_some();
+        (agenda.passes, agenda.position, agenda.has_asked) = (passes, 0, false);
+        agenda.done.clear();
+        agenda.helper_systems.resize_with(helpers().count(), || None);
+        self.graph.with(world, |graph| {
+            agenda.first_control_edits = graph.control_edits();
+            agenda.begin_next(graph, false);
+        });
+    }
+
+    fn move_on(&mut self, world: &mut World, running: Running) {
+        let (position, agenda) = (self.agenda.position, &mut self.agenda);
+        if let Some(since) = running.since
+            && let Some(timings) = &mut world.resource_mut::<Progress>().timings
+        {
+            add_time(timings, agenda.pass(running).name, since.elapsed());
+        }
+        self.graph.with(world, |graph| {
+            agenda.end(graph, running);
+            if !agenda.is_watched {
+                agenda.begin_next(graph, agenda.position == position);
+            }
+        });
+        if agenda.is_watched {
+            after_pass(world);
+            self.graph.with(world, |graph| agenda.begin_next(graph, agenda.position == position));
+        }
     }
 }
 
@@ -162,26 +203,6 @@ fn first_need(graph: &Graph, pass: &Pass, has_asked: bool) -> Option<(usize, &'s
 impl Agenda {
     fn pass(&self, running: Running) -> &Pass {
         running.helper.and_then(|index| helpers().nth(index)).unwrap_or(&self.passes[self.position])
-    }
-
-    fn move_on(&mut self, world: &mut World, running: Running) {
-        if let Some((timings, since)) = running
-            .since
-            .and_then(|since| Some((world.resource_mut::<Progress>().into_inner().timings.as_mut()?, since)))
-        {
-            add_time(timings, self.pass(running).name, since.elapsed());
-        }
-        let position = self.position;
-        Graph::of(world, |graph| {
-            self.end(graph, running);
-            if !self.is_watched {
-                self.begin_next(graph, self.position == position);
-            }
-        });
-        if self.is_watched {
-            after_pass(world);
-            Graph::of(world, |graph| self.begin_next(graph, self.position == position));
-        }
     }
 
     /// Begins the next pass that has anything to do, or the first helper that it needs. `is_due` says that the pass at

@@ -157,7 +157,7 @@ impl Worker {
     pub fn run_passes(&mut self, passes: &[Pass], job: &Job, input: &Body) -> Result<Outcome, StageError> {
         self.thaw(job, input);
         after_pass(&mut self.graphs.world);
-        StageSchedule::new(passes.iter().copied()).run(&mut self.graphs.world);
+        StageSchedule::new(&mut self.graphs.world, passes.iter().copied()).run(&mut self.graphs.world);
         self.check()?;
         Ok(self.freeze())
     }
@@ -220,10 +220,16 @@ impl Worker {
             |pass: &Pass| self.setup.enables(pass.name, pass.level) && (self.setup.verify || !pass.is_verifying);
         let passes = |stage: Stage| stage.passes().iter().copied().filter(is_enabled);
         if stage == Stage::Lower && self.graphs.with(opt::defer::resume) {
-            let put_off = || StageSchedule::new(passes(Stage::Optimize).skip_while(|pass| !pass.is_finishing));
+            let put_off = || {
+                StageSchedule::new(
+                    &mut self.graphs.world,
+                    passes(Stage::Optimize).skip_while(|pass| !pass.is_finishing),
+                )
+            };
             self.catching_up.get_or_insert_with(put_off).run(&mut self.graphs.world);
         }
-        let schedule = self.schedules[stage as usize].get_or_insert_with(|| StageSchedule::new(passes(stage)));
+        let schedule = self.schedules[stage as usize]
+            .get_or_insert_with(|| StageSchedule::new(&mut self.graphs.world, passes(stage)));
         schedule.run(&mut self.graphs.world);
         self.check()
     }
