@@ -1,7 +1,7 @@
 //! The ops that touch memory, may fail or transfer control.
 
 use super::{
-    Byte, Interpreter, Outcome, Stop, Value, integer,
+    Byte, Interpreter, Outcome, Stop, Value, integer, intrinsics,
     memory::{Kind, split},
     pure,
     routine::{Node, Routine},
@@ -96,6 +96,14 @@ impl Interpreter<'_> {
             (Op::SYM_CONST, _) => symbol.unwrap_or(0).wrapping_add(attr.bits).into(),
             (Op::TYPE_ID, _) => super::exceptions::selector(symbol),
             (Op::LOCAL, _) => self.stack_object(attr.bits, attr.extra)?.into(),
+            // Either is only good for telling frames apart, and from null.
+            (Op::FRAME_ADDRESS | Op::RETURN_ADDRESS, _) if attr.bits == 0 => self.frame().objects[0].into(),
+            (Op::INTRINSIC, _)
+                if let Some(Detail::Name(mnemonic)) = routine.detail(node)
+                    && let Some(result) = intrinsics::evaluate(mnemonic, node.operand_mode, mode, operands) =>
+            {
+                result
+            }
             (Op::OFFSET, &[base, distance]) => self.offset(flags, base, distance),
             (Op::SEL, &[base]) => self.offset(flags, base, attr.bits.into()),
             (Op::SEL, &[_, index]) if index.poison != 0 => Value::poison(mode),

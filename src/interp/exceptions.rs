@@ -19,6 +19,9 @@ pub struct Exceptions {
     pub caught: Vec<u64>,
 }
 
+/// How the name of a pointer type's `std::type_info` begins.
+const POINTER_TYPE: &str = "_ZTIP";
+
 /// The selector of a type, or of "any type".
 pub fn selector(kind: Option<u64>) -> Value {
     (u64::from(split(kind.unwrap_or(0)).0) + 1).into()
@@ -35,14 +38,28 @@ impl Interpreter<'_> {
         self.unwind(exception)
     }
 
+    /// What a handler gets: the exception's address or, if a pointer was thrown, that pointer.
+    pub(super) fn caught_object(&mut self, exception: u64) -> Outcome<Value> {
+        let kind = self.exceptions.types.get(&exception).map(|types| types[0]);
+        match kind.and_then(|kind| self.owner_of(kind)) {
+            Some(name) if name.starts_with(POINTER_TYPE) => self.memory.load(exception, 8, 1),
+            _ => Ok(exception.into()),
+        }
+    }
+
+    /// The name of the symbol that an address leads into.
+    fn owner_of(&self, pointer: u64) -> Option<&str> {
+        let owner = self.addresses.iter().position(|&address| split(address).0 == split(pointer).0)?;
+        Some(&self.unit.symbols[owner].name)
+    }
+
     /// Reads a `std::type_info`, whose own class says how it lists its bases.
     fn base_of(&mut self, kind: u64) -> Outcome<Option<u64>> {
         let Some(table) = self.memory.load(kind, 8, 1).ok().and_then(Value::known) else { return Ok(None) };
-        let owner = self.addresses.iter().position(|&address| split(address).0 == split(table as u64).0);
-        match owner.map(|id| self.unit.symbols[id].name.as_str()) {
+        match self.owner_of(table as u64) {
             Some("_ZTVN10__cxxabiv120__si_class_type_infoE") => address(self.memory.load(kind + 16, 8, 1)?).map(Some),
             Some("_ZTVN10__cxxabiv121__vmi_class_type_infoE" | "_ZTVN10__cxxabiv119__pointer_type_infoE") => {
-                unsupported("a throw of a pointer, or of a class with several or virtual bases")
+                unsupported("a throw of a pointer to a class, or of a class with several or virtual bases")
             }
             _ => Ok(None),
         }

@@ -97,8 +97,11 @@ impl Interpreter<'_> {
                 0
             }
             ("setjmp" | "_setjmp" | "__sigsetjmp", &[buffer, ..]) => self.set_jump(buffer).map(|()| 0)?,
-            ("__cxa_begin_catch", &[exception]) => *self.exceptions.caught.push_mut(exception),
-            ("__cxa_get_exception_ptr", &[exception]) => exception,
+            ("__cxa_begin_catch", &[exception]) => {
+                self.exceptions.caught.push(exception);
+                return self.caught_object(exception);
+            }
+            ("__cxa_get_exception_ptr", &[exception]) => return self.caught_object(exception),
             ("__cxa_end_catch", _) => self.exceptions.caught.pop().unwrap_or(0),
             _ => return unsupported(format!("`{}`, which is neither in the unit nor built in", name.escape_debug())),
         }))

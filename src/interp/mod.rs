@@ -6,6 +6,7 @@ mod effects;
 mod exceptions;
 mod float;
 mod integer;
+mod intrinsics;
 mod libc;
 mod libgcc;
 mod machine;

@@ -79,6 +79,16 @@ fn c_programs_behave_as_with_gcc() {
 }
 
 #[test]
+fn the_interpreter_catches_as_gcc_does() {
+    let scratch = Scratch::with(&[]);
+    scratch.write("main.cpp", fs::read(repository("tests/programs/inlined_exceptions.cpp")).unwrap());
+    let expected = scratch.run("g++ main.cpp -o program; ./program");
+    for stage in ["import", "lower"] {
+        assert_eq!(scratch.run(&format!("firn interpret main.cpp --at {stage}")), expected, "at {stage}");
+    }
+}
+
+#[test]
 fn cpp_programs_behave_as_with_gcc() {
     check_all("cpp");
 }

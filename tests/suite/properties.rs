@@ -105,14 +105,14 @@ fn a_damaged_snapshot_is_refused_or_compiles() {
 #[test]
 fn programs_have_every_op_and_mode_and_nearly_all_end() {
     let never_stored = [Op::BAD, Op::ID, Op::NO_MEM];
-    let not_repeatable = [Op::FRAME_ADDRESS, Op::RETURN_ADDRESS, Op::INTRINSIC, Op::IS_CONSTANT, Op::UNDEF];
+    let not_repeatable = [Op::UNDEF];
     let (mut ops, mut modes, mut endless) = (BTreeSet::new(), BTreeSet::new(), 0);
-    for_programs(150, Just(()), |program, ()| {
+    for_programs(400, 0..4, |program, lot| {
         for function in program.graphs().iter().map(|member| member.body.snapshot.to_record()) {
             ops.extend(function.ops);
             modes.extend(function.modes);
         }
-        endless += u32::from(Oracle::new(program).is_err());
+        endless += u32::from(lot == 0 && Oracle::new(program).is_err());
         Ok(())
     });
     let registry = Registry::default();

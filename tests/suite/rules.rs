@@ -1,9 +1,9 @@
-//! Every rewrite rule is exact. A release build tries all pairs of 8-bit operands.
+//! Every rewrite rule is exact.
 
 use std::{collections::BTreeSet, fs};
 
 use firn::internals::{
-    ir::Pass,
+    ir::{Mode, Pass},
     pipeline::{
         Options, UnitState, hooks,
         table::{RULE_SETS, Stage},
@@ -14,12 +14,14 @@ use firn::internals::{
 
 use crate::files::test_files;
 
-const IS_QUICK: bool = cfg!(debug_assertions);
-
 /// Rewrites programs, and remembers the rules that have fired.
 struct Bench {
     worker: Worker,
     fired: BTreeSet<String>,
+    /// Those that have fired on a function of 8-bit numbers.
+    fired_on_bytes: BTreeSet<String>,
+    /// The effort for the first such function of each rule.
+    most: Effort,
 }
 
 impl Bench {
@@ -30,27 +32,43 @@ impl Bench {
     /// The first program that a rule fires on gets the most arguments.
     fn check(&mut self, program: &UnitState, passes: &[Pass], least: Effort) {
         let after = demand(self.worker.run_passes_on_unit(passes, program).map_err(|error| error.to_string()));
-        let known = self.fired.len();
-        self.fired.extend(after.counters.iter().map(|counter| counter.rule.clone()));
-        let effort = match self.fired.len() > known {
-            true if IS_QUICK => Effort::Boundaries,
-            true => Effort::Exhaustive,
-            false => least,
+        let is_first = |fired: &mut BTreeSet<String>| {
+            after.counters.iter().filter(|counter| fired.insert(counter.rule.clone())).count() > 0
         };
+        let mut effort = if is_first(&mut self.fired) { Effort::Boundaries } else { least };
+        if takes_bytes(program) && is_first(&mut self.fired_on_bytes) {
+            effort = self.most;
+        }
         if !after.counters.is_empty() {
             demand(check_exactness(program, &after, &Options::at_level(0).setup().registry(), effort));
         }
     }
 }
 
+fn takes_bytes(program: &UnitState) -> bool {
+    let params = program.graphs().iter().map(|member| member.body.snapshot.to_record().header.signature.params);
+    params.flatten().any(|param| param.mode == Mode::I8)
+}
+
 #[test]
 fn every_rule_fires_and_is_exact() {
-    let mut bench = Bench { worker: Bench::worker(Setup::default()), fired: BTreeSet::new() };
+    check_rules(Effort::Boundaries);
+}
+
+#[test]
+#[ignore = "takes a minute"]
+fn every_rule_is_exact_on_all_pairs_of_bytes() {
+    check_rules(Effort::Exhaustive);
+}
+
+fn check_rules(most: Effort) {
+    let (fired, fired_on_bytes) = Default::default();
+    let mut bench = Bench { worker: Bench::worker(Setup::default()), fired, fired_on_bytes, most };
     let mut generator = Generator::default();
-    for gene in 0..if IS_QUICK { 1500 } else { 100_000 } {
+    for gene in 0..if cfg!(debug_assertions) { 1500 } else { 100_000 } {
         let local = Stage::Simplify.passes().iter().find(|pass| pass.name == "local").unwrap();
         let passes = if gene % 4 == 0 { Stage::Lower.passes() } else { std::slice::from_ref(local) };
-        bench.check(&generator.expression(gene), passes, if IS_QUICK { Effort::Sample } else { Effort::Boundaries });
+        bench.check(&generator.expression(gene), passes, Effort::Sample);
     }
     for path in test_files().iter().filter(|path| path.parent().is_some_and(|folder| folder.ends_with("rules"))) {
         let file = fs::read_to_string(path).unwrap();

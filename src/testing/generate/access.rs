@@ -16,12 +16,16 @@ const RISKY_SLOTS: u64 = SLOTS + 64;
 const WINDOW: usize = 256;
 /// The size of a variable that is only ever accessed directly.
 pub const RECORD: u32 = 24;
+/// The size of a variable that is too large to become values.
+const TWIN: u64 = 96;
 
 /// The objects of one function.
 #[derive(Default)]
 pub struct Places {
     pub regions: Vec<NodeId>,
     pub records: Vec<NodeId>,
+    /// Variables that are copied to each other, and whose addresses never get out.
+    pub twins: Vec<NodeId>,
 }
 
 impl Builder<'_, '_> {
@@ -38,6 +42,10 @@ impl Builder<'_, '_> {
             let align = self.choices.pick(&[8, 8, 16, 64]);
             let local = self.filled_local(RECORD.into(), align);
             self.places.records.push(local);
+        }
+        for _ in 0..self.choices.pick(&[0, 0, 0, 0, 3, 5]) {
+            let local = self.filled_local(TWIN, 8);
+            self.places.twins.push(local);
         }
     }
 
@@ -187,6 +195,25 @@ impl Builder<'_, '_> {
             if self.choices.one_in(3) { (Op::FILL, self.expression(Mode::I8, 1)) } else { (Op::COPY_B, from) };
         let access = Access::aligned(self.choices.pick(&[1, 8]));
         self.effect(op, &[to, source], access.with_bits(size.into()));
+    }
+
+    /// Copies one twin to another, in whole or in part, and then perhaps uses the copy.
+    pub fn use_twins(&mut self) {
+        let [to, from] = [(); 2].map(|()| self.choices.pick(&self.places.twins));
+        let (size, shift) = if to != from && self.choices.one_in(5) { (TWIN - 16, 16) } else { (TWIN, 0) };
+        let (source, access) = (self.graph.offset(from, shift), Access::aligned(8));
+        self.effect(Op::COPY_B, &[to, source], access.with_bits(size));
+        let index = self.safely(Mode::I64, 1);
+        let index = self.graph.combine_with(Op::AND, index, 1);
+        let twin = self.choices.pick(&[to, to, to, from]);
+        let address = self.element(twin, index, 8);
+        if self.choices.one_in(2) {
+            let value = self.expression(Mode::I64, 1);
+            self.effect(Op::STORE, &[address, value], access);
+        } else if self.choices.one_in(2) {
+            let value = self.load_from(address, Mode::I64, access);
+            self.observe(value);
+        }
     }
 
     /// Takes a value of any mode through a variable with a short life, or through one that Alloca makes.

@@ -10,6 +10,7 @@ mod choices;
 mod control;
 mod expression;
 mod function;
+mod machine;
 
 use std::sync::{Arc, LazyLock};
 
