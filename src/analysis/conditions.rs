@@ -5,6 +5,28 @@ use crate::ir::{Binary, Graph, Mode, NodeId, Op, Relation};
 
 /// Finding a Switch edge's case takes a search, so larger switches say nothing.
 const MAX_CASES: usize = 256;
+/// How many Confirms of one value are looked through.
+const MAX_CONFIRMS: usize = 8;
+
+/// The Confirms between a value and its plain self, the latest first.
+#[inline]
+pub fn confirms(graph: &Graph, value: NodeId) -> impl Iterator<Item = NodeId> {
+    let confirm = |node: NodeId| Some(node).filter(|&node| graph.op(node) == Op::CONFIRM);
+    std::iter::successors(confirm(value), move |&later| confirm(graph.input(later, 0))).take(MAX_CONFIRMS)
+}
+
+/// A value without its Confirms.
+#[inline]
+pub fn plain(graph: &Graph, value: NodeId) -> NodeId {
+    confirms(graph, value).last().map_or(value, |earliest| graph.input(earliest, 0))
+}
+
+/// Whether a value's Confirms say that it does, or does not, stand in a relation to another.
+pub fn confirms_decide(graph: &Graph, relation: Relation, Binary { left, right }: Binary) -> Option<bool> {
+    confirms(graph, left)
+        .filter(|&confirm| plain(graph, graph.input(confirm, 1)) == plain(graph, right))
+        .find_map(|confirm| relation_decides(graph.attr(confirm).relation(), relation))
+}
 
 /// A statement about values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

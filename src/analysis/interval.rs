@@ -1,7 +1,10 @@
 //! Runs of consecutive integers that may wrap around, so that one form serves signed and unsigned comparisons
 //! (Navas et al., "Signedness-Agnostic Program Analysis", 2012).
 
-use super::known_bits::{KnownBits, is_word, low_bits};
+use super::{
+    conditions::{confirms, plain},
+    known_bits::{KnownBits, is_word, low_bits},
+};
 use crate::ir::{Conversion, Graph, Mode, NodeId, Op, Relation};
 
 /// The values from `first` to `first + span`, modulo the mode's range. It is never empty.
@@ -50,6 +53,20 @@ impl Interval {
 
     /// What a node of at most 64 bits and its nearest operands show.
     pub fn of(graph: &Graph, node: NodeId) -> Interval {
+        if graph.op(node) != Op::CONFIRM {
+            return Interval::of_plain(graph, node);
+        }
+        let confirmed = confirms(graph, node).filter_map(|confirm| Interval::confirmed_by(graph, confirm));
+        confirmed.fold(Interval::of_plain(graph, plain(graph, node)), Interval::narrowed)
+    }
+
+    /// The values that a Confirm allows, if its bound is a constant.
+    pub fn confirmed_by(graph: &Graph, confirm: NodeId) -> Option<Interval> {
+        let bound = graph.constant_bits(graph.input(confirm, 1))?;
+        Interval::satisfying(graph.attr(confirm).relation(), graph.mode(confirm), bound as u64)
+    }
+
+    fn of_plain(graph: &Graph, node: NodeId) -> Interval {
         let mode = graph.mode(node);
         if let Some(narrow) = graph.converted(node, Conversion::SignExtend) {
             let half = 1u64 << (graph.mode(narrow).bits() - 1);
@@ -72,6 +89,20 @@ impl Interval {
         Some(match graph.with_constant(left, Op::ADD) {
             Some((value, addend)) => (value, interval.plus((addend as u64).wrapping_neg())),
             None => (left, interval),
+        })
+    }
+
+    /// The normal form of a test for it, if one comparison does it.
+    pub fn as_relation(self, mode: Mode) -> Option<(Relation, u64)> {
+        let (failing, lowest) = (self.complement()?, 1 << (mode.bits() - 1));
+        Some(match (self.first, failing.first) {
+            (only, _) if self.span == 0 => (Relation::EQUAL, only),
+            (_, only) if failing.span == 0 => (Relation::NOT_EQUAL, only),
+            (first, bound) if first == lowest => (Relation::LESS, bound),
+            (_, first) if first == lowest => (Relation::GREATER, failing.last()),
+            (0, bound) => (Relation::BELOW, bound),
+            (_, 0) => (Relation::ABOVE, failing.last()),
+            _ => return None,
         })
     }
 

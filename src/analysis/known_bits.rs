@@ -1,5 +1,6 @@
 //! Which bits of an integer of up to 64 bits are the same whenever it is not poison.
 
+use super::interval::Interval;
 use crate::ir::{Conversion, Graph, Mode, NodeId, Op};
 
 /// How many levels of operands [`KnownBits::of`] looks at.
@@ -91,7 +92,11 @@ impl KnownBits {
         let (op, width, input) = (graph.op(node), mode.bits(), |position| operand(graph.input(node, position)));
         let known = match op {
             Op::CONST => KnownBits::exactly(mode, graph.attr(node).bits),
-            Op::CONFIRM => input(0),
+            Op::CONFIRM => {
+                let highest = Interval::confirmed_by(graph, node).map_or(u64::MAX, |it| it.bounds(false).1 as u64);
+                let known = input(0);
+                KnownBits { zeros: known.zeros | KnownBits::at_most(highest).zeros & !known.ones, ..known }
+            }
             Op::NOT => input(0).inverted(),
             Op::AND | Op::OR | Op::XOR | Op::ADD | Op::SUB | Op::MUL => KnownBits::binary(op, mode, input(0), input(1)),
             Op::SHL | Op::SHR | Op::SAR => KnownBits::shift(op, mode, input(0), input(1)),

@@ -82,6 +82,8 @@ pub struct Instruction {
     pub location: Option<MetadataId>,
     /// The `!tbaa` of a memory access, or the `!prof` of a branch.
     pub annotation: Option<MetadataId>,
+    /// The `!range` of a load.
+    pub range: Option<MetadataId>,
 }
 
 /// What an instruction does. Operands are in LLVM's order unless told otherwise.
@@ -233,6 +235,8 @@ pub struct Parameter {
     pub element: Option<Type>,
     /// Of what a pointer points at; 0 if unknown.
     pub align: u32,
+    /// Where in the text its `range` attribute is.
+    pub range: Option<u32>,
 }
 
 #[derive(Clone, Copy)]

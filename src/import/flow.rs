@@ -61,6 +61,12 @@ impl Flow {
         Some(self.order[self.dominators.parent(self.places[block as usize]?)?.0 as usize])
     }
 
+    /// Whether every path to a reachable block passes another.
+    pub fn dominates(&self, earlier: BlockNumber, block: BlockNumber) -> bool {
+        let places = self.places[earlier as usize].zip(self.places[block as usize]);
+        places.is_some_and(|(earlier, block)| self.dominators.dominates(earlier, block))
+    }
+
     pub fn moves(&self, block: BlockNumber) -> &[Move] {
         &self.moves[block as usize]
     }

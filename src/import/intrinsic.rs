@@ -58,6 +58,7 @@ impl MathFunction {
 pub enum Intrinsic {
     /// Has no effect that Firn needs, and no result that means anything.
     Ignored,
+    Assume,
     /// Yields its first operand.
     Identity,
     Expect,
@@ -206,6 +207,7 @@ impl Intrinsic {
         match self {
             Ignored | X86(_) | Trap | DebugTrap => (VOID, &[]),
             IsConstant | Identity | LifetimeStart | LifetimeEnd | VaStart | StackRestore | LongJump => (VOID, &[PTR]),
+            Assume => (VOID, &[Exactly(Type::BOOL)]),
             Expect => (Same, &[AnyInteger, Same]),
             ObjectSize => (AnyInteger, &[PTR, Constant]),
             MemoryCopy | MemoryMove => (VOID, &[PTR, PTR, AnyInteger, Constant]),
@@ -277,7 +279,6 @@ fn memory_intrinsic(name: &str) -> Option<Intrinsic> {
         | "dbg.label"
         | "dbg.assign"
         | "dbg.addr"
-        | "assume"
         | "donothing"
         | "sideeffect"
         | "experimental.noalias.scope.decl"
@@ -297,6 +298,7 @@ fn memory_intrinsic(name: &str) -> Option<Intrinsic> {
         | "ptr.annotation"
         | "arithmetic.fence"
         | "canonicalize" => Intrinsic::Identity,
+        "assume" => Intrinsic::Assume,
         "expect" | "expect.with.probability" => Intrinsic::Expect,
         "is.constant" => Intrinsic::IsConstant,
         "objectsize" => Intrinsic::ObjectSize,

@@ -61,6 +61,13 @@ impl<'t> Node<'t> {
         self.lexer.number(value.filter(|value| value.kind == TokenKind::Number)?)
     }
 
+    /// The two ends of a range, unless there are several ranges.
+    pub fn range(&self) -> Option<(u64, u64)> {
+        let number = |token| Some(std::str::from_utf8(self.lexer.name(token)).ok()?.parse::<i128>().ok()? as u64);
+        let [(_, first), (_, end)] = self.operands[..] else { return None };
+        number(first).zip(number(end))
+    }
+
     /// A word, or a string with its escapes.
     pub fn name(&self, value: Option<Token>) -> Option<&'t [u8]> {
         value.filter(|_| self.reference(value).is_none()).map(|value| self.lexer.name(value))
@@ -74,6 +81,11 @@ impl<'t> Node<'t> {
 impl<'t> Outline<'t> {
     pub fn node(&self, id: MetadataId) -> Option<Node<'t>> {
         self.metadata.get(&id).map(|&position| Node::at(self.text, position))
+    }
+
+    /// The arguments of the attribute at a place in the text.
+    pub fn node_at(&self, position: u32) -> Node<'t> {
+        Node::at(self.text, position)
     }
 
     /// The nodes that `!name` lists.

@@ -142,7 +142,13 @@ impl GraphWorld {
     /// Makes the graph announce these events too.
     pub fn subscribe(&mut self, subscriptions: Subscriptions) {
         self.world.resource_mut::<Holdings>().data.subscriptions |= subscriptions;
-        if subscriptions.contains(Subscriptions::REGISTRY) {
+        self.edit_registry(|_| {});
+    }
+
+    /// Adds or removes ops or rules, and tells the hooks.
+    pub fn edit_registry(&mut self, edit: impl FnOnce(&mut Registry)) {
+        edit(&mut self.world.resource_mut::<Registry>());
+        if self.world.resource::<Holdings>().data.subscriptions.contains(Subscriptions::REGISTRY) {
             let news = std::mem::take(&mut self.world.resource_mut::<Registry>().news);
             self.world.resource_mut::<Messages<Event>>().write_batch(news);
         }

@@ -2,12 +2,13 @@
 
 use super::rules::comparisons::is_never_null;
 use crate::{
-    analysis::{interval::Interval, known_bits::is_word},
+    analysis::{conditions::plain, interval::Interval, known_bits::is_word},
     ir::{Attributes, Expectation, Graph, NodeId, Op, OpFlags, Reason, RewriteKind, SymbolKind},
 };
 
 const CONSTANT_BRANCH: Reason = Reason::new("constant-branch", RewriteKind::IfSimplify);
 const NEGATED_BRANCH: Reason = Reason::new("negated-branch", RewriteKind::IfSimplify);
+const CONFIRMED_SWITCH: Reason = Reason::new("switch-confirmed", RewriteKind::ConfirmEval);
 const CANNOT_FAIL: Reason = Reason::new("cannot-fail", RewriteKind::ExceptionEdgeRemoved);
 
 /// Simplifies a terminator whose operands are simplified.
@@ -24,6 +25,12 @@ pub fn simplify_fork(graph: &mut Graph, fork: NodeId) {
         take_successor(graph, fork, successor_for(graph, fork, value), CONSTANT_BRANCH);
     } else if let Some(opposite) = graph.unary(operand, Op::NOT).filter(|_| graph.op(fork) == Op::COND) {
         branch_on_opposite(graph, fork, opposite);
+    } else if graph.op(operand) == Op::CONFIRM && graph.op(fork) == Op::SWITCH && is_word(graph.mode(operand)) {
+        if let Some(number) = successor_within(graph, fork, Interval::of(graph, operand)) {
+            take_successor(graph, fork, number, CONFIRMED_SWITCH);
+        } else if graph.allows(CONFIRMED_SWITCH) {
+            graph.set_operand(fork, 0, plain(graph, operand));
+        }
     }
 }
 

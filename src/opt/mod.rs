@@ -16,6 +16,7 @@ pub mod loops;
 pub mod memory;
 pub mod partial_redundancy;
 pub mod place;
+pub mod promises;
 pub mod reassociate;
 pub mod repair;
 pub mod returns;

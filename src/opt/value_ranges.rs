@@ -3,9 +3,13 @@
 
 use bevy_ecs::system::Res;
 
-use super::branches::take_successor;
+use super::{branches::take_successor, promises::FORGET};
 use crate::{
-    analysis::{conditions::relation_decides, interval::Interval, known_bits::is_word},
+    analysis::{
+        conditions::{confirms_decide, plain},
+        interval::Interval,
+        known_bits::is_word,
+    },
     ir::{
         Binary, Cfg, Conversion, Graph, Mode, NewNode, NodeFlags, NodeId, NodeMap, Op, Pass, Reason, Relation,
         RewriteKind, State, system,
@@ -23,10 +27,6 @@ const DECIDED: Reason = Reason::new("range-decides", RewriteKind::ConfirmEval);
 const CONSTANT: Reason = Reason::new("range-is-constant", RewriteKind::ConfirmConst);
 const UNSIGNED: Reason = Reason::new("range-has-no-sign", RewriteKind::Confirm);
 const IN_BOUNDS: Reason = Reason::new("range-in-bounds", RewriteKind::ExceptionEdgeRemoved);
-const FORGET: Reason = Reason::new("drop-confirm", RewriteKind::Id);
-
-/// How many Confirms of one value are searched for a relation to another.
-const MAX_CONFIRMS: usize = 8;
 
 /// Whether a function has the counters or checks for which ranges repay their time.
 pub fn may_gain(graph: &Graph) -> bool {
@@ -85,11 +85,6 @@ fn rewrite(graph: &mut Graph, node: NodeId, finding: Finding) {
 /// Nothing stands for every value.
 struct Ranges(NodeMap<Option<Interval>>);
 
-/// A value and the Confirms between it and its plain self.
-fn names(graph: &Graph, value: NodeId) -> impl Iterator<Item = NodeId> {
-    std::iter::successors(Some(value), |&name| graph.unary(name, Op::CONFIRM)).take(MAX_CONFIRMS)
-}
-
 fn between(mode: Mode, low: i128, high: i128) -> Option<Interval> {
     (low <= high).then(|| Interval::new(mode, low as u64, high as u64))
 }
@@ -135,7 +130,7 @@ impl Ranges {
     fn of_phi(&self, graph: &Graph, phi: NodeId) -> Option<Interval> {
         let (mode, mut start, mut rises, mut falls) = (graph.mode(phi), None::<Interval>, false, false);
         for input in graph.inputs(phi) {
-            let steps = |sum: &Binary| names(graph, sum.left).any(|name| name == phi);
+            let steps = |sum: &Binary| plain(graph, sum.left) == phi;
             if let Some(sum) = graph.binary(input, Op::ADD).filter(steps) {
                 let step =
                     graph.signed_constant(sum.right).filter(|_| graph.flags(input).contains(NodeFlags::NO_SIGNED_WRAP));
@@ -166,11 +161,7 @@ impl Ranges {
         if is_impossible(relation) != is_impossible(relation.negated(mode)) {
             return Some(!is_impossible(relation));
         }
-        let plain = |value| names(graph, value).last();
-        let confirms = names(graph, left).filter(|&name| graph.op(name) == Op::CONFIRM);
-        confirms
-            .filter(|&confirm| plain(graph.input(confirm, 1)) == plain(right))
-            .find_map(|confirm| relation_decides(graph.attr(confirm).relation(), relation))
+        confirms_decide(graph, relation, Binary { left, right })
     }
 
     fn passes(&self, graph: &Graph, check: NodeId) -> bool {

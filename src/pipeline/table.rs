@@ -59,9 +59,11 @@ impl Stage {
                         opt::switch_tables::SWITCH_TABLES,
                         opt::calls::tail::TAIL_RECURSION,
                         opt::defer::DEFER,
+                        opt::promises::TRIM_PROMISES,
+                        opt::promises::DROP_PROMISES.finishing(),
                         opt::loops::preheaders::PREHEADERS.finishing(),
                         opt::loops::invert::INVERT.finishing(),
-                        opt::local::LOCAL.after(&["invert-loops", "tail-recursion"]),
+                        opt::local::LOCAL.after(&["invert-loops", "tail-recursion", "trim-promises", "drop-promises"]),
                         opt::loops::unroll::UNROLL.finishing(),
                         opt::local::LOCAL.after(&["unroll"]),
                         opt::memory::aggregates::SCALAR_REPLACEMENT,
@@ -74,6 +76,7 @@ impl Stage {
                             "promote",
                             "thread-jumps",
                         ]),
+                        opt::memory::relays::FORWARD_COPIES,
                         opt::calls::infer::INFER,
                         opt::memory::stores::STORES,
                         opt::calls::callees::PURE_CALLS,
@@ -101,6 +104,7 @@ impl Stage {
             }
             Stage::Lower => &[
                 lower::constant_queries::LOWER_CONSTANT_QUERIES,
+                opt::memory::copies::MERGE_COPIES,
                 opt::memory::combine::COMBINE_ACCESSES,
                 opt::calls::tail::SIBLING_CALLS,
                 opt::memory::slots::SHARE_SLOTS,

@@ -185,6 +185,11 @@ impl Worker {
         &mut self.graphs.world
     }
 
+    /// Adds or removes ops or rules, and tells the hooks.
+    pub fn edit_registry(&mut self, edit: impl FnOnce(&mut Registry)) {
+        self.graphs.edit_registry(edit);
+    }
+
     /// The time that each pass has taken since the last call.
     pub fn take_timings(&mut self) -> Vec<(&'static str, Duration)> {
         self.world().resource_mut::<Progress>().timings.as_mut().map(std::mem::take).unwrap_or_default()

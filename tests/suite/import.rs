@@ -214,6 +214,13 @@ fn integer_operations(cases: &mut Cases, ty: Type) {
         );
         cases.add(ty, ty, &format!("{count}\n%r = {op} {ty} %a, %n"));
         cases.add(ty, ty, &format!("%r = {op} {ty} %a, {}", ty.constant(width * 2 / 3)));
+        let booleans = ty.with("i1");
+        let narrow = resize(width, 1, "zext", "trunc");
+        for count in [1.min(width - 1), width - 1] {
+            let shift = format!("{op} {ty} %a, {}", ty.constant(count));
+            cases.add(ty, ty, &format!("%r = {shift}"));
+            cases.add(ty, booleans, &format!("%s = {shift}\n%r = {narrow} {ty} %s to {booleans}"));
+        }
     }
     for cast in ["zext", "sext"] {
         cases.add(ty, ty, &format!("%less = icmp ugt {ty} %a, {zero}\n%r = {cast} {booleans} %less to {ty}"));

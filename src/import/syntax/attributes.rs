@@ -215,7 +215,7 @@ impl Parser<'_, '_> {
     /// The attributes of a parameter or result of type `ty`.
     pub(super) fn parameter_attributes(&mut self, ty: Type) -> Result<Parameter> {
         let mut parameter =
-            Parameter { ty, passing: Passing::Plain, facts: ParamFacts::empty(), element: None, align: 0 };
+            Parameter { ty, passing: Passing::Plain, facts: ParamFacts::empty(), element: None, align: 0, range: None };
         let mut copied = None;
         loop {
             match self.word() {
@@ -227,6 +227,7 @@ impl Parser<'_, '_> {
                 b"noalias" => parameter.facts |= ParamFacts::NO_ALIAS,
                 b"nonnull" => parameter.facts |= ParamFacts::NON_NULL,
                 b"readonly" | b"readnone" => parameter.facts |= ParamFacts::READ_ONLY,
+                b"range" => parameter.range = Some(self.token.span.start),
                 b"nocapture" => parameter.facts |= ParamFacts::NO_CAPTURE,
                 b"captures" if self.lexer.text[self.lexer.position..].starts_with(b"(none)") => {
                     parameter.facts |= ParamFacts::NO_CAPTURE;
@@ -261,7 +262,6 @@ impl Parser<'_, '_> {
                 | b"writable"
                 | b"returned"
                 | b"immarg"
-                | b"range"
                 | b"nofpclass"
                 | b"initializes"
                 | b"dead_on_unwind"

@@ -64,6 +64,7 @@ impl Parser<'_, '_> {
             match self.lexer.name(name) {
                 b"dbg" => instruction.location = node,
                 b"nonnull" => instruction.promises |= NodeFlags::NON_NULL,
+                b"range" => instruction.range = node,
                 b"tbaa" | b"prof" => instruction.annotation = node,
                 _ => {}
             }

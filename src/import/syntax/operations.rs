@@ -136,7 +136,7 @@ fn is_valid_cast(cast: Cast, from: Type, to: Type) -> bool {
 impl Instruction {
     pub(super) fn new(kind: Kind, ty: Type, span: Span) -> Instruction {
         let (promises, operands) = (NodeFlags::empty(), Span::default());
-        Instruction { kind, promises, ty, result: None, operands, span, location: None, annotation: None }
+        Instruction { kind, promises, ty, result: None, operands, span, location: None, annotation: None, range: None }
     }
 }
 

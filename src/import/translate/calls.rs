@@ -108,6 +108,7 @@ impl Translator<'_, '_> {
         }
         for (parameter, local) in self.header.parameters.iter().zip(0..) {
             let value = self.receive(parameter.ty, &mut nodes);
+            let value = self.as_received(value, parameter);
             self.define(Some(LocalId(local)), value);
         }
         Ok(())
@@ -169,6 +170,7 @@ impl Translator<'_, '_> {
             Some(address) => self.load(ty, address, 0, Access::aligned(1)),
             None => self.receive(ty, &mut results.into_iter()),
         };
+        let result = self.as_received(result, &call.result);
         self.define(instruction.result, result);
         Ok(())
     }

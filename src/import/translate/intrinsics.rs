@@ -62,6 +62,7 @@ impl Translator<'_, '_> {
 
     fn machine_effect(&mut self, intrinsic: Intrinsic, call: &Call, operands: &[Datum]) {
         match intrinsic {
+            Intrinsic::Assume => self.assume(operands[0].node()),
             Intrinsic::Trap => self.effect(Op::TRAP, &[], Attr::NONE),
             Intrinsic::DebugTrap => self.effect(Op::TRAP, &[], Attr::bits(1)),
             Intrinsic::Prefetch => {

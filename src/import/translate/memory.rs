@@ -85,7 +85,7 @@ impl Translator<'_, '_> {
             return self.read(instruction.ty, variables);
         }
         let (address, access) = (self.node(address), self.annotated(instruction, access));
-        match access.ordering {
+        let value = match access.ordering {
             _ if instruction.ty == Type::PTR && access.is_plain() => {
                 let (inputs, flags) = ([self.memory, address], instruction.promises & NodeFlags::NON_NULL);
                 Datum::new(
@@ -95,7 +95,8 @@ impl Translator<'_, '_> {
             }
             Ordering::NotAtomic => self.load(instruction.ty, address, 0, access),
             _ => self.atomic_load(instruction.ty, address, access),
-        }
+        };
+        self.as_loaded(value, instruction)
     }
 
     pub(super) fn store_instruction(

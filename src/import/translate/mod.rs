@@ -15,6 +15,7 @@ mod hints;
 mod integers;
 mod intrinsics;
 mod memory;
+mod promises;
 mod stack;
 mod values;
 mod vectors;
@@ -27,6 +28,7 @@ use smallvec::SmallVec;
 use self::{
     control::Blocks,
     hints::Hints,
+    promises::Assumptions,
     values::{Datum, Parts, Storage},
 };
 use super::{
@@ -66,6 +68,7 @@ struct Translator<'a, 'w> {
     result_address: Option<NodeId>,
     frame_bytes: u64,
     hints: Hints,
+    assumptions: Assumptions,
 }
 
 pub fn translate(
@@ -108,6 +111,7 @@ pub fn translate(
         result_address: None,
         frame_bytes: 0,
         hints: Hints::default(),
+        assumptions: Assumptions::default(),
     };
     translator.function(function)
 }

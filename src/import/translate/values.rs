@@ -62,7 +62,8 @@ impl Translator<'_, '_> {
         let mode = ty.lane().map_or(Mode::None, Scalar::mode);
         match value {
             Value::Local(local) => match self.storage[local.0 as usize] {
-                Storage::Node(node) => Datum::new(ty, self.graph.resolve(node)),
+                Storage::Node(node) if self.assumptions.is_empty() => Datum::new(ty, self.graph.resolve(node)),
+                Storage::Node(node) => Datum::new(ty, self.as_assumed(self.graph.resolve(node))),
                 Storage::Parts(parts) => Datum {
                     ty,
                     parts: self.stored_parts[parts.range()].iter().map(|&part| self.graph.resolve(part)).collect(),

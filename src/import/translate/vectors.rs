@@ -6,6 +6,7 @@ use super::{Datum, Parts, Translator};
 use crate::{
     import::{
         body::{BinaryOp, Cast, Operand, Predicate, Value},
+        intrinsic::Sign,
         types::{Scalar, Type, VectorForm},
     },
     ir::{Attr, Conversion, Detail, Mode, NewNode, NodeId, Op},
@@ -139,6 +140,9 @@ impl Translator<'_, '_> {
     }
 
     pub(super) fn vector_binary(&mut self, op: BinaryOp, left: &Datum, right: &Datum) -> Datum {
+        if let Some(shifted) = self.shift_bytes(op, left, right) {
+            return shifted;
+        }
         let is_whole = match left.form() {
             Some(VectorForm::Native(mode, _)) => is_native(op, mode),
             Some(VectorForm::Mask(_)) => matches!(op, BinaryOp::And | BinaryOp::Or | BinaryOp::Xor),
@@ -158,6 +162,27 @@ impl Translator<'_, '_> {
             }
             None => self.map_lanes(left.ty, &[left, right], |this, lanes| this.binary(op, &lanes[0], &lanes[1])),
         }
+    }
+
+    /// SSE2 shifts no bytes, so a shift by a constant moves pairs of them and clears the bits that have crossed over.
+    fn shift_bytes(&mut self, op: BinaryOp, value: &Datum, counts: &Datum) -> Option<Datum> {
+        if !matches!(op, BinaryOp::Shl | BinaryOp::LShr) || value.ty != Type::Vector(Scalar::Int(8), 16) {
+            return None;
+        }
+        let count = self.uniform_count(counts.node())?;
+        let bits = self.graph.constant_bits(count).filter(|&bits| bits < 8)?;
+        if (op, bits) == (BinaryOp::LShr, 7) {
+            let (zero, signs) =
+                (self.zero(value.ty), self.compare_with(Predicate::LESS.with_sign(Sign::Signed), value, 0));
+            return Some(Datum::new(value.ty, self.graph.combine(Op::SUB, zero.node(), signs.node())));
+        }
+        // One byte's poison must not reach its neighbour.
+        let frozen = self.graph.apply(Op::FREEZE, value.node());
+        let pairs = self.graph.convert(Conversion::Bitcast, frozen, Mode::I16x8);
+        let shifted = self.graph.combine(op.op(), pairs, count);
+        let bytes = Datum::new(value.ty, self.graph.convert(Conversion::Bitcast, shifted, Mode::I8x16));
+        let kept = if op == BinaryOp::Shl { u8::MAX << bits } else { u8::MAX >> bits };
+        Some(self.binary_with(BinaryOp::And, &bytes, kept.into()))
     }
 
     /// The `i32` that is in every lane, if the vector is known to have just one.
@@ -212,6 +237,9 @@ impl Translator<'_, '_> {
             (Cast::ZExt, Some(VectorForm::Mask(_)), Some(VectorForm::Native(_, 1))) => {
                 return self.binary_with(BinaryOp::And, &Datum::new(ty, value.node()), 1);
             }
+            (Cast::Trunc, Some(VectorForm::Native(_, 1)), Some(VectorForm::Mask(_))) => {
+                return self.lowest_bits(value, ty);
+            }
             (
                 Cast::SignedToFloat,
                 Some(VectorForm::Native(Mode::I32x4, _)),
@@ -228,6 +256,18 @@ impl Translator<'_, '_> {
             }
         };
         Datum { ty, parts: value.parts.iter().map(|&part| self.graph.convert(conversion, part, mode)).collect() }
+    }
+
+    /// The mask of the lanes that are odd.
+    fn lowest_bits(&mut self, value: &Datum, ty: Type) -> Datum {
+        let graph = &*self.graph;
+        let difference = graph.binary(value.node(), Op::SUB).filter(|pair| graph.constant_bits(pair.left) == Some(0));
+        let negated = difference.map(|pair| pair.right).or(graph.unary(value.node(), Op::NEG));
+        if let Some(mask) = negated.filter(|&mask| graph.op(mask) == Op::CMP_LANES) {
+            return Datum::new(ty, mask);
+        }
+        let bits = self.binary_with(BinaryOp::And, value, 1);
+        self.compare_with(Predicate::EQUAL, &bits, 1)
     }
 
     /// The lanes of a mask as the bits of an integer.

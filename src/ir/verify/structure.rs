@@ -30,6 +30,9 @@ pub fn find_live(graph: &Graph, cfg: &Cfg) -> Checked<Vec<NodeId>> {
     let (mut seen, mut finished) = (NodeSet::with_capacity(graph.id_count()), NodeSet::with_capacity(graph.id_count()));
     let mut roots: Vec<NodeId> = cfg.blocks().iter().rev().map(|&block| graph.terminator(block)).collect();
     let is_held = |&kept: &NodeId| graph.op(kept) != Op::BLOCK && cfg.find(graph.block(kept)).is_some();
+    for kept in graph.inputs(graph.end()).filter(is_held) {
+        ensure!(graph.has(kept, OpFlags::KEEP), kept, "is kept by End, but its op may not be");
+    }
     roots.extend(graph.inputs(graph.end()).filter(is_held).chain([graph.start()]));
     let (mut live, mut stack) = (Vec::new(), Vec::new());
     while let Some(root) = roots.pop() {

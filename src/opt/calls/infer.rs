@@ -10,7 +10,8 @@ use crate::{
         variables::{Storage, Variables},
     },
     ir::{
-        Attributes, Cfg, Graph, Mode, NodeId, Op, ParamFacts, Pass, Passing, Reason, RewriteKind, UsageFlags, system,
+        Attributes, Cfg, Graph, Mode, NodeId, Op, OpFlags, ParamFacts, Pass, Passing, Reason, RewriteKind, UsageFlags,
+        system,
     },
     opt::memory::ALIASES,
 };
@@ -84,7 +85,7 @@ fn broken_by(graph: &Graph, variables: &Variables, node: NodeId) -> Attributes {
         Op::RESUME => Attributes::NO_UNWIND,
         Op::JMP | Op::COND | Op::SWITCH | Op::IJMP | Op::TRY | Op::UNREACHABLE => Attributes::empty(),
         Op::DIV | Op::UDIV | Op::REM | Op::UREM | Op::LIFE_START | Op::LIFE_END | Op::BOUND => Attributes::empty(),
-        Op::TAIL_CALL => INFERRED,
+        _ if graph.has(node, OpFlags::IP_CFOPCODE) => INFERRED,
         _ => MEMORY | Attributes::WILL_RETURN,
     }
 }

@@ -22,6 +22,7 @@ pub const LIBRARY: Pass = Pass::new("library", "Simplifies calls of known C func
     .only_if(|graph| graph.may_contain(Op::CALL) && !graph.header().attributes.contains(Attributes::NO_BUILTIN));
 
 const FOLD: Reason = Reason::new("library-call", RewriteKind::PureCall);
+const RESULT: Reason = Reason::new("library-result", RewriteKind::Tuple);
 const DESCRIBE: Reason = Reason::new("library-attributes", RewriteKind::PureCall);
 
 /// How far a constant string is followed.
@@ -114,7 +115,11 @@ fn simplify(graph: &mut Graph, call: NodeId, function: &Function) {
         && graph.signature_of(call).params.iter().enumerate().all(|(index, param)| param.facts.contains(facts(index)));
     if !is_described && graph.allows(DESCRIBE) {
         annotate(graph, call, attributes, facts);
-        result.filter(|_| function.writes_first).into_iter().for_each(|result| graph.replace(result, inputs[2]));
+        if let Some(result) = result.filter(|_| function.writes_first) {
+            // The first argument has just been called not captured, so the result must not stand for it.
+            graph.requires(RESULT);
+            graph.replace(result, inputs[2]);
+        }
     }
 }
 

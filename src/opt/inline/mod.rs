@@ -41,6 +41,7 @@ const THRESHOLD: PassOption =
 const DEMANDED: Reason = Reason::new("inline-always", RewriteKind::Inline);
 const ONLY_CALL: Reason = Reason::new("inline-only-call", RewriteKind::Inline);
 const SMALL: Reason = Reason::new("inline-small", RewriteKind::Inline);
+const SPLIT: Reason = Reason::new("split-at-calls", RewriteKind::Normalize);
 
 /// How many nodes a caller may grow to for a small callee, for an only call, and on demand.
 const MAX_NODES_FOR_SMALL: usize = 60_000;
@@ -110,7 +111,7 @@ impl Inliner {
             return;
         }
         let (live, cuts) = (graph.live_nodes(cfg), sites.iter().map(|site| site.call));
-        graph.requires(sites[0].reason);
+        graph.requires(SPLIT);
         split::end_blocks_after(graph, cfg.blocks(), &live, &unguarded(graph, cuts));
         while let Some(site) = sites.pop_front() {
             // Since it was chosen, the call may have come under a Try, and the caller by a personality.

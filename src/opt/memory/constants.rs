@@ -5,7 +5,7 @@ use crate::{
         alias::{Address, Base, Object},
         effects::is_simple_access,
     },
-    ir::{Constant, Graph, Level, Mode, NodeId, Op, RewriteKind, Rule, RuleSet},
+    ir::{Constant, Graph, Level, Mode, NodeId, Op, RewriteKind, Rule, RuleSet, SymbolKind},
 };
 
 /// A rule rather than a pass, so that it meets constant folding half-way.
@@ -13,8 +13,18 @@ pub const CONSTANT_LOADS: RuleSet = RuleSet {
     name: "constant-loads",
     summary: "Reads constants and never-written globals at compile time",
     level: Level::O1,
-    rules: &[Rule::new("constant-load", RewriteKind::ConstantLoad, &[Op::LOAD], constant_load)],
+    rules: &[
+        Rule::new("known-function", RewriteKind::Devirtualize, &[Op::LOAD], known_function),
+        Rule::new("constant-load", RewriteKind::ConstantLoad, &[Op::LOAD], constant_load),
+    ],
 };
+
+/// An entry of a constant table of functions => that function, which makes its calls direct
+fn known_function(graph: &mut Graph, load: NodeId) -> Option<NodeId> {
+    let address = (graph.mode(load) == Mode::Ptr).then(|| constant_load(graph, load))??;
+    let (symbol, _) = graph.symbol_address(address)?;
+    matches!(graph.symbol(symbol).kind, SymbolKind::Function(_)).then_some(address)
+}
 
 fn constant_load(graph: &mut Graph, load: NodeId) -> Option<NodeId> {
     let mode = graph.mode(load);

@@ -4,9 +4,11 @@ pub mod aggregates;
 mod bytes;
 pub mod combine;
 pub mod constants;
+pub mod copies;
 pub mod loads;
 mod pieces;
 pub(super) mod promotion;
+pub mod relays;
 pub mod slots;
 pub mod stores;
 

@@ -5,11 +5,16 @@ use firn_schema::Linkage;
 use super::{algebra, allows_booleans, by_constant, conversions::extension, normalize, rule_set};
 use crate::{
     analysis::{
+        alias::{Address, Base},
+        conditions::{Condition, confirms_decide, plain},
         evaluate::{holds, overflows, signed},
         interval::{Interval, Overlap},
         known_bits::is_word,
     },
-    ir::{Binary, Conversion::*, Graph, Mode, NewNode, NodeFlags, NodeId, Op, OpFlags, Overflow, Relation, RuleSet},
+    ir::{
+        Binary, Conversion::*, Graph, Mode, NewNode, NodeFlags, NodeId, Op, OpFlags, Overflow, ParamFacts, Relation,
+        RewriteKind, Rule, RuleSet,
+    },
 };
 
 const CMP: &[Op] = &[Op::CMP];
@@ -19,14 +24,18 @@ pub const RULES: RuleSet = rule_set(
     "Decides, narrows and merges comparisons",
     &[
         normalize("constant-right", CMP, constant_right),
+        Rule::new("compare-confirmed", RewriteKind::ConfirmEval, CMP, compare_confirmed),
+        Rule::new("confirm-needless", RewriteKind::Confirm, &[Op::CONFIRM], confirm_needless),
         algebra("compare-same", CMP, compare_same),
         algebra("compare-boolean", CMP, compare_boolean),
         algebra("compare-extensions", CMP, compare_extensions),
+        algebra("compare-three-way", CMP, compare_three_way),
         algebra("compare-range", CMP, compare_range),
         algebra("compare-sum", CMP, compare_sum),
         algebra("compare-with-zero", CMP, compare_with_zero),
         algebra("compare-choice", CMP, compare_choice),
         algebra("compare-addresses", CMP, compare_addresses),
+        algebra("signs-of-mask", &[Op::CMP_LANES], signs_of_mask),
         algebra("negate-comparison", &[Op::NOT], negate_comparison),
         algebra("merge-comparisons", &[Op::AND, Op::OR], |graph, node| {
             merge(graph, graph.op(node), graph.input(node, 0), graph.input(node, 1))
@@ -50,6 +59,64 @@ fn constant_right(graph: &mut Graph, cmp: NodeId) -> Option<NodeId> {
     let (relation, Binary { left, right }) = graph.comparison(cmp)?;
     let constancy = |node| (graph.op(node) == Op::CONST, graph.has(node, OpFlags::CONSTLIKE));
     (constancy(left) > constancy(right)).then(|| graph.compare(relation.swapped(), right, left))
+}
+
+/// Whether two values are known to stand in a relation, or known not to.
+fn known_outcome(graph: &Graph, relation: Relation, operands: Binary) -> Option<bool> {
+    let Binary { left, right } = operands;
+    let mode = Some(graph.mode(left)).filter(|&mode| is_word(mode))?;
+    match graph.constant_bits(right) {
+        Some(bound) => Interval::of(graph, left).decides(Interval::satisfying(relation, mode, bound as u64)?),
+        None => confirms_decide(graph, relation, operands)
+            .or_else(|| confirms_decide(graph, relation.swapped(), Binary { left: right, right: left })),
+    }
+}
+
+/// A comparison of Confirms => what they say, or else one of the plain values, which equals other such comparisons
+fn compare_confirmed(graph: &mut Graph, cmp: NodeId) -> Option<NodeId> {
+    let (relation, operands) = graph.comparison(cmp)?;
+    if graph.op(operands.left) != Op::CONFIRM && graph.op(operands.right) != Op::CONFIRM {
+        return None;
+    }
+    Some(match known_outcome(graph, relation, operands) {
+        Some(outcome) => graph.boolean(outcome),
+        None => graph.compare(relation, plain(graph, operands.left), plain(graph, operands.right)),
+    })
+}
+
+/// A Confirm that tells nothing new, or that would only hide a constant or a stack variable => its value
+fn confirm_needless(graph: &mut Graph, confirm: NodeId) -> Option<NodeId> {
+    let operands = graph.pair(confirm);
+    let is_fixed = match Address::of(graph, operands.left).base {
+        Base::Symbol(_) => true,
+        Base::Node(base) => graph.has(base, OpFlags::CONSTLIKE) || graph.op(base) == Op::LOCAL,
+    };
+    (is_fixed || known_outcome(graph, graph.attr(confirm).relation(), operands) == Some(true)).then_some(operands.left)
+}
+
+/// The two comparisons of a value that is 1 if the first holds, -1 if the second does, and else 0.
+pub fn three_way(graph: &Graph, value: NodeId) -> Option<(NodeId, NodeId)> {
+    let Binary { left, right } = graph.binary(value, Op::SUB)?;
+    let comparison = |bit| graph.converted(bit, ZeroExtend).filter(|&boolean| graph.op(boolean) == Op::CMP);
+    let (above, below) = (comparison(left)?, comparison(right)?);
+    let [first, second] = [above, below].map(|cmp| Condition::of_boolean(graph, cmp, true));
+    (first.decides(second) == Some(false)).then_some((above, below))
+}
+
+/// (x > y) - (x < y) <= 0 => x <= y, and its kin
+fn compare_three_way(graph: &mut Graph, cmp: NodeId) -> Option<NodeId> {
+    let (above, below) = three_way(graph, graph.input(cmp, 0))?;
+    let (relation, order, bound) = against_constant(graph, cmp)?;
+    let mode = graph.mode(order);
+    let [if_above, if_equal, if_below] = [1, 0, mode.mask()].map(|value| holds(relation, mode, value, bound));
+    if if_above == if_equal {
+        by_outcomes(graph, below, if_below, if_equal)
+    } else if if_below == if_equal {
+        by_outcomes(graph, above, if_above, if_equal)
+    } else {
+        let differs = merge(graph, Op::OR, above, below)?;
+        by_outcomes(graph, differs, if_above, if_equal)
+    }
 }
 
 /// x < x => false
@@ -113,22 +180,8 @@ fn compare_range(graph: &mut Graph, cmp: NodeId) -> Option<NodeId> {
     if let Some(outcome) = Interval::of(graph, value).decides(passing) {
         return Some(graph.boolean(outcome));
     }
-    let normal = as_relation(mode, passing).filter(|&normal| normal != (relation, bound as u64))?;
+    let normal = passing.as_relation(mode).filter(|&normal| normal != (relation, bound as u64))?;
     Some(compare_with(graph, normal.0, value, normal.1.into()))
-}
-
-/// The normal form of a test for an interval, if one comparison does it.
-fn as_relation(mode: Mode, passing: Interval) -> Option<(Relation, u64)> {
-    let (failing, lowest) = (passing.complement()?, 1 << (mode.bits() - 1));
-    Some(match (passing.first, failing.first) {
-        (only, _) if passing.span == 0 => (Relation::EQUAL, only),
-        (_, only) if failing.span == 0 => (Relation::NOT_EQUAL, only),
-        (first, bound) if first == lowest => (Relation::LESS, bound),
-        (_, first) if first == lowest => (Relation::GREATER, failing.last()),
-        (0, bound) => (Relation::BELOW, bound),
-        (_, 0) => (Relation::ABOVE, failing.last()),
-        _ => return None,
-    })
 }
 
 /// x + c == d => x == d - c, and likewise an order if the sum cannot wrap
@@ -179,11 +232,21 @@ fn bits_at_source(graph: &mut Graph, and: NodeId) -> Option<NodeId> {
     (count < 31 && mask >> (31 - count) == 0).then(|| graph.combine_with(Op::AND, source, mask << count))
 }
 
-/// Whether an address is that of a variable or function.
+/// Whether an address is that of a variable or function, or is promised not to be null.
 pub fn is_never_null(graph: &Graph, pointer: NodeId) -> bool {
-    match graph.symbol_address(pointer) {
-        Some((symbol, offset)) => offset >= 0 && graph.symbol(symbol).traits.linkage != Linkage::ExternWeak,
-        None => graph.op(pointer) == Op::LOCAL || graph.flags(pointer).contains(NodeFlags::NON_NULL),
+    match (graph.op(pointer), graph.symbol_address(pointer)) {
+        (_, Some((symbol, offset))) => offset >= 0 && graph.symbol(symbol).traits.linkage != Linkage::ExternWeak,
+        (Op::CONFIRM, _) => Interval::of(graph, pointer).bounds(false).0 > 0,
+        (Op::PROJ, _) => {
+            let tuple = graph.producer(pointer);
+            let params = match graph.op(tuple) {
+                Op::START => &graph.header().signature.params,
+                Op::CALL => &graph.signature_of(tuple).results,
+                _ => return false,
+            };
+            params[graph.proj_number(pointer) as usize - 1].facts.contains(ParamFacts::NON_NULL)
+        }
+        (op, _) => op == Op::LOCAL || graph.flags(pointer).contains(NodeFlags::NON_NULL),
     }
 }
 
@@ -210,6 +273,12 @@ fn compare_addresses(graph: &mut Graph, cmp: NodeId) -> Option<NodeId> {
         _ => return None,
     };
     Some(graph.boolean(relation.contains(if is_equal { Relation::EQUAL } else { Relation::LESS })))
+}
+
+/// The lanes of a mask that are negative => the mask
+fn signs_of_mask(graph: &mut Graph, lanes: NodeId) -> Option<NodeId> {
+    let (mask, bound) = graph.with_constant(lanes, Op::CMP_LANES)?;
+    (bound == 0 && graph.attr(lanes).relation() == Relation::LESS && graph.op(mask) == Op::CMP_LANES).then_some(mask)
 }
 
 /// !(x < y) => x >= y
@@ -252,7 +321,7 @@ fn merge_intervals(graph: &mut Graph, op: Op, first: NodeId, second: NodeId) -> 
         Overlap::Exactly(common) => as_and(common)?,
         Overlap::BothEnds => return None,
     };
-    if let Some((relation, bound)) = as_relation(mode, passing) {
+    if let Some((relation, bound)) = passing.as_relation(mode) {
         return Some(compare_with(graph, relation, value, bound.into()));
     }
     let failing = passing.complement()?;

@@ -5,7 +5,7 @@ use crate::{
     ir::{Binary, Graph, Mode, NodeId, Op, Relation},
     opt::{
         branches::{edge_of, successor_for, successor_within},
-        rules::comparisons::is_never_null,
+        rules::comparisons::{is_never_null, three_way},
     },
 };
 
@@ -68,6 +68,7 @@ impl Arrival<'_, '_> {
     fn constant(self, value: NodeId, depth: u32) -> Option<u128> {
         match self.graph.op(value) {
             Op::CONST | Op::PHI => self.graph.constant_bits(self.translate(value)),
+            Op::CONFIRM if depth > 0 => self.constant(self.graph.input(value, 0), depth - 1),
             _ if depth == 0 || self.graph.is_pinned(value) => None,
             _ => evaluate(self.graph, value, |operand| self.constant(operand, depth - 1)),
         }
@@ -118,6 +119,7 @@ impl Arrival<'_, '_> {
         let tested = graph.with_constant(selector, Op::CMP).map_or(selector, |(value, _)| value);
         let value = self.translate(tested);
         let is_choice = graph.op(value) == Op::MUX && graph.inputs(value).skip(1).all(|arm| graph.op(arm) == Op::CONST);
-        value != tested && (is_choice || graph.op(graph.unary(value, Op::CONV).unwrap_or(value)) == Op::CMP)
+        let is_comparison = graph.op(graph.unary(value, Op::CONV).unwrap_or(value)) == Op::CMP;
+        value != tested && (is_choice || is_comparison || three_way(graph, value).is_some())
     }
 }
