@@ -55,4 +55,10 @@ impl Stage {
     pub fn passes(self) -> &'static [Pass] {
         &Additions::installed().stages[self as usize]
     }
+
+    /// The passes of an earlier stage that a function catches up on in this one, if it has put them off.
+    pub fn late_passes(self) -> &'static [Pass] {
+        let earlier = if self == Stage::Lower { Stage::Optimize.passes() } else { &[] };
+        &earlier[earlier.iter().take_while(|pass| !pass.is_finishing).count()..]
+    }
 }

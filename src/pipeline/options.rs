@@ -69,7 +69,7 @@ impl Options {
     /// The part that can change what `stage` makes of its input.
     pub(super) fn of_stage(&self, stage: Stage) -> impl std::hash::Hash + Eq + '_ {
         let matters = |name: &str| {
-            let mut passes = stage.passes().iter().chain(on_demand_passes());
+            let mut passes = stage.late_passes().iter().chain(stage.passes()).chain(on_demand_passes());
             passes.any(|pass| pass.name == name) || rule_levels(name).next().is_some()
         };
         let disabled: Vec<_> = self.settings.disabled.iter().filter(|name| matters(name)).collect();

@@ -223,19 +223,13 @@ impl Worker {
         after_pass(&mut self.graphs.world);
         let is_enabled =
             |pass: &Pass| self.setup.enables(pass.name, pass.level) && (self.setup.verify || !pass.is_verifying);
-        let passes = |stage: Stage| stage.passes().iter().copied().filter(is_enabled);
-        if stage == Stage::Lower && self.graphs.with(opt::defer::resume) {
-            let put_off = || {
-                StageSchedule::new(
-                    &mut self.graphs.world,
-                    passes(Stage::Optimize).skip_while(|pass| !pass.is_finishing),
-                )
-            };
-            self.catching_up.get_or_insert_with(put_off).run(&mut self.graphs.world);
+        let schedule_of =
+            |world: &mut World, passes: &[Pass]| StageSchedule::new(world, passes.iter().copied().filter(is_enabled));
+        let world = &mut self.graphs.world;
+        if !stage.late_passes().is_empty() && Graph::of(world, opt::defer::resume) {
+            self.catching_up.get_or_insert_with(|| schedule_of(world, stage.late_passes())).run(world);
         }
-        let schedule = self.schedules[stage as usize]
-            .get_or_insert_with(|| StageSchedule::new(&mut self.graphs.world, passes(stage)));
-        schedule.run(&mut self.graphs.world);
+        self.schedules[stage as usize].get_or_insert_with(|| schedule_of(world, stage.passes())).run(world);
         self.check()
     }
 

@@ -212,3 +212,17 @@ fn statistics_are_the_same_whether_computed_or_reused() {
     assert!(plain.lines().count() > 1, "{plain}");
     assert_eq!([stats("--store store"), stats("--store store")], [plain.clone(), plain]);
 }
+
+#[test]
+fn options_of_passes_that_were_put_off_are_part_of_the_key() {
+    // The callee has one call, which is not inlined because of its frame.
+    let program = "void use(char *);
+        static void fill(void) { char room[900]; for (int i = 0; i < 4; i++) use(room + i); }
+        void seldom(int x) { if (__builtin_expect(x, 0)) fill(); }";
+    let scratch = Scratch::with(&[("unit.c", program)]);
+    assert_contains(&scratch.run("firn compile unit.c --emit ir"), "unfinished");
+    scratch.run("firn compile unit.c --store store -o unrolled.o");
+    scratch.run("firn compile unit.c --store store --disable unroll,unroll-partly -o reused.o");
+    scratch.run("firn compile unit.c --disable unroll,unroll-partly -o fresh.o");
+    scratch.run("cmp reused.o fresh.o && ! cmp -s unrolled.o fresh.o");
+}
