@@ -7,7 +7,7 @@ use crate::{
 };
 
 /// No arguments are expected to shrink a body by more than this factor.
-pub const MOST_SAVED: i64 = 5;
+pub const MOST_SAVED: i64 = 7;
 /// What a call costs beyond its arguments: the instruction, and the registers that it spoils.
 const CALL: i64 = 5;
 /// A guess at the code that goes with a branch that is decided, and at the gain from a call that becomes direct.

@@ -36,7 +36,7 @@ pub const ALWAYS_INLINE: Pass =
         .only_if(may_inline);
 
 const THRESHOLD: PassOption =
-    PassOption { name: "threshold", default: 45, summary: "How many instructions an ordinary callee may add" };
+    PassOption { name: "threshold", default: 30, summary: "How many instructions an ordinary callee may add" };
 
 const DEMANDED: Reason = Reason::new("inline-always", RewriteKind::Inline);
 const ONLY_CALL: Reason = Reason::new("inline-only-call", RewriteKind::Inline);
@@ -168,10 +168,10 @@ impl Inliner {
         let threshold = if context.frequency < COLD || attributes.intersects(Attributes::COLD | Attributes::NO_RETURN) {
             0
         } else if graph.header().attributes.contains(Attributes::OPTIMIZE_SIZE) {
-            usual / 5
+            usual / 3
         } else {
             let bonuses = [attributes.contains(Attributes::INLINE_HINT), context.frequency >= HOT];
-            usual + usual / 2 * bonuses.into_iter().map(i64::from).sum::<i64>()
+            usual + usual * bonuses.into_iter().map(i64::from).sum::<i64>()
         };
         if context.within.len() >= MAX_DEPTH || body.size > cost::MOST_SAVED * usual.max(10) {
             return false;
