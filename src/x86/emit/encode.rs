@@ -74,7 +74,12 @@ pub fn with_condition(first: Code, stride: usize, form: Form) -> Code {
 fn instruction(code: Code, operands: &[Operand]) -> Result<Instruction, iced_x86::IcedError> {
     use Operand::{Immediate, Memory, Register};
     match *operands {
-        [] => Ok(Instruction::with(code)),
+        _ if operands.is_empty() || code == Code::INVALID => {
+            // The caller adds the operands that are not of these kinds, and the encoder refuses an invalid code.
+            let mut instruction = Instruction::default();
+            instruction.set_code(code);
+            Ok(instruction)
+        }
         [Register(a)] => Instruction::with1(code, a),
         [Memory(a, _)] => Instruction::with1(code, a),
         [Register(a), Register(b)] => Instruction::with2(code, a, b),
