@@ -58,6 +58,7 @@ fn malformed_graphs_are_refused() {
         ("%y: i32 = Add %x|Return %y", "Add", "1 operands instead of 2"),
         ("%y: i32 = Add %x, %p|Return %y", "Add", "cannot take (i32, ptr) and yield i32"),
         ("Return %p", "Return", "cannot take (ptr)"),
+        ("%y: i32 = x86.Neg %x|Return %y", "x86.Neg", "a machine op before `select`"),
         ("%y: i32 = Neg %x {3}|Return %y", "Neg", "attributes that do not suit it"),
         ("%y: i32 = Neg %z|%z: i32 = Neg %y|Return %y", "Neg", "depends on itself"),
         ("%c: bool = Cmp.eq %x, 0|Cond %c -> a|a:|Return 1", "Cond", "no target for its edge 0"),

@@ -65,6 +65,8 @@ pub fn find_live(graph: &Graph, cfg: &Cfg) -> Checked<Vec<NodeId>> {
 pub fn check_place(graph: &Graph, cfg: &Cfg, node: NodeId) -> Checked {
     let (op, block) = (graph.op(node), graph.block(node));
     ensure!(graph.registry.find(op).is_some(), node, "has op {}, which is not registered", op.0);
+    let is_machine_op = (Op::FIRST_MACHINE.0..Op::FIRST_USER.0).contains(&op.0);
+    ensure!(!is_machine_op || graph.placement() == Placement::Scheduled, node, "is a machine op before `select`");
     ensure!(!matches!(op, Op::BLOCK | Op::END), node, "is used as a value");
     ensure!(op != Op::START || node == graph.start(), node, "is the function's second");
     ensure!(
