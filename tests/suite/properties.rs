@@ -3,16 +3,23 @@
 use std::{cell::RefCell, collections::BTreeSet, env, fmt::Debug};
 
 use firn::internals::{
-    ir::{Mode, Op, Registry},
-    pipeline::{UnitState, table::Stage},
+    ir::{Body, Mode, Op, Registry, verify::verify},
+    pipeline::{
+        UnitState,
+        table::Stage,
+        worker::{Job, Setup, Worker},
+    },
     testing::{Generator, Oracle, Runner, Verdict, properties::*, robustness::damaged_snapshot},
 };
+use firn_schema::{Attributes, Header, Param, ParamFacts, Snapshot, TargetFeatures};
 use proptest::{
     collection::vec,
     prelude::*,
     sample::{Index, select},
     test_runner::{Config, RngSeed, TestError, TestRunner},
 };
+
+use crate::support::assert_contains;
 
 /// Checks a property on genes and other inputs, and reports the smallest failure that shrinking finds.
 #[track_caller]
@@ -99,6 +106,28 @@ fn a_damaged_snapshot_is_refused_or_compiles() {
     for_programs(150, any::<[u8; 3]>().no_shrink(), |program, [low, high, bit]| {
         damaged_snapshot(program, &[low, high, 1 << (bit % 8)])
     });
+}
+
+#[test]
+fn a_flag_without_a_name_is_refused() {
+    let program = Generator::default().program(&[]);
+    let member = &program.graphs()[0];
+    let damages: [fn(&mut Header); 3] = [
+        |header| header.attributes |= Attributes::from_bits_retain(1 << 31),
+        |header| header.features |= TargetFeatures::from_bits_retain(1 << 31),
+        |header| {
+            header.signature.params.push(Param { facts: ParamFacts::from_bits_retain(!0), ..Param::plain(Mode::Ptr) })
+        },
+    ];
+    for damage in damages {
+        let mut function = member.body.snapshot.to_record();
+        damage(&mut function.header);
+        let body = Body { snapshot: Snapshot::new(&function), bindings: member.body.bindings.clone() };
+        let job = Job::new(program.unit.clone(), member.symbol);
+        let verdict =
+            Worker::new(Setup::default()).inspect(&job, &body, |graph| verify(graph).map_err(|it| it.report(graph)));
+        assert_contains(&verdict.unwrap_err(), "unknown flags");
+    }
 }
 
 /// A new op fails this test until the generator makes it, or it is listed here with the reason why it cannot.

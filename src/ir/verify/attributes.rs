@@ -1,9 +1,11 @@
 //! Each node's attributes are of the kind that its op's row names.
 
+use bitflags::Flags;
+
 use super::Checked;
 use crate::ir::{
     Attr, AttrKind, Attributes, Conversion, Detail, Expectation, Graph, NodeFlags, NodeId, Op, Ordering, Overflow,
-    Placement, Relation, SymbolicKind, Update,
+    Placement, Relation, Signature, SymbolicKind, Update,
 };
 
 pub fn check(graph: &Graph, node: NodeId) -> Checked {
@@ -12,6 +14,18 @@ pub fn check(graph: &Graph, node: NodeId) -> Checked {
     let is_bound = |slot| graph.facts().binding(slot).is_some();
     ensure!(graph.attr(node).symbol.is_none_or(is_bound), node, "names a symbol slot that is not bound");
     Ok(())
+}
+
+/// A flag without a name could not be written as text.
+pub fn check_header(graph: &Graph) -> Checked {
+    let header = graph.header();
+    let are_known = !header.attributes.contains_unknown_bits() && !header.features.contains_unknown_bits();
+    ensure!(are_known && has_known_facts(&header.signature), graph.start(), "begins a function with unknown flags");
+    Ok(())
+}
+
+fn has_known_facts(signature: &Signature) -> bool {
+    signature.params.iter().chain(&signature.results).all(|param| !param.facts.contains_unknown_bits())
 }
 
 fn are_sound(graph: &Graph, node: NodeId) -> bool {
@@ -49,7 +63,7 @@ fn are_sound(graph: &Graph, node: NodeId) -> bool {
         AttrKind::SizedAccess => is_access,
         AttrKind::Update => is_access && bits < Update::ALL.len() as u64,
         AttrKind::Call => {
-            let has_signature = matches!(detail, Some(Detail::Signature(_)));
+            let has_signature = matches!(detail, Some(Detail::Signature(signature)) if has_known_facts(signature));
             has_signature && bits == 0 && symbol.is_none() && Attributes::from_bits(extra).is_some()
         }
         AttrKind::Detail => bits == 0 && extra == 0 && symbol.is_none() && suits(graph.op(node), detail),

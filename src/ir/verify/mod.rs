@@ -67,6 +67,7 @@ impl Fault {
 /// Checks everything that can be seen in the graph itself. What analyses hold is checked by their [`Claim`]s.
 pub fn verify(graph: &Graph) -> Result<(), Fault> {
     let cfg = Cfg::new(graph);
+    attributes::check_header(graph)?;
     structure::check_blocks(graph, &cfg)?;
     let scheduled = graph.placement() == Placement::Scheduled;
     let live = if scheduled { schedule::check_listing(graph, &cfg)? } else { structure::find_live(graph, &cfg)? };
