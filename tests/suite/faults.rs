@@ -166,7 +166,8 @@ fn a_full_disk_is_a_clear_error_and_the_store_survives() {
 fn parallel_compiles_and_collections_share_one_store() {
     let (scratch, _) = undisturbed();
     scratch.run(
-        "export FIRN_STORE=shared; mkdir -p out/more; firn batch corpus --until import; firn store forget default
+        "export FIRN_STORE=shared; firn batch corpus --until import; firn store forget default
+         for folder in $(cd corpus; find . -type d); do mkdir -p out/$folder; done
          for unit in $(cd corpus; find . -name '*.ll'); do firn compile corpus/$unit -o out/${unit%.ll}.o & jobs=\"$jobs $!\"; done
          firn batch corpus --out batched & jobs=\"$jobs $!\"
          for round in 1 2 3; do firn store gc; firn runs; done
@@ -175,7 +176,8 @@ fn parallel_compiles_and_collections_share_one_store() {
     );
     assert_eq!(scratch.files("out"), scratch.files("expected"));
     assert_eq!(scratch.files("batched"), scratch.files("expected"));
-    assert_eq!(scratch.json("firn status compile --store shared --json")["units"]["done"], 11);
+    let done = &scratch.json("firn status compile --store shared --json")["units"]["done"];
+    assert_eq!(*done, scratch.files("expected").len());
 }
 
 #[test]
