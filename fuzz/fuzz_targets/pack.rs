@@ -2,10 +2,4 @@
 
 #![no_main]
 
-use firn_store::pack::Reader;
-
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    if let Ok(mut reader) = Reader::new(bytes) {
-        while let Ok(Some(_)) = reader.next_frame() {}
-    }
-});
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| drop(firn_store::pack::check_encoding(bytes)));

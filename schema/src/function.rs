@@ -74,7 +74,8 @@ record! {
         pub inlined_at: u32,
     }
 
-    /// A column of a user's own component.
+    /// A named column of further values. The format has room for these; this version writes none, and drops those
+    /// that it reads.
     pub struct Extension {
         pub name: String,
         pub values: Vec<u64>,

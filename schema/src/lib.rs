@@ -1,8 +1,12 @@
 //! The records that Firn stores, and their format version.
 //!
-//! A function is a [`Function`] from `import` to `allocate` and a [`Code`] after `emit`. Neither holds a path, a
+//! **This crate is a part of `firn-compiler`, and has no interface.** Its items are `pub` only so that the other parts
+//! can reach them. They change with any release, and those parts depend on its exact version. What is kept is the
+//! stored format, which `docs/store.md` describes.
+//!
+//! A function is a `Function` from `import` to `allocate` and a `Code` after `emit`. Neither holds a path, a
 //! symbol name or anything else that is numbered per unit: they name symbols and source scopes through slots, which
-//! their [`Unit`] binds.
+//! their `Unit` binds.
 
 /// Declares a record with the traits that every stored type needs.
 macro_rules! record {
@@ -23,16 +27,11 @@ mod signature;
 mod snapshot;
 mod unit;
 
-pub use code::*;
-pub use detail::*;
-pub use function::*;
-pub use mode::*;
-pub use pack::*;
-pub use result::*;
-pub use run::*;
-pub use signature::*;
-pub use snapshot::*;
-pub use unit::*;
+#[doc(hidden)]
+pub use self::{
+    code::*, detail::*, function::*, mode::*, pack::*, result::*, run::*, signature::*, snapshot::*, unit::*,
+};
 
 /// The version of the layout of every record in this crate.
+#[doc(hidden)]
 pub const FORMAT_VERSION: u32 = 1;

@@ -2,9 +2,6 @@
 
 use crate::{Digest, Memo, Run, RunUnit};
 
-/// The first bytes of a pack. The format version follows as four little-endian bytes.
-pub const PACK_MAGIC: [u8; 8] = *b"FIRNPACK";
-
 record! {
     /// A part of a pack. Whatever a record names is in the same frame or an earlier one.
     #[derive(Default)]

@@ -36,7 +36,6 @@ impl<T> Snapshot<T> {
     }
 
     /// A snapshot of this address and size, which `fetch` gives when its contents are first needed.
-    #[doc(hidden)]
     pub fn deferred(address: Digest, size: usize, fetch: impl Fn() -> Self + Send + Sync + 'static) -> Self {
         let fetch = Box::new(move || fetch().bytes().clone());
         let shared = Shared { size, address: address.into(), bytes: OnceLock::new(), fetch: Some(fetch) };

@@ -30,16 +30,22 @@ pub enum StoreCommand {
     /// Remove what no run needs, and shrink the folder
     Gc,
     /// Remove a run; `gc` then frees its space
-    Forget { run: String },
+    Forget {
+        /// Its name
+        run: String,
+    },
     /// Write runs to one file
     Export {
+        /// Their names
         #[arg(required = true, value_name = "RUN")]
         runs: Vec<String>,
+        /// The file to write
         #[arg(short, long, value_name = "PACK")]
         output: PathBuf,
     },
     /// Add the runs in packs; units join a run of the same name
     Import {
+        /// Files that `export` wrote
         #[arg(required = true, value_name = "PACK")]
         packs: Vec<PathBuf>,
     },
@@ -55,7 +61,7 @@ impl StoreCommand {
             StoreCommand::Verify { repair } => {
                 let damage = if repair { store.repair()? } else { store.verify()? };
                 is_sound = repair || damage.is_empty();
-                verdict(damage.into_iter().map(|damage| damage.0).collect(), repair)
+                verdict(damage, repair)
             }
             StoreCommand::Gc => collection(store.collect_garbage()?),
             StoreCommand::Forget { run } => {

@@ -12,6 +12,7 @@ pub type Result<T> = std::result::Result<T, Error>;
 
 /// A failed operation. None of these loses what was stored before.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum Error {
     #[error("there is no store at {0}")]
     NoStore(PathBuf),

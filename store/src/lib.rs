@@ -1,11 +1,15 @@
 //! Firn's store: snapshots by hash, stage results by key, runs and packs.
 //!
-//! A [`Store`] is a handle that any number of threads and processes may have at once. Reading and writing go through
-//! a short [`Session`]; between sessions the database is handed to whichever process waits for it.
+//! **This crate is a part of `firn-compiler`, and has no interface.** Its items are `pub` only so that the other parts
+//! can reach them. They change with any release, and those parts depend on its exact version. To use a store from
+//! Rust, take `firn::Store`.
+//!
+//! A `Store` is a handle that any number of threads and processes may have at once. Reading and writing go through
+//! a short `Session`; between sessions the database is handed to whichever process waits for it.
 //!
 //! From the bottom up: `folder` knows the files on disk, `lock` takes turns with other processes, `table` keeps
-//! checksummed records in sled's `page`s, `session` and `commit` give the records their types, and `collect`, `verify` and
-//! `pack` work on whole runs.
+//! checksummed records in sled's `page`s, `session` and `commit` give the records their types, and `collect`, `verify`,
+//! `pack` and `transfer` work on whole runs.
 
 mod collect;
 mod commit;
@@ -14,17 +18,21 @@ mod folder;
 mod hash;
 mod key;
 mod lock;
+#[doc(hidden)]
 pub mod pack;
 mod page;
 mod session;
 mod store;
 mod table;
+mod transfer;
 mod verify;
 
-pub use collect::Collection;
-pub use commit::Changes;
-pub use error::{Error, Result};
-pub use hash::{KeyHasher, digest};
-pub use session::{Record, Session, Statistics};
-pub use store::Store;
-pub use verify::Damage;
+#[doc(hidden)]
+pub use self::{
+    collect::Collection,
+    commit::Changes,
+    error::{Error, Result},
+    hash::{KeyHasher, digest},
+    session::{Record, Session, Statistics},
+    store::Store,
+};

@@ -11,19 +11,17 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use firn_schema::{Digest, FORMAT_VERSION, Frame, Manifest, Memo, PACK_MAGIC, Run, RunUnit, Snapshot};
+use firn_schema::{Digest, FORMAT_VERSION, Frame, Run, RunUnit, Snapshot};
 use tempfile::NamedTempFile;
 
 use crate::{
-    Changes, Store,
-    collect::{in_stored_order, surviving_part},
-    commit::named_by_memo,
-    digest,
+    Store,
+    collect::surviving_part,
     error::{At, Error, Result},
     hash::shorten,
-    key,
-    session::{named_by, roots},
 };
+
+const MAGIC: [u8; 8] = *b"FIRNPACK";
 
 /// A frame ends once it holds this many bytes.
 const FRAME_SIZE: usize = 4 << 20;
@@ -34,16 +32,16 @@ const RESULTS_AT_ONCE: usize = 4096;
 const MAX_COMPRESSION: usize = 255;
 
 /// Decodes a pack frame by frame. Its checksum is known to be right only once the frames have run out.
-pub struct Reader<R> {
+struct Reader<R> {
     input: R,
     hasher: blake3::Hasher,
 }
 
 impl<R: Read> Reader<R> {
     /// Reads the head of a pack.
-    pub fn new(input: R) -> Result<Self> {
+    fn new(input: R) -> Result<Self> {
         let mut reader = Reader { input, hasher: blake3::Hasher::new() };
-        if reader.take(PACK_MAGIC.len()).ok().as_deref() != Some(&PACK_MAGIC) {
+        if reader.take(MAGIC.len()).ok().as_deref() != Some(&MAGIC) {
             return Err(bad("it does not start as a pack does"));
         }
         match reader.number()? as u32 {
@@ -55,7 +53,7 @@ impl<R: Read> Reader<R> {
     }
 
     /// The next frame, or `None` at the end.
-    pub fn next_frame(&mut self) -> Result<Option<Frame>> {
+    fn next_frame(&mut self) -> Result<Option<Frame>> {
         let compressed_length = self.number()?;
         if compressed_length == 0 {
             return self.check_end().map(|()| None);
@@ -88,7 +86,7 @@ impl<R: Read> Reader<R> {
     }
 }
 
-fn bad(problem: &str) -> Error {
+pub(crate) fn bad(problem: &str) -> Error {
     Error::BadPack(problem.into())
 }
 
@@ -115,7 +113,7 @@ impl Writer {
             frame_size: 0,
             written: HashSet::new(),
         };
-        writer.put(&[&PACK_MAGIC, &FORMAT_VERSION.to_le_bytes()]).at(path)?;
+        writer.put(&[&MAGIC, &FORMAT_VERSION.to_le_bytes()]).at(path)?;
         Ok(writer)
     }
 
@@ -184,32 +182,6 @@ impl Writer {
     }
 }
 
-impl Store {
-    /// Writes runs to a pack.
-    pub fn export(&self, runs: &[String], path: &Path) -> Result<()> {
-        let mut pack = Writer::create(path)?;
-        for name in runs {
-            let run = self.session()?.run(name)?;
-            let units = self.session()?.units(name)?;
-            pack.add_run(run);
-            units.into_iter().try_for_each(|unit| pack.add_unit(self, name, unit))?;
-        }
-        let results = in_stored_order(self.session()?.table().scan(key::MEMOS).collect::<Result<_>>()?);
-        pack.add_results(self, &Vec::from_iter(results.iter().filter_map(|(key, _)| key::digest_in(key))))?;
-        pack.finish()
-    }
-
-    /// Adds a pack's records, and gives the names of its runs. Units join the run of the same name and replace their
-    /// namesakes. Nothing is added from a pack that is damaged.
-    pub fn import(&self, path: &Path) -> Result<Vec<String>> {
-        let mut check = Check::default();
-        each_frame(path, |frame| check.note(&frame))?;
-        each_frame(path, |frame| check.manifests_in(&frame))?;
-        each_frame(path, |frame| self.session()?.commit(check.changes_of(frame)))?;
-        Ok(check.runs)
-    }
-}
-
 /// The units in a pack, of whichever runs.
 pub fn units_in(path: &Path) -> Result<Vec<RunUnit>> {
     let mut units = Vec::new();
@@ -220,74 +192,22 @@ pub fn units_in(path: &Path) -> Result<Vec<RunUnit>> {
     Ok(units)
 }
 
-fn each_frame(path: &Path, mut visit: impl FnMut(Frame) -> Result<()>) -> Result<()> {
-    let mut read = || {
-        let mut reader = Reader::new(BufReader::new(File::open(path).at(path)?))?;
-        while let Some(frame) = reader.next_frame()? {
-            visit(frame)?;
-        }
-        Ok(())
-    };
-    read().map_err(|error| match error {
+/// Checks the encoding and the checksum of a pack, but not what its records name.
+pub fn check_encoding(bytes: &[u8]) -> Result<()> {
+    decode(bytes, |_| Ok(()))
+}
+
+pub(crate) fn each_frame(path: &Path, visit: impl FnMut(Frame) -> Result<()>) -> Result<()> {
+    decode(BufReader::new(File::open(path).at(path)?), visit).map_err(|error| match error {
         Error::BadPack(problem) => Error::BadPack(format!("{}: {problem}", path.display())),
         error => error,
     })
 }
 
-/// Checks that a pack holds all that it names.
-#[derive(Default)]
-struct Check {
-    snapshots: HashSet<Digest>,
-    manifests: HashSet<Digest>,
-    runs: Vec<String>,
-}
-
-impl Check {
-    fn note(&mut self, frame: &Frame) -> Result<()> {
-        self.snapshots.extend(frame.snapshots.iter().map(|bytes| digest(bytes)));
-        self.runs.extend(frame.runs.iter().map(|run| run.name.clone()));
-        if frame.runs.iter().any(|run| run.name.is_empty())
-            || frame.units.iter().any(|(run, _)| !self.runs.contains(run))
-        {
-            return Err(bad("a unit belongs to no run"));
-        }
-        self.manifests.extend(frame.memos.iter().filter_map(|(_, memo)| match memo {
-            Memo::Stage(stage) => Some(stage.manifest),
-            _ => None,
-        }));
-        for artifacts in frame.units.iter().map(|(_, unit)| &unit.artifacts) {
-            self.manifests.extend(artifacts.stages.iter().map(|stage| stage.manifest));
-            self.require(roots(artifacts))?;
-        }
-        self.require(frame.memos.iter().flat_map(|(_, memo)| named_by_memo(memo)))
+fn decode(input: impl Read, mut visit: impl FnMut(Frame) -> Result<()>) -> Result<()> {
+    let mut reader = Reader::new(input)?;
+    while let Some(frame) = reader.next_frame()? {
+        visit(frame)?;
     }
-
-    fn manifests_in(&self, frame: &Frame) -> Result<()> {
-        for bytes in frame.snapshots.iter().filter(|bytes| self.manifests.contains(&digest(bytes))) {
-            let manifest = Snapshot::<Manifest>::from_bytes(bytes.as_slice().into());
-            self.require(named_by(&manifest.map_err(|_| bad("a manifest is malformed"))?))?;
-        }
-        Ok(())
-    }
-
-    fn require(&self, mut addresses: impl Iterator<Item = Digest>) -> Result<()> {
-        let missing = addresses.find(|address| !self.snapshots.contains(address));
-        missing.map_or(Ok(()), |address| Err(bad(&format!("it lacks snapshot {address}"))))
-    }
-
-    fn changes_of(&self, frame: Frame) -> Changes {
-        let mut changes = Changes::default();
-        for bytes in frame.snapshots {
-            // A manifest is added as one, so that the commit notices if a collection took what it names meanwhile.
-            let address = digest(&bytes);
-            match self.manifests.contains(&address).then(|| Snapshot::<Manifest>::from_bytes(bytes.as_slice().into())) {
-                Some(Ok(manifest)) => _ = changes.add_manifest(&manifest),
-                _ => changes.add_hashed_snapshot(address, bytes.into()),
-            }
-        }
-        frame.memos.into_iter().for_each(|(key, memo)| changes.add_memo(key, memo));
-        frame.runs.into_iter().for_each(|run| changes.add_run(run));
-        frame.units.into_iter().for_each(|(run, unit)| changes.add_unit(&run, unit));
-        changes
-    }
+    Ok(())
 }

@@ -145,7 +145,7 @@ impl<'store> Session<'store> {
     }
 
     /// The address of every snapshot that a unit needs, each manifest after what it names.
-    pub fn closure(&self, artifacts: &Artifacts) -> Result<Vec<Digest>> {
+    pub(crate) fn closure(&self, artifacts: &Artifacts) -> Result<Vec<Digest>> {
         let mut addresses = Vec::new();
         for stage in &artifacts.stages {
             addresses.extend(named_by(&self.snapshot(stage.manifest)?).chain([stage.manifest]));

@@ -2,7 +2,6 @@
 
 use std::{
     collections::{BTreeMap, HashSet},
-    fmt,
     sync::Arc,
 };
 
@@ -19,15 +18,8 @@ use crate::{
     table::{PageCache, Table},
 };
 
-/// One thing that is wrong with a store.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Damage(pub String);
-
-impl fmt::Display for Damage {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
+/// One thing that is wrong with a store, in words.
+type Damage = String;
 
 impl Store {
     /// Reads every record, checks it against its hash, and checks that all that it names is there.
@@ -46,9 +38,9 @@ impl Store {
             if Table::open(folder.database()).and_then(Table::close).is_err_and(|error| error.is_damage()) {
                 folder.remove_derived_files()?;
             }
-            let known: HashSet<String> = damage.iter().map(|damage| damage.0.clone()).collect();
+            let known: HashSet<Damage> = damage.iter().cloned().collect();
             let further = Successor::build(folder, |new| survey(folder, &mut |key, bytes| new.add(key, bytes)))?;
-            damage.extend(further.into_iter().filter(|damage| !known.contains(&damage.0)));
+            damage.extend(further.into_iter().filter(|damage| !known.contains(damage)));
             folder.promote_successor().map(|()| damage)
         })
     }
@@ -60,17 +52,17 @@ type Keep<'a> = dyn FnMut(Key, Arc<[u8]>) -> Result<()> + 'a;
 fn survey(folder: &Folder, keep: &mut Keep) -> Result<Vec<Damage>> {
     let table = match Table::open(folder.database()) {
         Ok(table) => table,
-        Err(Error::Damaged(problem)) => return Ok(vec![Damage(problem)]),
+        Err(Error::Damaged(problem)) => return Ok(vec![problem]),
         Err(error) => return Err(error),
     };
     let mut survey = Survey { table: &table, cache: PageCache::default(), sound: HashSet::new(), damage: Vec::new() };
     if table.lost_pages() > 0 {
-        survey.damage.push(Damage(format!("the last {} pages that were written are lost", table.lost_pages())));
+        survey.damage.push(format!("the last {} pages that were written are lost", table.lost_pages()));
     }
     let surveyed = survey.snapshots(keep).and_then(|()| survey.memos(keep)).and_then(|()| survey.runs(keep));
     let mut damage = survey.damage;
     match table.close() {
-        Err(Error::Damaged(problem)) => damage.push(Damage(problem)),
+        Err(Error::Damaged(problem)) => damage.push(problem),
         closed => closed?,
     }
     damage.dedup();
@@ -189,7 +181,7 @@ impl Survey<'_> {
     fn unless_damaged<T>(&mut self, result: Result<T>) -> Result<Option<T>> {
         match result {
             Err(Error::Damaged(problem)) => {
-                self.damage.push(Damage(problem));
+                self.damage.push(problem);
                 Ok(None)
             }
             result => result.map(Some),
@@ -197,6 +189,6 @@ impl Survey<'_> {
     }
 
     fn note(&mut self, key: &[u8], problem: &str) {
-        self.damage.push(Damage(format!("{} {problem}", key::describe(key))));
+        self.damage.push(format!("{} {problem}", key::describe(key)));
     }
 }

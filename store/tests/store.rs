@@ -1,4 +1,4 @@
-//! The store through its public interface, with made-up snapshots.
+//! The store as the compiler uses it, with made-up snapshots.
 
 use std::{fs, path::Path, sync::Arc, thread};
 
@@ -57,7 +57,11 @@ fn add_run(store: &Store, run: &str, seeds: impl IntoIterator<Item = u64>) {
 fn contents(store: &Store, run: &str) -> Vec<(RunUnit, Vec<Arc<[u8]>>)> {
     let session = store.session().unwrap();
     let read = |unit: RunUnit| {
-        let addresses = session.closure(&unit.artifacts).unwrap();
+        let mut addresses = Vec::from_iter(unit.artifacts.object);
+        for stage in &unit.artifacts.stages {
+            let manifest = session.snapshot::<Manifest>(stage.manifest).unwrap().to_record();
+            addresses.extend(manifest.functions.iter().map(|entry| entry.snapshot).chain([manifest.unit]));
+        }
         (unit, addresses.into_iter().map(|address| session.bytes(address).unwrap()).collect())
     };
     session.units(run).unwrap().into_iter().map(read).collect()
@@ -72,8 +76,7 @@ fn small_pack() -> Vec<u8> {
 }
 
 fn decodes(bytes: &[u8]) -> bool {
-    let Ok(mut reader) = pack::Reader::new(bytes) else { return false };
-    std::iter::from_fn(|| reader.next_frame().transpose()).all(|frame| frame.is_ok())
+    pack::check_encoding(bytes).is_ok()
 }
 
 #[test]
@@ -144,7 +147,7 @@ fn collection_keeps_what_runs_need_and_shrinks_the_folder() {
     assert!(collection.bytes_after < collection.bytes_before / 3, "{collection:?}");
     assert_eq!(contents(&store, "kept"), before);
     assert_eq!(store.session().unwrap().statistics().unwrap().results, 2 * 40);
-    assert_eq!(store.verify().unwrap(), []);
+    assert_eq!(store.verify().unwrap(), [""; 0]);
 }
 
 #[test]
@@ -232,7 +235,7 @@ fn damage_is_found_and_repair_keeps_only_what_is_sound() {
             assert_eq!(contents(&store, "base"), before, "round {round}");
         }
         store.repair().unwrap();
-        assert_eq!(store.verify().unwrap(), [], "round {round}");
+        assert_eq!(store.verify().unwrap(), [""; 0], "round {round}");
         contents(&store, "base");
         add_run(&store, "base", 0..8);
         assert_eq!(contents(&store, "base"), before, "round {round}");
