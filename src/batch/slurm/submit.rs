@@ -1,8 +1,4 @@
-//! One run on many machines, as a Slurm job array.
-//!
-//! The machines share only a folder of packs. The submitter leaves the plan there. Each shard works in a store on its
-//! own disk and adds a pack of its finished units every few seconds, so one that is requeued or submitted again skips
-//! them. The submitter imports the packs as they appear.
+//! The submitter: starts the job array, follows it, and merges what the shards make.
 
 use std::{
     collections::{BTreeMap, HashSet},
@@ -13,18 +9,18 @@ use std::{
     process::Command,
     sync::atomic::{AtomicBool, Ordering::Relaxed},
     thread,
-    time::{Duration, Instant, UNIX_EPOCH},
+    time::{Duration, Instant},
 };
 
-use firn_schema::{Digest, FailureKind, RunUnit};
+use firn_schema::RunUnit;
 use firn_store::{KeyHasher, Store, pack};
 
-use super::{BatchError, Execution, Observer, Overrides, Plan, Shard, Summary};
-use crate::pipeline::{Compiler, Report, fingerprint, new_run};
+use super::{PLAN, checkpoints, write_pack};
+use crate::{
+    batch::{BatchError, Execution, Observer, Plan, Summary},
+    pipeline::{Report, fingerprint},
+};
 
-const PLAN: &str = "plan";
-const CHECKPOINT_EXTENSION: &str = "pack";
-const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(2);
 const QUEUE_INTERVAL: Duration = Duration::from_secs(1);
 const INTERRUPT_INTERVAL: Duration = Duration::from_millis(50);
 
@@ -167,94 +163,5 @@ impl Merge<'_> {
             }
         }
         Ok(())
-    }
-}
-
-fn checkpoints(folder: &Path) -> Result<Vec<PathBuf>, BatchError> {
-    let entries = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-    let mut paths: Vec<PathBuf> = entries.map_err(BatchError::at(folder))?;
-    paths.retain(|path| path.extension().is_some_and(|extension| extension == CHECKPOINT_EXTENSION));
-    paths.sort();
-    Ok(paths)
-}
-
-fn write_pack(
-    path: &Path,
-    store: &Store,
-    plan: &Plan,
-    units: impl IntoIterator<Item = RunUnit>,
-    results: &[Digest],
-) -> firn_store::Result<()> {
-    let mut pack = pack::Writer::create(path)?;
-    pack.add_run(new_run(&plan.run, plan.until));
-    units.into_iter().try_for_each(|unit| pack.add_unit(store, &plan.run, unit))?;
-    pack.add_results(store, results)?;
-    pack.finish()
-}
-
-/// One task of the job array: does what is left of its share of the plan in `folder`.
-pub fn run_shard(
-    folder: &Path,
-    shard: Shard,
-    compiler: &Compiler,
-    timeout: Option<Duration>,
-    interrupted: &AtomicBool,
-) -> Result<Summary, BatchError> {
-    let local =
-        tempfile::Builder::new().prefix("firn-shard").tempdir().map_err(BatchError::at(std::env::temp_dir()))?;
-    let store = &Store::open_or_create(local.path())?;
-    let run = store.import(&folder.join(PLAN))?.pop().ok_or_else(|| BatchError::Slurm("the plan has no run".into()))?;
-    let until = Summary::of_run(&store.session()?, &run)?.until;
-    let mut plan = Plan::resuming(store, &run, until, &Overrides::default())?;
-    plan.restrict_to(shard);
-
-    // The signal that stops a shard may reach its front end first, and that failure must not outlast the requeue.
-    let is_final = |unit: &RunUnit| unit.failure.as_ref().is_none_or(|it| it.kind != FailureKind::Environment);
-    let mut finished = HashSet::new();
-    for checkpoint in checkpoints(folder)? {
-        finished.extend(pack::units_in(&checkpoint)?.into_iter().filter(is_final).map(|unit| unit.name));
-    }
-    plan.tasks.retain(|task| !finished.contains(&task.unit.name));
-
-    let mut checkpointer =
-        Checkpointer { folder, store, plan: &plan, units: Vec::new(), results: Vec::new(), written: None };
-    let summary = Execution { compiler, store, out: None, timeout, interrupted }.run(&plan, &mut checkpointer);
-    checkpointer.write().and(summary)
-}
-
-/// A shard's side of the shared folder.
-struct Checkpointer<'a> {
-    folder: &'a Path,
-    store: &'a Store,
-    plan: &'a Plan,
-    /// Finished since the last checkpoint.
-    units: Vec<RunUnit>,
-    /// The keys of their results.
-    results: Vec<Digest>,
-    written: Option<Instant>,
-}
-
-impl Checkpointer<'_> {
-    fn write(&mut self) -> Result<(), BatchError> {
-        self.written = Some(Instant::now());
-        let Some(first) = self.units.first() else { return Ok(()) };
-        let name = KeyHasher::default().with(&(&first.name, self.units.len())).key();
-        // Checkpoints are merged in the order of their names, so a second try at a unit replaces the first.
-        let time = UNIX_EPOCH.elapsed().unwrap_or_default().as_millis();
-        let path = self.folder.join(format!("{time:016}-{name}.{CHECKPOINT_EXTENSION}"));
-        Ok(write_pack(&path, self.store, self.plan, self.units.drain(..), &std::mem::take(&mut self.results))?)
-    }
-}
-
-impl Observer for Checkpointer<'_> {
-    fn finished(&mut self, unit: &RunUnit, report: Report) -> Result<(), BatchError> {
-        self.units.push(unit.clone());
-        self.results.extend(report.keys);
-        self.tick()
-    }
-
-    fn tick(&mut self) -> Result<(), BatchError> {
-        let is_due = !self.units.is_empty() && self.written.is_none_or(|time| time.elapsed() >= CHECKPOINT_INTERVAL);
-        if is_due { self.write() } else { Ok(()) }
     }
 }
