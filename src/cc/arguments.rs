@@ -13,7 +13,7 @@ use super::{
     DriverError,
     flags::{self, Meaning, Value},
 };
-use crate::pipeline::{Instruments, frontend::Language};
+use crate::pipeline::{Instruments, check_run_name, frontend::Language};
 
 /// Response files that name one another would never end.
 const MAX_RESPONSE_FILES: usize = 1000;
@@ -174,10 +174,7 @@ impl Invocation {
             Meaning::Disable => self.settings.disabled.extend(lossy(value).split(',').map(String::from)),
             Meaning::Set => self.settings.assignments.push(lossy(value)),
             Meaning::Store => self.store = Some(value.into()),
-            Meaning::Run if value.is_empty() || lossy(value).contains(|c: char| c == '@' || c.is_control()) => {
-                return Err(unsupported("a run's name is not empty, and has no `@` and no control character"));
-            }
-            Meaning::Run => self.run = Some(lossy(value)),
+            Meaning::Run => check_run_name(self.run.insert(lossy(value))).map_err(unsupported)?,
             Meaning::ForClang | Meaning::Ignored => {}
             Meaning::Unsupported(reason) => return Err(unsupported(reason)),
         }

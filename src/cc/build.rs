@@ -4,7 +4,6 @@ use std::{
     env,
     ffi::OsString,
     fs,
-    io::{self, Write},
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     process::Command,
@@ -16,6 +15,7 @@ use tempfile::TempDir;
 use super::{
     DriverError, Invocation,
     arguments::{Goal, Item, Kind},
+    streams,
 };
 use crate::pipeline::{
     Compiler, Emit, Input, Options, Report, Request,
@@ -62,7 +62,7 @@ fn check_files(invocation: &Invocation) -> Result<(), DriverError> {
             return Err(DriverError::OverwritesInput(path.clone()));
         }
         if matches!(item, Item::LinkerFile(_)) && invocation.goal != Goal::Link {
-            eprintln!("firn-cc: warning: {} is unused, because nothing is linked", path.display());
+            streams::note(format_args!("firn-cc: warning: {} is unused, because nothing is linked", path.display()));
         }
     }
     let writes_one_each = !matches!(invocation.goal, Goal::Link | Goal::Check);
@@ -187,7 +187,7 @@ impl Build<'_> {
         })?;
         self.report.absorb(compiled.report);
         if is_standard_stream(output) {
-            return io::stdout().write_all(&compiled.bytes).map_err(DriverError::of_file("standard output"));
+            return streams::print(&compiled.bytes);
         }
         Ok(write_file(output, &compiled.bytes)?)
     }

@@ -6,6 +6,7 @@ mod arguments;
 mod build;
 mod flags;
 mod queries;
+mod streams;
 mod tools;
 
 use std::{ffi::OsString, io, path::PathBuf};
@@ -61,7 +62,7 @@ impl DriverError {
     pub fn print(&self) {
         match self {
             DriverError::Reported | DriverError::FrontEnd(FrontEndError::Rejected(_)) => {}
-            error => eprintln!("firn-cc: error: {error}"),
+            error => streams::note(format_args!("firn-cc: error: {error}")),
         }
     }
 

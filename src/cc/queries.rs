@@ -1,10 +1,9 @@
 //! The questions that people and build systems ask a compiler about itself.
 
-use std::io::{self, Write};
-
 use super::{
     DriverError, Invocation,
     arguments::{Item, Query},
+    streams::{note, print},
 };
 use crate::pipeline::frontend::Clang;
 
@@ -36,10 +35,9 @@ FIRN_CLANG names the clang to use.
 
 /// Whether the command line was a question, which has now been answered.
 pub fn answer(invocation: &Invocation) -> Result<bool, DriverError> {
-    let print = |text: &str| io::stdout().write_all(text.as_bytes()).map_err(DriverError::of_file("standard output"));
     match &invocation.query {
-        Some(Query::Version) => print(VERSION)?,
-        Some(Query::Help) => print(HELP)?,
+        Some(Query::Version) => print(VERSION.as_bytes())?,
+        Some(Query::Help) => print(HELP.as_bytes())?,
         Some(Query::Clang(question)) => invocation.execute(Clang::find()?.command().arg(question))?,
         Some(Query::Linker(question)) => {
             let flags = invocation.items.iter().filter_map(|item| match item {
@@ -49,9 +47,9 @@ pub fn answer(invocation: &Invocation) -> Result<bool, DriverError> {
             invocation.execute(invocation.linker()?.args(flags).arg(question))?
         }
         None if invocation.verbose => {
-            eprint!("{VERSION}");
+            note(VERSION.trim_end());
             if let Ok(clang) = Clang::find() {
-                eprintln!("Front end: {}", clang.program().display());
+                note(format_args!("Front end: {}", clang.program().display()));
             }
             return Ok(invocation.items.is_empty());
         }

@@ -2,7 +2,7 @@
 
 use std::{env, fs, process::Command};
 
-use super::{DriverError, Invocation};
+use super::{DriverError, Invocation, streams};
 
 impl Invocation {
     /// The system's compiler driver, which knows the start files and libraries to link with.
@@ -32,7 +32,7 @@ impl Invocation {
         if self.verbose {
             let words = [command.get_program()].into_iter().chain(command.get_args());
             let words: Vec<_> = words.map(|word| word.to_string_lossy()).collect();
-            eprintln!(" {}", shlex::try_join(words.iter().map(|word| &**word)).unwrap_or_default());
+            streams::note(format_args!(" {}", shlex::try_join(words.iter().map(|word| &**word)).unwrap_or_default()));
         }
     }
 }
