@@ -40,7 +40,7 @@
 //! }
 //! ```
 
-#![deny(missing_docs)]
+#![cfg_attr(not(feature = "_internals"), deny(missing_docs))]
 
 mod analysis;
 mod api;
@@ -48,37 +48,21 @@ mod batch;
 mod cc;
 mod cli;
 mod import;
+mod inspect;
+mod interp;
+mod ir;
 mod lower;
 mod opt;
+mod pipeline;
+mod testing;
 mod x86;
 
-#[allow(missing_docs, reason = "only `internals` exports it")]
-mod inspect;
-#[allow(missing_docs, reason = "only `internals` exports it")]
-mod interp;
-#[allow(missing_docs, reason = "only `internals` exports it")]
-mod ir;
-#[allow(missing_docs, reason = "only `internals` exports it")]
-mod pipeline;
-#[allow(missing_docs, reason = "only `internals` exports it")]
-mod testing;
+#[cfg(feature = "_internals")]
+#[doc(hidden)]
+pub mod internals;
 
 pub use api::*;
 /// The version of `bevy_ecs` that a plugin's systems and components must use.
 pub use bevy_ecs;
 pub use cli::{cc_main, main};
-pub use ir::{Op, State, system};
-
-/// What Firn's own tests and fuzz targets need. It is no part of the interface, and changes with any release.
-#[doc(hidden)]
-pub mod internals {
-    macro_rules! modules {
-        ($($name:ident)*) => {$(
-            pub mod $name {
-                pub use crate::$name::*;
-            }
-        )*};
-    }
-
-    modules!(inspect interp ir pipeline testing);
-}
+pub use ir::{Op, system};

@@ -2,9 +2,9 @@
 
 #![no_main]
 
-use firn::internals::testing::{Generator, demand, robustness::damaged_snapshot};
+use firn::internals::testing::{Generator, demand, genes, robustness::damaged_snapshot};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let Some((damage, genes)) = bytes.split_first_chunk::<12>() else { return };
-    demand(damaged_snapshot(&Generator::default().program(&Generator::genes(genes)), damage));
+    let Some((damage, rest)) = bytes.split_first_chunk::<12>() else { return };
+    demand(damaged_snapshot(&Generator::default().program(&genes(rest)), damage));
 });

@@ -75,7 +75,7 @@ impl Graph<'_> {
     /// How many inputs of live nodes are this node.
     ///
     /// # Panics
-    /// Unless the pass requires [`State::CONSISTENT_OUT_EDGES`].
+    /// Unless the pass requires [`State::CONSISTENT_OUT_EDGES`](super::State::CONSISTENT_OUT_EDGES).
     pub fn use_count(&self, node: Node) -> usize {
         let has_lists = self.inner.state().contains(State::CONSISTENT_OUT_EDGES);
         assert!(has_lists, "a pass that counts uses must require CONSISTENT_OUT_EDGES");
@@ -144,7 +144,8 @@ impl Graph<'_> {
     }
 }
 
-/// The tree of dominators, as a parameter of a pass that requires [`State::CONSISTENT_DOMINANCE`].
+/// The tree of dominators, as a parameter of a pass that requires
+/// [`State::CONSISTENT_DOMINANCE`](super::State::CONSISTENT_DOMINANCE).
 #[derive(SystemParam)]
 pub struct Dominance<'w> {
     cfg: Res<'w, Cfg>,

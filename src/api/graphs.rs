@@ -2,9 +2,9 @@
 
 use super::{Error, ErrorKind, Mode, Result, Stage, error::Cause};
 use crate::{
-    interp::{Interpreter, Value},
+    interp::Value,
     ir::{Columns, Op, Registry},
-    pipeline::{Additions, Options, UnitState, worker::Worker},
+    pipeline::{Options, UnitState},
 };
 
 /// The snapshots of one unit's functions after one stage.
@@ -67,12 +67,8 @@ impl Graphs {
         if self.state.stage > Stage::Lower.inner() {
             return Err(Error::usage(format!("the graphs after `{}` are machine code", self.state.stage.name())));
         }
-        let lower = |pass| Worker::new(Options::at_level(0).setup()).run_passes_on_unit(&[pass], &self.state);
-        let lowered = Additions::installed().lowering.map(lower).transpose();
-        let lowered = lowered.map_err(|error| Error::new(ErrorKind::Internal, error))?;
-        let state = lowered.as_ref().unwrap_or(&self.state);
-        let bodies = state.graphs().iter().map(|member| (member.symbol, &member.body));
-        let mut interpreter = Interpreter::new(&state.unit, bodies, &self.registry).map_err(Cause::publish)?;
+        let state = self.state.without_plugin_ops().map_err(|error| Error::new(ErrorKind::Internal, error))?;
+        let mut interpreter = state.interpreter(&self.registry).map_err(Cause::publish)?;
         let signature = interpreter.signature(function).filter(|it| it.params.len() == arguments.len());
         let missing = || Error::usage(format!("there is no function `{function}` of {} parameters", arguments.len()));
         let params = signature.ok_or_else(missing)?.params;

@@ -10,6 +10,7 @@ use crate::ir::{self, Facts, Op};
 #[non_exhaustive]
 pub enum Event {
     /// A function has been loaded for a stage.
+    #[non_exhaustive]
     NewGraph,
     /// A pass has begun.
     #[non_exhaustive]

@@ -10,6 +10,7 @@ mod hook;
 mod node_data;
 mod pass;
 mod plugin;
+mod state;
 mod store;
 mod vocabulary;
 
@@ -23,5 +24,6 @@ pub use hook::{Event, Events};
 pub use node_data::NodeData;
 pub use pass::Pass;
 pub use plugin::{OpDefinition, Plugin};
+pub use state::State;
 pub use store::{Difference, DifferenceKind, Store};
 pub use vocabulary::{Conversion, Mode, Relation, Stage};

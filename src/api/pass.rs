@@ -2,11 +2,14 @@
 
 use bevy_ecs::system::BoxedSystem;
 
-use super::{Error, ErrorKind, Result};
+use super::{Error, ErrorKind, Result, State};
 use crate::{
     interp::Stop,
-    ir::{self, State},
-    pipeline::{Additions, Options, worker::Setup, worker::Worker},
+    ir,
+    pipeline::{
+        Additions, Options,
+        worker::{Setup, Worker},
+    },
     testing::{Generator, Oracle},
 };
 
@@ -25,13 +28,15 @@ impl Pass {
     }
 
     /// These properties are established before it runs.
+    #[must_use]
     pub const fn requires(self, state: State) -> Pass {
-        Pass(self.0.requires(state))
+        Pass(self.0.requires(state.0))
     }
 
     /// These properties survive its edits. Those about control flow always do if it edits no block or edge.
+    #[must_use]
     pub const fn preserves(self, state: State) -> Pass {
-        Pass(self.0.preserves(state))
+        Pass(self.0.preserves(state.0))
     }
 
     /// Runs the pass on a generated program, and checks with the verifier and the interpreter that the program still
@@ -40,15 +45,15 @@ impl Pass {
     ///
     /// A pass that uses a plugin's ops or components needs that plugin installed.
     pub fn check(&self, genes: &[u64]) -> Result<()> {
-        self.check_declarations()?;
+        self.check_name()?;
         let program = Generator::default().program(genes);
         let check = || {
             let oracle = match Oracle::new(&program) {
                 Err(Stop::Limit(_)) => return Ok(()),
                 oracle => oracle.map_err(|stop| stop.to_string())?,
             };
-            let passes = Vec::from_iter([self.0].into_iter().chain(Additions::installed().lowering));
             let mut worker = Worker::new(Setup { verify: true, ..Options::at_level(2).setup() });
+            let passes = Vec::from_iter([self.0].into_iter().chain(Additions::installed().lowering));
             oracle.check_graphs(&worker.run_passes_on_unit(&passes, &program).map_err(|error| error.to_string())?)
         };
         check().map_err(|fault| {
@@ -57,15 +62,12 @@ impl Pass {
         })
     }
 
-    pub(super) fn check_declarations(&self) -> Result<()> {
-        let ir::Pass { name, requires, .. } = self.0;
+    pub(super) fn check_name(&self) -> Result<()> {
+        let name = self.0.name;
         if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte)) {
             return Err(Error::usage(format!(
                 "a pass's name is made of letters, digits, `-` and `_`, unlike `{name}`"
             )));
-        }
-        if requires.intersects(State::CONSTRAINTS) {
-            return Err(Error::usage(format!("`{name}` requires a constraint, which nothing can establish on demand")));
         }
         Ok(())
     }

@@ -68,6 +68,7 @@ impl OpDefinition {
     ///
     /// # Panics
     /// Unless it has two.
+    #[must_use]
     pub const fn commutative(self) -> OpDefinition {
         assert!(matches!(self.row.arity, Arity::Binary), "a commutative op has two operands");
         OpDefinition { row: OpInfo { flags: self.row.flags.union(OpFlags::COMMUTATIVE), ..self.row }, ..self }
@@ -134,7 +135,7 @@ impl Plugin {
 }
 
 fn insert(additions: &mut Additions, position: Position, pass: Pass) -> Result<()> {
-    pass.check_declarations()?;
+    pass.check_name()?;
     let name = pass.0.name;
     if name == LOWERING.name || Options::is_built_in(name) {
         return Err(Error::usage(format!("Firn has a pass or rule named `{name}` already")));

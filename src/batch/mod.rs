@@ -2,7 +2,7 @@
 
 mod discover;
 mod execute;
-mod lookup;
+mod place;
 mod plan;
 mod shard;
 pub mod slurm;
@@ -12,14 +12,14 @@ use std::path::PathBuf;
 
 pub use discover::{Corpus, discover};
 pub use execute::{Execution, Observer};
-pub use lookup::{Place, find_functions};
+pub use place::Place;
 pub use plan::{Overrides, Plan};
 pub use shard::Shard;
 pub use summary::Summary;
 
 use crate::pipeline::{CompileError, OptionError};
 
-/// Why a batch, or a question about a run, came to nothing. A unit that fails is not one of these.
+/// Why a batch came to nothing. A unit that fails is not one of these.
 #[derive(Debug, thiserror::Error)]
 pub enum BatchError {
     #[error("{path}: {source}")]

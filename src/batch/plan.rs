@@ -6,7 +6,7 @@ use firn_schema::{RunUnit, Settings};
 use firn_store::{Changes, Store};
 
 use super::{BatchError, Corpus, Place, Shard};
-use crate::pipeline::{Options, new_run, new_unit, table::Stage};
+use crate::pipeline::{OptionError, Options, new_run, new_unit, table::Stage};
 
 /// The work of one batch.
 pub struct Plan {
@@ -37,11 +37,11 @@ pub struct Overrides {
 
 impl Overrides {
     /// These options, with the defaults for the rest.
-    pub fn options(&self) -> Result<Options, crate::pipeline::OptionError> {
+    pub fn options(&self) -> Result<Options, OptionError> {
         self.over(Options::at_level(2).settings().clone())
     }
 
-    fn over(&self, stored: Settings) -> Result<Options, crate::pipeline::OptionError> {
+    fn over(&self, stored: Settings) -> Result<Options, OptionError> {
         Options::new(Settings {
             level: self.level.unwrap_or(stored.level),
             disabled: self.disabled.clone().unwrap_or(stored.disabled),

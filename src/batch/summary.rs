@@ -6,6 +6,7 @@ use firn_schema::{FailureKind, RunUnit};
 use firn_store::Session;
 use serde::{Serialize, Serializer};
 
+use super::Place;
 use crate::pipeline::table::Stage;
 
 /// The state of a run, with the work that it took when each unit was last worked on.
@@ -59,7 +60,7 @@ impl Summary {
     /// The summary of a stored run.
     pub fn of_run(session: &Session, run: &str) -> firn_store::Result<Summary> {
         let until = Stage::ALL.get(usize::from(session.run(run)?.until)).copied().unwrap_or(Stage::Emit);
-        Ok(Summary::new(run, until, &session.units(run)?))
+        Ok(Summary::new(run, until, &Place { run: run.into(), stage: None }.units(session)?))
     }
 
     /// The summary of every stored run, with the time at which it was last started.

@@ -54,6 +54,9 @@ pub struct Batch {
 pub struct Resume {
     /// The run to go on with. Options that are given apply to the stages that are still to do
     run: String,
+    /// Go on under this name, and leave the run as it is
+    #[arg(long = "run", value_name = "NAME", value_parser = run_name)]
+    new_name: Option<String>,
     #[command(flatten)]
     work: Work,
 }
@@ -83,7 +86,7 @@ struct Work {
 
 impl Batch {
     pub fn run(self, common: &Common) -> Exit {
-        let options = self.work.compilation.overrides().options()?;
+        let options = self.work.compilation.tuning.overrides().options()?;
         let corpus = batch::discover(&self.paths)?;
         for (path, reason) in &corpus.skipped {
             print::note(format_args!("note: skipped {}: {reason}", path.display()));
@@ -111,7 +114,8 @@ impl Batch {
 impl Resume {
     pub fn run(self, common: &Common) -> Exit {
         let store = common.open_store()?;
-        let plan = Plan::resuming(&store, &self.run, self.work.until(), &self.work.compilation.overrides())?;
+        let mut plan = Plan::resuming(&store, &self.run, self.work.until(), &self.work.compilation.tuning.overrides())?;
+        plan.run = self.new_name.unwrap_or(plan.run);
         self.work.carry_out(common, &store, plan, None)
     }
 }

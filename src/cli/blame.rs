@@ -20,7 +20,7 @@ pub struct Blame {
     /// The function, by mangled or demangled name; * and ? are wildcards
     #[arg(long, short)]
     function: String,
-    /// Look only in this unit
+    /// Look only in these units
     #[arg(long, short)]
     unit: Option<String>,
 }

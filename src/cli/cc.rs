@@ -15,6 +15,7 @@ use crate::{
 
 #[derive(Args)]
 pub struct Cc {
+    /// As for gcc; `firn cc --help` has more
     #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
     arguments: Vec<OsString>,
 }

@@ -1,16 +1,13 @@
 //! `firn compile`.
 
-use std::{
-    io::{self, Write},
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
 use firn_store::Store;
 
 use super::{
     Error, Exit, exit_status,
-    options::{Common, Compilation, run_name},
+    options::{Common, Compilation, check_distinct, run_name},
     print,
 };
 use crate::pipeline::{Emit, Input, Request, table::Stage, write_file};
@@ -44,7 +41,7 @@ enum Format {
 
 impl Compile {
     pub fn run(self, common: &Common) -> Exit {
-        let (options, emit) = (self.compilation.overrides().options()?, self.emit()?);
+        let (options, emit) = (self.compilation.tuning.overrides().options()?, self.emit()?);
         let output = self.output(emit)?;
         let input = Input::read(&self.file, &options)?;
         let store = common.named_store().map(|path| Store::open_or_create(&path)).transpose()?;
@@ -54,7 +51,7 @@ impl Compile {
         print::report(&compiled.report, compiler.instruments, common.json);
         match output {
             Some(path) => write_file(&path, &compiled.bytes)?,
-            None => io::stdout().write_all(&compiled.bytes).and_then(|()| io::stdout().flush())?,
+            None => print::bytes(&compiled.bytes)?,
         }
         exit_status(true)
     }
@@ -77,13 +74,7 @@ impl Compile {
             if self.file == stream { Path::new("a") } else { Path::new(self.file.file_name().unwrap_or_default()) };
         let output = self.output.clone().or_else(|| (emit == Emit::Object).then(|| stem.with_extension("o")));
         let output = output.filter(|path| path != stream);
-        if output
-            .as_ref()
-            .and_then(|path| path.canonicalize().ok())
-            .is_some_and(|path| path.is_file() && self.file.canonicalize().is_ok_and(|it| it == path))
-        {
-            return Err(Error::Usage(format!("the output would overwrite the input, {}", self.file.display())));
-        }
+        output.iter().try_for_each(|output| check_distinct(&self.file, output))?;
         Ok(output)
     }
 }

@@ -25,6 +25,7 @@ pub struct Diff {
     /// A stage that only one side names holds for both; with none, every stage is compared
     #[arg(value_name = "RUN[@STAGE]")]
     old: Place,
+    /// What the first is compared with
     #[arg(value_name = "RUN[@STAGE]")]
     new: Place,
     /// Compare only these units; * and ? are wildcards

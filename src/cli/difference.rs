@@ -24,6 +24,7 @@ pub struct Layout {
     /// Put the old and the new function in two columns
     #[arg(long, short = 'y')]
     side_by_side: bool,
+    /// When to use colour
     #[arg(long, value_name = "WHEN", default_value = "auto")]
     color: ColorChoice,
 }

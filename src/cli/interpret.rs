@@ -1,18 +1,16 @@
 //! `firn interpret`.
 
-use std::{
-    io::{self, Write},
-    path::PathBuf,
-    process::ExitCode,
-};
+use std::{path::PathBuf, process::ExitCode};
 
 use clap::Args;
+use firn_schema::FailureKind;
+use serde_json::json;
 
-use super::{Error, Exit, exit_status};
+use super::{Error, Exit, options::Common, print};
 use crate::{
-    interp::{Interpreter, Stop, Value},
-    ir::text::parse_literal,
-    pipeline::{Compiler, Input, Options, table::Stage},
+    interp::{Interpreter, Stop},
+    pipeline::{CompileError, Compiler, Input, Options, table::Stage},
+    testing::parse_arguments,
 };
 
 #[derive(Args)]
@@ -33,49 +31,61 @@ pub struct Interpret {
     arguments: Vec<String>,
 }
 
+/// How a program or a function has ended.
+struct Ending {
+    status: u8,
+    /// As literals of `.firn` text.
+    results: Vec<String>,
+}
+
 impl Interpret {
-    pub fn run(self) -> Exit {
+    pub fn run(self, common: &Common) -> Exit {
         if self.at > Stage::Lower {
-            return Err(Error::Usage(format!(
-                "the graphs after `{}` are machine code; use --at lower",
-                self.at.name()
-            )));
+            let stage = self.at.name();
+            return Err(Error::Usage(format!("the graphs after `{stage}` are machine code; use --at lower")));
         }
         let options = Options::at_level(2);
         let state = Compiler::default().run_until(&Input::read(&self.file, &options)?, &options, self.at)?;
-        let registry = options.setup().registry();
-        let bodies = state.graphs().iter().map(|member| (member.symbol, &member.body));
-        let mut interpreter = Interpreter::new(&state.unit, bodies, &registry)?;
+        let internal = |error| CompileError::at(FailureKind::Internal, self.file.display(), error);
+        let (state, registry) = (state.without_plugin_ops().map_err(internal)?, options.setup().registry());
+        let mut interpreter = state.interpreter(&registry)?;
         interpreter.steps = self.steps;
-        let ended = match &self.function {
-            Some(name) => self.call(&mut interpreter, name),
-            None => {
-                let words = [&[self.file.display().to_string()], self.arguments.as_slice()].concat();
-                interpreter.run_main(&words).map(|status| ExitCode::from(status as u8)).map_err(Error::from)
-            }
-        };
-        io::stdout().write_all(&interpreter.output).and_then(|()| io::stdout().flush())?;
-        match ended {
-            Err(Error::Interpreter(Stop::Exit(status))) => Ok(ExitCode::from(status as u8)),
+        let ended = match self.start(&mut interpreter) {
+            Err(Error::Interpreter(Stop::Exit(status))) => Ok(Ending::with_status(status)),
             ended => ended,
+        };
+        let results = ended.as_ref().map_or(&[][..], |ending| &ending.results);
+        if common.json {
+            print::json(&json!({
+                "output": String::from_utf8_lossy(&interpreter.output), "results": results,
+                "status": ended.as_ref().ok().map(|ending| ending.status),
+                "error": ended.as_ref().err().map(Error::to_string),
+            }))?;
+        } else {
+            print::bytes(&interpreter.output)?;
+            results.iter().try_for_each(print::line)?;
         }
+        ended.map(|ending| ExitCode::from(ending.status))
     }
 
-    fn call(&self, interpreter: &mut Interpreter, name: &str) -> Exit {
+    fn start(&self, interpreter: &mut Interpreter) -> Result<Ending, Error> {
+        let Some(name) = &self.function else {
+            let words = [&[self.file.display().to_string()], self.arguments.as_slice()].concat();
+            return Ok(Ending::with_status(interpreter.run_main(&words)?));
+        };
         let missing = || Stop::Unsupported(format!("`{name}`, which has no body after `{}`", self.at.name()));
         let signature = interpreter.signature(name).ok_or_else(missing)?;
         let modes = || Vec::from_iter(signature.params.iter().map(|param| param.mode.name())).join(", ");
-        let arguments = signature
-            .params
-            .iter()
-            .zip(&self.arguments)
-            .map(|(param, text)| parse_literal(param.mode, text).map(Value::new));
-        let arguments =
-            arguments.collect::<Option<Vec<_>>>().filter(|_| self.arguments.len() == signature.params.len());
+        let arguments = parse_arguments(&signature, &self.arguments);
         let arguments = arguments.ok_or_else(|| Error::Usage(format!("`{name}` takes ({})", modes())))?;
-        for (result, value) in signature.results.iter().zip(interpreter.call(name, &arguments)?) {
-            writeln!(interpreter.output, "{}", value.to_text(result.mode))?;
-        }
-        exit_status(true)
+        let results = signature.results.iter().zip(interpreter.call(name, &arguments)?);
+        Ok(Ending { status: 0, results: results.map(|(result, value)| value.to_text(result.mode)).collect() })
+    }
+}
+
+impl Ending {
+    /// A process keeps only the low byte.
+    fn with_status(status: i32) -> Ending {
+        Ending { status: status as u8, results: Vec::new() }
     }
 }

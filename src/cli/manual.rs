@@ -14,6 +14,7 @@ use crate::pipeline::CompileError;
 
 #[derive(Args)]
 pub struct Completions {
+    /// The shell that will read the script
     shell: Shell,
 }
 

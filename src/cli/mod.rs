@@ -61,12 +61,13 @@ enum Command {
     ]))]
     Batch(batch::Batch),
     /// Go on with a run from the store alone
-    #[command(after_help = examples(&["resume base --out objects"]))]
+    #[command(after_help = examples(&["resume base --out objects", "resume base --run cheap -O0"]))]
     Resume(batch::Resume),
     /// Compile and link C and C++ with gcc's options; also the program `firn-cc`
-    #[command(disable_help_flag = true)]
+    #[command(disable_help_flag = true, after_help = examples(&["cc -O2 main.c util.c -o program -lm"]))]
     Cc(cc::Cc),
     /// List the runs in the store
+    #[command(after_help = examples(&["runs --store /scratch/firn"]))]
     Runs,
     /// Tell how far a run got, and why units failed
     #[command(after_help = examples(&["status base --json"]))]
@@ -190,7 +191,7 @@ impl Command {
             Command::Report(command) => command.run(common),
             Command::Bisect(command) => command.run(common),
             Command::Reduce(command) => command.run(common),
-            Command::Interpret(command) => command.run(),
+            Command::Interpret(command) => command.run(common),
             Command::Passes(command) => command.run(common),
             Command::Store(command) => command.run(common),
             Command::Completions(command) => command.run(),
@@ -209,6 +210,17 @@ mod tests {
     use clap::CommandFactory;
 
     use super::*;
+
+    #[test]
+    fn every_command_has_an_example_and_every_argument_has_help() {
+        let cli = Cli::command();
+        for command in cli.get_subcommands().filter(|command| !command.is_hide_set()) {
+            assert!(command.get_after_help().is_some(), "{command}");
+            for argument in command.get_subcommands().chain([command]).flat_map(|it| it.get_arguments()) {
+                assert!(argument.get_help().is_some(), "{command} {}", argument.get_id());
+            }
+        }
+    }
 
     #[test]
     fn every_example_in_the_help_is_a_command() {

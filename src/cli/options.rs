@@ -2,6 +2,7 @@
 
 use std::{
     num::NonZeroUsize,
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -9,6 +10,7 @@ use std::{
 use clap::Args;
 use firn_store::Store;
 
+use super::Error;
 use crate::{
     batch::Overrides,
     pipeline::{Compiler, Instruments, check_run_name, table::Stage},
@@ -20,7 +22,7 @@ const MOST_THREADS: NonZeroUsize = NonZeroUsize::new(256).unwrap();
 #[derive(Args)]
 #[command(next_help_heading = "Common options")]
 pub struct Common {
-    /// The store [default: $FIRN_STORE, or else .firn; `compile` uses one only if it is named]
+    /// The store [default: $FIRN_STORE, or else .firn; `compile` and `cc` use one only if it is named]
     #[arg(long, global = true, value_name = "DIR")]
     store: Option<PathBuf>,
     /// Report as JSON
@@ -45,18 +47,11 @@ impl Common {
 #[derive(Args)]
 #[command(next_help_heading = "Compilation")]
 pub struct Compilation {
-    /// Optimize not at all, cheaply or fully; 3, s and z mean 2, and g means 1 [default: 2]
-    #[arg(short = 'O', value_name = "0|1|2", value_parser = level, overrides_with = "level")]
-    level: Option<u8>,
+    #[command(flatten)]
+    pub tuning: Tuning,
     /// Stop after this stage: import, simplify, optimize, lower, select, allocate or emit
     #[arg(long, value_name = "STAGE")]
     pub until: Option<Stage>,
-    /// Leave out these passes or rules
-    #[arg(long, value_name = "PASS,...", value_delimiter = ',')]
-    disable: Option<Vec<String>>,
-    /// Change an option of a pass
-    #[arg(long, value_name = "PASS.OPTION=VALUE")]
-    set: Option<Vec<String>>,
     #[command(flatten)]
     pub resources: Resources,
     /// Count the rewrites of each rule
@@ -73,6 +68,20 @@ pub struct Compilation {
     explain: bool,
 }
 
+/// The options that decide a unit's output.
+#[derive(Args)]
+pub struct Tuning {
+    /// Optimize not at all, cheaply or fully; 3, s and z mean 2, and g means 1 [default: 2]
+    #[arg(short = 'O', value_name = "0|1|2", value_parser = level, overrides_with = "level")]
+    level: Option<u8>,
+    /// Leave out these passes or rules
+    #[arg(long, value_name = "PASS,...", value_delimiter = ',')]
+    disable: Option<Vec<String>>,
+    /// Change an option of a pass
+    #[arg(long, value_name = "PASS.OPTION=VALUE")]
+    set: Option<Vec<String>>,
+}
+
 /// What a Slurm shard is told on its command line.
 #[derive(Args)]
 pub struct Resources {
@@ -87,11 +96,13 @@ pub struct Resources {
     max_nodes: Option<usize>,
 }
 
-impl Compilation {
+impl Tuning {
     pub fn overrides(&self) -> Overrides {
         Overrides { level: self.level, disabled: self.disable.clone(), assignments: self.set.clone() }
     }
+}
 
+impl Compilation {
     pub fn compiler(&self) -> Compiler {
         let mut compiler = self.resources.compiler();
         let Compilation { stats, time_passes, trace, explain, .. } = *self;
@@ -131,4 +142,13 @@ pub fn run_name(text: &str) -> Result<String, &'static str> {
 pub fn seconds(text: &str) -> Result<Duration, &'static str> {
     let time = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     time.filter(|time| !time.is_zero()).ok_or("expected a positive number of seconds")
+}
+
+/// Refuses an output that is the input under any name.
+pub fn check_distinct(input: &Path, output: &Path) -> Result<(), Error> {
+    let identity = |path: &Path| path.metadata().ok().filter(|it| it.is_file()).map(|it| (it.dev(), it.ino()));
+    if identity(output).is_some_and(|output| identity(input) == Some(output)) {
+        return Err(Error::Usage(format!("the output would overwrite the input, {}", input.display())));
+    }
+    Ok(())
 }

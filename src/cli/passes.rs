@@ -22,7 +22,7 @@ impl Passes {
     pub fn run(self, common: &Common) -> Exit {
         if common.json {
             let passes = Vec::from_iter(table().map(|(stage, pass)| describe(stage, pass)));
-            let set = |set: &RuleSet| json!({"name": set.name, "from": level(set.level), "rules": rule_names(set)});
+            let set = |set: &RuleSet| json!({"name": set.name, "from": level(set.level), "summary": set.summary, "rules": rule_names(set)});
             print::json(&json!({"passes": passes, "rule_sets": Vec::from_iter(RULE_SETS.iter().map(set))}))?;
             return exit_status(true);
         }

@@ -35,9 +35,13 @@ pub fn json(value: &impl serde::Serialize) -> io::Result<()> {
     to_reader(&serde_json::to_string_pretty(value)?)
 }
 
-/// If the reader has seen enough, the command still ends with the status that it would have had.
 fn to_reader(text: &str) -> io::Result<()> {
-    match writeln!(io::stdout(), "{text}") {
+    bytes(format!("{text}\n").as_bytes())
+}
+
+/// If the reader has seen enough, the command still ends with the status that it would have had.
+pub fn bytes(bytes: &[u8]) -> io::Result<()> {
+    match io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         written => written,
     }

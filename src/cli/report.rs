@@ -17,11 +17,13 @@ use crate::{
 
 #[derive(Args)]
 pub struct Report {
+    /// The run to report on
     #[arg(value_parser = run_name)]
     run: String,
     /// A second run, to compare the first with
     #[arg(value_name = "RUN", value_parser = run_name)]
     other: Option<String>,
+    /// The page to write
     #[arg(short, long, value_name = "FILE.html")]
     output: PathBuf,
     /// Cover only these units; * and ? are wildcards

@@ -6,14 +6,13 @@ use clap::Args;
 use serde_json::json;
 
 use super::{
-    Error, Exit,
+    Exit,
     difference::Layout,
     exit_status,
-    options::{Common, seconds},
+    options::{Common, Tuning, check_distinct, seconds},
     print,
 };
 use crate::{
-    batch::Overrides,
     inspect::{Bisection, Culprit, InspectError, TestCommand, reduce},
     pipeline::{Input, Options, write_file},
 };
@@ -35,23 +34,15 @@ pub struct Bisect {
     files: Vec<PathBuf>,
     #[command(flatten)]
     test: Test,
-    /// The level at which the test fails
-    #[arg(short = 'O', value_name = "1|2", default_value_t = 2, value_parser = clap::value_parser!(u8).range(0..=3))]
-    level: u8,
-    /// Leave out these passes or rules
-    #[arg(long, value_name = "PASS,...", value_delimiter = ',')]
-    disable: Option<Vec<String>>,
-    /// Change an option of a pass
-    #[arg(long, value_name = "PASS.OPTION=VALUE")]
-    set: Option<Vec<String>>,
+    #[command(flatten)]
+    tuning: Tuning,
     #[command(flatten)]
     layout: Layout,
 }
 
 impl Bisect {
     pub fn run(self, common: &Common) -> Exit {
-        let options =
-            &Overrides { level: Some(self.level), disabled: self.disable, assignments: self.set }.options()?;
+        let options = &self.tuning.overrides().options()?;
         let inputs = &self.files.iter().map(|path| Input::read(path, options)).collect::<Result<Vec<_>, _>>()?;
         let (test, mut count) = (TestCommand::new(&self.test.command, self.test.timeout), 0);
         let culprit = Bisection { inputs, options, rules: &[] }.run(|objects| {
@@ -91,9 +82,7 @@ pub struct Reduce {
 
 impl Reduce {
     pub fn run(self, common: &Common) -> Exit {
-        if self.output.canonicalize().is_ok_and(|output| self.file.canonicalize().is_ok_and(|input| input == output)) {
-            return Err(Error::Usage(format!("the output would overwrite the input, {}", self.file.display())));
-        }
+        check_distinct(&self.file, &self.output)?;
         let input = Input::read(&self.file, &Options::at_level(2))?;
         let test = TestCommand::new(&self.test.command, self.test.timeout);
         let folder = tempfile::tempdir().map_err(InspectError::from)?;

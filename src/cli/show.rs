@@ -7,8 +7,8 @@ use serde_json::json;
 
 use super::{Error, Exit, exit_status, options::Common, print};
 use crate::{
-    batch::{Place, find_functions},
-    inspect::{Found, Listing, Replay, Selection, draw, find},
+    batch::Place,
+    inspect::{Found, Listing, Replay, Selection, draw, find, find_units},
     pipeline::table::Stage,
 };
 
@@ -20,9 +20,10 @@ pub struct Show {
     /// The function, by mangled or demangled name; * and ? are wildcards
     #[arg(long, short, required_unless_present = "unit")]
     function: Option<String>,
-    /// Look only in this unit; without --function, print all of it
+    /// Look only in these units; without --function, print all of each
     #[arg(long, short)]
     unit: Option<String>,
+    /// How to show a function
     #[arg(long, default_value = "text", requires_ifs = [("dot", "function"), ("svg", "function")])]
     format: Format,
     /// Replay the stage, and show the function after each pass that changes it
@@ -80,8 +81,12 @@ impl Show {
         exit_status(true)
     }
 
+    fn selection(&self) -> Selection {
+        Selection::new(self.unit.as_deref(), self.function.as_deref())
+    }
+
     fn units(&self, store: &Store) -> Result<Vec<Shown>, Error> {
-        let units = find_functions(store, &self.place, self.unit.as_deref(), None)?.into_iter().map(|(unit, state)| {
+        let units = find_units(store, &self.place, &self.selection())?.into_iter().map(|(unit, state)| {
             let (stage, text) = (state.stage.name(), state.to_text(&unit)?);
             Ok(Shown { unit, function: None, stage, pass: None, text, title: format!("after {stage}") })
         });
@@ -90,8 +95,7 @@ impl Show {
 
     fn functions(&self, store: &Store) -> Result<Vec<Shown>, Error> {
         let mut shown = Vec::new();
-        let selection = Selection::new(self.unit.as_deref(), self.function.as_deref());
-        for Found { history, function, stage } in find(store, &self.place, &selection)? {
+        for Found { history, function, stage } in find(store, &self.place, &self.selection())? {
             let entry = |pass: Option<&'static str>, listing: &Listing| Shown {
                 unit: history.record.name.clone(),
                 function: Some(function.clone()),

@@ -29,7 +29,7 @@ use crate::{
 pub struct Bisection<'a> {
     pub inputs: &'a [Input],
     pub options: &'a Options,
-    /// A library user's own rules, which apply after the built-in ones.
+    /// Further rules, which apply after the built-in ones. Tests plant a fault with them.
     pub rules: &'a [&'static Rule],
 }
 

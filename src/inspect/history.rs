@@ -7,13 +7,11 @@ use firn_store::Store;
 use indexmap::IndexMap;
 
 use super::{
-    InspectError, Result, Selection, View,
+    InspectError, Result, View,
     diff::{Form, Shape},
-    selection::suggestions,
     symbols::{Symbols, hash_of},
 };
 use crate::{
-    batch::Place,
     ir::{Body, Facts, Graph, GraphWorld, Op, verify::check_snapshot},
     pipeline::{Options, table::Stage},
 };
@@ -135,7 +133,6 @@ impl Version<'_> {
 
     pub fn spills(self, store: &Store) -> Result<usize> {
         let body = self.body::<Function>(store)?;
-
         Ok(body.snapshot.view().ops.iter().filter(|&&op| op == Op::SPILL.0).count())
     }
 
@@ -154,53 +151,5 @@ impl Version<'_> {
                 look(graph)
             })
         }))
-    }
-}
-
-/// A function that a selection names.
-pub struct Found {
-    pub history: Arc<History>,
-    pub function: String,
-    pub stage: Stage,
-}
-
-/// The selected functions at a place. It is an error if there are none.
-pub fn find(store: &Store, place: &Place, selection: &Selection) -> Result<Vec<Found>> {
-    let mut records = place.units(&store.session()?)?;
-    check_unit(selection, &format!("run `{}` has", place.run), &records)?;
-    records.retain(|record| selection.has_unit(&record.name));
-    let (mut histories, mut found, mut reached) = (Vec::new(), Vec::new(), None);
-    for record in records {
-        let Some(stage) = place.stage_in(&record) else { continue };
-        let history = Arc::new(History::load(store, record)?);
-        let names = history.layers[stage as usize].functions.keys().filter(|name| selection.has_function(name));
-        found.extend(names.map(|name| Found { history: history.clone(), function: name.clone(), stage }));
-        histories.push(history);
-        reached = Some(stage);
-    }
-    if !found.is_empty() {
-        return Ok(found);
-    }
-    let names = || histories.iter().flat_map(|history| history.names());
-    let missing = match (reached, selection.function().unwrap_or("*")) {
-        (None, _) => format!("no unit that got through {}", place.stage.unwrap_or(Stage::Import).name()),
-        (Some(stage), name) if names().any(|known| selection.has_function(known)) => {
-            format!("no function `{name}` after {}: it was inlined or unused; try `{}@import`", stage.name(), place.run)
-        }
-        (Some(_), name) => format!("no function `{name}`{}", suggestions(name, names())),
-    };
-    Err(InspectError::NotFound(format!("run `{}` has {missing}", place.run)))
-}
-
-/// Refuses a selection that names none of these units.
-pub(super) fn check_unit<'a>(
-    selection: &Selection,
-    subject: &str,
-    records: impl IntoIterator<Item = &'a RunUnit> + Clone,
-) -> Result<()> {
-    let names = || records.clone().into_iter().map(|record| record.name.as_str());
-    match selection.unit().filter(|_| !names().any(|name| selection.has_unit(name))) {
-        Some(name) => Err(InspectError::NotFound(format!("{subject} no unit `{name}`{}", suggestions(name, names())))),
-        None => Ok(()),
     }
 }

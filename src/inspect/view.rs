@@ -1,7 +1,5 @@
 //! A function as it is read and as it is compared.
 
-use std::sync::Arc;
-
 use super::{
     Listing,
     diff::{Form, Shape},
@@ -18,8 +16,9 @@ pub struct View {
 
 impl View {
     /// The graph as it stands.
+    #[cfg(feature = "_internals")]
     pub fn of(graph: &Graph) -> View {
-        let unit = Arc::new(graph.facts().surroundings().unit().clone());
+        let unit = graph.facts().surroundings().unit().clone().into();
         View::with_symbols(graph, &Symbols::new(unit))
     }
 

@@ -10,9 +10,9 @@ pub struct Op(pub u16);
 
 impl Op {
     /// The first number of the back end's range.
-    pub const FIRST_MACHINE: Op = Op(256);
+    pub(crate) const FIRST_MACHINE: Op = Op(256);
     /// The first number of library users' ops. Snapshots identify those by name.
-    pub const FIRST_USER: Op = Op(1024);
+    pub(crate) const FIRST_USER: Op = Op(1024);
 }
 
 /// What passes ask about instead of listing ops.

@@ -5,7 +5,6 @@ use std::sync::{Arc, Mutex};
 use super::{
     CompileError, Compiler, Conductor, Input, Member, Options, UnitState,
     driver::Driver,
-    error::isolate,
     report::Firings,
     table::Stage,
     whole_unit::WholeUnit,
@@ -15,8 +14,9 @@ use crate::ir::Pass;
 
 impl Compiler {
     /// The unit after a stage, which must not come before the one that it has been through.
+    #[cfg(feature = "_internals")]
     pub fn run_stage(&self, stage: Stage, state: &UnitState, options: &Options) -> Result<UnitState, CompileError> {
-        isolate(|| stage.name().into(), || Ok(Driver::new(self, options, "unit", None).run(stage, state)?.state))
+        super::isolate(|| stage.name().into(), || Ok(Driver::new(self, options, "unit", None).run(stage, state)?.state))
     }
 }
 

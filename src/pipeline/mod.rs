@@ -39,6 +39,6 @@ pub use input::Input;
 pub use options::{OptionError, Options};
 pub use output::write_file;
 pub use report::{Instruments, Miss, Report};
-pub use request::{Emit, Output, Request, check_run_name, new_run, new_unit};
+pub use request::{Emit, Request, check_run_name, new_run, new_unit};
 pub use state::{Functions, Member, UnitState};
 pub use stored::{Assignment, Completion};

@@ -9,14 +9,10 @@ use std::{
 use firn_schema::{Code, FailureKind};
 use hashbrown::HashMap;
 
-use super::{
-    CompileError, Member, Options, UnitState, reach,
-    table::Stage,
-    worker::{Job, Worker},
-};
+use super::{CompileError, Member, Options, UnitState, reach, table::Stage};
 use crate::{
     ir::{Surroundings, text},
-    x86::object::{CompiledFunction, Contents, ObjectError, ObjectOptions, disassemble},
+    x86::object::{CompiledFunction, Contents, ObjectError, ObjectOptions},
 };
 
 impl UnitState {
@@ -40,19 +36,6 @@ impl UnitState {
         let surroundings: Arc<dyn Surroundings> = self.unit.clone();
         let body_of = |symbol| bodies.get(&symbol).copied().cloned();
         Ok(text::print_unit(&surroundings, Some(self.stage.name()), defaults.setup().registry(), body_of))
-    }
-
-    /// The functions alone, for reading.
-    pub fn functions_to_text(&self) -> String {
-        let mut worker = Worker::new(Options::at_level(0).setup());
-        let graphs = self.graphs().iter().map(|Member { symbol, body, .. }| {
-            worker.inspect(&Job::new(self.unit.clone(), *symbol), body, |graph| text::print_function(graph))
-        });
-        let code = self.code().iter().map(|Member { symbol, body, .. }| {
-            let code = &body.snapshot.to_record();
-            disassemble(&self.unit, CompiledFunction { symbol: *symbol, code, bindings: &body.bindings })
-        });
-        graphs.chain(code).collect()
     }
 
     fn with_contents<R>(

@@ -175,6 +175,7 @@ impl Worker {
     }
 
     /// Looks at a stored function as a graph.
+    #[cfg(feature = "_internals")]
     pub fn inspect<R>(&mut self, job: &Job, body: &Body, look: impl FnOnce(&mut Graph) -> R) -> R {
         self.thaw(job, body);
         self.graphs.with(look)
@@ -186,6 +187,7 @@ impl Worker {
     }
 
     /// Adds or removes ops or rules, and tells the hooks.
+    #[cfg(feature = "_internals")]
     pub fn edit_registry(&mut self, edit: impl FnOnce(&mut Registry)) {
         self.graphs.edit_registry(edit);
     }

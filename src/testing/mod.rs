@@ -1,37 +1,24 @@
-//! Ways to find miscompiles, shared by the tests and the fuzz targets, and open to anyone who writes a pass.
+//! Ways to find miscompiles: generated programs, and the interpreter as their oracle. `docs/testing.md` has the whole
+//! picture.
 //!
 //! A test program is a unit with a function [`ENTRY`], which takes and returns nothing, and a variable [`OBSERVED`].
-//! Its behaviour is what it prints and what that variable holds afterwards. `docs/testing.md` has the whole picture.
+//! Its behaviour is what it prints and what that variable holds afterwards.
 
-mod exactness;
-mod file_test;
 mod generate;
-mod native;
+#[cfg(feature = "_internals")]
+pub mod harness;
+mod interpret;
 mod oracle;
-pub mod properties;
-pub mod robustness;
-mod shuffle;
 
-pub use exactness::{Effort, check_exactness};
-pub use file_test::FileTest;
-pub use generate::{EXPRESSION, Generator, boundary_values};
-pub use native::Runner;
-pub use oracle::{Behaviour, Oracle, check_round_trip};
+pub use generate::Generator;
+pub use interpret::parse_arguments;
+pub use oracle::Oracle;
 
 /// The function that a test program is run by.
-pub const ENTRY: &str = "test_entry";
+const ENTRY: &str = "test_entry";
 
 /// The variable in which a test program leaves its results.
-pub const OBSERVED: &str = "test_observed";
+const OBSERVED: &str = "test_observed";
 
 /// Says what went wrong, at length.
 pub type Verdict<T = ()> = Result<T, String>;
-
-/// Panics with the report of a failed check, laid out for reading.
-#[track_caller]
-pub fn demand<T>(verdict: Verdict<T>) -> T {
-    match verdict {
-        Ok(value) => value,
-        Err(report) => panic!("{report}"),
-    }
-}

@@ -1,14 +1,10 @@
 //! Holds a test program to what the interpreter saw it do before anything changed it.
 
-use super::{ENTRY, OBSERVED, Runner, Verdict};
+use super::{ENTRY, OBSERVED, Verdict};
 use crate::{
-    interp::{Byte, Interpreter, Stop, Value},
-    ir::{Mode, Pass, Registry, text, verify::check_snapshot},
-    pipeline::{
-        Compiler, Options, UnitState,
-        table::Stage,
-        worker::{Job, Setup, Worker},
-    },
+    interp::{Byte, Stop, Value},
+    ir::{Mode, Registry},
+    pipeline::{Options, UnitState},
 };
 
 /// How many nodes a program may run as it is written, and how many times that after it has been compiled.
@@ -24,8 +20,7 @@ pub struct Behaviour {
 
 impl Behaviour {
     fn interpret(state: &UnitState, registry: &Registry, steps: u64) -> Result<Behaviour, Stop> {
-        let bodies = state.graphs().iter().map(|member| (member.symbol, &member.body));
-        let mut interpreter = Interpreter::new(&state.unit, bodies, registry)?;
+        let mut interpreter = state.interpreter(registry)?;
         interpreter.steps = steps;
         interpreter.call(ENTRY, &[])?;
         Ok(Behaviour { observed: interpreter.contents(OBSERVED).unwrap_or_default(), output: interpreter.output })
@@ -51,9 +46,9 @@ impl Behaviour {
     }
 }
 
-/// A program's behaviour, against which its later forms are checked. The verifier runs after every pass.
+/// A program's behaviour, against which its later forms are checked.
 pub struct Oracle {
-    expected: Behaviour,
+    pub(super) expected: Behaviour,
     registry: Registry,
 }
 
@@ -73,79 +68,4 @@ impl Oracle {
             Err(stop) => Err(stop.to_string()),
         }
     }
-
-    /// Runs passes and checks their result. If it is wrong, the first pass after which it is gets the blame.
-    pub fn check_passes(&self, program: &UnitState, passes: &[Pass], setup: Setup) -> Verdict<UnitState> {
-        let mut worker = Worker::new(Setup { verify: true, ..setup });
-        let mut attempt = |passes: &[Pass]| {
-            let state = worker.run_passes_on_unit(passes, program).map_err(|error| error.to_string())?;
-            self.check_graphs(&state).map_err(|fault| with_text(&fault, &state)).map(|()| state)
-        };
-        attempt(passes).map_err(|fault| {
-            let first = (1..passes.len()).find_map(|count| Some((count, attempt(&passes[..count]).err()?)));
-            let (count, fault) = first.unwrap_or((passes.len(), fault));
-            format!("after {}: {fault}", Vec::from_iter(passes[..count].iter().map(|pass| pass.name)).join(", "))
-        })
-    }
-
-    /// Compiles a program up to a stage, checking it after each one that can be interpreted. Returns every state.
-    pub fn check_stages(&self, program: &UnitState, options: &Options, until: Stage) -> Verdict<Vec<UnitState>> {
-        let mut compiler = Compiler::default();
-        (compiler.instruments.verify, compiler.instruments.stats) = (true, true);
-        let mut states = vec![program.clone()];
-        for stage in Stage::ALL.into_iter().filter(|&stage| program.stage < stage && stage <= until) {
-            let before = &states[states.len() - 1];
-            let blame = |fault: String| format!("in `{}` at -O{}: {fault}", stage.name(), options.settings().level);
-            let after = compiler.run_stage(stage, before, options).map_err(|error| blame(error.to_string()))?;
-            let is_same = after.graphs().iter().map(|it| &it.body).eq(before.graphs().iter().map(|it| &it.body));
-            if stage <= Stage::Lower && !is_same {
-                self.check_graphs(&after).map_err(|fault| blame(with_text(&fault, &after)))?;
-            }
-            states.push(after);
-        }
-        Ok(states)
-    }
-
-    /// [`Oracle::check_stages`] to the end, and then runs the machine code.
-    pub fn check_native(&self, program: &UnitState, options: &Options, runner: &mut Runner) -> Verdict<Vec<UnitState>> {
-        let states = self.check_stages(program, options, Stage::Emit)?;
-        let code = &states[states.len() - 1];
-        let object = code.to_object("unit", options).map_err(|error| error.to_string());
-        let behaviour = object.and_then(|object| runner.run(&object, self.expected.observed.len()));
-        let verdict = behaviour.and_then(|behaviour| self.expected.admit(&behaviour));
-        verdict.map_err(|fault| format!("natively at -O{}: {}", options.settings().level, with_text(&fault, code)))?;
-        Ok(states)
-    }
-}
-
-fn with_text(fault: &str, state: &UnitState) -> String {
-    format!("{fault}\n{}", state.functions_to_text())
-}
-
-/// Checks that a unit's snapshots come back from a graph byte for byte, and its text from the parser.
-pub fn check_round_trip(state: &UnitState) -> Verdict {
-    let setup = Options::at_level(0).setup();
-    let (registry, mut worker) = (setup.registry(), Worker::new(setup));
-    let fault = |what: &str| format!("after `{}`, {what}", state.stage.name());
-    for member in state.graphs() {
-        check_snapshot(&member.body, &state.unit).map_err(|error| fault(&error))?;
-        let again = worker.run_passes(&[], &Job::new(state.unit.clone(), member.symbol), &member.body);
-        if !again.is_ok_and(|again| again.body == member.body) {
-            return Err(with_text(&fault("a snapshot changes when it is thawed and frozen"), state));
-        }
-    }
-    let bodies = state.graphs().iter().map(|member| (member.symbol, member.body.clone())).collect();
-    let printed = text::Module { stage: None, unit: (*state.unit).clone(), bodies }.print(registry.clone());
-    let parsed = text::parse(&printed, &registry).map_err(|error| fault(&locate(&printed, &error)))?;
-    let reprinted = parsed.print(registry);
-    match printed.lines().zip(reprinted.lines()).find(|(before, after)| before != after) {
-        None if printed == reprinted => Ok(()),
-        differing => Err(fault(&format!("the text changes when it is parsed and printed: {differing:#?}\n{printed}"))),
-    }
-}
-
-/// A parse error with its line.
-pub(super) fn locate(source: &str, error: &text::ParseError) -> String {
-    let index = source[..error.span.start].matches('\n').count();
-    format!("line {}: {error}\n{}", index + 1, source.lines().nth(index).unwrap_or_default())
 }

@@ -67,6 +67,8 @@ fn show_prints_a_function_at_every_stage() {
     }
     assert_eq!(scratch.json("firn show base --function main --json")["found"].as_array().unwrap().len(), 5);
     assert_contains(&scratch.run("firn show base@import --unit sieve.ll"), "composite");
+    assert_contains(&scratch.run("firn show base@import --unit 'sie*'"), "composite");
+    assert_contains(&scratch.fail(1, "firn show base --unit seive.ll"), "did you mean `sieve.ll`");
     assert_contains(&scratch.fail(1, "firn show base --function absent"), "no function `absent`");
     assert_contains(&scratch.fail(1, "firn show other --function main"), "no run named `other`");
 }
@@ -97,6 +99,16 @@ fn collection_frees_a_forgotten_run_and_keeps_the_other_warm() {
     assert_eq!(scratch.json("firn store stats --json")["snapshots"], collection["snapshots_kept"]);
     assert_eq!(computed(&scratch.json("firn batch corpus --run kept --out after --json")), [0; 7]);
     assert_eq!(scratch.files("after"), scratch.files("before"));
+}
+
+#[test]
+fn a_run_is_resumed_under_another_name() {
+    let scratch = examples();
+    scratch.run("firn batch corpus --run base --until simplify; firn batch corpus --store other --out straight");
+    let summary = scratch.json("rm -r corpus; firn resume base --run copy --out resumed --json");
+    assert_eq!((summary["run"].as_str(), summary["units"]["done"].as_u64()), (Some("copy"), Some(5)));
+    assert_eq!(scratch.files("resumed"), scratch.files("straight"));
+    assert_eq!(scratch.json("firn status base --json")["until"], "simplify");
 }
 
 #[test]

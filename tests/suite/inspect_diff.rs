@@ -3,16 +3,9 @@
 use std::{fmt::Write, sync::LazyLock};
 
 use firn::internals::{
-    inspect::{
-        View,
-        diff::{Row, rows},
-    },
+    inspect::{Row, View, rows},
     ir::{Body, Mode, NodeFlags, Op, OpFlags, Registry},
-    pipeline::{
-        Compiler, Input, Member, Options, UnitState,
-        table::Stage,
-        worker::{Job, Worker},
-    },
+    pipeline::{Compiler, Input, Job, Member, Options, Stage, UnitState, Worker},
 };
 use firn_schema::{Function, Snapshot};
 use proptest::{prelude::*, sample::Index, test_runner::TestRng};
@@ -147,6 +140,8 @@ type Mutation = fn(&mut Function, usize);
 /// The ways to change a single op, mode, flag, attribute or pair of edges, each with its node.
 fn mutations(function: &Function) -> Vec<(usize, Mutation)> {
     let mut found: Vec<(usize, Mutation)> = Vec::new();
+    // It lacks the machine ops.
+    let registry = Registry::default();
     for (node, op) in function.ops.iter().map(|&op| Op(op)).enumerate() {
         let operands = &function.inputs[inputs(function, node)];
         if [Op::ADD, Op::SUB, Op::XOR, Op::AND, Op::OR, Op::SHL].contains(&op) {
@@ -165,7 +160,7 @@ fn mutations(function: &Function) -> Vec<(usize, Mutation)> {
         if op == Op::CMP {
             found.push((node, |function, node| function.attribute_table[function.attributes[node] as usize].bits ^= 2));
         }
-        if op == Op::LOAD || op == Op::RETURN || op.0 >= Op::FIRST_MACHINE.0 {
+        if op == Op::LOAD || op == Op::RETURN || registry.find(op).is_none() {
             found.push((node, |function, node| function.flags[node] ^= NodeFlags::NON_NULL.bits()));
         }
     }

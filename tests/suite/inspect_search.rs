@@ -1,16 +1,12 @@
-//! `bisect` and `reduce`, with a wrong rule planted through the library.
+//! `bisect` and `reduce`, with a wrong rule planted.
 
 use std::process::Command;
 
 use firn::internals::{
-    inspect::{Bisection, diff::NEW, reduce},
-    interp::{Interpreter, Value},
+    inspect::{Bisection, NEW, reduce},
+    interp::Value,
     ir::{Op, Registry, RewriteKind, Rule},
-    pipeline::{
-        Compiler, Emit, Input, Options, Request, UnitState,
-        table::Stage,
-        worker::{Job, Worker},
-    },
+    pipeline::{Compiler, Emit, Input, Job, Options, Request, Stage, UnitState, Worker},
 };
 
 use crate::support::{Scratch, assert_contains, repository};
@@ -76,9 +72,8 @@ fn every_prefix_of_the_rewrites_compiles_and_runs() {
 
 /// What `mix(7, 9)` gives, if it is defined.
 fn result(state: &UnitState) -> Option<u128> {
-    let bodies = state.graphs().iter().map(|member| (member.symbol, &member.body));
     let registry = Registry::default();
-    let mut interpreter = Interpreter::new(&state.unit, bodies, &registry).ok()?;
+    let mut interpreter = state.interpreter(&registry).ok()?;
     interpreter.steps = 100_000;
     interpreter.signature("mix")?;
     interpreter.call("mix", &[Value::new(7), Value::new(9)]).ok()?[0].known()
@@ -88,6 +83,7 @@ fn result(state: &UnitState) -> Option<u128> {
 fn reduce_keeps_little_but_the_planted_fault() {
     let mut worker = Worker::new(Options::at_level(2).setup());
     worker.world().resource_mut::<Registry>().add_rule(&WRONG);
+    let mut smallest = String::new();
     let reduced = reduce(&read(&Scratch::with(&[("mix.c", &haystack())]), "mix.c"), |text| {
         let input = Input { name: "candidate.firn".into(), text: text.into() };
         let before = Compiler::default().run_until(&input, &Options::at_level(0), Stage::Import).unwrap();
@@ -96,12 +92,16 @@ fn reduce_keeps_little_but_the_planted_fault() {
             (member.symbol, worker.run(Stage::Simplify, &job, &member.body).unwrap().body)
         });
         let after = UnitState::new(Stage::Simplify, before.unit.clone(), bodies.collect());
-        Ok(result(&before).is_some_and(|right| result(&after) != Some(right)))
+        let holds = result(&before).is_some_and(|right| result(&after) != Some(right));
+        if holds {
+            smallest = text.into();
+        }
+        Ok(holds)
     });
     let reduced = reduced.unwrap();
-    println!("{:?} nodes in {} tests\n{}", reduced.nodes, reduced.tests, reduced.text);
+    println!("{:?} nodes in {} tests\n{smallest}", reduced.nodes, reduced.tests);
     assert!(reduced.nodes[0] > 1000 && reduced.nodes[1] < 30);
-    assert_contains(&reduced.text, "12345");
+    assert_contains(&smallest, "12345");
 }
 
 #[test]

@@ -64,6 +64,7 @@ fn a_custom_pass_is_part_of_the_whole_command_line() {
     assert_eq!(mine("batch unit.c -j1 --verify --out out 2>&1 >/dev/null"), "fuse-mul-add in fused\n");
     scratch.run("cc main.c out/unit.o && ./a.out");
     assert_contains(&mine("show default --function fused"), "MulAdd");
+    assert_eq!(mine("interpret unit.c --at optimize --function fused 5 6 7"), "37\n");
     assert_contains(&mine("blame default@optimize --function fused"), "fuse-mul-add");
 
     let plain = serde_json::from_str(&mine("batch unit.c --run plain --disable fuse --json")).unwrap();
@@ -190,7 +191,6 @@ fn a_plugin_that_would_confuse_the_compiler_is_refused() {
         (Plugin::new().pass(Stage::Optimize, pass("a,b")), "letters"),
         (Plugin::new().pass(Stage::Select, pass("late")), "place"),
         (Plugin::new().pass_before("nothing", pass("lost")), "place"),
-        (Plugin::new().pass(Stage::Simplify, pass("bound").requires(firn::State::ARCH_DEP)), "constraint"),
         (op(Op::ADD, "Mine"), "Op::custom"),
         (op(Op::custom(0), "Add"), "another"),
     ];

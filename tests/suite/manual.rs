@@ -9,7 +9,7 @@ use std::{
 
 use firn::internals::{
     ir::{Level, Registry},
-    pipeline::table::{PLACEMENT, PROVIDERS, RULE_SETS, Stage},
+    pipeline::{PLACEMENT, PROVIDERS, RULE_SETS, Stage},
 };
 
 use crate::support::{Scratch, assert_contains, binaries, repository, text};
@@ -81,6 +81,8 @@ fn a_closed_pipe_is_no_error() {
         "diff default default",
         "compile a.ll -o -",
         "interpret a.ll --function f 1",
+        "cc -S a.ll -o -",
+        "cc --help",
         "store stats",
         "store verify",
         "completions zsh",
@@ -95,8 +97,9 @@ fn a_closed_pipe_is_no_error() {
 
 #[test]
 fn a_closed_pipe_hides_no_failure() {
-    let scratch = Scratch::with(&[("broken.ll", "define")]);
-    for arguments in ["batch broken.ll", "status default"] {
+    let scratch =
+        Scratch::with(&[("broken.ll", "define"), ("a.c", "int putchar(int); int main() { return 1 / !putchar(10); }")]);
+    for arguments in ["batch broken.ll", "status default", "interpret a.c"] {
         assert_eq!(without_reader(&scratch, arguments).status.code(), Some(1), "{arguments}");
     }
 }

@@ -3,12 +3,8 @@
 use std::{cell::RefCell, collections::BTreeSet, env, fmt::Debug};
 
 use firn::internals::{
-    ir::{Body, Mode, Op, Registry, verify::verify},
-    pipeline::{
-        UnitState,
-        table::Stage,
-        worker::{Job, Setup, Worker},
-    },
+    ir::{Body, Mode, Op, Registry, verify},
+    pipeline::{Job, Setup, Stage, UnitState, Worker},
     testing::{Generator, Oracle, Runner, Verdict, properties::*, robustness::damaged_snapshot},
 };
 use firn_schema::{Attributes, Header, Param, ParamFacts, Snapshot, TargetFeatures};

@@ -4,11 +4,7 @@ use std::{collections::BTreeSet, fs};
 
 use firn::internals::{
     ir::{Mode, Pass},
-    pipeline::{
-        Options, UnitState, hooks,
-        table::{RULE_SETS, Stage},
-        worker::{Setup, Worker},
-    },
+    pipeline::{Options, RULE_SETS, STATISTICS, Setup, Stage, UnitState, Worker},
     testing::{Effort, FileTest, Generator, check_exactness, demand},
 };
 
@@ -26,7 +22,7 @@ struct Bench {
 
 impl Bench {
     fn worker(setup: Setup) -> Worker {
-        Worker::new(Setup { hooks: vec![hooks::STATISTICS], verify: true, ..setup })
+        Worker::new(Setup { hooks: vec![STATISTICS], verify: true, ..setup })
     }
 
     /// The first program that a rule fires on gets the most arguments.

@@ -33,10 +33,7 @@ fn a_job_array_with_a_requeued_shard_gives_the_objects_of_a_local_run() {
     }
     (0..4).for_each(|seed| scratch.write(&format!("corpus/{seed}.ll"), distinct_functions(seed, 4)));
     scratch.write("corpus/last.c", "int last(void) { return 1; }\n");
-    scratch.write(
-        "clang",
-        firn::internals::pipeline::frontend::Clang::find().unwrap().program().as_os_str().as_encoded_bytes(),
-    );
+    scratch.write("clang", firn::internals::pipeline::Clang::find().unwrap().program().as_os_str().as_encoded_bytes());
     scratch.write("scenario", SCENARIO);
     scratch.run(&format!("'{}' timeout 240 sh -e scenario", cluster.display()));
 

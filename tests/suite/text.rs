@@ -1,14 +1,11 @@
 //! What the `.firn` parser and the verifier refuse, and `firn interpret`.
 
 use firn::internals::{
-    ir::{Graph, Mode, Op, Pass, Registry, State, system, text::parse},
-    pipeline::{
-        UnitState,
-        table::Stage,
-        worker::{Setup, Worker},
-    },
+    ir::{Graph, Mode, Op, Pass, Registry, State, parse, system},
+    pipeline::{Setup, Stage, UnitState, Worker},
     testing::{demand, robustness::firn_text},
 };
+use serde_json::json;
 
 use crate::{
     files::test_files,
@@ -138,6 +135,10 @@ fn interpret_runs_a_function_or_a_program_at_any_stage() {
         assert_eq!(scratch.run(&format!("firn interpret '{}' --at {stage} --function sum 3", file.display())), "6\n");
         assert_eq!(scratch.run(&format!("firn interpret p.c --at {stage} word || echo $?")), "word -100\n7\n");
     }
+    let sum = scratch.json(&format!("firn interpret '{}' --function sum 3 --json", file.display()));
+    assert_eq!(sum, json!({"output": "", "results": ["6"], "status": 0, "error": null}));
+    let whole = scratch.json("firn interpret p.c word --json || test $? = 7");
+    assert_eq!(whole, json!({"output": "word -100\n", "results": [], "status": 7, "error": null}));
     assert_contains(&scratch.fail(1, "firn interpret p.c a b"), "undefined behaviour: a division by zero");
     assert_contains(&scratch.fail(1, "firn interpret p.c a --steps 3"), "limit on steps");
     assert_contains(&scratch.fail(2, "firn interpret p.c --at select"), "machine code");

@@ -5,12 +5,7 @@ use std::{collections::BTreeSet, fmt::Debug, fs, sync::Arc};
 use bevy_ecs::prelude::*;
 use firn::internals::{
     ir::{Arity, Event, Graph, Level, Op, OpFlags, OpInfo, Pass, Pin, RewriteKind, State, Subscriptions, system},
-    pipeline::{
-        UnitState,
-        hooks::{self, Hook},
-        table::{PLACEMENT, PROVIDERS, Stage},
-        worker::{Job, Setup, Worker},
-    },
+    pipeline::{Hook, Job, PLACEMENT, PROVIDERS, STATISTICS, Setup, Stage, UnitState, Worker},
     testing::{FileTest, demand},
 };
 
@@ -98,7 +93,7 @@ fn every_event_and_kind_of_rewrite_fires() {
 #[test]
 fn every_optional_pass_has_an_effect_in_a_file_test() {
     let mut effective = BTreeSet::new();
-    run_files(&[hooks::STATISTICS], |worker, passes, program| {
+    run_files(&[STATISTICS], |worker, passes, program| {
         let after = worker.run_passes_on_unit(passes, program).unwrap();
         if after.functions_to_text() != worker.run_passes_on_unit(&[], program).unwrap().functions_to_text() {
             effective.extend(after.counters.into_iter().map(|counter| counter.pass));

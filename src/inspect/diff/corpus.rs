@@ -15,11 +15,7 @@ use super::{
 };
 use crate::{
     batch::Place,
-    inspect::{
-        History, InspectError, Result, Selection,
-        history::{Version, check_unit},
-        selection::suggestions,
-    },
+    inspect::{History, InspectError, Result, Selection, history::Version, lookup::check_unit, selection::suggestions},
     pipeline::table::Stage,
 };
 

@@ -12,9 +12,9 @@ mod summary;
 pub use corpus::{Change, Comparison, Measure, Sizes, UnitPair};
 pub use data::DataChange;
 pub use patterns::Pattern;
-pub use rows::{Hunk, Row, hunks, rows};
+pub use rows::{Row, hunks, rows};
 pub(super) use shape::Shape;
-pub use summary::{Cluster, CounterChange, Summary};
+pub use summary::Summary;
 
 /// A function reduced to what a comparison looks at.
 #[derive(Clone)]

@@ -18,10 +18,8 @@ use crate::{
 /// Every kind of cut is tried coarsely before any is tried finely, while tests are still slow.
 const FINENESS: [usize; 3] = [4, 32, usize::MAX];
 
-/// The smallest unit that was found.
+/// How far a reduction got.
 pub struct Reduced {
-    /// As `.firn`.
-    pub text: String,
     /// How many nodes there were, and are.
     pub nodes: [usize; 2],
     pub tests: usize,
@@ -36,9 +34,8 @@ pub fn reduce(input: &Input, holds: impl FnMut(&str) -> io::Result<bool>) -> Res
     }
     let best = Program::new(&state);
     let (text, before) = (best.to_text()?, best.nodes());
-    let mut search =
-        Search { graphs: GraphWorld::new(options.setup().registry()), best, text, holds, tests: 1, parts: 1 };
-    if !(search.holds)(&search.text)? {
+    let mut search = Search { graphs: GraphWorld::new(options.setup().registry()), best, holds, tests: 1, parts: 1 };
+    if !(search.holds)(&text)? {
         let cause = "the test fails on the whole input; it must succeed on what is to be kept";
         return Err(InspectError::Unsuitable(cause.into()));
     }
@@ -46,13 +43,12 @@ pub fn reduce(input: &Input, holds: impl FnMut(&str) -> io::Result<bool>) -> Res
         search.parts = parts;
         while search.round()? {}
     }
-    Ok(Reduced { nodes: [before, search.best.nodes()], text: search.text, tests: search.tests })
+    Ok(Reduced { nodes: [before, search.best.nodes()], tests: search.tests })
 }
 
 struct Search<F> {
     graphs: GraphWorld,
     best: Program,
-    text: String,
     holds: F,
     /// The places of one kind of cut are split into no more parts than this.
     parts: usize,
@@ -121,7 +117,7 @@ impl<F: FnMut(&str) -> io::Result<bool>> Search<F> {
         self.tests += 1;
         let holds = (self.holds)(&text)?;
         if holds {
-            (self.best, self.text) = (candidate, text);
+            self.best = candidate;
         }
         Ok(holds)
     }

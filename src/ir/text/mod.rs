@@ -13,7 +13,8 @@ mod vocabulary;
 
 pub use literal::{parse_literal, print_literal};
 pub use parse_unit::{Module, parse};
-pub use print_attr::print_signature;
-pub use print_function::{Line, function_lines, print_function};
+#[cfg(feature = "_internals")]
+pub use print_attr::signature as print_signature;
+pub use print_function::{Line, function_lines};
 pub use print_unit::print_unit;
 pub use scanner::ParseError;

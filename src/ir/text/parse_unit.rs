@@ -1,7 +1,5 @@
 //! Parses a whole unit: its symbols, their data and the headings of its functions.
 
-use std::sync::Arc;
-
 use firn_schema::{Data, DebugInfo, Definition, Initializer, Reference, Scope, Snapshot, Symbol, SymbolId, Unit};
 
 use super::{
@@ -11,9 +9,7 @@ use super::{
     scanner::{ParseError, Parsed, Scanner, Token},
     vocabulary::*,
 };
-use crate::ir::{
-    Attributes, Body, Facts, Graph, GraphWorld, Header, Index, Registry, State, Surroundings, verify::check_symbol,
-};
+use crate::ir::{Attributes, Body, Facts, Graph, GraphWorld, Header, Index, Registry, State, verify::check_symbol};
 
 const SYMBOL_KEYWORDS: [&str; 5] = ["function", "variable", "alias", "ifunc", "label"];
 
@@ -25,19 +21,6 @@ pub struct Module {
     pub unit: Unit,
     /// For each symbol that has one, in order.
     pub bodies: Vec<(SymbolId, Body)>,
-}
-
-impl Module {
-    /// A function's graph.
-    pub fn body(&self, function: SymbolId) -> Option<&Body> {
-        self.bodies.binary_search_by_key(&function, |entry| entry.0).ok().map(|index| &self.bodies[index].1)
-    }
-
-    /// The text that [`parse`] reads.
-    pub fn print(&self, registry: Registry) -> String {
-        let unit: Arc<dyn Surroundings> = Arc::new(self.unit.clone());
-        super::print_unit(&unit, self.stage.as_deref(), registry, |function| self.body(function).cloned())
-    }
 }
 
 /// Reads `.firn` text. Every graph is built as written, whatever rules the registry has, and is verified.

@@ -58,11 +58,6 @@ fn param(param: &Param) -> String {
     words.join(" ")
 }
 
-/// A signature as a call's attribute spells it.
-pub fn print_signature(called: &Signature) -> String {
-    signature(called, false)
-}
-
 /// A signature, whose parameters are called `%0` and so on if they are `named`.
 pub fn signature(signature: &Signature, named: bool) -> String {
     let params = signature.params.iter().enumerate();

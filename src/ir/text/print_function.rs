@@ -19,12 +19,7 @@ pub struct Line {
     pub text: String,
 }
 
-/// The text of a function, without source positions.
-pub fn print_function(graph: &Graph) -> String {
-    function_lines(graph).into_iter().map(|line| line.text + "\n").collect()
-}
-
-/// [`print_function`] line by line, for views that add something about each node.
+/// The text of a function line by line, without source positions.
 pub fn function_lines(graph: &Graph) -> Vec<Line> {
     let surroundings = graph.facts().surroundings().clone();
     lines_with(graph, &Symbols { unit: surroundings.unit(), repeated: Default::default() }, false)

@@ -10,10 +10,7 @@ use super::{
     expression::{INTEGERS, VECTORS},
 };
 use crate::{
-    ir::{
-        Access, Attr, Attributes, Conversion, Graph, Header, Mode, NodeId, Op, Param, Passing, Signature, State,
-        Variable,
-    },
+    ir::{Access, Attr, Attributes, Graph, Header, Mode, NodeId, Op, Param, Passing, Signature, State, Variable},
     testing::OBSERVED,
 };
 
@@ -47,7 +44,7 @@ pub struct Callable {
 }
 
 impl Callable {
-    fn new(symbol: SymbolId, signature: Signature) -> Callable {
+    pub fn new(symbol: SymbolId, signature: Signature) -> Callable {
         let (header, reach) = (Header { signature, ..Header::default() }, Reach::Writes);
         let (throws, may_set_jump, cost, is_called, recurses, depth, shared_pad) = Default::default();
         Callable { symbol, header, reach, throws, may_set_jump, cost, is_called, recurses, depth, shared_pad }
@@ -99,7 +96,7 @@ impl Callable {
 }
 
 /// The few modes that a function computes in, so that its values meet.
-fn pick_modes(choices: &mut Choices) -> Vec<Mode> {
+pub(super) fn pick_modes(choices: &mut Choices) -> Vec<Mode> {
     let mut modes = vec![choices.pick(&[Mode::I32, Mode::I64])];
     for _ in 0..choices.below(4) {
         let (integer, vector) = (choices.pick(&INTEGERS), choices.pick(&VECTORS));
@@ -166,7 +163,7 @@ impl<'a, 'w> Builder<'a, 'w> {
         }
     }
 
-    fn add_variable(&mut self, value: NodeId) {
+    pub fn add_variable(&mut self, value: NodeId) {
         let variable = self.private_variable(value);
         self.variables.push((variable, self.graph.mode(value)));
     }
@@ -310,25 +307,5 @@ impl<'a, 'w> Builder<'a, 'w> {
         builder.effect(Op::COPY_B, &[copy, hidden], Access::aligned(16).with_bits(REGION));
         builder.epilogue();
         builder.ssa.finish(builder.graph);
-    }
-
-    pub fn lone_expression(graph: &'a mut Graph<'w>, program: &'a mut Program, id: SymbolId, mut choices: Choices) {
-        let other = *pick_modes(&mut choices).last().unwrap_or(&Mode::I32);
-        let mode = choices.pick(&[Mode::I8, other]);
-        let result = choices.weighted(&[(6, mode), (3, Mode::Bool), (1, Mode::I32), (1, Mode::F64)]);
-        let returned = if result == Mode::Bool { Mode::I8 } else { result };
-        let signature =
-            Signature { params: vec![Param::plain(mode); 2], results: vec![Param::plain(returned)], variadic: false };
-        let mut builder = Builder::new(graph, program, choices, Callable::new(id, signature));
-        let zero = builder.graph.integer(Mode::I64, 0);
-        builder.write(builder.checksum, zero);
-        for index in 0..2 {
-            let param = builder.graph.param(index);
-            builder.add_variable(param);
-        }
-        let depth = builder.choices.pick(&[1, 2, 2, 2, 3, 3]);
-        let value = builder.riskily(result, depth);
-        let value = builder.graph.convert(Conversion::ZeroExtend, value, returned);
-        builder.with_memory(Op::RETURN, Mode::Control, &[value], Attr::NONE);
     }
 }

@@ -6,10 +6,12 @@
 mod access;
 mod builder;
 mod call;
-mod choices;
+pub(super) mod choices;
 mod control;
 mod expression;
 mod function;
+#[cfg(feature = "_internals")]
+mod lone_expression;
 mod machine;
 
 use std::sync::{Arc, LazyLock};
@@ -23,8 +25,6 @@ use crate::{
     pipeline::{UnitState, table::Stage},
 };
 
-pub use choices::boundary_values;
-
 const MOST_FUNCTIONS: usize = 6;
 /// One gene in this many begins a function.
 const FUNCTION_RARITY: u64 = 24;
@@ -33,9 +33,6 @@ const FUNCTION_RARITY: u64 = 24;
 static PRELUDE: LazyLock<Module> = LazyLock::new(|| {
     crate::ir::text::parse(include_str!("prelude.firn"), &Registry::default()).expect("the prelude is well-formed")
 });
-
-/// The name of the function in [`Generator::expression`].
-pub const EXPRESSION: &str = "expression";
 
 /// A world to build in, with no rules, so that programs come out as they were meant.
 pub struct Generator {
@@ -55,11 +52,6 @@ impl Default for Generator {
 }
 
 impl Generator {
-    /// The genes in a fuzzer's input.
-    pub fn genes(bytes: &[u8]) -> Vec<u64> {
-        bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect()
-    }
-
     /// A test program.
     pub fn program(&mut self, genes: &[u64]) -> UnitState {
         let mut program = Program { module: PRELUDE.clone(), functions: Vec::new() };
@@ -70,16 +62,6 @@ impl Generator {
             });
         }
         self.define(&mut program, ENTRY, |graph, program, id| Builder::entry(graph, program, id));
-        program.finish()
-    }
-
-    /// A unit whose one function, [`EXPRESSION`], returns a small expression of its parameters. Nothing guards it
-    /// against poison.
-    pub fn expression(&mut self, gene: u64) -> UnitState {
-        let mut program = Program { module: Module::default(), functions: Vec::new() };
-        self.define(&mut program, EXPRESSION, |graph, program, id| {
-            Builder::lone_expression(graph, program, id, Choices::new(gene))
-        });
         program.finish()
     }
 

@@ -2,10 +2,10 @@
 
 use firn_store::Store;
 
-use super::{Oracle, Runner, Verdict, check_round_trip, shuffle::shuffled};
+use super::{Oracle, Runner, Verdict, check_round_trip, listing::print_function, shuffle::shuffled};
 use crate::{
     interp::Stop,
-    ir::{Level, Pass, text::print_function},
+    ir::{Level, Pass},
     pipeline::{
         Compiler, Emit, Input, Options, Request, UnitState,
         table::Stage,

@@ -1,10 +1,11 @@
 //! Compares two forms of a function of one or two numbers, on all the arguments that are likely to tell them apart.
 
-use super::{Verdict, boundary_values};
+use super::Verdict;
 use crate::{
-    interp::{Interpreter, Stop, Value},
+    interp::{Stop, Value},
     ir::{Mode, NodeFlags, Registry},
     pipeline::{Member, UnitState},
+    testing::generate::choices::boundary_values,
 };
 
 const STEPS: u64 = 10_000;
@@ -22,9 +23,7 @@ pub enum Effort {
 
 /// Checks that each function of `after` gives what that of `before` allows. Functions that take pointers are left out.
 pub fn check_exactness(before: &UnitState, after: &UnitState, registry: &Registry, effort: Effort) -> Verdict {
-    let [old, new] = [before, after].map(|state| {
-        Interpreter::new(&state.unit, state.graphs().iter().map(|member| (member.symbol, &member.body)), registry)
-    });
+    let [old, new] = [before, after].map(|state| state.interpreter(registry));
     let (mut old, mut new) = (old.map_err(|stop| stop.to_string())?, new.map_err(|stop| stop.to_string())?);
     for member in before.graphs() {
         let name = &before.unit.symbol(member.symbol).name;

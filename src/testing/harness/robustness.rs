@@ -7,7 +7,7 @@ use firn_schema::{FailureKind, Snapshot};
 
 use super::{Verdict, check_round_trip};
 use crate::{
-    interp::{Interpreter, Value},
+    interp::Value,
     ir::{
         Body, text,
         verify::{check_snapshot, verify},
@@ -90,8 +90,7 @@ fn exercise(mut state: UnitState) -> Verdict {
     }
     let options = Options::at_level(2);
     let (registry, compiler) = (options.setup().registry(), verifying_compiler());
-    let bodies = state.graphs().iter().map(|member| (member.symbol, &member.body));
-    if let Ok(mut interpreter) = Interpreter::new(&state.unit, bodies, &registry) {
+    if let Ok(mut interpreter) = state.interpreter(&registry) {
         for name in state.graphs().iter().map(|member| &state.unit.symbol(member.symbol).name) {
             let count = interpreter.signature(name).map_or(0, |signature| signature.params.len());
             interpreter.steps = STEPS;

@@ -11,7 +11,7 @@ use std::{fmt::Write, sync::Arc};
 
 use firn_schema::Settings;
 
-use super::{ENTRY, OBSERVED, Oracle, Runner, Verdict, check_round_trip, oracle::locate};
+use super::{ENTRY, OBSERVED, Oracle, Runner, Verdict, check_round_trip, round_trip::locate};
 use crate::{
     interp::{Interpreter, Value},
     ir::{Level, Mode, Pass, Registry, Signature, text},
@@ -20,6 +20,7 @@ use crate::{
         table::{PLACEMENT, PROVIDERS, RULE_SETS, Stage, VALUE_NUMBERING},
         worker::Setup,
     },
+    testing::parse_arguments,
 };
 
 const EXPECTATION: &str = ";>";
@@ -116,11 +117,8 @@ impl<'s> FileTest<'s> {
     pub fn program(&self) -> Verdict<UnitState> {
         let registry = Options::at_level(0).setup().registry();
         let written = parse(&self.source, &registry)?;
-        let load = || {
-            let bodies = written.graphs().iter().map(|member| (member.symbol, &member.body));
-            Interpreter::new(&written.unit, bodies, &registry).map_err(|stop| stop.to_string())
-        };
-        let (mut interpreter, mut entry, mut size) = (load()?, String::new(), 0);
+        let mut interpreter = written.interpreter(&registry).map_err(|stop| stop.to_string())?;
+        let (mut entry, mut size) = (String::new(), 0);
         for (number, call) in self.calls.iter().enumerate() {
             if let Some(signature) =
                 call.check(&mut interpreter).map_err(|fault| format!("{}: {fault}", call.line.trim()))?
@@ -176,15 +174,8 @@ impl<'s> Call<'s> {
     /// Gives the function's signature if the call returns. One that stops must expect the start of the reason.
     fn check(&self, interpreter: &mut Interpreter) -> Verdict<Option<Signature>> {
         let signature = interpreter.signature(self.function).ok_or("there is no such function")?;
-        let arguments = signature
-            .params
-            .iter()
-            .zip(&self.arguments)
-            .map(|(param, text)| text::parse_literal(param.mode, text).map(Value::new));
-        let arguments: Option<Vec<Value>> =
-            arguments.collect::<Option<_>>().filter(|_| self.arguments.len() == signature.params.len());
-        let results = match interpreter.call(self.function, &arguments.ok_or("the arguments do not suit the function")?)
-        {
+        let arguments = parse_arguments(&signature, &self.arguments).ok_or("the arguments do not suit the function")?;
+        let results = match interpreter.call(self.function, &arguments) {
             Err(stop) if !self.expected.is_empty() && stop.to_string().starts_with(self.expected) => return Ok(None),
             results => results.map_err(|stop| stop.to_string())?,
         };
@@ -213,7 +204,8 @@ impl<'s> Call<'s> {
         for (param, text) in signature.params.iter().zip(&self.arguments) {
             let _ = write!(arguments, ", {} {text}", param.mode.name());
         }
-        let (function, results, signature) = (self.function, results.join(", "), text::print_signature(signature));
+        let (function, results, signature) =
+            (self.function, results.join(", "), text::print_signature(signature, false));
         format!(
             "  Store.volatile %callee, @{function} {{align 8}}\n  %f{number}: ptr = OrderedLoad.volatile %callee {{align 8}}\n  \
              ({results}) = Call %f{number}{arguments} {{{signature}}}\n{stores}"

@@ -1,0 +1,78 @@
+//! Finds the units and functions of a stored run that a selection names.
+
+use std::sync::Arc;
+
+use firn_schema::RunUnit;
+use firn_store::Store;
+
+use super::{History, InspectError, Result, Selection, selection::suggestions};
+use crate::{
+    batch::Place,
+    pipeline::{UnitState, table::Stage},
+};
+
+/// A function that a selection names.
+pub struct Found {
+    pub history: Arc<History>,
+    pub function: String,
+    pub stage: Stage,
+}
+
+/// The selected functions at a place. It is an error if there are none.
+pub fn find(store: &Store, place: &Place, selection: &Selection) -> Result<Vec<Found>> {
+    let (mut histories, mut found) = (Vec::new(), Vec::new());
+    let units = selected_units(store, place, selection)?;
+    let reached = units[units.len() - 1].1;
+    for (record, stage) in units {
+        let history = Arc::new(History::load(store, record)?);
+        let names = history.layers()[stage as usize].functions.keys().filter(|name| selection.has_function(name));
+        found.extend(names.map(|name| Found { history: history.clone(), function: name.clone(), stage }));
+        histories.push(history);
+    }
+    if !found.is_empty() {
+        return Ok(found);
+    }
+    let names = || histories.iter().flat_map(|history| history.names());
+    let name = selection.function().unwrap_or("*");
+    let missing = if names().any(|known| selection.has_function(known)) {
+        format!("no function `{name}` after {}: it was inlined or unused; try `{}@import`", reached.name(), place.run)
+    } else {
+        format!("no function `{name}`{}", suggestions(name, names()))
+    };
+    Err(InspectError::NotFound(format!("run `{}` has {missing}", place.run)))
+}
+
+/// The selected units at a place, each with its name. It is an error if there are none.
+pub fn find_units(store: &Store, place: &Place, selection: &Selection) -> Result<Vec<(String, UnitState)>> {
+    let load = |(record, stage): (RunUnit, Stage)| {
+        let manifest = record.artifacts.stages[stage as usize].manifest;
+        Ok((record.name, UnitState::load(&store.session()?, stage, manifest, |_, _| true)?))
+    };
+    selected_units(store, place, selection)?.into_iter().map(load).collect()
+}
+
+/// At least one unit, each with the stage that the place means for it.
+fn selected_units(store: &Store, place: &Place, selection: &Selection) -> Result<Vec<(RunUnit, Stage)>> {
+    let records = place.units(&store.session()?)?;
+    check_unit(selection, &format!("run `{}` has", place.run), &records)?;
+    let selected = records.into_iter().filter(|record| selection.has_unit(&record.name));
+    let units = Vec::from_iter(selected.filter_map(|record| place.stage_in(&record).map(|stage| (record, stage))));
+    if units.is_empty() {
+        let stage = place.stage.unwrap_or(Stage::Import).name();
+        return Err(InspectError::NotFound(format!("run `{}` has no unit that got through {stage}", place.run)));
+    }
+    Ok(units)
+}
+
+/// Refuses a selection that names none of these units.
+pub(super) fn check_unit<'a>(
+    selection: &Selection,
+    subject: &str,
+    records: impl IntoIterator<Item = &'a RunUnit> + Clone,
+) -> Result<()> {
+    let names = || records.clone().into_iter().map(|record| record.name.as_str());
+    match selection.unit().filter(|_| !names().any(|name| selection.has_unit(name))) {
+        Some(name) => Err(InspectError::NotFound(format!("{subject} no unit `{name}`{}", suggestions(name, names())))),
+        None => Ok(()),
+    }
+}

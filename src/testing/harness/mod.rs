@@ -1,0 +1,32 @@
+//! The checks that Firn's own tests and fuzz targets share. The product is built without them.
+
+mod exactness;
+mod file_test;
+mod listing;
+mod native;
+pub mod properties;
+pub mod robustness;
+mod round_trip;
+mod shuffle;
+mod steps;
+
+pub use exactness::{Effort, check_exactness};
+pub use file_test::FileTest;
+pub use native::Runner;
+
+use self::{listing::with_text, round_trip::check_round_trip};
+use super::{ENTRY, OBSERVED, Oracle, Verdict, oracle::Behaviour};
+
+/// Panics with the report of a failed check, laid out for reading.
+#[track_caller]
+pub fn demand<T>(verdict: Verdict<T>) -> T {
+    match verdict {
+        Ok(value) => value,
+        Err(report) => panic!("{report}"),
+    }
+}
+
+/// The genes in a fuzzer's input.
+pub fn genes(bytes: &[u8]) -> Vec<u64> {
+    bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect()
+}
