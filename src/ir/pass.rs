@@ -64,7 +64,7 @@ pub struct Pass {
     pub occasion: Occasion,
 }
 
-/// Boxes a system for [`Pass::new`].
+/// Boxes a system for `Pass::new` or a hook.
 pub fn system<Marker>(function: impl IntoSystem<(), (), Marker>) -> BoxedSystem {
     Box::new(IntoSystem::into_system(function))
 }
