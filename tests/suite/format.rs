@@ -1,4 +1,5 @@
-//! The store and the pack of format version 1 open whole in every later version. `tests/format/regenerate` made them.
+//! The store, the pack and the text of format version 1 open whole in every later version.
+//! `tests/format/regenerate` made them.
 
 use std::fs;
 
@@ -39,4 +40,12 @@ fn the_version_1_pack_opens_whole() {
     let scratch = Scratch::with(&[]);
     scratch.run(&format!("firn store import '{}'", repository("tests/format/v1.pack").display()));
     assert_whole(&scratch);
+}
+
+#[test]
+fn the_version_1_text_compiles() {
+    let script =
+        format!("firn compile '{}' --verify; cc v1.o && ./a.out", repository("tests/format/v1.firn").display());
+    let expected = fs::read_to_string(repository("examples/sources/calculator.out")).unwrap();
+    assert_eq!(Scratch::with(&[]).run(&script), expected);
 }
