@@ -21,7 +21,7 @@ use crate::{
 /// Enough for any mode.
 const DATA_ALIGNMENT: u32 = 16;
 
-/// A function or variable of the unit that is being built.
+/// A function or variable of the unit that is being built. It means nothing to another builder.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Symbol(pub(super) SymbolId);
 

@@ -1,4 +1,5 @@
 //! The library's public interface. Each type here wraps one of the compiler's own, so that those are free to change.
+//! Only `Op`, whose numbers are fixed, is shared.
 
 mod builder;
 mod compiler;

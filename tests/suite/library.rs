@@ -123,6 +123,12 @@ fn a_unit_is_compiled_stored_compared_and_interpreted() {
     assert_eq!(compiler.compile(&Unit::from_llvm("broken", "define")).unwrap_err().kind(), ErrorKind::Input);
 }
 
+/// A private field could take these away unnoticed, and with them users' programs.
+const _: () = {
+    const fn is_shared_by_threads<T: Send + Sync>() {}
+    is_shared_by_threads::<(Compiler, Options, Unit, Store, firn::Graphs, firn::Error, Pass)>();
+};
+
 /// A unit with the function `f(i64) -> i64`.
 fn built(build: impl FnOnce(&mut FunctionBuilder, firn::Symbol)) -> firn::Result<Unit> {
     let mut builder = UnitBuilder::new("built");
