@@ -1,14 +1,16 @@
 //! The commands' allocator. Most runs compile one small file, and with a general allocator a tenth of their time goes
 //! into page faults and bookkeeping. This one packs small blocks into a few huge pages, and keeps a free list for each
-//! size and thread. What does not fit its fixed region goes to the system's allocator, so it can waste no more than that.
+//! size and thread. What does not fit its fixed region goes to mimalloc, so it can waste no more than that.
 
 use std::{
-    alloc::{GlobalAlloc, Layout, System},
+    alloc::{GlobalAlloc, Layout},
     cell::{Cell, UnsafeCell},
     mem::MaybeUninit,
     ptr,
     sync::atomic::{AtomicUsize, Ordering},
 };
+
+use mimalloc::MiMalloc;
 
 const REGION_BYTES: usize = 48 << 20;
 const HUGE_PAGE: usize = 2 << 20;
@@ -81,7 +83,7 @@ impl Heap {
     }
 }
 
-// SAFETY: a block of the region is aligned, as large as its class, and on at most one list. Others are the system's.
+// SAFETY: a block of the region is aligned, as large as its class, and on at most one list. Others are mimalloc's.
 unsafe impl GlobalAlloc for Heap {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
@@ -97,15 +99,15 @@ unsafe impl GlobalAlloc for Heap {
         };
         let block = (layout.size() <= LARGEST && layout.align() <= ALIGNMENT).then(|| STOCK.with(from_stock));
         // SAFETY: the caller's promises are passed on.
-        block.flatten().unwrap_or_else(|| unsafe { System.alloc(layout) })
+        block.flatten().unwrap_or_else(|| unsafe { MiMalloc.alloc(layout) })
     }
 
     #[inline]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        // SAFETY: a block from outside the region is the system's, and one of ours has room for a link.
+        // SAFETY: a block from outside the region is mimalloc's, and one of ours has room for a link.
         unsafe {
             if !self.holds(block) {
-                return System.dealloc(block, layout);
+                return MiMalloc.dealloc(block, layout);
             }
             let next = STOCK.with(|stock| stock.free[size_class(layout.size()).0].replace(block));
             block.cast::<*mut u8>().write(next);
@@ -116,7 +118,7 @@ unsafe impl GlobalAlloc for Heap {
         // SAFETY: the caller's promises are passed on, and a new block has the layout's size.
         unsafe {
             if layout.size() > LARGEST {
-                return System.alloc_zeroed(layout);
+                return MiMalloc.alloc_zeroed(layout);
             }
             let block = self.alloc(layout);
             if !block.is_null() {
@@ -130,7 +132,7 @@ unsafe impl GlobalAlloc for Heap {
         // SAFETY: the caller's promises are passed on, and both blocks have the size that is copied.
         unsafe {
             if !self.holds(block) {
-                return System.realloc(block, layout, size);
+                return MiMalloc.realloc(block, layout, size);
             }
             if size_class(size) == size_class(layout.size()) {
                 return block;
