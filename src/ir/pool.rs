@@ -1,7 +1,7 @@
 //! Node entities are spawned once and reused, all in one archetype, so that a [`NodeId`] is a table row and a system
 //! borrows each component as a slice.
 
-use std::cell::RefCell;
+use std::{cell::RefCell, sync::Arc};
 
 use bevy_ecs::{
     change_detection::{ContiguousMut, Tick},
@@ -12,7 +12,7 @@ use bevy_ecs::{
 };
 
 use super::{
-    Event, Facts, Graph, Op, Registry, Subscriptions,
+    Event, Facts, Graph, Registry, Subscriptions,
     graph::{GraphData, Shared},
     rows::{Nodes, Overflow, Pool, Rows},
     walk::LastWalk,
@@ -41,8 +41,20 @@ pub struct GraphParts<'w> {
 /// What a system keeps for borrowing the graph.
 pub struct GraphState {
     parts: <GraphParts<'static> as SystemParam>::State,
-    nodes: <Nodes<'static, 'static> as SystemParam>::State,
+    way: WayToNodes,
+}
+
+/// The pool and the query that stands for access to it. Making these anew for each system would slow every start.
+#[derive(Resource, Clone)]
+struct WayToNodes {
     pool: Pool,
+    query: Arc<<Nodes<'static, 'static> as SystemParam>::State>,
+}
+
+impl FromWorld for WayToNodes {
+    fn from_world(world: &mut World) -> WayToNodes {
+        WayToNodes { pool: Pool::find(world), query: Arc::new(Nodes::init_state(world)) }
+    }
 }
 
 // SAFETY: the access is that of `GraphParts` and `Nodes`, from which alone the graph is made.
@@ -51,12 +63,12 @@ unsafe impl SystemParam for Graph<'_> {
     type Item<'world, 'state> = Graph<'world>;
 
     fn init_state(world: &mut World) -> GraphState {
-        GraphState { parts: GraphParts::init_state(world), nodes: Nodes::init_state(world), pool: Pool::find(world) }
+        GraphState { parts: GraphParts::init_state(world), way: world.get_resource_or_init::<WayToNodes>().clone() }
     }
 
     fn init_access(state: &GraphState, meta: &mut SystemMeta, access: &mut SystemAccess, world: &mut World) {
         GraphParts::init_access(&state.parts, meta, access, world);
-        Nodes::init_access(&state.nodes, meta, access, world);
+        Nodes::init_access(&state.way.query, meta, access, world);
     }
 
     unsafe fn get_param<'world>(
@@ -70,7 +82,7 @@ unsafe impl SystemParam for Graph<'_> {
         let Holdings { data, overflow, last_walk } = parts.holdings.into_inner();
         Ok(Graph {
             // SAFETY: likewise, and the state was made for this world.
-            nodes: unsafe { Rows::borrow(world, &state.pool, overflow) },
+            nodes: unsafe { Rows::borrow(world, &state.way.pool, overflow) },
             cursor: Default::default(),
             data,
             registry: parts.registry.into_inner(),
@@ -98,7 +110,7 @@ impl<T: Component<Mutability = Mutable>> PerNode<'_, '_, T> {
 }
 
 /// Marks the entities of the pool.
-#[derive(Component, Default)]
+#[derive(Component)]
 pub struct PooledNode;
 
 /// A world that holds one function's graph at a time.
@@ -119,10 +131,9 @@ impl GraphWorld {
         GraphWorld::with_components(registry, |_| {})
     }
 
-    /// A world whose nodes have more components: `register` makes them required components of [`Op`].
+    /// A world whose nodes have more components: `register` makes them required components of [`Op`](super::Op).
     pub fn with_components(registry: Registry, register: impl FnOnce(&mut World)) -> GraphWorld {
         let mut world = World::new();
-        world.register_required_components::<Op, PooledNode>();
         register(&mut world);
         world.insert_resource(registry);
         world.init_resource::<Holdings>();

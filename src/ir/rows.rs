@@ -10,6 +10,7 @@ use bevy_ecs::{component::ComponentId, prelude::*, world::unsafe_world_cell::Uns
 use super::{
     Attr, Index, NodeFlags, NodeId, Op, Rank,
     node::{Assigned, InBlock, Inputs, Links, NodeMode, NodeOrigin, Traits, UseList},
+    pool::PooledNode,
 };
 
 macro_rules! columns {
@@ -18,6 +19,7 @@ macro_rules! columns {
         pub(super) type Nodes<'w, 's> = Query<'w, 's, ($(&'static mut $component,)*)>;
 
         /// Where the columns are. Going there directly is several times quicker than through the query.
+        #[derive(Clone)]
         pub struct Pool {
             first: Entity,
             $($name: ComponentId,)*
@@ -141,12 +143,12 @@ macro_rules! columns {
 
             /// Writes the rows to the pool, spawning those that it lacks.
             pub fn move_to_pool(self, world: &mut World) {
-                let mut pooled = 0;
-                for ($(mut $name,)*) in world.query::<($(&mut $component,)*)>().iter_mut(world) {
-                    $(*$name.bypass_change_detection() = self.$name[pooled];)*
-                    pooled += 1;
+                let (mut pooled, mut query) = (0, world.query::<($(&mut $component,)*)>());
+                for ($(mut $name,)*) in query.contiguous_iter_mut(world).expect("the pool is one table") {
+                    pooled = [$($name.len()),*][0];
+                    $($name.bypass_change_detection().copy_from_slice(&self.$name[..pooled]);)*
                 }
-                world.spawn_batch((pooled..self.op.len()).map(move |row| ($(self.$name[row],)*)));
+                world.spawn_batch((pooled..self.op.len()).map(move |row| (PooledNode, $(self.$name[row],)*)));
             }
         }
     };

@@ -50,6 +50,11 @@ impl SharedDesk {
         world.resource_mut::<Progress>().desk.insert(desk).clone()
     }
 
+    fn position_due(&self) -> Option<usize> {
+        let agenda = &self.lock().agenda;
+        agenda.running.map(|_| agenda.position)
+    }
+
     fn lock(&self) -> MutexGuard<'_, Desk> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -126,7 +131,10 @@ impl StageSchedule {
     pub fn run(&mut self, world: &mut World) {
         if !self.passes.is_empty() {
             self.desk.lock().start(world, self.passes.clone());
-            self.parts.iter_mut().for_each(|part| part.run(world));
+            // A part in which no pass is due is not even built.
+            while let Some(position) = self.desk.position_due() {
+                self.parts[position / PASSES_PER_SCHEDULE].run(world);
+            }
         }
     }
 }
