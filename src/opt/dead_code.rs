@@ -8,12 +8,12 @@ use crate::{
     ir::{BlockIndex, Cfg, Graph, Lists, NodeId, NodeSet, Op, Pass, Reason, RewriteKind, State, Table, system},
 };
 
-/// Every loop stays, and End keeps a block of each endless one.
+/// Every loop stays, and End keeps a block of each endless one. Without loops, `control-flow` finds the same branches.
 pub const DEAD_CODE: Pass =
     Pass::new("dead-code", "Removes branches that only dead values depend on", || system(dead_code))
         .costly()
         .requires(State::CONSISTENT_DOMINANCE.union(State::CONSISTENT_POSTDOMINANCE))
-        .only_if(|graph| graph.may_contain(Op::PHI));
+        .only_if(|graph| graph.may_have_cycles());
 
 const DEAD_BRANCH: Reason = Reason::new("dead-branch", RewriteKind::DeadBlock);
 

@@ -28,10 +28,10 @@ const CONSTANT: Reason = Reason::new("range-is-constant", RewriteKind::ConfirmCo
 const UNSIGNED: Reason = Reason::new("range-has-no-sign", RewriteKind::Confirm);
 const IN_BOUNDS: Reason = Reason::new("range-in-bounds", RewriteKind::ExceptionEdgeRemoved);
 
-/// Whether a function has the counters or checks for which ranges repay their time.
+/// Whether a function has the divisions or checks for which ranges repay their time. A failed check does not come back.
 pub fn may_gain(graph: &Graph) -> bool {
     [Op::BOUND, Op::DIV, Op::REM].into_iter().any(|op| graph.may_contain(op))
-        || graph.may_contain(Op::PHI) && graph.may_contain(Op::ADD)
+        || [Op::PHI, Op::ADD, Op::UNREACHABLE].into_iter().all(|op| graph.may_contain(op))
 }
 
 fn value_ranges(mut graph: Graph, cfg: Res<Cfg>) {

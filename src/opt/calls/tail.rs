@@ -98,7 +98,7 @@ fn self_calls(graph: &Graph) -> Vec<NodeId> {
         let passed = graph.signature_of(call).params.iter().map(|param| param.mode);
         graph.direct_callee(call) == Some(own) && passed.eq(params.iter().map(|param| param.mode))
     };
-    if graph.symbol(own).interposable {
+    if graph.symbol(own).interposable || !graph.any_node(|node| graph.op(node) == Op::CALL && is_self_call(&node)) {
         return Vec::new();
     }
     Cfg::new(graph).blocks().iter().filter_map(|&block| tail_call(graph, block)).filter(is_self_call).collect()
