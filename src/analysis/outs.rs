@@ -5,7 +5,7 @@ use bevy_ecs::{
     system::{Res, ResMut},
 };
 
-use crate::ir::{Cfg, Graph, Lists, Mode, NodeId, Pass, State, system, verify::Claim};
+use crate::ir::{Cfg, Graph, Lists, NodeId, Pass, State, system, verify::Claim};
 
 /// Keeps [`Outs`] current.
 pub const OUTS: Pass = Pass::new("outs", "Lists the live nodes and their users", || system(outs))
@@ -41,11 +41,9 @@ impl Outs {
     /// The def-use edges of a graph.
     pub fn new(graph: &Graph, cfg: &Cfg) -> Outs {
         let live = graph.live_nodes(cfg);
-        let mut edges = Vec::with_capacity(3 * live.len());
-        for &user in live.iter().filter(|&&user| graph.mode(user) != Mode::None) {
-            graph.inputs(user).for_each(|input| edges.push((input, user)));
-        }
-        Outs { users: Lists::group(graph.id_count(), edges.iter().copied()), live }
+        let (_end, others) = live.split_last().expect("End is live");
+        let (inputs, users) = graph.edges_from(others);
+        Outs { users: Lists::group(graph.id_count(), inputs.iter().copied().zip(users.iter().copied())), live }
     }
 
     /// The nodes, as [`Graph::live_nodes`] orders them.

@@ -58,7 +58,7 @@ impl Cfg {
 
     /// Matches the graph again, if a block or an edge has changed.
     pub fn update(&mut self, graph: &Graph) {
-        if self.as_of == graph.control_edits() {
+        if self.is_current(graph) {
             return;
         }
         graph.announce(Event::BlockWalk);
@@ -84,6 +84,10 @@ impl Cfg {
             let taken = |edge: &NodeId| indices[edge.index()] != UNREACHED && graph.target(*edge) == Some(*block);
             self.predecessors.push(graph.inputs(*block).filter(taken).map(|edge| BlockIndex(indices[edge.index()])));
         }
+    }
+
+    fn is_current(&self, graph: &Graph) -> bool {
+        self.as_of == graph.control_edits()
     }
 
     /// Finishes the blocks depth first.
@@ -119,7 +123,7 @@ impl Cfg {
 
     /// Appends each block's terminator and edges, as they are now.
     pub(super) fn list_exits(&self, graph: &Graph, list: &mut Vec<NodeId>) {
-        if self.as_of == graph.control_edits() {
+        if self.is_current(graph) {
             return list.extend_from_slice(&self.exits);
         }
         for &block in &self.blocks {

@@ -16,7 +16,7 @@ impl Graph<'_> {
             self.announce(Event::FreeGraph);
         }
         let data = &mut *self.data;
-        (data.len, data.start, data.end, data.failure) = (0, None, None, None);
+        (data.len, data.thawed, data.start, data.end, data.failure) = Default::default();
         (data.state, data.placement, data.schedule) = Default::default();
         (data.seen_ops, data.seen_modes, data.rule_depth, data.gate.count) = Default::default();
         data.seen_cycle = false;
@@ -279,6 +279,7 @@ impl Graph<'_> {
     pub fn set_attr(&mut self, node: NodeId, attr: Attr) {
         *self.nodes.row_mut(node).attr = attr;
         self.data.edits += 1;
+        self.data.attribute_edits += 1;
         self.data.control_edits += u64::from(self.mode(node) == Mode::Control);
     }
 

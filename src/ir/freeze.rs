@@ -66,13 +66,8 @@ impl Graph<'_> {
             scheduled,
             ..Function::default()
         };
-        let (mut inputs, mut end) = (Vec::with_capacity(3 * nodes.len()), 0);
-        for &node in &nodes {
-            for input in self.inputs(node) {
-                inputs.push(numbers[input]);
-            }
-        }
-        function.inputs = inputs;
+        function.inputs = self.edges_from(&nodes).0.into_iter().map(|input| numbers[input]).collect();
+        let mut end = 0;
         function.input_ends = (nodes.iter().map(|&node| {
             end += self.input_count(node) as u32;
             end

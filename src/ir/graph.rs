@@ -72,6 +72,8 @@ pub struct Schedule {
 #[derive(Default)]
 pub(super) struct GraphData {
     pub len: usize,
+    /// How many of the nodes came with the snapshot.
+    pub thawed: usize,
     pub edges: Vec<NodeId>,
     /// Parallel to `edges` while use lists are on.
     pub use_links: Vec<UseLink>,
@@ -93,6 +95,8 @@ pub(super) struct GraphData {
     pub control_edits: u64,
     /// Counts exchanges of commutative operands, which change nothing but the order of a walk.
     pub swaps: u64,
+    /// Counts the edits that leave every edge alone.
+    pub attribute_edits: u64,
     pub rule_depth: u32,
     pub gate: Gate,
     pub subscriptions: Subscriptions,
@@ -228,6 +232,38 @@ impl<'w> Graph<'w> {
         let mut inputs = SmallVec::from_slice(self.raw_inputs(node));
         inputs.iter_mut().for_each(|input| *input = self.resolve(*input));
         inputs
+    }
+
+    /// The inputs of all these nodes in one list, and beside it the user of each.
+    pub fn edges_from(&self, users: &[NodeId]) -> (Vec<NodeId>, Vec<NodeId>) {
+        // Copying too many and writing over the rest spares the processor a guess at each node's count.
+        const STRIDE: usize = 4;
+        let total: usize = users.iter().map(|&user| self.input_count(user)).sum();
+        let (mut inputs, mut owners) = (vec![self.entry(); total + STRIDE], vec![self.entry(); total + STRIDE]);
+        let mut end = 0;
+        for &user in users {
+            let run = self.nodes.row(user).inputs.edges();
+            let mut copy = |run: &[NodeId]| {
+                inputs[end..end + run.len()].copy_from_slice(run);
+                owners[end..end + run.len()].fill(user);
+            };
+            match self.data.edges[run.start..].first_chunk::<STRIDE>() {
+                Some(stride) if run.len() <= STRIDE => copy(stride),
+                _ => copy(&self.data.edges[run.clone()]),
+            }
+            end += run.len();
+        }
+        inputs.truncate(total);
+        owners.truncate(total);
+        inputs.iter_mut().for_each(|input| *input = self.resolve(*input));
+        (inputs, owners)
+    }
+
+    /// For each node, how many inputs of these nodes it is.
+    pub fn use_counts(&self, users: &[NodeId]) -> NodeMap<u32> {
+        let mut counts = NodeMap::filled(self.id_count(), 0);
+        self.edges_from(users).0.into_iter().for_each(|input| counts[input] += 1);
+        counts
     }
 
     /// One numeric operand: an input that is counted after memory.

@@ -40,6 +40,7 @@ impl Graph<'_> {
             scopes: (0..function.scope_slots.to_native() as usize).map(ScopeSlot::new).collect(),
         };
         let appended = self.copy_nodes(function, &slots, None, Rank::new);
+        self.data.thawed = appended.len;
         for (node, &register) in
             appended.nodes().zip(function.registers.iter()).filter(|&(_, &register)| register != u8::MAX)
         {
@@ -68,6 +69,13 @@ impl Graph<'_> {
                 }
             }
         }
+    }
+
+    /// Whether a node or one of its inputs is newer than the snapshot, or an input has turned into an Id.
+    #[inline]
+    pub fn is_touched(&self, node: NodeId) -> bool {
+        let is_new = |node: NodeId| node.index() >= self.data.thawed;
+        is_new(node) || self.raw_inputs(node).iter().any(|&input| is_new(input) || self.op(input) == Op::ID)
     }
 
     /// Adds a copy of another function, as if inlined at the cursor's rank and source position. Nothing leads to the

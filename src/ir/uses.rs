@@ -5,7 +5,7 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{Cfg, Graph, NodeId, OpFlags, State, node::UseList};
+use super::{Cfg, Graph, NodeId, Op, OpFlags, State, node::UseList};
 
 /// One input of one node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,6 +47,15 @@ impl Graph<'_> {
     pub fn only_use(&self, node: NodeId) -> Option<Use> {
         let mut uses = self.uses(node);
         uses.next().filter(|_| uses.next().is_none())
+    }
+
+    /// The block by whose end a use needs its value: for a phi, the one that its edge comes from.
+    pub fn block_of_use(&self, Use { user, position }: Use) -> Option<NodeId> {
+        match self.op(user) {
+            Op::PHI => self.predecessor(self.block(user), position),
+            Op::END => None,
+            _ => Some(self.block(user)),
+        }
     }
 
     /// Keeps values, and all that they need, on the use lists while they are between users. Returns what
@@ -127,7 +136,7 @@ impl Graph<'_> {
         }
         let mut waking: SmallVec<[NodeId; 16]> = smallvec![node];
         while let Some(node) = waking.pop() {
-            if self.op(node) == super::Op::BLOCK {
+            if self.op(node) == Op::BLOCK {
                 continue;
             }
             for edge in self.nodes.row(node).inputs.edges() {
@@ -147,7 +156,7 @@ impl Graph<'_> {
         }
         let mut dying: SmallVec<[NodeId; 16]> = smallvec![node];
         while let Some(node) = dying.pop() {
-            if !std::mem::take(&mut self.nodes.row_mut(node).uses.live) || self.op(node) == super::Op::BLOCK {
+            if !std::mem::take(&mut self.nodes.row_mut(node).uses.live) || self.op(node) == Op::BLOCK {
                 continue;
             }
             for edge in self.nodes.row(node).inputs.edges() {

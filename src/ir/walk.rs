@@ -38,7 +38,7 @@ impl Graph<'_> {
         }
         let mut walk = self.shared.last_walk.borrow_mut();
         let version = Some(Version {
-            edits: self.edits(),
+            edits: self.edits() - self.data.attribute_edits,
             control_edits: self.control_edits(),
             swaps: self.data.swaps,
             cfg: cfg.as_of(),

@@ -4,6 +4,7 @@
 use bevy_ecs::system::Res;
 use firn_schema::Linkage;
 
+use super::inline::is_only_call;
 use crate::ir::{Attributes, Cfg, Graph, Pass, PassOption, Reason, RewriteKind, State, system};
 
 /// The passes that it puts off are marked as [`Pass::finishing`].
@@ -23,11 +24,11 @@ fn defer(mut graph: Graph, cfg: Res<Cfg>) {
         return;
     }
     let usage = graph.usage(graph.own_symbol());
-    if graph.header().signature.variadic || usage.as_ref().is_some_and(|usage| !usage.flags.is_empty()) {
+    if graph.header().signature.variadic || usage.is_some_and(|usage| !usage.flags.is_empty()) {
         return;
     }
     let will_go = attributes.contains(Attributes::ALWAYS_INLINE)
-        || usage.is_some_and(|usage| usage.calls == 1)
+        || is_only_call(&graph, graph.own_symbol(), Attributes::empty())
         || graph.live_nodes(&cfg).len() as i64 <= graph.option(&SMALL);
     if will_go && graph.allows(PUT_OFF) {
         graph.header_mut().attributes |= Attributes::UNFINISHED;

@@ -29,9 +29,8 @@ const MAX_STEPS: usize = 8;
 
 fn if_convert(mut graph: Graph, cfg: Res<Cfg>) {
     let live = graph.live_nodes_dropping_phis(&cfg);
-    let (mut busy, mut uses) = (NodeSet::with_capacity(graph.id_count()), NodeMap::filled(graph.id_count(), 0));
+    let (mut busy, uses) = (NodeSet::with_capacity(graph.id_count()), graph.use_counts(&live));
     for &node in &live {
-        graph.inputs(node).for_each(|input| uses[input] += 1);
         if graph.is_pinned(node) && !matches!(graph.op(node), Op::PHI | Op::PROJ) && !graph.has(node, OpFlags::CFOPCODE)
         {
             busy.insert(graph.block(node));

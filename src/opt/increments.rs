@@ -57,9 +57,8 @@ impl Counter {
         if graph.uses(self.phi).nth(MAX_USES).is_some() {
             return;
         }
-        let late = graph.uses(self.phi).filter(|used| graph.op(used.user) != Op::END).filter_map(|used| {
-            let block = cfg.index(graph.block(used.user));
-            let block = if graph.op(used.user) == Op::PHI { cfg.predecessors(block)[used.position] } else { block };
+        let late = graph.uses(self.phi).filter_map(|used| {
+            let block = cfg.index(graph.block_of_use(used)?);
             (block != self.stepped_in && dominators.dominates(self.stepped_in, block)).then_some((used, block))
         });
         let late: SmallVec<[(Use, BlockIndex); 4]> = late.collect();

@@ -12,22 +12,37 @@ pub const LOCAL: Pass =
     Pass::new("local", "Applies the rules, merges equal nodes and folds branches", || system(local))
         .requires(State::CONSISTENT_DOMINANCE);
 
-/// The local pass in the form that suits the machine.
-pub const LATE_LOCAL: Pass =
-    Pass::new("late-local", "Applies the rules again, in the normal form for x86", || system(local))
+/// For a graph whose nodes the rules have seen in an earlier stage, at a fraction of the cost.
+pub const TOUCH_UP: Pass =
+    Pass::new("touch-up", "Applies the rules to phis, branches and what has changed", || system(touch_up))
+        .requires(State::CONSISTENT_DOMINANCE);
+
+/// The same in the form that suits the machine.
+pub const LATE_TOUCH_UP: Pass =
+    Pass::new("late-touch-up", "Applies the rules after lowering, in the normal form for x86", || system(touch_up))
         .requires(State::CONSISTENT_DOMINANCE)
         .establishes(State::NORMALISATION2);
 
 const MAX_ROUNDS: usize = 4;
 
-fn local(mut graph: Graph, cfg: Res<Cfg>, dominators: Res<Dominators>) {
+fn local(graph: Graph, cfg: Res<Cfg>, dominators: Res<Dominators>) {
+    settle(graph, &cfg, &dominators, |_, _| true);
+}
+
+/// The two normal forms differ in their masks.
+fn touch_up(graph: Graph, cfg: Res<Cfg>, dominators: Res<Dominators>) {
+    settle(graph, &cfg, &dominators, |graph, node| graph.op(node) == Op::AND || graph.is_touched(node));
+}
+
+/// Simplifies every phi and fork, and the other nodes for which that `is_due`.
+fn settle(mut graph: Graph, cfg: &Cfg, dominators: &Dominators, is_due: impl Fn(&Graph, NodeId) -> bool + Copy) {
     let state = graph.state();
     graph.set_state(state | State::OPTIMIZE_UNREACHABLE_CODE);
-    let mut walk = Walk { cfg: &cfg, dominators: &dominators, is_dead: Table::default(), phis: Vec::new() };
+    let mut walk = Walk { cfg, dominators, is_dead: Table::default(), phis: Vec::new() };
     let control_edits = graph.control_edits();
     for _ in 0..MAX_ROUNDS {
         // Once an edge is gone the analyses no longer fit, and what is left falls to the pass's next turn.
-        if !walk.run(&mut graph) || graph.control_edits() != control_edits {
+        if !walk.run(&mut graph, is_due) || graph.control_edits() != control_edits {
             break;
         }
     }
@@ -43,7 +58,7 @@ struct Walk<'a> {
 
 impl Walk<'_> {
     /// Returns whether a phi has gone after its users were visited.
-    fn run(&mut self, graph: &mut Graph) -> bool {
+    fn run(&mut self, graph: &mut Graph, is_due: impl Fn(&Graph, NodeId) -> bool) -> bool {
         let live = graph.live_nodes_dropping_phis(self.cfg);
         let (control_edits, mut current) = (graph.control_edits(), BlockIndex::ENTRY);
         // The nodes come block by block, each run ending in its terminator, and then those that only back edges need.
@@ -61,7 +76,10 @@ impl Walk<'_> {
                 if graph.simplify(node) == node {
                     self.phis.push(node);
                 }
-            } else if (mode.is_data() || mode == Mode::Memory) && !matches!(op, Op::PROJ | Op::ID) {
+            } else if (mode.is_data() || mode == Mode::Memory)
+                && !matches!(op, Op::PROJ | Op::ID)
+                && is_due(graph, node)
+            {
                 graph.simplify_if_changed(node);
             }
         }

@@ -20,9 +20,8 @@ const CONSTANTS: Reason = Reason::new("constant-last", RewriteKind::Reassociate)
 
 fn reassociate(mut graph: Graph, cfg: Res<Cfg>, loops: Res<Loops>) {
     let live = graph.live_nodes(&cfg);
-    let mut notes = Notes { uses: NodeMap::filled(graph.id_count(), 0), depths: NodeMap::filled(graph.id_count(), 0) };
+    let mut notes = Notes { uses: graph.use_counts(&live), depths: NodeMap::filled(graph.id_count(), 0) };
     for &node in &live {
-        graph.inputs(node).for_each(|input| notes.uses[input] += 1);
         let own_depth = graph.is_pinned(node).then(|| loops.depth(cfg.index(graph.block(node))));
         notes.depths[node] = own_depth.unwrap_or_else(|| notes.deepest_input(&graph, node));
     }

@@ -35,7 +35,7 @@ impl Stage {
         match self {
             Stage::Import => &[],
             Stage::Simplify => {
-                &[opt::memory::aggregates::SCALAR_REPLACEMENT, opt::local::LOCAL, opt::control_flow::CONTROL_FLOW]
+                &[opt::memory::aggregates::SCALAR_REPLACEMENT, opt::local::TOUCH_UP, opt::control_flow::CONTROL_FLOW]
             }
             Stage::Optimize => {
                 const {
@@ -121,7 +121,7 @@ impl Stage {
                 lower::float_conversions::LOWER_FLOAT_CONVERSIONS,
                 lower::wide_integers::LOWER_WIDE_INTEGERS,
                 lower::popcount::LOWER_POPCOUNT,
-                opt::local::LATE_LOCAL,
+                opt::local::LATE_TOUCH_UP,
                 lower::markers::LOWER_MARKERS,
                 lower::booleans::LOWER_BOOLEANS,
             ],

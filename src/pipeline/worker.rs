@@ -17,8 +17,8 @@ use super::{
 };
 use crate::{
     ir::{
-        Body, Cfg, Facts, Graph, GraphWorld, Level, Pass, Query, Registry, ScopeSlot, Slot, SlotMap, Subscriptions,
-        Surroundings,
+        Body, Cfg, Facts, Graph, GraphWorld, Level, Occasion, Pass, Query, Registry, ScopeSlot, Slot, SlotMap,
+        Subscriptions, Surroundings,
     },
     opt, x86,
 };
@@ -153,11 +153,12 @@ impl Worker {
         Ok(self.freeze())
     }
 
-    /// Any passes in place of a stage's, whatever the level.
+    /// Any passes in place of a stage's, whatever the level or the occasion.
     pub fn run_passes(&mut self, passes: &[Pass], job: &Job, input: &Body) -> Result<Outcome, StageError> {
         self.thaw(job, input);
         after_pass(&mut self.graphs.world);
-        StageSchedule::new(&mut self.graphs.world, passes.iter().copied()).run(&mut self.graphs.world);
+        let passes = passes.iter().map(|&pass| Pass { occasion: Occasion::Any, ..pass });
+        StageSchedule::new(&mut self.graphs.world, passes).run(&mut self.graphs.world);
         self.check()?;
         Ok(self.freeze())
     }

@@ -188,7 +188,7 @@ impl Inliner {
 }
 
 /// Whether the callee goes away once a call with these attributes is inlined.
-fn is_only_call(graph: &Graph, callee: Slot, attributes: Attributes) -> bool {
+pub(super) fn is_only_call(graph: &Graph, callee: Slot, attributes: Attributes) -> bool {
     let is_alone = |usage: crate::ir::Usage| usage.calls == 1 && usage.flags.is_empty();
     !attributes.contains(Attributes::COPIED)
         && graph.symbol(callee).traits.linkage.is_local()

@@ -3,7 +3,7 @@
 use bevy_ecs::system::Res;
 use smallvec::SmallVec;
 
-use super::{LOOPS, may_loop, region::block_of_use, shape::Shape, summary::Summary};
+use super::{LOOPS, may_loop, shape::Shape, summary::Summary};
 use crate::{
     analysis::{
         alias::{Aliases, Location, access_mode},
@@ -150,7 +150,7 @@ fn extend_exits(graph: &mut Graph, shape: Shape, mut extend: impl FnMut(&mut Gra
         let state = graph.memory_at_end(shape.cfg.block(source));
         let variable = states.iter().find(|known| known.0 == state).map(|known| known.1).unwrap_or_else(|| {
             let variable = ssa.variable(Mode::Memory);
-            let uses = graph.uses(state).filter_map(|used| Some((used, block_of_use(graph, used)?, variable)));
+            let uses = graph.uses(state).filter_map(|used| Some((used, graph.block_of_use(used)?, variable)));
             rewrites.extend(uses.filter(|&(_, block, _)| !shape.holds(graph, block)));
             variable
         });

@@ -5,7 +5,7 @@
 use hashbrown::{HashMap, HashSet};
 use smallvec::SmallVec;
 
-use crate::ir::{BlockIndex, Cfg, Dominators, Graph, Lists, Mode, NodeId, Op, OpFlags, Rank, Ssa, Use};
+use crate::ir::{BlockIndex, Cfg, Dominators, Graph, Lists, Mode, NodeId, Op, OpFlags, Rank, Ssa};
 
 /// For each block, its nodes other than phis and Projs, each after its inputs.
 pub type Contents = Lists<BlockIndex, NodeId>;
@@ -193,7 +193,7 @@ impl Region {
             versions().flat_map(|version| self.blocks.iter().map(move |&block| self.twin(version, block))).collect();
         let (mut ssa, mut rewrites) = (Ssa::default(), Vec::new());
         for &node in self.nodes.iter().filter(|&&node| !matches!(graph.mode(node), Mode::Control | Mode::Tuple)) {
-            let uses = graph.uses(node).filter_map(|used| Some((used, block_of_use(graph, used)?)));
+            let uses = graph.uses(node).filter_map(|used| Some((used, graph.block_of_use(used)?)));
             let mut variable = None;
             for (used, block) in uses.filter(|(_, block)| !inside.contains(block)) {
                 rewrites.push((used, block, *variable.get_or_insert_with(|| ssa.variable(graph.mode(node)))));
@@ -217,13 +217,4 @@ impl Region {
 fn values_on(graph: &Graph, edge: NodeId) -> SmallVec<[NodeId; 4]> {
     let (target, position) = graph.target(edge).zip(graph.edge_position(edge)).expect("the edge enters a block");
     graph.phis(target).map(|phi| graph.input(phi, position)).collect()
-}
-
-/// The block by whose end a use needs its value.
-pub fn block_of_use(graph: &Graph, used: Use) -> Option<NodeId> {
-    match graph.op(used.user) {
-        Op::PHI => graph.predecessor(graph.block(used.user), used.position),
-        Op::END => None,
-        _ => Some(graph.block(used.user)),
-    }
 }

@@ -26,10 +26,8 @@ const MAX_RUN: usize = 32;
 type UseCounts = NodeMap<u32>;
 
 fn combine_accesses(mut graph: Graph, cfg: Res<Cfg>) {
-    let (live, mut uses) = (graph.live_nodes(&cfg), UseCounts::filled(graph.id_count(), 0));
-    for &node in &live {
-        graph.inputs(node).for_each(|input| uses[input] += 1);
-    }
+    let live = graph.live_nodes(&cfg);
+    let uses = graph.use_counts(&live);
     let mut run: SmallVec<[NodeId; 8]> = SmallVec::new();
     let mut in_run = NodeSet::default();
     for &node in live.iter().rev() {

@@ -203,7 +203,7 @@ impl Threader<'_, '_> {
         let mut ssa = Ssa::default();
         for (index, &value) in values.iter().enumerate().filter(|_| !versions.is_empty()) {
             let outside: Vec<(Use, NodeId)> = (graph.uses(value))
-                .filter_map(|used| Some((used, place_of(graph, used).filter(|&place| place != block)?)))
+                .filter_map(|used| Some((used, graph.block_of_use(used).filter(|&place| place != block)?)))
                 .collect();
             if outside.is_empty() {
                 continue;
@@ -217,14 +217,5 @@ impl Threader<'_, '_> {
             }
         }
         ssa.finish(graph);
-    }
-}
-
-/// The block in which a use happens: for a phi, the one that its edge comes from.
-fn place_of(graph: &Graph, Use { user, position }: Use) -> Option<NodeId> {
-    match graph.op(user) {
-        Op::PHI => graph.predecessor(graph.block(user), position),
-        Op::END => None,
-        _ => Some(graph.block(user)),
     }
 }
