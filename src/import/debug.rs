@@ -125,7 +125,7 @@ impl Reader<'_, '_> {
 
 impl Outline<'_> {
     fn is_lexical_block(&self, id: MetadataId) -> bool {
-        self.metadata.get(&id).is_some_and(|&position| self.text[position as usize..].starts_with(b"!DILexicalBlock"))
+        self.position(id).is_some_and(|position| self.text[position as usize..].starts_with(b"!DILexicalBlock"))
     }
 }
 

@@ -116,8 +116,8 @@ impl<'m, 't> Identities<'m, 't> {
         known: &mut HashMap<MetadataId, Option<Digest>>,
     ) -> Option<Digest> {
         let outline = &self.module.outline;
-        let position = outline.metadata.get(&id).filter(|&&at| !outline.text[at as usize..].starts_with(b"!DI"));
-        let Some(&position) = position else { return Some(Digest::default()) };
+        let position = outline.position(id).filter(|&at| !outline.text[at as usize..].starts_with(b"!DI"));
+        let Some(position) = position else { return Some(Digest::default()) };
         if let Some(&digest) = known.get(&id) {
             return digest;
         }
@@ -267,7 +267,7 @@ impl<'t> Reader<'_, '_, 't> {
 
     fn metadata(&mut self, previous: Token, token: Token) {
         let (shared, module) = (self.shared, self.shared.module);
-        let Some(id) = reference(&self.lexer, token).filter(|id| module.outline.metadata.contains_key(id)) else {
+        let Some(id) = reference(&self.lexer, token).filter(|&id| module.outline.position(id).is_some()) else {
             return;
         };
         self.replace(token);

@@ -83,6 +83,8 @@ impl<'t> Lexer<'t> {
             Some(b'%') => TokenKind::Local,
             Some(b'a'..=b'z') => TokenKind::Word,
             Some(b'!') => TokenKind::Metadata,
+            Some(b'@') => TokenKind::Global,
+            Some(b'#') => TokenKind::Hash,
             Some(b'0'..=b'9') => TokenKind::Number,
             Some(&mark @ (b',' | b'=' | b'(' | b')')) => {
                 self.position = start + 1;
@@ -214,7 +216,7 @@ impl<'t> Lexer<'t> {
 }
 
 #[inline(always)]
-fn end_of_name(text: &[u8], mut position: usize) -> usize {
+pub fn end_of_name(text: &[u8], mut position: usize) -> usize {
     while position < text.len() && IS_NAME_BYTE[text[position] as usize] {
         position += 1;
     }

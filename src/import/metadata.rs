@@ -5,7 +5,6 @@ use smallvec::SmallVec;
 
 use super::{
     lexer::{Lexer, Token, TokenKind, unescape},
-    limits,
     outline::{MetadataId, Outline},
 };
 
@@ -26,7 +25,9 @@ impl<'t> Node<'t> {
                 TokenKind::Punctuation(b'(' | b'{') => depth += 1,
                 TokenKind::Punctuation(b')' | b'}') if depth > 1 => depth -= 1,
                 TokenKind::Punctuation(end @ (b',' | b')' | b'}')) if depth == 1 => {
-                    node.operands.extend(last.take().map(|last| (field.take(), last)));
+                    if let Some(last) = last.take() {
+                        node.operands.push((field.take(), last));
+                    }
                     if end != b',' {
                         return node;
                     }
@@ -79,8 +80,14 @@ impl<'t> Node<'t> {
 }
 
 impl<'t> Outline<'t> {
+    /// Where a node's text starts.
+    #[inline]
+    pub fn position(&self, id: MetadataId) -> Option<u32> {
+        self.metadata.get(id.0.into())
+    }
+
     pub fn node(&self, id: MetadataId) -> Option<Node<'t>> {
-        self.metadata.get(&id).map(|&position| Node::at(self.text, position))
+        self.position(id).map(|position| Node::at(self.text, position))
     }
 
     /// The arguments of the attribute at a place in the text.
@@ -106,43 +113,4 @@ impl<'t> Outline<'t> {
         let count = node.operands.len();
         node.number(node.operand(count.checked_sub(2)?)).zip(node.number(node.operand(count - 1)))
     }
-
-    /// The alias class of a `!tbaa` tag: the path from the root to the accessed type and then, for a member of a
-    /// struct, one step for the innermost struct and the offset in it. Two different members never overlap.
-    pub fn alias_class(&self, tag: MetadataId) -> Option<Vec<u64>> {
-        let tag = self.node(tag)?;
-        let (base, accessed) = (tag.reference(tag.operand(0))?, tag.reference(tag.operand(1))?);
-        let mut path = Vec::new();
-        let mut next = Some(accessed);
-        while let Some(id) = next {
-            let node = self.node(id).filter(|_| path.len() < limits::NESTING as usize)?;
-            path.push(hash(node.name(node.operand(0))?, 0));
-            next = node.reference(node.operand(1));
-        }
-        path.reverse();
-        // A byte is how C reaches into anything, so that stays true of bytes within structs.
-        if path.len() > 2 && base != accessed {
-            path.extend(self.member_step(base, accessed, tag.number(tag.operand(2))?));
-        }
-        Some(path)
-    }
-
-    fn member_step(&self, mut base: MetadataId, accessed: MetadataId, mut offset: u64) -> Option<u64> {
-        for _ in 0..limits::NESTING {
-            let node = self.node(base)?;
-            let member = |index| node.reference(node.operand(index)).zip(node.number(node.operand(index + 1)));
-            let (ty, start) = (1..).step_by(2).map_while(member).take_while(|&(_, start)| start <= offset).last()?;
-            if ty == accessed {
-                return Some(hash(node.name(node.operand(0))?, offset.wrapping_add(1)));
-            }
-            (base, offset) = (ty, offset - start);
-        }
-        None
-    }
-}
-
-/// FNV-1a. A collision only makes two classes one.
-fn hash(name: &[u8], salt: u64) -> u64 {
-    let step = |hash: u64, &byte: &u8| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01B3);
-    name.iter().chain(&salt.to_le_bytes()).fold(0xCBF2_9CE4_8422_2325, step)
 }

@@ -5,6 +5,7 @@
 //!
 //! Whatever a function's translation reads outside its own text must enter its [`Identity`].
 
+mod alias_classes;
 mod body;
 mod convention;
 mod debug;
@@ -15,6 +16,7 @@ mod intrinsic;
 mod lexer;
 mod limits;
 mod metadata;
+mod numbered;
 mod outline;
 mod promotion;
 mod syntax;
@@ -28,10 +30,10 @@ use std::sync::{Mutex, PoisonError};
 
 pub use error::ImportError;
 use firn_schema::{Attributes, Definition, SymbolId, Unit};
-use hashbrown::HashMap;
 pub use identity::{Identities, Identity};
 
 use self::{
+    alias_classes::AliasClasses,
     debug::Scopes,
     error::Result,
     flow::Flow,
@@ -47,8 +49,7 @@ pub struct Module<'t> {
     unit: Unit,
     functions: Vec<SymbolId>,
     scopes: Scopes,
-    /// Most functions use the same few tags, and the types behind them can be long.
-    alias_classes: Mutex<HashMap<MetadataId, Option<Vec<u64>>>>,
+    alias_classes: Mutex<AliasClasses>,
     /// What the module's flags ask of every function.
     common_attributes: Attributes,
 }
@@ -102,8 +103,7 @@ impl<'t> Module<'t> {
     }
 
     fn alias_class(&self, tag: MetadataId) -> Option<Vec<u64>> {
-        let mut known = self.alias_classes.lock().unwrap_or_else(PoisonError::into_inner);
-        known.entry(tag).or_insert_with(|| self.outline.alias_class(tag)).clone()
+        self.alias_classes.lock().unwrap_or_else(PoisonError::into_inner).of(&self.outline, tag)
     }
 
     fn build(&self, function: SymbolId, graph: &mut Graph) -> Result<()> {

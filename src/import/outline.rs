@@ -9,6 +9,7 @@ use super::{
     intrinsic::Intrinsic,
     lexer::{BYTE_ORDER_MARK, Lexer, Span, Token, TokenKind, end_of_line},
     limits,
+    numbered::Numbered,
 };
 
 /// What a name with `@` stands for.
@@ -52,7 +53,7 @@ pub struct Outline<'t> {
     /// Where the body of each named type starts.
     pub types: HashMap<&'t [u8], u32>,
     /// Where each numbered metadata node starts.
-    pub metadata: HashMap<MetadataId, u32>,
+    pub metadata: Numbered<u32>,
     pub named_metadata: HashMap<&'t [u8], u32>,
     /// The subprograms and lexical blocks among the metadata.
     pub debug_scopes: Vec<MetadataId>,
@@ -65,21 +66,10 @@ pub struct Outline<'t> {
     pub labels_by_name: HashMap<(SymbolId, &'t [u8]), SymbolId>,
 }
 
-static IS_STRUCTURAL: [bool; 256] = {
-    let mut table = [false; 256];
-    let bytes = b"\n\r;\"()[]{}";
-    let mut index = 0;
-    while index < bytes.len() {
-        table[bytes[index] as usize] = true;
-        index += 1;
-    }
-    table
-};
-
 impl<'t> Outline<'t> {
     pub fn scan(text: &'t [u8]) -> Result<Outline<'t>> {
         reject_other_formats(text)?;
-        let mut outline = Outline { text, ..Outline::default() };
+        let mut outline = Outline { text, metadata: Numbered::for_text(text.len()), ..Outline::default() };
         let (mut block_addresses, mut mentioners) = (Vec::new(), Vec::new());
         let mut lexer = Lexer { text, position: if text.starts_with(BYTE_ORDER_MARK) { 3 } else { 0 } };
         loop {
@@ -174,7 +164,7 @@ impl<'t> Outline<'t> {
         if kind.starts_with(b"!DILexicalBlock") || is_distinct && kind == b"!DISubprogram" {
             self.debug_scopes.push(id);
         }
-        self.metadata.insert(id, first.span.start).is_none()
+        self.metadata.entry(id.0.into()).replace(first.span.start).is_none()
     }
 
     /// Gives a symbol to the label in `blockaddress(@function, %label)`. The parser reports a malformed one.
@@ -198,14 +188,8 @@ impl<'t> Outline<'t> {
 /// Finds the first line break outside all brackets and strings.
 fn skip_logical_line(text: &[u8], mut position: usize, block_addresses: &mut Vec<u32>) -> Result<usize> {
     let (mut depth, mut outermost) = (0u32, 0);
-    let is_plain = |bytes: &[u8; 8]| !bytes.iter().fold(false, |any, &byte| any | IS_STRUCTURAL[byte as usize]);
     loop {
-        while text[position..].first_chunk().is_some_and(is_plain) {
-            position += 8;
-        }
-        while position < text.len() && !IS_STRUCTURAL[text[position] as usize] {
-            position += 1;
-        }
+        position = find_structure(text, position, depth == 0);
         let here = Span::new(position, position + 1);
         match text.get(position) {
             None | Some(b'\n' | b'\r') if depth == 0 => return Ok(position),
@@ -229,6 +213,24 @@ fn skip_logical_line(text: &[u8], mut position: usize, block_addresses: &mut Vec
         }
         position += 1;
     }
+}
+
+/// The position of the next bracket, quote or comment, or of a line break if those count.
+#[inline]
+fn find_structure(text: &[u8], mut position: usize, counts_breaks: bool) -> usize {
+    // Without branches, so that sixteen bytes are tested at once.
+    let is_structure = |byte: u8| {
+        let is_bracket = (byte | 1 == b')') | (byte | 0x20 == b'{') | (byte | 0x20 == b'}');
+        is_bracket | (byte == b'"') | (byte == b';') | counts_breaks & ((byte == b'\n') | (byte == b'\r'))
+    };
+    while let Some(bytes) = text[position..].first_chunk::<16>() {
+        if bytes.iter().fold(false, |any, &byte| any | is_structure(byte)) {
+            let marks = u128::from_le_bytes(bytes.map(|byte| is_structure(byte).into()));
+            return position + marks.trailing_zeros() as usize / 8;
+        }
+        position += 16;
+    }
+    position + text[position..].iter().take_while(|&&byte| !is_structure(byte)).count()
 }
 
 fn reject_other_formats(text: &[u8]) -> Result<()> {

@@ -132,6 +132,49 @@ fn how_a_file_was_saved_changes_nothing() {
     }
 }
 
+/// Has each instruction that there is a shortcut for.
+const PRINTED: &str = r#"%s = type { i32, [4 x i16], double }
+define i32 @f(ptr %0, i64 %n) {
+  %2 = alloca i32, align 4
+  store i32 -7, ptr %2, align 4, !tbaa !1
+  %3 = getelementptr inbounds nuw %s, ptr %0, i64 %n, i32 1, i64 3
+  %x.y = load i16, ptr %3, align 2, !dbg !0, !tbaa !1
+  %4 = sext i16 %x.y to i64
+  %5 = mul nuw nsw i64 %4, 18446744073709551615
+  %6 = inttoptr i64 %5 to ptr
+  %7 = icmp ne ptr %6, null
+  br i1 %7, label %8, label %out
+
+8:
+  %9 = load double, ptr %6, align 8
+  store double %9, ptr %0, align 8
+  store i32 4294967297, ptr %2, align 4
+  br label %out
+
+out:
+  %10 = load i32, ptr %2, align 4
+  ret i32 %10
+}
+!0 = !{!"root"}
+!1 = !{!0, !0, i64 0}
+"#;
+
+#[test]
+fn shortcuts_agree_with_the_parser() {
+    import(PRINTED);
+    let mut worker = worker();
+    let mut outcome = |text: &str| import_with(&mut worker, text.as_bytes()).map_err(|error| error.message);
+    for (at, _) in PRINTED[..PRINTED.find("ret").unwrap()].match_indices([' ', ',', '\n']) {
+        let (before, after) = PRINTED.split_at(at);
+        let insertions = ["0", "x", "\n", ":", "*", "\n addrspace(0)", "99999999999999999999"];
+        let insertions = insertions.map(|inserted| format!("{before}{inserted}{after}"));
+        for text in insertions.into_iter().chain([format!("{before}{}", &after[1..])]) {
+            // No shortcut takes a line that is followed by a tab.
+            assert!(outcome(&text) == outcome(&text.replace('\n', "\n\t")), "{text}");
+        }
+    }
+}
+
 #[test]
 fn names_and_numbers_of_the_unit_stay_out_of_graphs() {
     let renumbered =
@@ -193,7 +236,7 @@ fn members_of_structs_have_alias_classes_of_their_own() {
         !6 = !{!4, !2, i64 0}\n!7 = !{!4, !2, i64 4}\n!8 = !{!5, !2, i64 12}";
     let text = format!("{SAMPLE}{tags}");
     let module = Module::parse(text.as_bytes()).unwrap();
-    let [any, first, second, nested] = [3, 6, 7, 8].map(|tag| module.outline.alias_class(MetadataId(tag)).unwrap());
+    let [any, first, second, nested] = [3, 6, 7, 8].map(|tag| module.alias_class(MetadataId(tag)).unwrap());
     assert!(first.starts_with(&any) && second.starts_with(&any));
     assert_ne!(first, second);
     assert_eq!(second, nested);

@@ -194,6 +194,15 @@ impl Type {
         self.lane_count().map_or(Type::Scalar(lane), |count| Type::Vector(lane, count))
     }
 
+    /// The mode of a pointer, or of an integer that fills one. Such values need no taking apart and no masking.
+    #[inline]
+    pub fn exact_mode(self) -> Option<Mode> {
+        match self {
+            Type::Scalar(scalar @ (Scalar::Ptr | Scalar::Int(8 | 16 | 32 | 64))) => Some(scalar.mode()),
+            _ => None,
+        }
+    }
+
     /// The width of a scalar or vector; 0 for other types.
     pub fn bits(self) -> u32 {
         self.lane().map_or(0, |lane| lane.bits() * u32::from(self.lane_count().unwrap_or(1)))
@@ -286,6 +295,7 @@ impl<'m> Types<'m> {
     pub fn size(&self, ty: Type) -> u64 {
         match ty {
             Type::Aggregate(id) => self.aggregate(id).size,
+            _ if let Some(mode) = ty.exact_mode() => mode.bytes().into(),
             _ => u64::from(ty.bits().div_ceil(8)).next_multiple_of(self.align(ty)),
         }
     }
@@ -352,6 +362,10 @@ impl<'m> Types<'m> {
     /// The mode of each part of a type.
     pub fn modes(&self, ty: Type) -> SmallVec<[Mode; 8]> {
         let mut modes = SmallVec::new();
+        if let Some(mode) = ty.exact_mode() {
+            modes.push(mode);
+            return modes;
+        }
         self.for_each_leaf(ty, 0, &mut |leaf, _| {
             let mode = match leaf {
                 Type::Vector(lane, count) => match VectorForm::of(lane, count) {

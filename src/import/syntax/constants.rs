@@ -40,7 +40,7 @@ impl Parser<'_, '_> {
     pub(super) fn value(&mut self, ty: Type) -> Result<Operand> {
         let token = self.token;
         let value = match token.kind {
-            TokenKind::Local if self.depth == 0 && self.names.in_function() => Value::Local(self.use_local(ty)?),
+            TokenKind::Local if self.depth == 0 && self.names.in_function => Value::Local(self.use_local(ty)?),
             TokenKind::Number => self.number_constant(ty)?,
             TokenKind::Global => {
                 self.check_type(token.span, ty, Type::PTR)?;
@@ -48,7 +48,7 @@ impl Parser<'_, '_> {
             }
             TokenKind::Word => self.word_constant(ty)?,
             TokenKind::Punctuation(b'[' | b'{' | b'<') => self.nested(|parser| parser.elements(ty))?,
-            _ => return Err(self.expected(if self.names.in_function() { "a value" } else { "a constant" })),
+            _ => return Err(self.expected(if self.names.in_function { "a value" } else { "a constant" })),
         };
         Ok(Operand { ty, value })
     }
@@ -222,7 +222,7 @@ impl Parser<'_, '_> {
     pub(super) fn metadata(&mut self) -> Result<Option<MetadataId>> {
         let token = self.expect_kind(TokenKind::Metadata, "metadata")?;
         if let Some(number) = self.lexer.number(token) {
-            let id = Some(MetadataId(number as u32)).filter(|id| self.outline.metadata.contains_key(id));
+            let id = Some(MetadataId(number as u32)).filter(|&id| self.outline.position(id).is_some());
             return id.map(Some).ok_or_else(|| self.cut_off(token.span));
         }
         if !self.lexer.spelling(token).ends_with(b"\"") {

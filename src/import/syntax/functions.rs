@@ -9,6 +9,7 @@ use crate::import::{
     convention::returns_in_memory,
     error::{Fault, Result},
     lexer::{Span, Token, TokenKind},
+    numbered::Numbered,
     outline::{MetadataId, Outline, defined_twice},
     types::{Type, Types},
 };
@@ -26,20 +27,12 @@ pub struct FunctionHeader {
 
 #[derive(Default)]
 pub struct LocalNames<'t> {
-    /// Bounds the numbers that index `numbered`; 0 outside a function.
-    text_length: usize,
-    numbered: Vec<Option<LocalId>>,
-    sparsely_numbered: HashMap<u64, LocalId>,
+    pub in_function: bool,
+    numbered: Numbered<LocalId>,
     named: HashMap<&'t [u8], LocalId>,
     next_number: u64,
     /// The labels that become [`Body::targets`].
     pub successors: Vec<LocalId>,
-}
-
-impl LocalNames<'_> {
-    pub fn in_function(&self) -> bool {
-        self.text_length > 0
-    }
 }
 
 /// Parses the definition at `span`. Its first locals are its parameters.
@@ -50,7 +43,7 @@ pub fn parse_function<'m>(
     labels: &[Token],
 ) -> Result<(FunctionHeader, Body, Types<'m>)> {
     let mut parser = Parser::new(outline, declarations, span.start);
-    parser.names.text_length = span.len();
+    (parser.names.in_function, parser.names.numbered) = (true, Numbered::for_text(span.len()));
     let likely_instructions = span.len() / 40;
     parser.body.instructions.reserve(likely_instructions);
     parser.body.locals.reserve(likely_instructions);
@@ -112,7 +105,7 @@ impl Parser<'_, '_> {
                 let ty = if has_body { parser.value_type()? } else { parser.parse_type()? };
                 parameters.push(parser.parameter_attributes(ty)?);
                 let name = (parser.token.kind == TokenKind::Local).then(|| parser.advance());
-                if parser.names.in_function() {
+                if parser.names.in_function {
                     parser.define_local(name, ty)?;
                 }
             }
@@ -140,6 +133,10 @@ impl Parser<'_, '_> {
         let (start, first_successor) = (self.body.instructions.len(), self.names.successors.len());
         let mut is_past_phis = false;
         loop {
+            match self.take_shortcuts()? {
+                Some(kind) if self.is_terminator(kind) => break,
+                taken => is_past_phis |= taken.is_some(),
+            }
             while self.token.kind == TokenKind::Hash {
                 self.advance();
                 self.skip_brackets()?;
@@ -189,19 +186,12 @@ impl Parser<'_, '_> {
     }
 
     /// The local with this number or else this name, which is created with type `ty` if it is new.
-    #[inline]
-    fn local(&mut self, token: Token, number: Option<u64>, ty: Type) -> Result<LocalId> {
+    #[inline(always)]
+    pub(super) fn local(&mut self, token: Token, number: Option<u64>, ty: Type) -> Result<LocalId> {
         let new = LocalId(self.body.locals.len() as u32);
-        let names = &mut self.names;
         let id = match number {
-            Some(number) if number < names.text_length as u64 => {
-                if names.numbered.len() <= number as usize {
-                    names.numbered.resize(2 * number as usize + 32, None);
-                }
-                *names.numbered[number as usize].get_or_insert(new)
-            }
-            Some(number) => *names.sparsely_numbered.entry(number).or_insert(new),
-            None => *names.named.entry(self.lexer.name(token)).or_insert(new),
+            Some(number) => *self.names.numbered.entry(number).get_or_insert(new),
+            None => self.named_local(token, new),
         };
         if id == new {
             self.body.locals.push(Local { ty, block: None, first_mention: token.span });
@@ -209,6 +199,10 @@ impl Parser<'_, '_> {
             return Err(self.conflicting_types(token.span, ty, self.body.local(id).ty));
         }
         Ok(id)
+    }
+
+    fn named_local(&mut self, token: Token, new: LocalId) -> LocalId {
+        *self.names.named.entry(self.lexer.name(token)).or_insert(new)
     }
 
     #[cold]
@@ -225,8 +219,12 @@ impl Parser<'_, '_> {
 
     /// Defines a local in the current block. One without a name takes the next number.
     fn define_local(&mut self, name: Option<Token>, ty: Type) -> Result<LocalId> {
-        let token = name.unwrap_or(self.token);
         let number = name.map_or(Some(self.names.next_number), |name| self.lexer.number(name));
+        self.define_numbered(name.unwrap_or(self.token), number, ty)
+    }
+
+    #[inline(always)]
+    pub(super) fn define_numbered(&mut self, token: Token, number: Option<u64>, ty: Type) -> Result<LocalId> {
         if let Some(number) = number {
             self.names.next_number = number.wrapping_add(1);
         }

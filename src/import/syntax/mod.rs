@@ -8,6 +8,7 @@ mod globals;
 mod initializers;
 mod instructions;
 mod operations;
+mod shortcuts;
 mod types;
 mod unit;
 

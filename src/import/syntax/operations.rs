@@ -11,7 +11,7 @@ use crate::ir::NodeFlags;
 
 /// What an opcode alone tells of an operation.
 #[derive(Clone, Copy)]
-enum Opcode {
+pub enum Opcode {
     Binary(BinaryOp),
     Cast(Cast),
     FloatNegate,
@@ -24,7 +24,7 @@ enum Opcode {
     Shuffle,
 }
 
-fn opcode(word: &[u8]) -> Option<Opcode> {
+pub fn opcode(word: &[u8]) -> Option<Opcode> {
     Some(match word {
         b"getelementptr" => Opcode::Address,
         b"icmp" => Opcode::CompareIntegers,
@@ -67,7 +67,7 @@ fn opcode(word: &[u8]) -> Option<Opcode> {
     })
 }
 
-fn promise(word: &[u8]) -> Option<NodeFlags> {
+pub fn promise(word: &[u8]) -> Option<NodeFlags> {
     Some(match word {
         b"nsw" => NodeFlags::NO_SIGNED_WRAP,
         b"nuw" => NodeFlags::NO_UNSIGNED_WRAP,
@@ -96,7 +96,7 @@ fn relation(word: &[u8]) -> Option<Predicate> {
     })
 }
 
-fn integer_predicate(word: &[u8]) -> Option<Predicate> {
+pub fn integer_predicate(word: &[u8]) -> Option<Predicate> {
     match word {
         [b'u', rest @ ..] => relation(rest),
         [b's', rest @ ..] => Some(relation(rest)? | Predicate::SIGNED),
@@ -117,7 +117,7 @@ fn float_predicate(word: &[u8]) -> Option<Predicate> {
     }
 }
 
-fn is_valid_cast(cast: Cast, from: Type, to: Type) -> bool {
+pub fn is_valid_cast(cast: Cast, from: Type, to: Type) -> bool {
     let (Some(source), Some(target)) = (from.lane(), to.lane()) else { return cast == Cast::Bitcast && from == to };
     let integers = source.is_integer() && target.is_integer();
     let lanes_fit = match cast {
@@ -131,6 +131,20 @@ fn is_valid_cast(cast: Cast, from: Type, to: Type) -> bool {
         Cast::IntToPtr => source.is_integer() && target == Scalar::Ptr,
     };
     lanes_fit && from.lane_count() == to.lane_count()
+}
+
+/// How far a `getelementptr` has got.
+pub struct Indexing {
+    reached: Type,
+    is_first: bool,
+    /// The sum of the constant indices since the last variable one.
+    pub offset: u64,
+}
+
+impl Indexing {
+    pub fn new(pointee: Type) -> Indexing {
+        Indexing { reached: pointee, is_first: true, offset: 0 }
+    }
 }
 
 impl Instruction {
@@ -278,10 +292,9 @@ impl Parser<'_, '_> {
 
     /// Reduces a `getelementptr` to a sum of scaled indices. Constant ones in a row are added up.
     fn address(&mut self) -> Result<Type> {
-        let mut indexed = self.sized_type()?;
+        let mut indexing = Indexing::new(self.sized_type()?);
         self.expect(b',')?;
         let mut ty = self.push_lanes("a pointer", |lane| lane == Scalar::Ptr)?;
-        let (mut offset, mut is_first) = (0u64, true);
         while self.eat_operand_comma() {
             self.eat_word("inrange");
             let span = self.token.span;
@@ -293,31 +306,38 @@ impl Parser<'_, '_> {
                 return Err(self.wrong_type(span, "an index", index.ty));
             }
             ty = lanes.map_or(ty, |count| Type::Vector(Scalar::Ptr, count));
-            indexed = match (indexed, self.types.shape(indexed)) {
-                _ if std::mem::take(&mut is_first) => indexed,
-                (Type::Vector(lane, _), _) => Type::Scalar(lane),
-                (_, Some(&Shape::Array { element, .. })) => element,
-                _ => {
-                    let field = self.uniform_lane(index).unsigned().and_then(|field| self.types.member(indexed, field));
-                    let field = field.ok_or_else(|| self.no_such_member(span, indexed))?;
-                    (indexed, offset) = (field.ty, offset.wrapping_add(field.offset));
-                    continue;
-                }
-            };
-            let scale = self.types.size(indexed);
-            match index.signed() {
-                Some(index) => offset = offset.wrapping_add(scale.wrapping_mul(index as u64)),
-                None => {
-                    self.push_constant_term(std::mem::take(&mut offset));
-                    self.pending.extend([index, Operand::integer(scale)]);
-                }
-            }
+            self.add_index(&mut indexing, index, span)?;
         }
-        self.push_constant_term(offset);
+        self.push_constant_term(indexing.offset);
         Ok(ty)
     }
 
-    fn push_constant_term(&mut self, offset: u64) {
+    #[inline]
+    pub(super) fn add_index(&mut self, indexing: &mut Indexing, index: Operand, span: Span) -> Result<()> {
+        let Indexing { reached, is_first, offset } = indexing;
+        *reached = match (*reached, self.types.shape(*reached)) {
+            _ if std::mem::take(is_first) => *reached,
+            (Type::Vector(lane, _), _) => Type::Scalar(lane),
+            (_, Some(&Shape::Array { element, .. })) => element,
+            _ => {
+                let field = self.uniform_lane(index).unsigned().and_then(|field| self.types.member(*reached, field));
+                let field = field.ok_or_else(|| self.no_such_member(span, *reached))?;
+                (*reached, *offset) = (field.ty, offset.wrapping_add(field.offset));
+                return Ok(());
+            }
+        };
+        let scale = self.types.size(*reached);
+        match index.signed() {
+            Some(index) => *offset = offset.wrapping_add(scale.wrapping_mul(index as u64)),
+            None => {
+                self.push_constant_term(std::mem::take(offset));
+                self.pending.extend([index, Operand::integer(scale)]);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn push_constant_term(&mut self, offset: u64) {
         if offset != 0 {
             self.pending.extend([Operand::integer(offset), Operand::integer(1)]);
         }

@@ -46,6 +46,9 @@ pub fn returns_twice(module: &Module, call: &Call) -> bool {
 impl Translator<'_, '_> {
     /// Adds the nodes that carry a value across a call.
     pub(super) fn send(&mut self, value: &Datum, passing: Passing, nodes: &mut SmallVec<[NodeId; 8]>) {
+        if value.ty.exact_mode().is_some() {
+            return nodes.push(value.node());
+        }
         for (mut leaf, _) in self.members(value) {
             let travelling = travelling_type(leaf.ty);
             if travelling != leaf.ty {
@@ -65,6 +68,11 @@ impl Translator<'_, '_> {
 
     /// Puts a value together from the next nodes that have crossed a call.
     pub(super) fn receive(&mut self, ty: Type, nodes: &mut impl Iterator<Item = NodeId>) -> Datum {
+        if let Some(mode) = ty.exact_mode()
+            && let Some(node) = nodes.next()
+        {
+            return Datum::new(ty, self.graph.convert(Conversion::Truncate, node, mode));
+        }
         let mut parts = Parts::new();
         for (leaf, _) in self.types.leaves(ty) {
             let travelling = travelling_type(leaf);

@@ -131,6 +131,9 @@ impl Translator<'_, '_> {
     }
 
     pub(super) fn load(&mut self, ty: Type, base: NodeId, offset: u64, access: Access) -> Datum {
+        if let Some(mode) = ty.exact_mode() {
+            return Datum::new(ty, self.load_part(base, offset, mode, access));
+        }
         let mut parts = Parts::new();
         match (ty.lane(), layout(ty)) {
             (None, _) => {

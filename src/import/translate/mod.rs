@@ -189,27 +189,39 @@ impl Translator<'_, '_> {
             return self.address(instruction, operands);
         }
         let first = self.operand(operands[0]);
-        let mut others: SmallVec<[Datum; 2]> = SmallVec::new();
-        if !matches!(instruction.kind, Kind::Shuffle) {
-            others.extend(operands[1..].iter().map(|&operand| self.operand(operand)));
-        }
         match instruction.kind {
-            Kind::Binary(op) => self.promised_binary(op, &first, &others[0], instruction.promises),
             Kind::FloatNegate => self.float_unary(Op::FNEG, &first),
-            Kind::Compare(predicate) => self.compare(predicate, &first, &others[0]),
             Kind::Cast(cast) => self.cast(cast, &first, ty),
-            Kind::Select => self.select(&first, &others[0], &others[1]),
             Kind::Freeze => self.freeze(&first),
-            Kind::ExtractElement => self.extract_element(&first, &others[0]),
-            Kind::InsertElement => self.insert_element(&first, &others[0], &others[1]),
             Kind::Shuffle => self.shuffle_instruction(&first, operands[1], operands[2]),
             Kind::ExtractValue { first_part } => {
                 Datum { ty, parts: first.parts[first_part as usize..][..self.types.parts(ty) as usize].into() }
             }
-            Kind::InsertValue { first_part } => {
-                let mut aggregate = first;
-                aggregate.parts[first_part as usize..][..others[0].parts.len()].copy_from_slice(&others[0].parts);
-                aggregate
+            _ => {
+                let second = self.operand(operands[1]);
+                self.combination(instruction, first, &second, operands.get(2).copied())
+            }
+        }
+    }
+
+    /// An operation on two or three values.
+    #[inline]
+    fn combination(
+        &mut self,
+        instruction: &Instruction,
+        mut first: Datum,
+        second: &Datum,
+        third: Option<Operand>,
+    ) -> Datum {
+        match (instruction.kind, third.map(|third| self.operand(third))) {
+            (Kind::Binary(op), _) => self.promised_binary(op, &first, second, instruction.promises),
+            (Kind::Compare(predicate), _) => self.compare(predicate, &first, second),
+            (Kind::Select, Some(third)) => self.select(&first, second, &third),
+            (Kind::ExtractElement, _) => self.extract_element(&first, second),
+            (Kind::InsertElement, Some(third)) => self.insert_element(&first, second, &third),
+            (Kind::InsertValue { first_part }, _) => {
+                first.parts[first_part as usize..][..second.parts.len()].copy_from_slice(&second.parts);
+                first
             }
             _ => unreachable!("the other kinds are not operations"),
         }

@@ -127,6 +127,9 @@ impl Translator<'_, '_> {
 
     pub(super) fn read(&mut self, ty: Type, variables: Span) -> Datum {
         let block = self.graph.cursor.block;
+        if let [variable] = self.variables[variables.range()] {
+            return Datum::new(ty, self.ssa.read(self.graph, variable, block));
+        }
         let mut parts = Parts::new();
         for &variable in &self.variables[variables.range()] {
             parts.push(self.ssa.read(self.graph, variable, block));
@@ -161,6 +164,9 @@ impl Translator<'_, '_> {
 
     /// Any value. Where parts have bits that must be zero or equal, it is zero.
     pub(super) fn undefined(&mut self, ty: Type) -> Datum {
+        if let Some(mode) = ty.exact_mode() {
+            return Datum::new(ty, self.graph.undef(mode));
+        }
         let mut parts = Parts::new();
         for (leaf, _) in self.types.leaves(ty) {
             let modes = self.types.modes(leaf);
