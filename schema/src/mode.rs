@@ -128,4 +128,10 @@ impl Mode {
     pub fn lanes(self) -> u32 {
         if self.is_vector() { 128 / self.lane().bits() } else { 1 }
     }
+
+    /// The 128 bits that hold one lane's bits as often as they fit.
+    pub fn splat(self, lane: u128) -> u128 {
+        let width = self.lane().bits();
+        (0..128 / width).fold(0, |vector, number| vector | lane << (number * width))
+    }
 }

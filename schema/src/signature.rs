@@ -48,6 +48,13 @@ record! {
     pub struct Attributes(u32);
 }
 
+impl Signature {
+    /// How many integer and pointer arguments the System V convention passes in registers.
+    pub const INTEGER_REGISTERS: usize = 6;
+    /// How many floating-point and vector arguments it does.
+    pub const VECTOR_REGISTERS: usize = 8;
+}
+
 impl Param {
     /// A value that is passed as it is.
     pub fn plain(mode: Mode) -> Param {

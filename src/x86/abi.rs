@@ -3,10 +3,10 @@
 use smallvec::SmallVec;
 
 use super::registers::{Class, R8, R9, R10, RAX, RCX, RDI, RDX, RSI, xmm};
-use crate::ir::{Mode, Param, Passing, Register};
+use crate::ir::{Mode, Param, Passing, Register, Signature};
 
-pub const GENERAL_ARGUMENTS: [Register; 6] = [RDI, RSI, RDX, RCX, R8, R9];
-pub const SSE_ARGUMENTS: u8 = 8;
+pub const GENERAL_ARGUMENTS: [Register; Signature::INTEGER_REGISTERS] = [RDI, RSI, RDX, RCX, R8, R9];
+pub const SSE_ARGUMENTS: u8 = Signature::VECTOR_REGISTERS as u8;
 /// The third is LLVM's extension for aggregates that never cross into other compilers' code.
 const GENERAL_RESULTS: [Register; 3] = [RAX, RDX, RCX];
 

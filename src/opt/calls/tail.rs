@@ -11,7 +11,7 @@ use crate::{
     },
     ir::{
         Attributes, Cfg, Event, Graph, Mode, NewNode, NodeId, Op, Param, ParamFacts, Pass, Passing, Reason,
-        RewriteKind, State, UsageFlags, system,
+        RewriteKind, Signature, State, UsageFlags, system,
     },
     opt::memory::ALIASES,
 };
@@ -32,9 +32,6 @@ pub const SIBLING_CALLS: Pass =
 const RECURSION: Reason = Reason::new("tail-recursion", RewriteKind::Loop);
 const SIBLING: Reason = Reason::new("sibling-call", RewriteKind::Backend);
 
-/// The System V argument registers.
-const INTEGER_REGISTERS: usize = 6;
-const VECTOR_REGISTERS: usize = 8;
 /// How many blocks without effects may lie between a call and its Return.
 const MAX_HOPS: usize = 4;
 /// Finding an edge among those of a block takes a search, so blocks with more are not passed.
@@ -170,5 +167,7 @@ fn fits_registers(params: &[Param]) -> bool {
     let count = |test: fn(Mode) -> bool| params.iter().filter(|param| test(param.mode)).count();
     let integers = count(|mode| mode == Mode::Ptr || mode.is_integer() && mode != Mode::I128);
     let vectors = count(|mode| mode.is_vector() || matches!(mode, Mode::F32 | Mode::F64));
-    integers <= INTEGER_REGISTERS && vectors <= VECTOR_REGISTERS && integers + vectors == params.len()
+    integers <= Signature::INTEGER_REGISTERS
+        && vectors <= Signature::VECTOR_REGISTERS
+        && integers + vectors == params.len()
 }

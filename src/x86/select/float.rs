@@ -10,16 +10,11 @@ use crate::{
     },
 };
 
-/// A vector with the same bits in every lane of this mode.
-pub fn splat(lane: Mode, bits: u128) -> u128 {
-    (0..128 / lane.bits()).fold(0, |vector, number| vector | bits << (number * lane.bits()))
-}
-
 impl Selector<'_, '_> {
     /// Scalars and vectors alike.
     pub(super) fn float(&mut self, node: NodeId) -> Option<NodeId> {
         let (mode, first) = (self.graph.mode(node), self.graph.inputs(node).next()?);
-        let signs = splat(mode.lane(), 1 << (mode.lane().bits() - 1));
+        let signs = mode.splat(1 << (mode.lane().bits() - 1));
         let op = match self.graph.op(node) {
             Op::FNEG => return Some(self.with_mask(ops::PXOR, mode, first, signs)),
             Op::FABS => return Some(self.with_mask(ops::PAND, mode, first, !signs)),

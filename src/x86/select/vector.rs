@@ -1,6 +1,6 @@
 //! 128-bit vectors in SSE2. What [`is_native`] denies has been taken apart lane by lane before selection.
 
-use super::{Selector, Source, float::splat};
+use super::{Selector, Source};
 use crate::{
     ir::{Attr, Binary, Conversion, Detail, Graph, Mode, NodeId, Op, Relation},
     x86::{
@@ -129,8 +129,10 @@ impl Selector<'_, '_> {
     fn multiply_lanes(&mut self, mode: Mode, Binary { left, right }: Binary) -> NodeId {
         let low = self.packed(ops::PMUL_WIDE, Width::Quad, &[left, right]);
         let is_half = |value| match self.graph.with_constant(value, Op::AND) {
-            Some((_, mask)) => mask & splat(Mode::I64, 0xffff_ffff << 32) == 0,
-            None => self.graph.constant_bits(value).is_some_and(|bits| bits & splat(Mode::I64, 0xffff_ffff << 32) == 0),
+            Some((_, mask)) => mask & Mode::I64x2.splat(0xffff_ffff << 32) == 0,
+            None => {
+                self.graph.constant_bits(value).is_some_and(|bits| bits & Mode::I64x2.splat(0xffff_ffff << 32) == 0)
+            }
         };
         if mode == Mode::I64x2 && is_half(left) && is_half(right) {
             return low;
@@ -153,7 +155,7 @@ impl Selector<'_, '_> {
         let mode = self.graph.mode(pair.left);
         let (width, is_float) = (Width::of(mode), mode.lane().is_float());
         if relation.is_unsigned() {
-            let signs = splat(mode.lane(), 1 << (mode.lane().bits() - 1));
+            let signs = mode.splat(1 << (mode.lane().bits() - 1));
             pair = Binary {
                 left: self.with_mask(ops::PXOR, mode, pair.left, signs),
                 right: self.with_mask(ops::PXOR, mode, pair.right, signs),

@@ -80,7 +80,7 @@ impl Lanes<'_> {
 /// A vector with one value in every lane.
 fn splat(graph: &mut Graph, value: NodeId, mode: Mode) -> NodeId {
     if let Some(bits) = graph.constant_bits(value) {
-        return graph.constant(mode, (0..mode.lanes()).fold(0, |all, lane| all | bits << (lane * mode.lane().bits())));
+        return graph.constant(mode, mode.splat(bits));
     }
     let (zeros, first_everywhere) = (graph.constant(mode, 0), Attr::detail(graph.intern(Detail::Wide(0))));
     let first = graph.build(NewNode::new(Op::INSERT, mode, &[zeros, value]));
