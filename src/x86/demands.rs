@@ -1,13 +1,13 @@
 //! What each machine node asks of the register allocator.
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::{
     form::{Base, Form, Shape},
     ops::{self, Layout, Row, Traits},
     registers::{RAX, RCX, RDX, RegisterSet},
 };
-use crate::ir::{Detail, Graph, Mode, NodeId, Op, Register};
+use crate::ir::{Attr, Detail, Graph, Mode, NodeId, Op, Register};
 
 /// The registers that a node's first inputs and its results must be in, and those that it overwrites.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -29,6 +29,7 @@ impl Convention {
         Detail::Words([self.clobbers.0, self.inputs.len() as u32].into_iter().chain(registers).collect())
     }
 
+    #[inline(never)]
     fn from_detail(detail: &Detail) -> Option<Convention> {
         let Detail::Words(words) = detail else { return None };
         let (&[clobbers, input_count], registers) = words.split_first_chunk()?;
@@ -38,7 +39,7 @@ impl Convention {
     }
 
     /// A node's convention, unless any registers will do for it.
-    #[inline]
+    #[inline(always)]
     pub fn of(graph: &Graph, node: NodeId) -> Option<Convention> {
         let fixed = |inputs: &[Option<Register>], outputs: &[Option<Register>], clobbers| {
             Some(Convention { inputs: inputs.into(), outputs: outputs.into(), clobbers })
@@ -59,7 +60,8 @@ impl Convention {
 
     /// The registers in which nothing else may be while the node runs.
     pub fn blocked(&self) -> RegisterSet {
-        self.inputs.iter().chain(&self.outputs).flatten().copied().collect::<RegisterSet>() | self.clobbers
+        let all = |registers: &[Option<Register>]| registers.iter().flatten().copied().collect::<RegisterSet>();
+        all(&self.inputs) | all(&self.outputs) | self.clobbers
     }
 
     #[inline]
@@ -112,17 +114,19 @@ pub fn has_effect(graph: &Graph, node: NodeId) -> bool {
 }
 
 /// The values that a scheduled node leaves in registers, by Proj number.
-#[inline]
+#[inline(always)]
 pub fn results(graph: &Graph, node: NodeId) -> SmallVec<[NodeId; 4]> {
     match graph.mode(node) {
-        Mode::Tuple if graph.op(node) != Op::START => {
-            let mut projs: SmallVec<_> = graph.projs(node).filter(|&proj| graph.mode(proj).is_data()).collect();
-            projs.sort_unstable_by_key(|&proj| graph.proj_number(proj));
-            projs
-        }
-        mode if mode.is_data() => smallvec![node],
-        _ => SmallVec::new(),
+        Mode::Tuple if !matches!(graph.op(node), Op::START | ops::BRANCH) => tuple_results(graph, node),
+        mode => SmallVec::from_buf_and_len([node; 4], mode.is_data().into()),
     }
+}
+
+fn tuple_results(graph: &Graph, tuple: NodeId) -> SmallVec<[NodeId; 4]> {
+    let mut projs = SmallVec::new();
+    graph.projs(tuple).filter(|&proj| graph.mode(proj).is_data()).for_each(|proj| projs.push(proj));
+    projs.sort_unstable_by_key(|&proj| graph.proj_number(proj));
+    projs
 }
 
 /// The form of a machine node.
@@ -136,11 +140,17 @@ const ONCE: f32 = 1024.0;
 
 /// Notes in a block how often it runs per call, for the stages after selection.
 pub fn set_frequency(graph: &mut Graph, block: NodeId, frequency: f32) {
-    graph.set_attr(block, crate::ir::Attr::bits((frequency * ONCE).clamp(1.0, 1e15) as u64));
+    graph.set_attr(block, Attr::bits((frequency * ONCE).clamp(1.0, 1e15) as u64));
 }
 
 /// How often a block runs per call.
 #[inline]
 pub fn frequency(graph: &Graph, block: NodeId) -> f32 {
-    graph.attr(block).bits.max(1) as f32 / ONCE
+    (graph.attr(block).bits as i64).max(1) as f32 / ONCE
+}
+
+/// A key that sorts frequencies, or other weights that are not negative, from the least to the greatest.
+#[inline]
+pub fn rising(weight: f32) -> u32 {
+    weight.to_bits()
 }

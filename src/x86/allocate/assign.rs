@@ -45,13 +45,17 @@ struct Assigner<'a, 'w> {
     code: NodeMap<Vec<NodeId>>,
     position: Position,
     next_segment: SegmentId,
+    /// Each segment's current version, and the register that it is in.
     versions: Vec<NodeId>,
+    registers: Vec<Register>,
     /// The version with which each segment began.
     first_versions: Vec<NodeId>,
     segment_of: NodeMap<SegmentId>,
     holders: [SegmentId; 32],
     occupied: RegisterSet,
     slots: Slots,
+    /// Kept for their memory.
+    expected: Vec<(NodeId, Register)>,
     arriving: Vec<NodeId>,
 }
 
@@ -77,15 +81,17 @@ fn assign(mut graph: Graph, cfg: Res<Cfg>, mut plan: ResMut<Plan>) {
         allocatable: RegisterSet::allocatable(&graph),
         segment_of: NodeMap::filled(graph.id_count(), SegmentId(0)),
         first_versions: versions.clone(),
+        registers: vec![Register(0); versions.len()],
         graph: &mut graph,
         cfg: &cfg,
         plan: &plan,
-        code: NodeMap::default(),
+        code: NodeMap::filled(cfg.blocks().len(), Vec::new()),
         position: 0,
         next_segment: SegmentId(0),
         holders: Default::default(),
         occupied: RegisterSet::EMPTY,
         slots: Slots::default(),
+        expected: Vec::new(),
         arriving: Vec::new(),
         homes,
         versions,
@@ -133,7 +139,8 @@ impl Assigner<'_, '_> {
         let (block, plan) = (self.cfg.block(index), self.plan);
         self.position = plan.blocks[index.index()].head;
         self.occupied = plan.entering(index).filter_map(|id| self.homes.of[id.index()]).collect();
-        let mut registers = Moves::new();
+        let mut registers = std::mem::take(&mut self.expected);
+        registers.clear();
         for id in plan.entering(index) {
             let register = self.homes.of[id.index()].unwrap_or_else(|| self.pick(id, RegisterSet::EMPTY));
             self.occupied |= register.into();
@@ -153,12 +160,13 @@ impl Assigner<'_, '_> {
                 arriving.resize(arriving.len() + registers.len(), block);
             }
         }
+        let has_phis = self.graph.phis(block).next().is_some();
         for (number, (id, &(value, register))) in plan.entering(index).zip(&registers).enumerate() {
-            let inputs = arriving[number..].iter().copied().step_by(registers.len());
-            let version = if is_phi_of(self.graph, value, block) {
+            let inputs = (0..edges.len()).map(|position| arriving[position * registers.len() + number]);
+            let version = if has_phis && is_phi_of(self.graph, value, block) {
                 inputs.enumerate().for_each(|(position, input)| self.graph.set_input(value, position, input));
                 value
-            } else if edges.len() == 1 || inputs.clone().all(|input| input == arriving[number]) {
+            } else if inputs.clone().skip(1).all(|input| input == arriving[number]) {
                 arriving[number]
             } else {
                 self.graph.phi(block, self.graph.mode(value), &inputs.collect::<SmallVec<[NodeId; 4]>>())
@@ -166,7 +174,7 @@ impl Assigner<'_, '_> {
             self.first_versions[id.index()] = version;
             self.begin(id, version, register);
         }
-        self.arriving = arriving;
+        (self.expected, self.arriving) = (registers, arriving);
         self.graph.move_to(block);
         plan.entering(index).for_each(|id| self.settle(id));
     }
@@ -255,9 +263,13 @@ impl Assigner<'_, '_> {
         }
         match &convention {
             Some(convention) => self.meet(convention, node, &inputs),
-            None => inputs
-                .iter()
-                .for_each(|&(position, id)| self.graph.set_input(node, position, self.versions[id.index()])),
+            None => {
+                for &(position, id) in inputs.iter() {
+                    if self.graph.input(node, position) != self.versions[id.index()] {
+                        self.graph.set_input(node, position, self.versions[id.index()]);
+                    }
+                }
+            }
         }
         let overwritten = tied.map(|result| self.overwritable(node, inputs[0].1, result, blocked));
         for &(_, id) in &inputs {
@@ -270,7 +282,7 @@ impl Assigner<'_, '_> {
             self.code[self.graph.cursor.block].push(node);
         }
         let first = self.next_segment.0;
-        for result in results(self.graph, node) {
+        for &result in results(self.graph, node).iter() {
             let id = self.next_segment;
             let fixed = convention.as_ref().and_then(|convention| convention.output(self.graph, result));
             let register = fixed.or(overwritten).unwrap_or_else(|| self.pick(id, blocked));
@@ -329,7 +341,10 @@ impl Assigner<'_, '_> {
             moves.push((self.versions[id.index()], register));
         }
         let moved = self.move_all(&moves);
-        displaced.iter().zip(&moved[fixed_count..]).for_each(|(&id, &version)| self.hold(id, version));
+        displaced
+            .iter()
+            .zip(&moved[fixed_count..])
+            .for_each(|(&id, &version)| self.hold(id, version, self.register(version)));
         let mut fixed = moved.into_iter();
         for &(position, id) in inputs {
             let version = convention.input(position).and_then(|_| fixed.next()).unwrap_or(self.versions[id.index()]);
@@ -343,6 +358,9 @@ impl Assigner<'_, '_> {
             .filter(|&id| self.plan[id].end > self.position + 2)
             .filter_map(|id| Some((id, self.homes.of[id.index()]?)));
         let mut movers: SmallVec<[_; 16]> = away.filter(|&(id, home)| home != self.register_of(id)).collect();
+        if movers.is_empty() {
+            return;
+        }
         loop {
             let staying = self.occupied - movers.iter().map(|&(id, _)| self.register_of(id)).collect();
             let Some(stuck) = movers.iter().position(|&(_, home)| staying.contains(home)) else { break };
@@ -350,8 +368,8 @@ impl Assigner<'_, '_> {
         }
         let moves: Moves = movers.iter().map(|&(id, home)| (self.versions[id.index()], home)).collect();
         movers.iter().for_each(|&(id, _)| self.release(id));
-        for (&(id, _), version) in movers.iter().zip(self.move_all(&moves)) {
-            self.hold(id, version);
+        for (&(id, home), version) in movers.iter().zip(self.move_all(&moves)) {
+            self.hold(id, version, home);
         }
     }
 
@@ -377,19 +395,20 @@ impl Assigner<'_, '_> {
     }
 
     fn register_of(&self, id: SegmentId) -> Register {
-        self.register(self.versions[id.index()])
+        self.registers[id.index()]
     }
 
+    #[inline(always)]
     fn begin(&mut self, id: SegmentId, version: NodeId, register: Register) {
         self.graph.set_register(version, register);
         self.segment_of[self.plan[id].value] = id;
         self.next_segment = SegmentId(id.0 + 1);
-        self.hold(id, version);
+        self.hold(id, version, register);
     }
 
-    fn hold(&mut self, id: SegmentId, version: NodeId) {
-        let register = self.register(version);
-        self.versions[id.index()] = version;
+    #[inline(always)]
+    fn hold(&mut self, id: SegmentId, version: NodeId, register: Register) {
+        (self.versions[id.index()], self.registers[id.index()]) = (version, register);
         self.holders[usize::from(register.0)] = id;
         self.occupied |= register.into();
     }
@@ -402,6 +421,7 @@ impl Assigner<'_, '_> {
     }
 
     /// Spills a segment that has just begun if the plan says so, and ends it if nothing uses it.
+    #[inline(always)]
     fn settle(&mut self, id: SegmentId) {
         if self.plan[id].spills {
             self.spill(id);

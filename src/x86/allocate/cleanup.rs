@@ -5,8 +5,7 @@ use smallvec::SmallVec;
 
 use crate::{
     ir::{
-        Attr, Cfg, Graph, Mode, NewNode, NodeId, NodeMap, Op, OpFlags, Pass, Reason, RewriteKind, Schedule, State,
-        system,
+        Attr, Cfg, Graph, Index, Mode, NewNode, NodeId, Op, OpFlags, Pass, Reason, RewriteKind, Schedule, State, system,
     },
     x86::{
         demands::{form, has_effect, results},
@@ -27,28 +26,31 @@ fn clean_up(mut graph: Graph, cfg: Res<Cfg>) {
     let mut schedule = graph.take_schedule();
     remove_trivial_phis(&mut graph, &schedule);
     let mut use_counts = count_live_uses(&graph, &schedule);
-    let mut live_phis = Vec::new();
+    let (mut live_phis, mut old) = (Vec::new(), Vec::new());
     for &block in &schedule.blocks {
-        live_phis.extend(graph.phis(block).filter(|&phi| use_counts[phi] > 0));
-        let old = std::mem::take(&mut schedule.nodes[block]);
-        old.iter().for_each(|&node| fold_reload(&mut graph, node, &mut use_counts));
-        let mut nodes = Vec::with_capacity(old.len());
-        for node in old.into_iter().filter(|&node| use_counts[node] > 0) {
+        live_phis.extend(graph.phis(block).filter(|&phi| use_counts[phi.index()] > 0));
+        let nodes = &mut schedule.nodes[block];
+        if graph.may_contain(Op::RELOAD) {
+            nodes.iter().for_each(|&node| fold_reload(&mut graph, node, &mut use_counts));
+        }
+        old.append(nodes);
+        for node in old.drain(..).filter(|&node| use_counts[node.index()] > 0) {
             nodes.push(node);
-            if graph.mode(node) != Mode::Tuple {
+            if graph.mode(node) != Mode::Tuple || graph.has(node, OpFlags::CFOPCODE) {
                 continue;
             }
-            let unused: SmallVec<[NodeId; 4]> =
-                results(&graph, node).into_iter().filter(|&result| result != node && use_counts[result] == 0).collect();
+            let unused: SmallVec<[NodeId; 4]> = results(&graph, node)
+                .into_iter()
+                .filter(|&result| result != node && use_counts[result.index()] == 0)
+                .collect();
             if graph.op(node) == Op::PERM {
                 shrink_perm(&mut graph, node, &unused);
-            } else if !unused.is_empty() && !graph.has(node, OpFlags::CFOPCODE) {
+            } else if !unused.is_empty() {
                 // The Keep shows that these registers are written.
                 graph.move_to(node);
                 nodes.push(graph.create(NewNode::new(Op::KEEP, Mode::None, &unused)));
             }
         }
-        schedule.nodes[block] = nodes;
     }
     graph.drop_dead_phis(&cfg, &live_phis);
     graph.set_schedule(schedule);
@@ -72,22 +74,27 @@ fn remove_trivial_phis(graph: &mut Graph, schedule: &Schedule) {
     }
 }
 
-/// How often each node is needed by an effect, directly or not. An effect counts itself.
-fn count_live_uses(graph: &Graph, schedule: &Schedule) -> NodeMap<u32> {
-    let mut counts = NodeMap::filled(graph.id_count(), 0u32);
-    let nodes = schedule.blocks.iter().flat_map(|&block| &schedule.nodes[block]);
-    let mut stack: Vec<NodeId> = nodes.copied().filter(|&node| has_effect(graph, node)).collect();
-    while let Some(node) = stack.pop() {
-        counts[node] += 1;
-        let producer = graph.producer(node);
-        if counts[node] > 1 {
-            continue;
+/// By node id, how often each is needed by an effect, directly or not. An effect counts itself.
+fn count_live_uses(graph: &Graph, schedule: &Schedule) -> Vec<u32> {
+    let mut counts = vec![0; graph.id_count()];
+    let mut stack = Vec::new();
+    let count = |node: NodeId, counts: &mut [u32], stack: &mut Vec<NodeId>| {
+        counts[node.index()] += 1;
+        if counts[node.index()] == 1 {
+            stack.push(node);
         }
+    };
+    for &block in &schedule.blocks {
+        let effects = schedule.nodes[block].iter().filter(|&&node| has_effect(graph, node));
+        effects.for_each(|&node| count(node, &mut counts, &mut stack));
+    }
+    while let Some(node) = stack.pop() {
+        let producer = graph.producer(node);
         if graph.op(producer) == Op::PERM {
-            counts[producer] += 1;
-            stack.push(graph.input(producer, graph.proj_number(node) as usize));
+            counts[producer.index()] += 1;
+            count(graph.input(producer, graph.proj_number(node) as usize), &mut counts, &mut stack);
         } else {
-            stack.extend(graph.inputs(node));
+            graph.inputs(node).for_each(|input| count(input, &mut counts, &mut stack));
         }
     }
     counts
@@ -106,16 +113,19 @@ fn shrink_perm(graph: &mut Graph, perm: NodeId, unused: &[NodeId]) {
 }
 
 /// Lets an instruction read a slot itself if it is the only one to use what was reloaded from there.
-fn fold_reload(graph: &mut Graph, node: NodeId, use_counts: &mut NodeMap<u32>) {
+fn fold_reload(graph: &mut Graph, node: NodeId, use_counts: &mut [u32]) {
     let op = graph.op(node);
-    if !Row::of(op).has(Traits::FOLDS) || use_counts[node] == 0 {
+    if !Row::of(op).has(Traits::FOLDS)
+        || use_counts[node.index()] == 0
+        || graph.inputs(node).all(|input| graph.op(input) != Op::RELOAD)
+    {
         return;
     }
     let (old, inputs) = (form(graph, node), graph.input_list(node));
     // A vector operand in memory would have to be aligned.
     let is_foldable = |value: NodeId| {
         graph.op(value) == Op::RELOAD
-            && use_counts[value] == 1
+            && use_counts[value.index()] == 1
             && graph.block(value) == graph.block(node)
             && graph.mode(value) != Mode::I64x2
     };
@@ -137,6 +147,6 @@ fn fold_reload(graph: &mut Graph, node: NodeId, use_counts: &mut NodeMap<u32>) {
             graph.set_input(node, position, input);
         }
         graph.set_attr(node, Form { shape, base: Base::Frame, ..old }.into());
-        use_counts[reload] = 0;
+        use_counts[reload.index()] = 0;
     }
 }

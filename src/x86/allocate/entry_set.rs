@@ -9,7 +9,7 @@ use crate::{
     analysis::loops::{LoopIndex, Loops},
     ir::{BlockIndex, Cfg, Graph, Index, NodeId, NodeMap},
     x86::{
-        demands::frequency,
+        demands::{frequency, rising},
         registers::{Class, RegisterSet},
     },
 };
@@ -34,6 +34,8 @@ struct Candidate {
     distance: Distance,
     is_phi: bool,
     arrival: Arrival,
+    /// At the head of a loop, what having it in a register saves.
+    worth: f32,
 }
 
 pub struct EntrySets<'a, 'w> {
@@ -63,10 +65,10 @@ impl<'a, 'w> EntrySets<'a, 'w> {
 
     /// The values to have in registers, each with whether it is in its slot too.
     /// `next` has the distances from the block's head.
-    pub fn choose(&mut self, index: BlockIndex, plan: &Plan, next: &NodeMap<Distance>) -> &[(NodeId, bool)] {
+    pub fn choose(&mut self, index: BlockIndex, plan: &Plan, next: &[Distance]) -> &[(NodeId, bool)] {
         self.chosen.clear();
         if let Some(source) = only_source(self.graph, self.cfg, index) {
-            let staying = plan.leaving[source].iter().map(|&id| &plan[id]).filter(|it| next[it.value] != NEVER);
+            let staying = plan.leaving[source].iter().map(|&id| &plan[id]).filter(|it| next[it.value.index()] != NEVER);
             staying.for_each(|segment| self.chosen.push((segment.value, segment.saved)));
             return &self.chosen;
         }
@@ -84,6 +86,7 @@ impl<'a, 'w> EntrySets<'a, 'w> {
                     distance,
                     is_phi: is_phi_of(self.graph, value, block),
                     arrival: self.arrivals[value],
+                    worth: 0.0,
                 });
             }
             let room = (RegisterSet::allocatable(self.graph) & class.registers()).len();
@@ -164,14 +167,15 @@ impl<'a, 'w> EntrySets<'a, 'w> {
             uses if candidate.is_phi => 2.0 * uses + iterations / 4.0,
             uses => uses + incoming / 2.0,
         };
-        candidates.sort_by(|a, b| worth(a).total_cmp(&worth(b)).then(b.distance.cmp(&a.distance)));
+        candidates.iter_mut().for_each(|candidate| candidate.worth = worth(candidate));
+        candidates.sort_by_key(|candidate| u64::from(rising(candidate.worth)) << 32 | u64::from(!candidate.distance));
         let mut dropped = candidates.len().saturating_sub(room);
         let shortage = |dropped: usize| {
             let blocks = self.scanned_blocks(inner).iter();
             let short = blocks.filter(|index| self.next_uses.excess[index.index()][class as usize] > dropped as i32);
             short.map(|&index| self.frequency(index)).sum::<f32>().min(iterations + incoming)
         };
-        while candidates.get(dropped).is_some_and(|candidate| worth(candidate) <= shortage(dropped)) {
+        while candidates.get(dropped).is_some_and(|candidate| candidate.worth <= shortage(dropped)) {
             dropped += 1;
         }
         candidates.drain(..dropped);

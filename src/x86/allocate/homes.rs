@@ -3,14 +3,14 @@
 //! The segments of a value that edges connect form a web, and webs that moves connect form a chunk. Chunks choose in
 //! order of weight. One that finds no good register for all of itself falls apart into webs, and a web into segments.
 
-use std::ops::Range;
+use std::{cell::OnceCell, ops::Range};
 
 use super::{
-    coalesce::{Groups, UnionFind},
-    plan::{Plan, Position, SegmentId, Transfer},
+    coalesce::{Groups, UnionFind, heaviest_first},
+    plan::{Plan, Position, Segment, SegmentId, Transfer},
 };
 use crate::{
-    ir::{Cfg, Graph, Lists, Register},
+    ir::{Cfg, Graph, Index, Lists, Register},
     x86::{
         demands::frequency,
         registers::{Class, RegisterSet},
@@ -47,7 +47,10 @@ struct Chooser<'a, 'w> {
     /// For each position, the registers that hints ask for.
     wished: Vec<RegisterSet>,
     hints: Lists<u32, Register>,
+    /// The segments that moves connect each one with, and how often those run.
     partners: Lists<u32, (u32, f32)>,
+    /// The segments that edges connect each one with. They matter only once a web has fallen apart.
+    neighbours: OnceCell<Lists<u32, u32>>,
     webs: UnionFind,
     used: RegisterSet,
 }
@@ -56,46 +59,41 @@ pub fn find_homes(graph: &Graph, cfg: &Cfg, plan: &Plan) -> Homes {
     let count = plan.segments.len();
     let spans: Vec<_> = plan.segments.iter().map(|segment| segment.start..segment.reach).collect();
     let mut webs = UnionFind::new(count);
-    let mut pairs: Vec<_> = plan.affinities.iter().map(|&(a, b, weight)| (a.0, b.0, weight)).collect();
-    let moves = pairs.clone();
-    let runs = |id: SegmentId| frequency(graph, cfg.block(plan[id].block));
-    for &transfer in plan.transfers.items() {
-        if let Transfer::Register { value, from: Some(from), to } = transfer
-            && value == plan[to].value
-        {
-            webs.join(from.0, to.0);
-            pairs.push((from.0, to.0, runs(from).min(runs(to))));
-        }
-    }
-    let mut chunks = Groups::new(&spans, webs.clone());
-    chunks.coalesce(moves);
+    continuations(plan).for_each(|(from, to)| webs.join(from, to));
+    let moves: Vec<_> = plan.affinities.iter().map(|&(a, b, weight)| (a.0, b.0, weight)).collect();
+    let mut chunks = Groups::new(&spans, &mut webs);
+    chunks.coalesce(&moves);
 
-    let blocked_during = |(segment, span): (&super::plan::Segment, &Range<Position>)| {
+    let runs: Vec<f32> = cfg.blocks().iter().map(|&block| frequency(graph, block)).collect();
+    let blocked_during = |(segment, span): (&Segment, &Range<Position>)| {
         let positions = &plan.blocked[(span.start + u32::from(segment.is_fixed)) as usize..span.end as usize];
         positions.iter().fold(RegisterSet::EMPTY, |all, &blocked| all | blocked)
     };
     let mut chooser = Chooser {
         homes: Homes { of: vec![None; count], taken: vec![RegisterSet::EMPTY; plan.blocked.len()] },
-        weights: (0..count as u32).map(|id| runs(SegmentId(id))).collect(),
+        weights: plan.segments.iter().map(|segment| runs[segment.block.index()]).collect(),
         blocked: plan.segments.iter().zip(&spans).map(blocked_during).collect(),
         wished: wishes(plan),
         hints: Lists::group(count, plan.hints.iter().map(|&(id, register)| (id.0, register))),
-        partners: Lists::group(count, pairs.iter().flat_map(|&(a, b, weight)| [(a, (b, weight)), (b, (a, weight))])),
+        partners: Lists::group(count, moves.iter().flat_map(|&(a, b, weight)| [(a, (b, weight)), (b, (a, weight))])),
+        neighbours: OnceCell::new(),
         used: RegisterSet::CALLER_SAVED,
         spans: &spans,
         graph,
         plan,
         webs,
     };
-    let mut order: Vec<_> = chunks
-        .members
-        .iter()
-        .filter(|members| !members.is_empty())
-        .map(|members| (chooser.priority(members), members))
-        .collect();
-    order.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1[0].cmp(&b.1[0])));
-    order.into_iter().for_each(|(_, members)| chooser.choose(members, Grain::Chunk));
+    let order = heaviest_first(chunks.iter().map(|members| (chooser.priority(members), members[0])));
+    order.into_iter().for_each(|first| chooser.choose(chunks.around(first), Grain::Chunk));
     chooser.homes
+}
+
+/// The pairs of segments in which one value crosses an edge.
+fn continuations(plan: &Plan) -> impl Iterator<Item = (u32, u32)> + Clone {
+    plan.transfers.items().iter().filter_map(|&transfer| match transfer {
+        Transfer::Register { value, from: Some(from), to } if value == plan[to].value => Some((from.0, to.0)),
+        _ => None,
+    })
 }
 
 fn wishes(plan: &Plan) -> Vec<RegisterSet> {
@@ -114,7 +112,16 @@ impl Chooser<'_, '_> {
         if is_local && members.iter().all(|&id| self.blocked[id as usize].is_empty()) {
             return 0.0;
         }
+        self.weight(members)
+    }
+
+    fn weight(&self, members: &[u32]) -> f32 {
         members.iter().map(|&id| self.weights[id as usize]).sum()
+    }
+
+    fn neighbours(&self, id: u32) -> &[u32] {
+        let both_ways = continuations(self.plan).flat_map(|(from, to)| [(from, to), (to, from)]);
+        &self.neighbours.get_or_init(|| Lists::group(self.spans.len(), both_ways))[id]
     }
 
     fn positions(&self, id: u32) -> Range<usize> {
@@ -122,7 +129,7 @@ impl Chooser<'_, '_> {
     }
 
     fn choose(&mut self, members: &[u32], grain: Grain) {
-        if let Some(register) = self.best_register(members, members.len() == 1) {
+        if let Some(register) = self.best_register(members, grain) {
             self.used |= register.into();
             for &id in members {
                 self.homes.of[id as usize] = Some(register);
@@ -134,52 +141,60 @@ impl Chooser<'_, '_> {
             let mut keyed: Vec<_> =
                 members.iter().map(|&id| (if finer == Grain::Web { self.webs.find(id) } else { id }, id)).collect();
             keyed.sort_unstable();
-            let mut parts: Vec<Vec<u32>> =
-                keyed.chunk_by(|a, b| a.0 == b.0).map(|part| part.iter().map(|entry| entry.1).collect()).collect();
-            let weight = |part: &[u32]| part.iter().map(|&id| self.weights[id as usize]).sum::<f32>();
-            parts.sort_by_cached_key(|part| std::cmp::Reverse(weight(part).to_bits()));
-            parts.iter().for_each(|part| self.choose(part, finer));
+            let ids: Vec<u32> = keyed.iter().map(|entry| entry.1).collect();
+            let mut rest = &ids[..];
+            let parts: Vec<&[u32]> =
+                keyed.chunk_by(|a, b| a.0 == b.0).filter_map(|part| rest.split_off(..part.len())).collect();
+            let order = heaviest_first(parts.iter().map(|part| self.weight(part)).zip(0..));
+            order.into_iter().for_each(|number| self.choose(parts[number as usize], finer));
         }
     }
 
-    /// The cheapest register that is free throughout. Unless it is the last resort, one is refused that would have to
-    /// be vacated about as often as the segments run.
-    fn best_register(&self, members: &[u32], is_last_resort: bool) -> Option<Register> {
+    /// The cheapest register that is free throughout. While the segments can still be split up, one is refused that
+    /// would have to be vacated about as often as they run.
+    fn best_register(&self, members: &[u32], grain: Grain) -> Option<Register> {
         let class = Class::of(self.graph.mode(self.plan[SegmentId(members[0])].value));
         let mut free = RegisterSet::allocatable(self.graph) & class.registers();
         let (mut costs, mut vacating, mut heaviest) = ([0.0f32; 16], [0.0f32; 16], 0.0f32);
         let slot = |register: Register| usize::from(register.0 % 16);
         for &id in members {
             let weight = self.weights[id as usize];
-            let union =
-                |sets: &[RegisterSet]| sets[self.positions(id)].iter().fold(RegisterSet::EMPTY, |all, &set| all | set);
-            free = free - union(&self.homes.taken);
+            let sets = self.homes.taken[self.positions(id)].iter().zip(&self.wished[self.positions(id)]);
+            let (taken, wished) = sets
+                .fold(Default::default(), |(a, b): (RegisterSet, RegisterSet), (&taken, &wished)| {
+                    (a | taken, b | wished)
+                });
+            free = free - taken;
             if free.is_empty() {
                 return None;
             }
             heaviest = heaviest.max(weight);
             let hints = &self.hints[id];
-            let wished_by_others = union(&self.wished) - hints.iter().copied().collect();
+            let wished_by_others = wished - hints.iter().copied().collect();
             (self.blocked[id as usize] & free).iter().for_each(|register| vacating[slot(register)] += 2.0 * weight);
             (wished_by_others & free).iter().for_each(|register| costs[slot(register)] += 0.4 * weight);
             hints.iter().for_each(|&register| costs[slot(register)] -= weight);
-            for &(partner, weight) in &self.partners[id] {
-                self.homes.of[partner as usize].into_iter().for_each(|register| costs[slot(register)] -= weight);
+            let mut attract = |other: u32, weight: f32| {
+                self.homes.of[other as usize].into_iter().for_each(|register| costs[slot(register)] -= weight);
+            };
+            self.partners[id].iter().for_each(|&(partner, weight)| attract(partner, weight));
+            if grain == Grain::Segment {
+                self.neighbours(id).iter().for_each(|&other| attract(other, weight.min(self.weights[other as usize])));
             }
         }
+        let vacates_some = vacating != [0.0; 16];
         let cost = |&register: &Register| {
             // Even one that is in use is better left to values that live across calls.
             let callee_saved = match (self.used.contains(register), RegisterSet::CALLEE_SAVED.contains(register)) {
-                (false, _) if vacating[slot(register)] == 0.0 && vacating.iter().any(|&cost| cost > 0.0) => {
-                    1e-2 * heaviest.min(1.0)
-                }
+                (false, _) if vacating[slot(register)] == 0.0 && vacates_some => 1e-2 * heaviest.min(1.0),
                 (false, _) => FIRST_USE_OF_CALLEE_SAVED,
                 (true, true) => 1e-3 * heaviest.min(1.0),
                 (true, false) => 0.0,
             };
             costs[slot(register)] + vacating[slot(register)] + callee_saved
         };
-        let best = free.iter().map(|register| (cost(&register), register)).min_by(|a, b| a.0.total_cmp(&b.0))?.1;
-        (is_last_resort || vacating[slot(best)] <= heaviest / 2.0).then_some(best)
+        let best =
+            free.iter().map(|register| (cost(&register), register)).reduce(|a, b| if b.0 < a.0 { b } else { a })?.1;
+        (members.len() == 1 || vacating[slot(best)] <= heaviest / 2.0).then_some(best)
     }
 }

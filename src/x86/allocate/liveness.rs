@@ -1,7 +1,7 @@
 //! Liveness by path exploration from each use up to the definition (Brandner et al., "Computing Liveness Sets for
 //! SSA-Form Programs", 2011). It costs as much as its result is large, so that is limited.
 
-use crate::ir::{BlockIndex, Cfg, Graph, Lists, NodeId, Op, OpFlags, Table};
+use crate::ir::{BlockIndex, Cfg, Graph, Index, Lists, NodeId, Op, OpFlags, Table};
 
 /// For each node of a function, this many values may be live at the head of a block. Real code stays far below that.
 const ENTRIES_PER_NODE: usize = 24;
@@ -43,24 +43,27 @@ struct FarUses {
 impl FarUses {
     fn new(graph: &Graph, cfg: &Cfg, is_tracked: impl Fn(NodeId) -> bool) -> FarUses {
         let (mut phis, mut values, mut uses) = (Vec::new(), Vec::new(), Vec::with_capacity(graph.id_count()));
-        let mut numbers = Table::filled(graph.id_count(), u32::MAX);
+        let mut numbers = vec![u32::MAX; graph.id_count()];
         let mut use_in = |value: NodeId, index: BlockIndex| {
-            if is_tracked(value) && graph.block(value) != cfg.block(index) {
-                if numbers[value] == u32::MAX {
-                    numbers[value] = values.len() as u32;
-                    values.push(value);
-                }
-                uses.push((numbers[value], index));
+            let number = &mut numbers[value.index()];
+            if *number == u32::MAX {
+                *number = values.len() as u32;
+                values.push(value);
             }
+            uses.push((*number, index));
         };
+        let is_far = |value: NodeId, block: NodeId| is_tracked(value) && graph.block(value) != block;
         for index in cfg.indices() {
             let block = cfg.block(index);
             for phi in graph.phis(block).filter(|&phi| is_tracked(phi)) {
                 phis.push((index, phi));
-                graph.inputs(phi).zip(cfg.predecessors(index)).for_each(|(value, &source)| use_in(value, source));
+                let inputs = graph.inputs(phi).zip(cfg.predecessors(index));
+                inputs
+                    .filter(|&(value, &from)| is_far(value, cfg.block(from)))
+                    .for_each(|(value, &from)| use_in(value, from));
             }
             for &node in &graph.schedule().nodes[block] {
-                graph.inputs(node).for_each(|value| use_in(value, index));
+                graph.inputs(node).filter(|&value| is_far(value, block)).for_each(|value| use_in(value, index));
             }
         }
         FarUses { blocks: Lists::group(values.len(), uses.iter().copied()), phis, values }
@@ -68,26 +71,28 @@ impl FarUses {
 
     /// Gives up on a value after `most_each` blocks, and altogether after `most_in_all`.
     fn explore(&self, graph: &Graph, cfg: &Cfg, most_in_all: usize, most_each: usize) -> Option<Liveness> {
-        let (mut live, mut unfollowed, mut stack) = (self.phis.clone(), Vec::new(), Vec::new());
-        live.reserve(2 * graph.id_count());
-        let mut last_visitor = Table::filled(cfg.blocks().len(), u32::MAX);
+        let (mut live, mut unfollowed) = (self.phis.clone(), Vec::new());
+        live.reserve(4 * graph.id_count());
+        let mut last_visitor = vec![u32::MAX; cfg.blocks().len()];
         for (number, &value) in (0..).zip(&self.values) {
             // Nothing can come between a terminator and its successors to spill what it defines.
             let is_exempt = graph.has(graph.producer(value), OpFlags::CFOPCODE);
             let (first, most) = (live.len(), if is_exempt { usize::MAX } else { most_each });
-            last_visitor[cfg.index(graph.block(value))] = number;
-            stack.extend_from_slice(&self.blocks[number]);
-            while let Some(index) = stack.pop() {
-                if std::mem::replace(&mut last_visitor[index], number) == number {
-                    continue;
+            last_visitor[cfg.index(graph.block(value)).index()] = number;
+            // The value's new entries are also the queue of blocks whose predecessors are still to be visited.
+            let (mut reached, mut next) = (&self.blocks[number], first);
+            loop {
+                for &index in reached {
+                    if std::mem::replace(&mut last_visitor[index.index()], number) != number {
+                        live.push((index, value));
+                    }
                 }
-                live.push((index, value));
-                cfg.predecessors(index).iter().for_each(|&source| stack.push(source));
-                if live.len() - first > most {
-                    live.truncate(first);
-                    stack.clear();
-                    unfollowed.push(value);
-                }
+                let Some(&(index, _)) = live.get(next).filter(|_| next - first < most) else { break };
+                (reached, next) = (cfg.predecessors(index), next + 1);
+            }
+            if live.len() - first > most {
+                live.truncate(first);
+                unfollowed.push(value);
             }
             if live.len() > most_in_all {
                 return None;

@@ -1,9 +1,9 @@
 //! How far each live value is from its next use, across blocks. Calls, unlikely edges and loop exits count as long.
 
-use super::liveness::{is_phi_of, jump_positions};
+use super::liveness::jump_positions;
 use crate::{
     analysis::loops::Loops,
-    ir::{BlockIndex, Cfg, Graph, Index, Lists, NodeId, NodeMap, Table},
+    ir::{BlockIndex, Cfg, Graph, Index, Lists, Mode, NodeId, Table},
     x86::{
         demands::{frequency, results},
         ops,
@@ -20,8 +20,10 @@ pub const CALL: Distance = 1 << 10;
 const LOOP_EXIT: Distance = 1 << 16;
 const MAX_UNLIKELY_EDGE: f32 = 400.0;
 
+/// The sum of two distances, neither of which is [`NEVER`].
+#[inline]
 pub fn after(start: Distance, distance: Distance) -> Distance {
-    start.saturating_add(distance).min(FAR)
+    (start + distance).min(FAR)
 }
 
 pub fn is_call(graph: &Graph, node: NodeId) -> bool {
@@ -34,6 +36,15 @@ pub fn length(graph: &Graph, node: NodeId) -> Distance {
     if is_call(graph, node) { CALL } else { 1 }
 }
 
+#[derive(Clone, Copy)]
+struct Summary {
+    /// Where its live values begin among the items of `live`, and how many of them are its own phis.
+    first_item: usize,
+    phis: usize,
+    length: Distance,
+}
+
+/// Wherever `next` is an argument, it has a distance for each node id.
 pub struct NextUses<'a, 'w> {
     graph: &'a Graph<'w>,
     cfg: &'a Cfg,
@@ -41,78 +52,74 @@ pub struct NextUses<'a, 'w> {
     pub live: Lists<BlockIndex, NodeId>,
     /// Parallel to the items of `live`.
     distances: Vec<Distance>,
-    first_item: Vec<usize>,
+    blocks: Vec<Summary>,
     jump_positions: Table<BlockIndex, usize>,
-    pub lengths: Vec<Distance>,
-    /// For each block and class, by how many the live values outnumber the registers at the worst point.
+    /// For each block in a loop and each class, by how many the live values outnumber the registers at the worst point.
     pub excess: Vec<[i32; 2]>,
 }
 
 impl<'a, 'w> NextUses<'a, 'w> {
     pub fn new(graph: &'a Graph<'w>, cfg: &'a Cfg, loops: &'a Loops, live: Lists<BlockIndex, NodeId>) -> Self {
-        let first_item =
-            cfg.indices().scan(0, |next, index| Some(std::mem::replace(next, *next + live[index].len()))).collect();
-        let block_length =
-            |&block| graph.schedule().nodes[block].iter().fold(0, |sum, &node| after(sum, length(graph, node)));
+        let mut items = 0;
+        let summary = |index| {
+            let (block, first_item) = (cfg.block(index), items);
+            items += live[index].len();
+            let phis = graph.phis(block).filter(|&phi| graph.mode(phi).is_data()).count();
+            let length = graph.schedule().nodes[block].iter().fold(0, |sum, &node| after(sum, length(graph, node)));
+            Summary { first_item, phis, length }
+        };
         let mut next_uses = NextUses {
             distances: vec![FAR; live.items().len()],
+            blocks: cfg.indices().map(summary).collect(),
             jump_positions: jump_positions(cfg),
-            lengths: cfg.blocks().iter().map(block_length).collect(),
             excess: vec![[0; 2]; cfg.blocks().len()],
             graph,
             cfg,
             loops,
             live,
-            first_item,
         };
-        // A second round carries distances over back edges. Deeper nests would only sharpen an estimate.
-        let mut next = NodeMap::filled(graph.id_count(), NEVER);
-        for round in 0..if loops.is_empty() { 1 } else { 2 } {
-            for index in cfg.indices().rev().filter(|&index| round == 0 || loops.depth(index) > 0) {
-                next_uses.update(index, &mut next);
-            }
-        }
+        let mut next = vec![NEVER; graph.id_count()];
+        cfg.indices().rev().for_each(|index| next_uses.measure(index, &mut next));
+        // One more round carries distances over back edges. Deeper nests would only sharpen an estimate.
+        cfg.indices()
+            .rev()
+            .filter(|&index| loops.depth(index) > 0)
+            .for_each(|index| next_uses.shorten(index, &mut next));
         next_uses
+    }
+
+    /// The distance from a block's head to its end.
+    pub fn length(&self, index: BlockIndex) -> Distance {
+        self.blocks[index.index()].length
     }
 
     /// The values that are live at a block's head, each with the distance to its next use.
     pub fn at_head(&self, index: BlockIndex) -> impl Iterator<Item = (NodeId, Distance)> + Clone {
-        self.live[index].iter().copied().zip(self.distances[self.first_item[index.index()]..].iter().copied())
+        self.live[index].iter().copied().zip(self.distances[self.blocks[index.index()].first_item..].iter().copied())
     }
 
-    /// Notes in `next`, which says [`NEVER`] for everything, the distances from a block's head to the uses after the
-    /// block. Returns how many values of each class are live at its end.
-    fn beyond(&self, index: BlockIndex, next: &mut NodeMap<Distance>) -> [i32; 2] {
-        let mut counts = [0; 2];
-        self.note_uses_beyond(index, next, |value| counts[Class::of(self.graph.mode(value)) as usize] += 1);
-        counts
-    }
-
-    /// [`NextUses::beyond`], which shows each value once instead of counting them.
-    #[inline]
-    pub fn note_uses_beyond(&self, index: BlockIndex, next: &mut NodeMap<Distance>, mut show: impl FnMut(NodeId)) {
+    /// Lowers `next` to the distances from a block's head to the uses after the block.
+    pub fn note_uses_beyond(&self, index: BlockIndex, next: &mut [Distance]) {
         for &successor in self.cfg.successors(index) {
-            let (block, position) = (self.cfg.block(successor), self.jump_positions[index]);
-            let start = after(self.lengths[index.index()], self.edge_length(index, successor));
-            let mut is_among_phis = true;
-            for (mut value, distance) in self.at_head(successor) {
-                is_among_phis = is_among_phis && is_phi_of(self.graph, value, block);
-                if is_among_phis {
-                    value = self.graph.input(value, position);
-                }
-                let next = &mut next[value];
-                if *next == NEVER {
-                    show(value);
-                }
-                *next = after(start, distance).min(*next);
+            let start = after(self.length(index), self.edge_length(index, successor));
+            let Summary { first_item, phis, .. } = self.blocks[successor.index()];
+            let (values, distances) = (&self.live[successor], &self.distances[first_item..]);
+            let mut note =
+                |value: NodeId, distance| next[value.index()] = after(start, distance).min(next[value.index()]);
+            for (&phi, &distance) in values[..phis].iter().zip(distances) {
+                note(self.graph.input(phi, self.jump_positions[index]), distance);
             }
+            values[phis..].iter().zip(&distances[phis..]).for_each(|(&value, &distance)| note(value, distance));
         }
     }
 
-    /// The values that a block hands to its successor's phis.
-    pub fn phi_inputs(&self, index: BlockIndex) -> impl Iterator<Item = NodeId> {
-        let phis = self.cfg.successors(index).iter().flat_map(|&successor| self.graph.phis(self.cfg.block(successor)));
-        phis.map(move |phi| self.graph.input(phi, self.jump_positions[index]))
+    /// Undoes [`NextUses::note_uses_beyond`].
+    pub fn forget_uses_beyond(&self, index: BlockIndex, next: &mut [Distance]) {
+        for &successor in self.cfg.successors(index) {
+            let (phis, others) = self.live[successor].split_at(self.blocks[successor.index()].phis);
+            phis.iter().for_each(|&phi| next[self.graph.input(phi, self.jump_positions[index]).index()] = NEVER);
+            others.iter().for_each(|value| next[value.index()] = NEVER);
+        }
     }
 
     fn edge_length(&self, from: BlockIndex, to: BlockIndex) -> Distance {
@@ -123,34 +130,83 @@ impl<'a, 'w> NextUses<'a, 'w> {
         (8.0 * (rarity - 1.0)).clamp(0.0, MAX_UNLIKELY_EDGE) as Distance
     }
 
-    fn update(&mut self, index: BlockIndex, next: &mut NodeMap<Distance>) {
+    /// Finds a block's distances from those of its successors. `next` says [`NEVER`] for everything, before and after.
+    fn measure(&mut self, index: BlockIndex, next: &mut [Distance]) {
         let graph = self.graph;
-        let class = |value| Class::of(graph.mode(value)) as usize;
-        let registers = |set: RegisterSet| Class::ALL.map(|class| (set & class.registers()).len() as i32);
-        let allocatable = RegisterSet::allocatable(graph);
-        let (all, across_calls) = (registers(allocatable), registers(allocatable & RegisterSet::CALLEE_SAVED));
-        let mut counts = self.beyond(index, next);
-        let mut excess = [i32::MIN; 2];
-        let mut note = |counts: [i32; 2], room: [i32; 2]| {
-            excess = [0, 1].map(|class| excess[class].max(counts[class] - room[class]))
-        };
-        let mut position = self.lengths[index.index()];
+        self.note_uses_beyond(index, next);
+        let (mut position, mut pressure) = (self.length(index), Pressure::AT_END);
         for &node in graph.schedule().nodes[self.cfg.block(index)].iter().rev() {
             position = position.saturating_sub(length(graph, node));
-            for result in results(graph, node) {
-                counts[class(result)] -= i32::from(std::mem::replace(&mut next[result], NEVER) != NEVER);
+            for &result in results(graph, node).iter() {
+                if std::mem::replace(&mut next[result.index()], NEVER) != NEVER {
+                    pressure.now[class(graph, result)] -= 1;
+                }
             }
             if is_call(graph, node) {
-                note(counts, across_calls);
+                pressure.across_calls = larger(pressure.across_calls, pressure.now);
             }
             for value in graph.inputs(node).filter(|&value| graph.mode(value).is_data()) {
-                counts[class(value)] += i32::from(std::mem::replace(&mut next[value], position) == NEVER);
+                if std::mem::replace(&mut next[value.index()], position) == NEVER {
+                    pressure.now[class(graph, value)] += 1;
+                }
             }
-            note(counts, all);
+            pressure.highest = larger(pressure.highest, pressure.now);
         }
-        self.excess[index.index()] = excess;
-        for (&value, distance) in self.live[index].iter().zip(&mut self.distances[self.first_item[index.index()]..]) {
-            *distance = std::mem::replace(&mut next[value], NEVER).min(FAR);
+        if self.loops.depth(index) > 0 {
+            self.excess[index.index()] = pressure.excess(graph, self.count_used(index, next));
+        }
+        let distances = &mut self.distances[self.blocks[index.index()].first_item..];
+        for (value, distance) in self.live[index].iter().zip(distances) {
+            *distance = std::mem::replace(&mut next[value.index()], NEVER).min(FAR);
         }
     }
+
+    /// How many values of each class are live at a block's head, without its unused phis.
+    fn count_used(&self, index: BlockIndex, next: &[Distance]) -> [i32; 2] {
+        let (values, phis) = (&self.live[index], self.blocks[index.index()].phis);
+        let mut counts = [0; 2];
+        if [Mode::F64, Mode::I64x2].into_iter().any(|mode| self.graph.may_contain_mode(mode)) {
+            values.iter().for_each(|&value| counts[class(self.graph, value)] += 1);
+        } else {
+            counts[Class::General as usize] = values.len() as i32;
+        }
+        let unused = values[..phis].iter().filter(|phi| next[phi.index()] == NEVER);
+        unused.for_each(|&phi| counts[class(self.graph, phi)] -= 1);
+        counts
+    }
+
+    /// Takes up what a block's successors have learnt since it was measured. `next` is only room to work in.
+    fn shorten(&mut self, index: BlockIndex, next: &mut [Distance]) {
+        self.at_head(index).for_each(|(value, distance)| next[value.index()] = distance);
+        self.note_uses_beyond(index, next);
+        let distances = &mut self.distances[self.blocks[index.index()].first_item..];
+        self.live[index].iter().zip(distances).for_each(|(value, distance)| *distance = next[value.index()]);
+    }
+}
+
+/// For each class, how many more values are live than at the end of a block, on a walk up to its head.
+struct Pressure {
+    now: [i32; 2],
+    highest: [i32; 2],
+    across_calls: [i32; 2],
+}
+
+impl Pressure {
+    const AT_END: Pressure = Pressure { now: [0; 2], highest: [i32::MIN / 2; 2], across_calls: [i32::MIN / 2; 2] };
+
+    fn excess(&self, graph: &Graph, at_head: [i32; 2]) -> [i32; 2] {
+        Class::ALL.map(|class| {
+            let (registers, at) = (RegisterSet::allocatable(graph) & class.registers(), class as usize);
+            let (all, saved) = (registers.len() as i32, (registers & RegisterSet::CALLEE_SAVED).len() as i32);
+            at_head[at] - self.now[at] + (self.highest[at] - all).max(self.across_calls[at] - saved)
+        })
+    }
+}
+
+fn class(graph: &Graph, value: NodeId) -> usize {
+    Class::of(graph.mode(value)) as usize
+}
+
+fn larger(a: [i32; 2], b: [i32; 2]) -> [i32; 2] {
+    [a[0].max(b[0]), a[1].max(b[1])]
 }

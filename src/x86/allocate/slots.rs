@@ -41,7 +41,6 @@ impl SpillSlot {
 }
 
 /// The stretches during which slots are live.
-#[derive(Default)]
 struct Lifetimes {
     spans: Vec<Range<Position>>,
     owners: Vec<NodeId>,
@@ -54,7 +53,13 @@ impl Lifetimes {
     fn new(graph: &Graph, cfg: &Cfg) -> Lifetimes {
         let is_slot = |node| SpillSlot::is_value(graph, node);
         let Liveness { at_heads: live, unfollowed } = Liveness::bounded(graph, cfg, is_slot);
-        let (mut lifetimes, mut position, jump_positions) = (Lifetimes::default(), 0, jump_positions(cfg));
+        let (mut position, jump_positions) = (0, jump_positions(cfg));
+        let mut lifetimes = Lifetimes {
+            spans: Vec::with_capacity(2 * live.items().len()),
+            owners: Vec::with_capacity(2 * live.items().len()),
+            last_span: NodeMap::filled(graph.id_count(), 0),
+            permanent: NodeSet::default(),
+        };
         for slot in unfollowed {
             lifetimes.open(slot, 0);
             lifetimes.extend(slot, Position::MAX);
@@ -98,6 +103,8 @@ impl Lifetimes {
 
 fn pack_slots(mut graph: Graph, cfg: Res<Cfg>) {
     let Lifetimes { spans, owners, last_span, .. } = Lifetimes::new(&graph, &cfg);
+    let slots: Vec<NodeId> =
+        (0..).zip(&owners).filter(|&(span, &slot)| last_span[slot] == span).map(|it| *it.1).collect();
     let mut sets = UnionFind::new(spans.len());
     (0..).zip(&owners).for_each(|(span, &slot)| sets.join(last_span[slot], span));
     // Slots that phis connect have one size, whether or not they come to share a place.
@@ -112,22 +119,19 @@ fn pack_slots(mut graph: Graph, cfg: Res<Cfg>) {
         }
     }
     let mut is_wide = vec![false; spans.len()];
-    for (span, &slot) in (0..).zip(&owners).filter(|&(_, &slot)| graph.op(slot) == Op::SPILL) {
-        is_wide[related.find(span) as usize] |= graph.mode(graph.input(slot, 0)).bits() > 64;
+    for &slot in slots.iter().filter(|&&slot| graph.op(slot) == Op::SPILL) {
+        is_wide[related.find(last_span[slot]) as usize] |= graph.mode(graph.input(slot, 0)).bits() > 64;
     }
 
     // A second return finds slots as they were left, on paths that the graph does not show.
-    let may_share = !graph.header().attributes.contains(Attributes::CALLS_RETURNS_TWICE)
-        && !cfg
-            .blocks()
-            .iter()
-            .flat_map(|&block| &graph.schedule().nodes[block])
-            .any(|&node| graph.op(node) == ops::SET_JUMP);
-    let mut groups = Groups::new(&spans, sets);
+    let sets_jump = |&block: &NodeId| graph.schedule().nodes[block].iter().any(|&node| graph.op(node) == ops::SET_JUMP);
+    let may_share =
+        !graph.header().attributes.contains(Attributes::CALLS_RETURNS_TWICE) && !cfg.blocks().iter().any(sets_jump);
+    let mut groups = Groups::new(&spans, &mut sets);
     if may_share {
-        groups.coalesce(pairs);
+        groups.coalesce(&pairs);
     }
-    let mut groups: Vec<_> = groups.members.into_iter().filter(|members| !members.is_empty()).collect();
+    let mut groups: Vec<_> = groups.iter().collect();
     groups.sort_unstable_by_key(|members| members[0]);
     // For each area, its places by the position from which they are free.
     let mut areas: [BinaryHeap<Reverse<(Position, u32)>>; 2] = Default::default();
@@ -137,7 +141,7 @@ fn pack_slots(mut graph: Graph, cfg: Res<Cfg>) {
         let is_reusable = may_share && area.peek().is_some_and(|place| place.0.0 <= spans[members[0] as usize].start);
         let number = if is_reusable { area.pop().map_or(0, |place| place.0.1) } else { area.len() as u32 };
         area.push(Reverse((spans[members[members.len() - 1] as usize].end, number)));
-        for &span in &members {
+        for &span in members.iter().filter(|&&span| last_span[owners[span as usize]] == span) {
             graph.set_attr(owners[span as usize], Attr::bits(u64::from(number) << 1 | u64::from(is_wide)));
         }
     }

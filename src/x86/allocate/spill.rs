@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     analysis::loops::Loops,
-    ir::{BlockIndex, Cfg, Graph, Index, Lists, NodeId, NodeMap, NodeSet, Op, Pass, State, system},
+    ir::{BlockIndex, Cfg, Graph, Index, Lists, NodeId, NodeSet, Op, Pass, State, system},
     x86::{
         demands::{Convention, can_swap, frequency, is_rematerializable, is_tied, results},
         ops,
@@ -33,18 +33,21 @@ struct Spiller<'a, 'w> {
     graph: &'a Graph<'w>,
     plan: Plan,
     allocatable: RegisterSet,
+    /// How many registers of each class those are.
+    room: [usize; 2],
     block: BlockIndex,
     frequency: f32,
     position: Position,
     /// The distance from the block's head to the current node.
     travelled: Distance,
-    /// The distance from the block's head to each value's next use.
-    next: NodeMap<Distance>,
+    /// The distance from the block's head to each value's next use, by node id.
+    next: Vec<Distance>,
     /// What `next` becomes after each definition and use in the rest of the block, the nearest last.
     upcoming: Vec<Distance>,
     /// By class.
     residents: [Vec<SegmentId>; 2],
-    segment_of: NodeMap<Option<SegmentId>>,
+    /// By node id.
+    segment_of: Vec<Option<SegmentId>>,
 }
 
 fn spill(mut graph: Graph, cfg: Res<Cfg>, loops: Res<Loops>, mut plan: ResMut<Plan>) {
@@ -55,6 +58,7 @@ fn spill(mut graph: Graph, cfg: Res<Cfg>, loops: Res<Loops>, mut plan: ResMut<Pl
     }
     let next_uses = NextUses::new(&graph, &cfg, &loops, live.at_heads);
     let mut entry_sets = EntrySets::new(&graph, &cfg, &loops, &next_uses);
+    let allocatable = RegisterSet::allocatable(&graph);
     let mut spiller = Spiller {
         graph: &graph,
         plan: Plan {
@@ -65,15 +69,16 @@ fn spill(mut graph: Graph, cfg: Res<Cfg>, loops: Res<Loops>, mut plan: ResMut<Pl
             blocked: Vec::with_capacity(4 * graph.id_count()),
             ..Plan::default()
         },
-        allocatable: RegisterSet::allocatable(&graph),
+        allocatable,
+        room: Class::ALL.map(|class| (allocatable & class.registers()).len()),
         block: BlockIndex::ENTRY,
         frequency: 1.0,
         position: 0,
         travelled: 0,
-        next: NodeMap::filled(graph.id_count(), NEVER),
+        next: vec![NEVER; graph.id_count()],
         upcoming: Vec::new(),
         residents: Default::default(),
-        segment_of: NodeMap::filled(graph.id_count(), None),
+        segment_of: vec![None; graph.id_count()],
     };
     for index in cfg.indices() {
         let block = cfg.block(index);
@@ -81,7 +86,7 @@ fn spill(mut graph: Graph, cfg: Res<Cfg>, loops: Res<Loops>, mut plan: ResMut<Pl
         spiller.look_ahead(block, &next_uses);
         spiller.enter(block, entry_sets.choose(index, &spiller.plan, &spiller.next));
         graph.schedule().nodes[block].iter().for_each(|&node| spiller.node(node));
-        spiller.leave(&cfg, &next_uses);
+        spiller.leave(&next_uses);
     }
     *plan = spiller.plan;
     add_transfers(&graph, &cfg, &next_uses.live, &mut plan);
@@ -103,15 +108,15 @@ fn find_rematerializable(graph: &Graph, cfg: &Cfg) -> NodeSet {
 impl Spiller<'_, '_> {
     fn look_ahead(&mut self, block: NodeId, next_uses: &NextUses) {
         let graph = self.graph;
-        next_uses.note_uses_beyond(self.block, &mut self.next, |_| ());
-        let mut distance = next_uses.lengths[self.block.index()];
+        next_uses.note_uses_beyond(self.block, &mut self.next);
+        let mut distance = next_uses.length(self.block);
         for &node in graph.schedule().nodes[block].iter().rev() {
             distance = distance.saturating_sub(length(graph, node));
             for &result in results(graph, node).iter().rev() {
-                self.upcoming.push(std::mem::replace(&mut self.next[result], NEVER));
+                self.upcoming.push(std::mem::replace(&mut self.next[result.index()], NEVER));
             }
             for value in graph.inputs(node).rev().filter(|&value| graph.mode(value).is_data()) {
-                self.upcoming.push(std::mem::replace(&mut self.next[value], distance));
+                self.upcoming.push(std::mem::replace(&mut self.next[value.index()], distance));
             }
         }
     }
@@ -126,34 +131,34 @@ impl Spiller<'_, '_> {
             entering: first..self.plan.segments.len() as u32,
             first_edge: 0,
         });
-        self.plan.slot_phis.push(self.graph.phis(block).filter(|&phi| self.segment_of[phi].is_none()));
+        self.plan.slot_phis.push(self.graph.phis(block).filter(|&phi| self.segment_of[phi.index()].is_none()));
         self.position += 2;
     }
 
-    fn leave(&mut self, cfg: &Cfg, next_uses: &NextUses) {
+    fn leave(&mut self, next_uses: &NextUses) {
         let Plan { segments, leaving, .. } = &mut self.plan;
-        leaving.push(self.residents.iter().flatten().copied().filter(|id| {
+        let (next, segment_of, end) = (&self.next[..], &mut self.segment_of[..], self.position + 1);
+        let [general, sse] = &self.residents;
+        leaving.push(general.iter().chain(sse).copied().filter(|id| {
             let segment = &mut segments[id.index()];
-            self.segment_of[segment.value] = None;
-            let lives_on = self.next[segment.value] != NEVER;
+            segment_of[segment.value.index()] = None;
+            let lives_on = next[segment.value.index()] != NEVER;
             if lives_on {
-                (segment.end, segment.reach) = (self.position + 1, self.position + 1);
+                (segment.end, segment.reach) = (end, end);
             }
             lives_on
         }));
         self.residents.iter_mut().for_each(Vec::clear);
         self.position += 2;
         self.plan.blocked.resize(self.position as usize, RegisterSet::EMPTY);
-        for &successor in cfg.successors(self.block) {
-            next_uses.live[successor].iter().for_each(|&value| self.next[value] = NEVER);
-        }
-        next_uses.phi_inputs(self.block).for_each(|value| self.next[value] = NEVER);
+        next_uses.forget_uses_beyond(self.block, &mut self.next);
     }
 
     fn class(&self, value: NodeId) -> Class {
         Class::of(self.graph.mode(value))
     }
 
+    #[inline(always)]
     fn open(&mut self, value: NodeId, start: Position, saved: bool) -> SegmentId {
         let id = SegmentId(self.plan.segments.len() as u32);
         let saved = saved || self.plan.rematerialized.contains(value);
@@ -169,15 +174,15 @@ impl Spiller<'_, '_> {
             is_fixed: false,
         });
         self.residents[self.class(value) as usize].push(id);
-        self.segment_of[value] = Some(id);
+        self.segment_of[value.index()] = Some(id);
         id
     }
 
     /// Ends a segment at its last use so far. If the value is still needed, it must be in its slot from then on.
     fn close(&mut self, id: SegmentId) {
         let Segment { value, saved, .. } = self.plan[id];
-        if self.segment_of[value].take().is_some() {
-            self.plan[id].spills = !saved && self.next[value] != NEVER;
+        if self.segment_of[value.index()].take().is_some() {
+            self.plan[id].spills = !saved && self.next[value.index()] != NEVER;
             self.residents[self.class(value) as usize].retain(|&other| other != id);
         }
     }
@@ -187,7 +192,7 @@ impl Spiller<'_, '_> {
         let remoteness = |&id: &SegmentId| {
             let Segment { value, saved, .. } = self.plan[id];
             let weight = 2 + u64::from(saved) + 3 * u64::from(self.plan.rematerialized.contains(value));
-            weight * u64::from(self.next[value].saturating_sub(self.travelled))
+            weight * u64::from(self.next[value.index()].saturating_sub(self.travelled))
         };
         let victim =
             self.residents[class as usize].iter().copied().filter(|&id| is_candidate(id)).max_by_key(remoteness);
@@ -197,33 +202,41 @@ impl Spiller<'_, '_> {
     fn node(&mut self, node: NodeId) {
         let graph = self.graph;
         let convention = Convention::of(graph, node);
-        let (inputs, free_inputs) = self.read_inputs(node, convention.as_ref());
-        let results = results(graph, node);
+        let (mut inputs, mut unfixed) = (SmallVec::new(), SmallVec::new());
+        self.read_inputs(node, convention.as_ref(), &mut inputs, &mut unfixed);
+        let (inputs, free_inputs): (&[SegmentId], &[SegmentId]) =
+            (&inputs, if convention.is_some() { &unfixed } else { &inputs });
         let blocked = convention.as_ref().map_or(RegisterSet::EMPTY, Convention::blocked);
         let is_tied = is_tied(graph, node);
         // The inputs whose register a result may take over, if they die here.
-        let donors = if is_tied { &inputs[..1 + usize::from(can_swap(graph, node))] } else { &free_inputs[..] };
+        let donors = if is_tied { &inputs[..1 + usize::from(can_swap(graph, node))] } else { free_inputs };
         let free_result = graph.mode(node).is_data().then(|| self.class(node));
-        for class in Class::ALL.into_iter().filter(|&class| !blocked.is_empty() || free_result == Some(class)) {
-            self.make_room(class, blocked, &free_inputs, (free_result == Some(class)).then_some(donors));
+        if !blocked.is_empty() {
+            for class in Class::ALL {
+                self.make_room(class, blocked, free_inputs, (free_result == Some(class)).then_some(donors));
+            }
+        } else if let Some(class) = free_result.filter(|&class| self.is_full(class)) {
+            self.make_room(class, blocked, free_inputs, Some(donors));
         }
-        for &id in &inputs {
-            if self.next[self.plan[id].value] == NEVER {
+        for &id in inputs {
+            if self.next[self.plan[id].value.index()] == NEVER {
                 self.close(id);
             }
-            if free_inputs.contains(&id) && (is_tied || !blocked.is_empty()) && !(is_tied && donors.contains(&id)) {
+        }
+        if is_tied || !blocked.is_empty() {
+            for &id in free_inputs.iter().filter(|id| !(is_tied && donors.contains(id))) {
                 self.plan[id].reach = self.position + 2;
             }
         }
-        for result in results {
-            self.next[result] = self.upcoming.pop().expect("every result was seen");
+        for &result in results(graph, node).iter() {
+            self.next[result.index()] = self.upcoming.pop().expect("every result was seen");
             let id = self.open(result, self.position + 1, false);
             if let Some(register) = convention.as_ref().and_then(|convention| convention.output(graph, result)) {
                 self.plan[id].is_fixed = true;
                 self.plan.hints.push((id, register));
             }
-            self.note_affinities(node, id, if is_tied { donors } else { &inputs }, is_tied);
-            if self.next[result] == NEVER {
+            self.note_affinities(node, id, if is_tied { donors } else { inputs }, is_tied);
+            if self.next[result.index()] == NEVER {
                 self.close(id);
             }
         }
@@ -235,35 +248,43 @@ impl Spiller<'_, '_> {
         self.travelled = after(self.travelled, length(graph, node));
     }
 
-    /// Brings a node's inputs into registers. Returns their segments, and those of the ones that may be in any register.
+    fn is_full(&self, class: Class) -> bool {
+        self.residents[class as usize].len() >= self.room[class as usize]
+    }
+
+    /// Brings a node's inputs into registers, and lists their segments. Those for which a convention fixes no register
+    /// are also listed as `unfixed`.
+    #[inline(always)]
     fn read_inputs(
         &mut self,
         node: NodeId,
         convention: Option<&Convention>,
-    ) -> (SmallVec<[SegmentId; 8]>, SmallVec<[SegmentId; 4]>) {
+        inputs: &mut SmallVec<[SegmentId; 8]>,
+        unfixed: &mut SmallVec<[SegmentId; 4]>,
+    ) {
         let graph = self.graph;
         let values = || graph.inputs(node).enumerate().filter(|&(_, value)| graph.mode(value).is_data());
-        let (mut inputs, mut free_inputs) = (SmallVec::new(), SmallVec::new());
         for (position, value) in values() {
-            let id = self.segment_of[value].unwrap_or_else(|| {
+            let id = self.segment_of[value.index()].unwrap_or_else(|| {
                 let class = self.class(value);
-                if self.residents[class as usize].len() == (self.allocatable & class.registers()).len() {
-                    let in_use: SmallVec<[_; 8]> = values().filter_map(|(_, value)| self.segment_of[value]).collect();
+                if self.is_full(class) {
+                    let in_use: SmallVec<[_; 8]> =
+                        values().filter_map(|(_, value)| self.segment_of[value.index()]).collect();
                     self.evict(class, |id| !in_use.contains(&id));
                 }
                 self.open(value, self.position, true)
             });
             (self.plan[id].end, self.plan[id].reach) = (self.position + 1, self.position + 1);
             inputs.push(id);
-            match convention.and_then(|convention| convention.input(position)) {
-                Some(register) => self.plan.hints.push((id, register)),
-                None => free_inputs.push(id),
+            match convention.map(|convention| convention.input(position)) {
+                Some(Some(register)) => self.plan.hints.push((id, register)),
+                Some(None) => unfixed.push(id),
+                None => {}
             }
         }
-        for (_, value) in values() {
-            self.next[value] = self.upcoming.pop().expect("every use was seen");
+        for &id in inputs.iter() {
+            self.next[self.plan[id].value.index()] = self.upcoming.pop().expect("every use was seen");
         }
-        (inputs, free_inputs)
     }
 
     /// Evicts until all that must lie outside the blocked registers fits there: the values that live on, the inputs
@@ -276,7 +297,7 @@ impl Spiller<'_, '_> {
         donors: Option<&[SegmentId]>,
     ) {
         let room = ((self.allocatable - blocked) & class.registers()).len();
-        if blocked.is_empty() && self.residents[class as usize].len() < room {
+        if self.residents[class as usize].len() + free_inputs.len() + usize::from(donors.is_some()) <= room {
             return;
         }
         let mut free_inputs: SmallVec<[SegmentId; 4]> =
@@ -285,7 +306,8 @@ impl Spiller<'_, '_> {
         free_inputs.dedup();
         loop {
             let lives_on = |id: SegmentId| {
-                self.segment_of[self.plan[id].value] == Some(id) && self.next[self.plan[id].value] != NEVER
+                self.segment_of[self.plan[id].value.index()] == Some(id)
+                    && self.next[self.plan[id].value.index()] != NEVER
             };
             let others: SmallVec<[SegmentId; 16]> = self.residents[class as usize]
                 .iter()

@@ -2,7 +2,7 @@
 //! runs less often than one wherever it leaves its register.
 
 use super::{
-    liveness::{is_phi_of, only_source, value_on_edge},
+    liveness::{is_phi_of, only_source},
     plan::{Plan, SegmentId, Transfer},
 };
 use crate::{
@@ -20,7 +20,7 @@ pub fn add_transfers(graph: &Graph, cfg: &Cfg, live: &Lists<BlockIndex, NodeId>,
 
     let mut leaving: NodeMap<Option<SegmentId>> = NodeMap::filled(graph.id_count(), None);
     let mut expected_in_slot = NodeSet::with_capacity(graph.id_count());
-    plan.transfers = Lists::with_capacity(2 * cfg.blocks().len(), plan.segments.len());
+    let mut by_edge = Lists::with_capacity(2 * cfg.blocks().len(), plan.segments.len());
     let (mut edge_count, mut transfers) = (0, Vec::new());
     for index in cfg.indices() {
         let block = cfg.block(index);
@@ -28,17 +28,16 @@ pub fn add_transfers(graph: &Graph, cfg: &Cfg, live: &Lists<BlockIndex, NodeId>,
         if let Some(source) = only_source(graph, cfg, index) {
             // Those of the source's last segments that go on do so in the same order.
             let mut sources = plan.leaving[source].iter().copied();
-            for to in plan.entering(index) {
+            by_edge.push(plan.entering(index).map(|to| {
                 let value = plan[to].value;
-                transfers.push(Transfer::Register { value, from: sources.find(|&from| plan[from].value == value), to });
-            }
-            plan.transfers.push(transfers.drain(..));
+                Transfer::Register { value, from: sources.find(|&from| plan[from].value == value), to }
+            }));
             edge_count += 1;
             continue;
         }
         live[index]
             .iter()
-            .filter(|&&value| !is_phi_of(graph, value, block))
+            .skip_while(|&&value| is_phi_of(graph, value, block))
             .for_each(|&value| _ = expected_in_slot.insert(value));
         plan.entering(index).filter(|&id| !plan[id].saved).for_each(|id| _ = expected_in_slot.remove(plan[id].value));
         for (position, &source) in cfg.predecessors(index).iter().enumerate() {
@@ -55,18 +54,21 @@ pub fn add_transfers(graph: &Graph, cfg: &Cfg, live: &Lists<BlockIndex, NodeId>,
                 transfers.push(Transfer::Slot { value, from: leaving[value], phi });
             }
             for to in plan.entering(index) {
-                let value = value_on_edge(graph, plan[to].value, block, position);
+                let is_phi = is_phi_of(graph, plan[to].value, block);
+                let value = if is_phi { graph.input(plan[to].value, position) } else { plan[to].value };
                 transfers.push(Transfer::Register { value, from: leaving[value], to });
-                if let Some(from) = leaving[value].filter(|_| is_phi_of(graph, plan[to].value, block)) {
+                if let Some(from) = leaving[value].filter(|_| is_phi) {
                     plan.affinities.push((to, from, weight));
                 }
             }
             plan.leaving[source].iter().for_each(|&from| leaving[plan[from].value] = None);
-            plan.transfers.push(transfers.drain(..));
+            by_edge.push(transfers.iter().copied());
+            transfers.clear();
             edge_count += 1;
         }
         live[index].iter().for_each(|&value| _ = expected_in_slot.remove(value));
     }
+    plan.transfers = by_edge;
 
     // A value's first segment begins at its definition, unless it is a phi that lives in a slot.
     let mut seen = NodeSet::with_capacity(graph.id_count());

@@ -6,7 +6,11 @@ use iced_x86::Code;
 use super::{Emitter, assembler::Label, encode::Operand};
 use crate::{
     ir::{Attributes, BlockIndex, NodeId, Table},
-    x86::{demands::form, form::Condition, ops},
+    x86::{
+        demands::{form, frequency},
+        form::Condition,
+        ops,
+    },
 };
 
 /// A block of no more nodes than this that ends in a computed goto is repeated for each jump to it, so that the
@@ -83,7 +87,7 @@ impl Emitter<'_, '_> {
         if_false: BlockIndex,
         next: Option<BlockIndex>,
     ) {
-        let runs = |index| crate::x86::demands::frequency(self.graph, self.cfg.block(index));
+        let runs = |index| frequency(self.graph, self.cfg.block(index));
         let falls_into = |target| next == Some(self.layout.destinations[target]);
         let inverts = falls_into(if_true) || !falls_into(if_false) && runs(if_false) > runs(if_true);
         let condition = condition.unwrap_or(Condition::Equal);

@@ -212,18 +212,25 @@ impl Emitter<'_, '_> {
         let result = self.graph.register(node).filter(|_| row.layout == Layout::Unary);
         let input_count =
             self.graph.input_count(node) - if form.shape.has_address() { form.address_inputs() } else { 0 };
-        let registers = result.into_iter().chain((0..input_count).map(|position| self.input_register(node, position)));
-        let sizes = row.sizes.into_iter().skip(usize::from(form.shape.writes_memory())).map(|size| match size {
-            Size::Long if op == ops::LOAD => form.width.at_least_long(),
-            Size::Own => form.width,
-            Size::Byte => Width::Byte,
-            Size::Long => Width::Long,
-            Size::Quad => Width::Quad,
-        });
-        let mut operands: SmallVec<[Operand; 3]> =
-            registers.zip(sizes).map(|(register, width)| Operand::register(register, width)).collect();
-        if form.shape.has_address() {
-            operands.insert(if form.shape.writes_memory() { 0 } else { operands.len() }, self.address(node, form));
+        let mut operands = SmallVec::<[Operand; 3]>::new();
+        if form.shape.writes_memory() {
+            operands.push(self.address(node, form));
+        }
+        let mut push_register = |register| {
+            let width = match row.sizes.get(operands.len()) {
+                Some(Size::Long) if op == ops::LOAD => form.width.at_least_long(),
+                Some(Size::Own) => form.width,
+                Some(Size::Byte) => Width::Byte,
+                Some(Size::Long) => Width::Long,
+                Some(Size::Quad) => Width::Quad,
+                None => return,
+            };
+            operands.push(Operand::register(register, width));
+        };
+        result.into_iter().for_each(&mut push_register);
+        (0..input_count).for_each(|position| push_register(self.input_register(node, position)));
+        if form.shape == Shape::Memory {
+            operands.push(self.address(node, form));
         }
         if let Some(result) = result
             .filter(|&result| row.has(Traits::MERGES) && (input_count == 0 || self.input_register(node, 0) != result))

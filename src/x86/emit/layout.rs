@@ -4,7 +4,11 @@ use smallvec::SmallVec;
 
 use crate::{
     ir::{BlockIndex, Cfg, Graph, Index, Mode, Op, Table},
-    x86::{allocate::SpillSlot, demands::frequency, ops},
+    x86::{
+        allocate::SpillSlot,
+        demands::{frequency, rising},
+        ops,
+    },
 };
 
 /// Falling through a plain jump saves an instruction, which falling through a branch does not.
@@ -24,7 +28,7 @@ impl BlockLayout {
         let destinations = find_destinations(graph, cfg, jump_positions);
         let runs = |index| frequency(graph, cfg.block(index));
         let blocks = || cfg.indices().filter(|&index| destinations[index] == index);
-        let mut edges = Vec::new();
+        let mut edges = Vec::with_capacity(2 * cfg.blocks().len());
         for from in blocks() {
             let (successors, bonus) = match graph.op(graph.terminator(cfg.block(from))) {
                 ops::JMP => (cfg.successors(from), JUMP_BONUS),
@@ -36,7 +40,7 @@ impl BlockLayout {
             let useful = successors.iter().filter(|&&to| bonus > 1.0 || destinations[to] > from);
             edges.extend(useful.map(|&to| (runs(from).min(runs(to)) * bonus, from, destinations[to])));
         }
-        edges.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.2.cmp(&b.2)));
+        edges.sort_by_key(|&(weight, _, to)| u64::from(!rising(weight)) << 32 | u64::from(to.0));
 
         let mut next: Vec<Option<BlockIndex>> = vec![None; cfg.blocks().len()];
         let mut is_head = vec![true; cfg.blocks().len()];

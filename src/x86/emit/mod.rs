@@ -127,7 +127,8 @@ impl Emitter<'_, '_> {
     /// The blocks that a hot loop jumps back to.
     fn loop_tops(&self) -> Table<BlockIndex, bool> {
         let runs = |index| frequency(self.graph, self.cfg.block(index));
-        let (mut placed, mut tops) = (Table::default(), Table::default());
+        let (mut placed, mut tops) =
+            (Table::filled(self.cfg.blocks().len(), None), Table::filled(self.cfg.blocks().len(), false));
         if self.graph.header().attributes.intersects(Attributes::OPTIMIZE_SIZE | Attributes::COLD) {
             return tops;
         }

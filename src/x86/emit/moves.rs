@@ -5,9 +5,10 @@ use smallvec::SmallVec;
 
 use super::{Emitter, encode::Operand};
 use crate::{
-    ir::{BlockIndex, Mode, NodeId, Register},
+    ir::{BlockIndex, Mode, NodeId, Op, Register},
     x86::{
         allocate::SpillSlot,
+        demands::results,
         form::Width,
         registers::{Class, SCRATCH},
     },
@@ -55,7 +56,7 @@ impl Emitter<'_, '_> {
 
     pub(super) fn perm(&mut self, perm: NodeId) {
         let graph = self.graph;
-        let projs = crate::x86::demands::results(graph, perm);
+        let projs = results(graph, perm);
         let mut moves: SmallVec<[(Register, Register); 8]> = projs
             .iter()
             .zip(graph.inputs(perm))
@@ -114,6 +115,9 @@ impl Emitter<'_, '_> {
     /// At the end of a block, gives the next one's phis of slots their values.
     pub(super) fn copy_slots(&mut self, from: BlockIndex, to: BlockIndex) {
         let graph = self.graph;
+        if !graph.may_contain(Op::SPILL) {
+            return;
+        }
         let phis = graph.phis(self.cfg.block(to)).filter(|&phi| graph.mode(phi) == Mode::Memory);
         let slots = phis
             .map(|phi| [phi, graph.input(phi, self.jump_positions[from])].map(|slot| Some(SpillSlot::of(graph, slot))));

@@ -11,7 +11,7 @@ use crate::{
     ir::{Index, NodeId, Op, Register, Update},
     x86::{
         demands::form,
-        form::{Form, Shape, Width},
+        form::{Condition, Form, Shape, Width},
         ops::{self, Layout, Row, Traits},
         registers::{RAX, RBP, RCX, RDX, RSP},
     },
@@ -174,6 +174,6 @@ impl Emitter<'_, '_> {
         self.copy(RDX, RAX);
         self.op(combine, &[Operand::quad(RDX), Operand::quad(self.input_register(node, 0))]);
         self.atomic(ops::CMPXCHG, node, RDX);
-        self.assembler.jump(Some(crate::x86::form::Condition::NotEqual), again);
+        self.assembler.jump(Some(Condition::NotEqual), again);
     }
 }

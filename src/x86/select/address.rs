@@ -78,8 +78,9 @@ impl Selector<'_, '_> {
         registers: &[NodeId],
         address: Address,
     ) -> NodeId {
-        let mut inputs: SmallVec<[NodeId; 4]> = registers.into();
-        inputs.extend(address.base_input.into_iter().chain(address.index.map(|index| index.0)));
+        let mut inputs = SmallVec::<[NodeId; 4]>::new();
+        let address_inputs = address.base_input.into_iter().chain(address.index.map(|index| index.0));
+        registers.iter().copied().chain(address_inputs).for_each(|input| inputs.push(input));
         let scale = address.index.map_or(0, |index| index.1);
         let form = Form { base: address.base, scale, displacement: address.displacement, ..form };
         self.create(op, mode, &inputs, Attr { symbol: address.symbol, detail: address.detail, ..form.into() })

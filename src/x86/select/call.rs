@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::{Selector, address::Address, stack::SAVED_GENERAL_BYTES};
 use crate::{
-    ir::{Attr, Attributes, Mode, NodeId, Param, Passing, Register, Signature},
+    ir::{Attr, Attributes, Mode, NodeId, Param, Passing, Register, Signature, SymbolKind},
     x86::{
         abi::{Arguments, GENERAL_ARGUMENTS, Location, SSE_ARGUMENTS, result_registers},
         demands::Convention,
@@ -92,11 +92,8 @@ impl Selector<'_, '_> {
         let Some(registers) = self.result_registers(&signature) else { return };
         let (mut passed, attr) = self.pass_arguments(call, &signature, Base::Outgoing);
         let callee = self.graph.direct_callee(call).map(|callee| self.graph.symbol(callee).kind);
-        let declared = if let Some(crate::ir::SymbolKind::Function(attributes)) = callee {
-            attributes
-        } else {
-            Attributes::empty()
-        };
+        let declared =
+            if let Some(SymbolKind::Function(attributes)) = callee { attributes } else { Attributes::empty() };
         // After a second return the callee-saved registers are as they were at the first, whatever has been put there.
         let returns_twice = (self.graph.attr(call).call_attributes() | declared).contains(Attributes::RETURNS_TWICE);
         if returns_twice {

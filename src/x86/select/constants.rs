@@ -70,20 +70,21 @@ impl Selector<'_, '_> {
         let hoisting_targets = self.hoisting_targets(schedule, dominators);
         let mut hoisted: HashMap<(NodeId, NodeId), NodeId> = HashMap::new();
         // The last copy of each constant, and the stretch of code without calls that it was built in.
-        let (mut recent, mut stretch): (NodeMap<Option<(NodeId, u32)>>, u32) = (NodeMap::default(), 0);
+        let (mut recent, mut stretch): (NodeMap<Option<(NodeId, u32)>>, u32) =
+            (NodeMap::filled(self.graph.id_count(), None), 0);
+        let mut with_constants = Vec::new();
         for index in self.cfg.indices() {
             let block = self.cfg.block(index);
-            let nodes = std::mem::take(&mut schedule.nodes[block]);
-            let mut with_constants = Vec::with_capacity(nodes.len() + 4);
+            let mut nodes = std::mem::take(&mut schedule.nodes[block]);
             stretch += 1;
-            for node in nodes {
+            for &node in &nodes {
                 let is_fixed = Row::of(self.graph.op(node)).has(Traits::FIXED);
-                self.graph.move_to(node);
                 for position in 0..self.graph.input_count(node) {
                     let constant = self.graph.input(node, position);
                     if !self.is_constant(constant) {
                         continue;
                     }
+                    self.graph.move_to(node);
                     let value = match (hoisting_targets[index], recent[constant]) {
                         (Some(before_loop), _) => *hoisted
                             .entry((before_loop, constant))
@@ -95,10 +96,16 @@ impl Selector<'_, '_> {
                     self.graph.set_input(node, position, value);
                 }
                 stretch += u32::from(is_fixed);
-                with_constants.append(&mut self.sequence);
+                if !self.sequence.is_empty() {
+                    with_constants.append(&mut self.sequence);
+                }
                 with_constants.push(node);
             }
-            schedule.nodes[block] = with_constants;
+            if with_constants.len() > nodes.len() {
+                nodes.clone_from(&with_constants);
+            }
+            with_constants.clear();
+            schedule.nodes[block] = nodes;
         }
         self.materialize_phi_inputs(schedule);
     }
@@ -122,8 +129,8 @@ impl Selector<'_, '_> {
     fn hoisting_targets(&self, schedule: &Schedule, dominators: &Dominators) -> Table<BlockIndex, Option<NodeId>> {
         let header = |index| self.loops.innermost(index).map(|inner| self.loops.header(inner));
         let runs = |index| frequency(self.graph, self.cfg.block(index));
-        let mut calls: Table<BlockIndex, f32> = Table::default();
-        let mut targets = Table::default();
+        let mut calls: Table<BlockIndex, f32> = Table::filled(self.cfg.blocks().len(), 0.0);
+        let mut targets = Table::filled(self.cfg.blocks().len(), None);
         let has_call =
             |index| schedule.nodes[self.cfg.block(index)].iter().any(|&node| self.graph.op(node) == ops::CALL);
         for (index, header) in self.cfg.indices().filter_map(|index| Some((index, header(index)?))) {

@@ -1,5 +1,7 @@
 //! Terminators.
 
+use smallvec::SmallVec;
+
 use super::{Selector, Source, address::Address};
 use crate::{
     ir::{Attr, Mode, NodeId, Op},
@@ -37,7 +39,7 @@ impl Selector<'_, '_> {
 
     /// Gives a machine fork the edges and values of the node that it stands for.
     pub(super) fn move_projs(&mut self, node: NodeId, fork: NodeId) {
-        for proj in self.graph.projs(node).collect::<Vec<_>>() {
+        for &proj in self.graph.projs(node).collect::<SmallVec<[_; 4]>>().iter() {
             let (number, mode) = (self.graph.proj_number(proj), self.graph.mode(proj));
             let new =
                 if mode.is_data() { self.result(fork, number, mode) } else { self.graph.new_proj(fork, number, mode) };

@@ -119,7 +119,9 @@ fn delay_increments(graph: &mut Graph, live: &[NodeId]) {
 impl<'a, 'w> Selector<'a, 'w> {
     fn new(graph: &'a mut Graph<'w>, cfg: &'a Cfg, loops: &'a Loops, live: &[NodeId]) -> Self {
         let mut use_counts = NodeMap::filled(graph.id_count(), 0);
-        live.iter().flat_map(|&node| graph.inputs(node)).for_each(|input| use_counts[input] += 1);
+        for &node in live {
+            graph.inputs(node).for_each(|input| use_counts[input] += 1);
+        }
         let mut edge_positions = NodeMap::filled(graph.id_count(), 0);
         let mut loop_carried = NodeSet::with_capacity(graph.id_count());
         for index in cfg.indices() {
@@ -149,7 +151,7 @@ impl<'a, 'w> Selector<'a, 'w> {
 
     /// The machine nodes for a block's nodes, in order.
     fn block(&mut self, block: NodeId, nodes: &[NodeId]) -> Vec<NodeId> {
-        let mut reversed = Vec::with_capacity(nodes.len() + 2);
+        let mut reversed = Vec::with_capacity(nodes.len() + 4);
         for &node in nodes.iter().rev() {
             if self.graph.op(node) == Op::ID {
                 continue;
@@ -163,7 +165,9 @@ impl<'a, 'w> Selector<'a, 'w> {
             self.graph.move_to(node);
             self.graph.cursor.block = block;
             self.node(node);
-            reversed.extend(self.sequence.drain(..).rev());
+            while let Some(selected) = self.sequence.pop() {
+                reversed.push(selected);
+            }
         }
         reversed.reverse();
         reversed
@@ -225,8 +229,10 @@ impl<'a, 'w> Selector<'a, 'w> {
     }
 
     /// Asks for a value in a register.
+    #[inline]
     fn register(&mut self, value: NodeId) -> NodeId {
-        let value = self.thread_local_address(value).unwrap_or(value);
+        let computed = (self.graph.op(value) == Op::SYM_CONST).then(|| self.thread_local_address(value));
+        let value = computed.flatten().unwrap_or(value);
         self.needed.insert(value);
         value
     }
@@ -238,10 +244,10 @@ impl<'a, 'w> Selector<'a, 'w> {
 
     /// Appends a machine node. A data mode may be that of the value that it stands for.
     fn create(&mut self, op: Op, mode: Mode, inputs: &[NodeId], attr: impl Into<Attr>) -> NodeId {
-        let mut inputs = SmallVec::<[NodeId; 8]>::from_slice(inputs);
-        inputs.iter_mut().for_each(|input| *input = self.register(*input));
+        let mut registers = SmallVec::<[NodeId; 8]>::new();
+        inputs.iter().for_each(|&input| registers.push(self.register(input)));
         let mode = if mode.is_data() { machine_mode(mode) } else { mode };
-        let node = self.graph.create(NewNode::new(op, mode, &inputs).attr(attr));
+        let node = self.graph.create(NewNode::new(op, mode, &registers).attr(attr));
         self.sequence.push(node);
         node
     }
@@ -261,18 +267,15 @@ impl<'a, 'w> Selector<'a, 'w> {
         source: Source,
     ) -> NodeId {
         let form = form.into();
-        let mut inputs: SmallVec<[NodeId; 2]> = first.into_iter().collect();
-        match source {
-            Source::Memory(address) => {
-                self.at_address(op, mode, Form { shape: Shape::Memory, ..form }, &inputs, address)
+        match (source, first) {
+            (Source::Memory(address), _) => {
+                self.at_address(op, mode, Form { shape: Shape::Memory, ..form }, first.as_slice(), address)
             }
-            Source::Immediate(immediate) => {
-                self.create(op, mode, &inputs, Form { shape: Shape::Immediate, immediate, ..form })
+            (Source::Immediate(immediate), _) => {
+                self.create(op, mode, first.as_slice(), Form { shape: Shape::Immediate, immediate, ..form })
             }
-            Source::Register(last) => {
-                inputs.push(last);
-                self.create(op, mode, &inputs, form)
-            }
+            (Source::Register(last), Some(first)) => self.create(op, mode, &[first, last], form),
+            (Source::Register(only), None) => self.create(op, mode, &[only], form),
         }
     }
 
