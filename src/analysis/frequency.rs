@@ -80,7 +80,7 @@ fn source_weights(graph: &Graph, cfg: &Cfg, block: BlockIndex) -> SmallVec<[f32;
     let terminator = graph.terminator(cfg.block(block));
     let rare = match graph.op(terminator) {
         Op::TRY => Some((true, COLD)),
-        Op::COND => match Expectation::from_number(graph.attr(terminator).bits) {
+        Op::COND => match graph.expectation(terminator) {
             Expectation::True => Some((false, UNEXPECTED)),
             Expectation::False => Some((true, UNEXPECTED)),
             Expectation::Unknown => unusual_outcome(graph, graph.operand(terminator, 0)).map(|side| (side, UNUSUAL)),

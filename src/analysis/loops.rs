@@ -67,7 +67,7 @@ impl Loops {
     /// The loops of a control-flow graph.
     pub fn new(cfg: &Cfg) -> Loops {
         let mut loops = Loops { innermost: vec![None; cfg.blocks().len()], ..Loops::default() };
-        if cfg.indices().any(|block| latches(cfg, block).next().is_some()) {
+        if cfg.indices().any(|block| cfg.is_header(block)) {
             loops.number(cfg, &Nesting::new(cfg));
         } else {
             loops.order.extend(cfg.indices());
@@ -91,7 +91,7 @@ impl Loops {
                 open.pop();
                 continue;
             };
-            if latches(cfg, block).next().is_some() {
+            if cfg.is_header(block) {
                 let (index, first) = (LoopIndex(self.loops.len() as u32), self.order.len() as u32);
                 let (depth, reducible) = (open.len() as u32, nesting.reducible[block.index()]);
                 let (parent, blocks) = (current.replace(index), first..first);

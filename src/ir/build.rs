@@ -165,6 +165,16 @@ impl Graph<'_> {
         self.convert(if narrows { Conversion::Truncate } else { extension }, value, mode)
     }
 
+    /// A value of a mode all of whose bytes are this one. The mode is an integer's, unless the byte is a constant.
+    pub fn repeat_byte(&mut self, byte: NodeId, mode: Mode) -> NodeId {
+        const ONES: u128 = u128::MAX / 0xff;
+        if let Some(byte) = self.constant_bits(byte) {
+            return self.constant(mode, byte * ONES);
+        }
+        let wide = self.convert(Conversion::ZeroExtend, byte, mode);
+        self.combine_with(Op::MUL, wide, ONES)
+    }
+
     /// An address a constant number of bytes further on.
     pub fn offset(&mut self, pointer: NodeId, bytes: i64) -> NodeId {
         if bytes == 0 {

@@ -178,6 +178,12 @@ impl Cfg {
         &self.predecessors[index]
     }
 
+    /// Whether an edge leads back to a block, which then heads a loop.
+    #[inline]
+    pub fn is_header(&self, index: BlockIndex) -> bool {
+        self.predecessors(index).iter().any(|&source| source >= index)
+    }
+
     /// The source of a block's `position`th edge, if that edge can be taken.
     #[inline]
     pub fn source(&self, graph: &Graph, block: NodeId, position: usize) -> Option<BlockIndex> {

@@ -2,7 +2,7 @@
 
 use firn_schema::Case;
 
-use super::{Conversion, Detail, Graph, NodeId, Op, Relation, Slot, SymbolicKind};
+use super::{Conversion, Detail, Expectation, Graph, NodeId, Op, Relation, Slot, SymbolicKind};
 
 /// The two operands of a node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -91,6 +91,11 @@ impl Graph<'_> {
     /// The function that a Call or TailCall names directly.
     pub fn direct_callee(&self, call: NodeId) -> Option<Slot> {
         self.symbol_address(self.operand(call, 0)).and_then(|(symbol, offset)| (offset == 0).then_some(symbol))
+    }
+
+    /// How likely the source says that a Cond is to be true.
+    pub fn expectation(&self, cond: NodeId) -> Expectation {
+        Expectation::from_number(self.attr(cond).bits)
     }
 
     /// The cases of a Switch.

@@ -10,6 +10,7 @@ mod cfg;
 mod columns;
 mod control;
 mod dominance;
+mod edge_lists;
 mod edit;
 mod events;
 mod facts;

@@ -44,7 +44,7 @@ fn expand(graph: &mut Graph, node: NodeId) -> NodeId {
         let value;
         let access = whole.at_offset(offset);
         if is_fill {
-            value = repeat_byte(graph, source, mode);
+            value = piece_of_fill(graph, source, mode);
         } else {
             let from = graph.offset(source, offset as i64);
             (memory, value) = graph.load(memory, from, mode, access);
@@ -67,13 +67,12 @@ fn pieces(size: u64, may_overlap: bool) -> impl Iterator<Item = (u64, Mode)> {
     })
 }
 
-fn repeat_byte(graph: &mut Graph, byte: NodeId, mode: Mode) -> NodeId {
-    const ONES: u128 = u128::MAX / 0xff;
-    if let Some(byte) = graph.constant_bits(byte) {
-        return graph.constant(mode, byte * ONES);
+/// Pieces of every size share one product.
+fn piece_of_fill(graph: &mut Graph, byte: NodeId, mode: Mode) -> NodeId {
+    if graph.op(byte) == Op::CONST {
+        return graph.repeat_byte(byte, mode);
     }
-    let wide = graph.convert(Conversion::ZeroExtend, byte, Mode::I64);
-    let word = graph.combine_with(Op::MUL, wide, ONES);
+    let word = graph.repeat_byte(byte, Mode::I64);
     if mode != Mode::I64x2 {
         return graph.convert(Conversion::Truncate, word, mode);
     }

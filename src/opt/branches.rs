@@ -2,8 +2,8 @@
 
 use super::rules::comparisons::is_never_null;
 use crate::{
-    analysis::{conditions::plain, interval::Interval, known_bits::is_word},
-    ir::{Attributes, Expectation, Graph, NodeId, Op, OpFlags, Reason, RewriteKind, SymbolKind},
+    analysis::{conditions::plain, effects::call_attributes, interval::Interval, known_bits::is_word},
+    ir::{Attributes, Expectation, Graph, NodeId, Op, OpFlags, Reason, RewriteKind},
 };
 
 const CONSTANT_BRANCH: Reason = Reason::new("constant-branch", RewriteKind::IfSimplify);
@@ -66,17 +66,12 @@ pub fn take_successor(graph: &mut Graph, fork: NodeId, number: u32, reason: Reas
     edge.inspect(|&edge| graph.always_take(edge)).is_some()
 }
 
-/// How likely the source says that a Cond is to be true.
-pub fn expectation(graph: &Graph, cond: NodeId) -> Expectation {
-    Expectation::from_number(graph.attr(cond).bits)
-}
-
 fn branch_on_opposite(graph: &mut Graph, cond: NodeId, opposite: NodeId) {
     let Some((if_true, if_false)) = edge_of(graph, cond, 1).zip(edge_of(graph, cond, 0)) else { return };
     if !graph.allows(NEGATED_BRANCH) {
         return;
     }
-    let expectation = match expectation(graph, cond) {
+    let expectation = match graph.expectation(cond) {
         Expectation::True => Expectation::False,
         Expectation::False => Expectation::True,
         Expectation::Unknown => Expectation::Unknown,
@@ -90,12 +85,7 @@ fn branch_on_opposite(graph: &mut Graph, cond: NodeId, opposite: NodeId) {
 /// Whether a call never unwinds, or a check always passes.
 fn cannot_fail(graph: &Graph, fragile: NodeId) -> bool {
     match graph.op(fragile) {
-        Op::CALL => {
-            let never_unwinds = |attributes: Attributes| attributes.contains(Attributes::NO_UNWIND);
-            let callee = graph.direct_callee(fragile).map(|callee| graph.symbol(callee).kind);
-            never_unwinds(graph.attr(fragile).call_attributes())
-                || matches!(callee, Some(SymbolKind::Function(attributes)) if never_unwinds(attributes))
-        }
+        Op::CALL => call_attributes(graph, fragile).contains(Attributes::NO_UNWIND),
         Op::DIV | Op::UDIV | Op::REM | Op::UREM => {
             graph.signed_constant(graph.operand(fragile, 1)).is_some_and(|divisor| !matches!(divisor, 0 | -1))
         }

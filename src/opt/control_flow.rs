@@ -7,7 +7,7 @@ use hashbrown::HashSet;
 use smallvec::SmallVec;
 
 use super::{
-    branches::{edge_of, expectation, take_successor},
+    branches::{edge_of, take_successor},
     rules::comparisons::merge,
 };
 use crate::ir::{
@@ -41,10 +41,9 @@ fn clean_up(mut graph: Graph, cfg: Res<Cfg>) {
     let occupied = occupied_blocks(&graph, &live);
     let mut cleaner = Cleaner { graph: &mut graph, occupied, forks: NodeSet::default() };
     for index in cfg.indices().skip(1) {
-        let is_header = cfg.predecessors(index).iter().any(|&source| source >= index);
-        cleaner.clean(cfg.block(index), is_header);
+        cleaner.clean(cfg.block(index), cfg.is_header(index));
     }
-    for index in cfg.indices().filter(|&index| cfg.predecessors(index).iter().any(|&source| source >= index)) {
+    for index in cfg.indices().filter(|&index| cfg.is_header(index)) {
         cleaner.skip_empty_predecessors(cfg.block(index), true);
     }
 }
@@ -239,7 +238,7 @@ impl Cleaner<'_, '_> {
         let graph = &*self.graph;
         let is_plain = |fork| {
             graph.op(fork) == Op::COND
-                && expectation(graph, fork) == Expectation::Unknown
+                && graph.expectation(fork) == Expectation::Unknown
                 && graph.op(graph.operand(fork, 0)) == Op::CMP
         };
         let middle = graph.predecessor(block, position).filter(|&middle| !self.occupied.contains(middle))?;

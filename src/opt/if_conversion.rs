@@ -3,7 +3,7 @@
 use bevy_ecs::system::Res;
 use smallvec::SmallVec;
 
-use super::{branches::expectation, place::is_free};
+use super::place::is_free;
 use crate::{
     analysis::known_bits::is_word,
     ir::{
@@ -39,8 +39,7 @@ fn if_convert(mut graph: Graph, cfg: Res<Cfg>) {
     let limit = graph.option(&COST).clamp(0, 1000) as u32;
     let mut converter = Converter { graph: &mut graph, busy, uses, waiting: NodeMap::default(), limit };
     for index in cfg.indices() {
-        let sources = cfg.predecessors(index);
-        if sources.len() > 1 && sources.iter().all(|&source| source < index) {
+        if cfg.predecessors(index).len() > 1 && !cfg.is_header(index) {
             (0..MAX_STEPS).all(|_| converter.convert_at(cfg.block(index)));
         }
     }
@@ -148,7 +147,7 @@ impl Converter<'_, '_> {
             Mode::F32 | Mode::F64 => compared.is_some_and(|pair| pair.other_than(if_true) == Some(if_false)),
             mode => is_word(mode),
         };
-        if !choices.iter().all(has_instruction) || expectation(graph, cond) != Expectation::Unknown {
+        if !choices.iter().all(has_instruction) || graph.expectation(cond) != Expectation::Unknown {
             return choices.is_empty().then_some(0);
         }
         let mut cost = 2 * choices.len() as u32;

@@ -85,8 +85,7 @@ impl Walk<'_> {
         }
         let mut found_more = false;
         for phi in self.phis.drain(..).rev() {
-            let block = self.cfg.index(graph.block(phi));
-            let has_back_edge = self.cfg.predecessors(block).iter().any(|&source| source >= block);
+            let has_back_edge = self.cfg.is_header(self.cfg.index(graph.block(phi)));
             found_more |= (has_back_edge || found_more) && graph.op(phi) == Op::PHI && graph.simplify(phi) != phi;
         }
         found_more

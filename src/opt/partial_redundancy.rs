@@ -67,7 +67,7 @@ fn sole_phi(graph: &Graph, cfg: &Cfg, outs: &Outs, node: NodeId) -> Option<NodeI
     let is_in_address = outs.users(node).iter().all(|&user| is_absorbed(graph, node, user, 1));
     (is_plain && costs && !is_in_address && graph.inputs(node).skip(1).all(|input| graph.op(input) == Op::CONST))
         .then_some(phi)
-        .filter(|_| graph.input_count(phi) <= MAX_EDGES && cfg.predecessors(join).iter().all(|&source| source < join))
+        .filter(|_| graph.input_count(phi) <= MAX_EDGES && !cfg.is_header(join))
 }
 
 struct Search<'a> {

@@ -82,8 +82,5 @@ fn yields_result(graph: &Graph, node: NodeId) -> bool {
 }
 
 fn is_forward_phi(graph: &Graph, cfg: &Cfg, value: NodeId) -> bool {
-    graph.op(value) == Op::PHI && {
-        let block = cfg.index(graph.block(value));
-        cfg.predecessors(block).iter().all(|&source| source < block)
-    }
+    graph.op(value) == Op::PHI && !cfg.is_header(cfg.index(graph.block(value)))
 }

@@ -29,7 +29,7 @@ const INFERENCE: Reason = Reason::new("infer-attributes", RewriteKind::PureCall)
 
 fn infer(mut graph: Graph, cfg: Res<Cfg>, outs: Res<Outs>, variables: Res<Variables>) {
     let mut attributes = INFERRED;
-    if cfg.indices().any(|block| cfg.successors(block).iter().any(|&target| target <= block)) {
+    if cfg.indices().any(|block| cfg.is_header(block)) {
         attributes -= Attributes::WILL_RETURN;
     }
     for &node in outs.live() {

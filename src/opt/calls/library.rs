@@ -11,7 +11,7 @@ use crate::{
     },
     ir::{
         Access, Attributes, Cfg, Constant, Conversion, Graph, Mode, NewNode, NodeId, Op, ParamFacts, Pass, Reason,
-        RewriteKind, State, system,
+        Relation, RewriteKind, State, system,
     },
     opt::memory::constants::constant_at,
 };
@@ -178,7 +178,6 @@ fn compare_strings(graph: &mut Graph, memory: NodeId, arguments: &[NodeId]) -> O
 
 /// A few bytes compare like big-endian numbers.
 fn compare_bytes(graph: &mut Graph, memory: NodeId, arguments: &[NodeId]) -> Option<[NodeId; 2]> {
-    use crate::ir::Relation;
     let mode = Mode::integer(8 * size(graph, arguments[2]).filter(|&size| size <= 8)? as u32)?;
     let words = [arguments[0], arguments[1]].map(|pointer| graph.load(memory, pointer, mode, Access::aligned(1)).1);
     let [left, right] = if mode == Mode::I8 { words } else { words.map(|word| graph.apply(Op::BSWAP, word)) };

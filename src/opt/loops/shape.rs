@@ -3,7 +3,11 @@
 use smallvec::SmallVec;
 
 use crate::{
-    analysis::loops::{LoopIndex, Loops},
+    analysis::{
+        alias::Address,
+        evaluate::holds,
+        loops::{LoopIndex, Loops},
+    },
     ir::{BlockIndex, Cfg, Graph, Mode, NodeId, Op, Relation},
 };
 
@@ -168,23 +172,12 @@ impl CountedTest {
         let (first, limit) = match (graph.signed_constant(self.counter.first), graph.signed_constant(self.limit)) {
             (Some(first), Some(limit)) => (first, limit),
             _ => {
-                use crate::analysis::alias::Address;
                 let distance = Address::of(graph, self.limit).past(Address::of(graph, self.counter.first))?;
                 (self.relation.is_symmetric() && mode == Mode::Ptr).then_some((0, distance.into()))?
             }
         };
-        let unused = 128 - mode.bits();
-        let number = |value: i128| match self.relation.is_unsigned() {
-            true => value & mode.mask() as i128,
-            false => value << unused >> unused,
-        };
-        (1..=most).find(|&trip| {
-            let value = first + self.ahead + i128::from(trip - 1) * self.counter.step;
-            !self.relation.contains(match number(value).cmp(&number(limit)) {
-                std::cmp::Ordering::Less => Relation::LESS,
-                std::cmp::Ordering::Equal => Relation::EQUAL,
-                std::cmp::Ordering::Greater => Relation::GREATER,
-            })
-        })
+        let bits = |value: i128| value as u128 & mode.mask();
+        let value_on = |trip: u32| first + self.ahead + i128::from(trip - 1) * self.counter.step;
+        (1..=most).find(|&trip| !holds(self.relation, mode, bits(value_on(trip)), bits(limit)))
     }
 }

@@ -10,10 +10,7 @@ use super::{
 };
 use crate::{
     analysis::{frequency::Frequencies, loops::Loops},
-    ir::{
-        Attributes, Cfg, Dominators, Expectation, Graph, NewNode, NodeId, Op, Pass, PassOption, Reason, RewriteKind,
-        system,
-    },
+    ir::{Attributes, Cfg, Dominators, Graph, NewNode, NodeId, Op, Pass, PassOption, Reason, RewriteKind, system},
 };
 
 /// It takes one branch out of each innermost loop.
@@ -67,8 +64,7 @@ fn split(graph: &mut Graph, dominators: &Dominators, shape: Shape, mut region: R
     // The branch might never have been reached, so its condition may be poison.
     let condition = outside(graph, shape, graph.operand(cond, 0));
     let condition = graph.create(NewNode::new(Op::FREEZE, graph.mode(condition), &[condition]));
-    let expectation = Expectation::from_number(graph.attr(cond).bits);
-    let (if_true, if_false) = graph.branch(graph.input(jump, 0), condition, expectation);
+    let (if_true, if_false) = graph.branch(graph.input(jump, 0), condition, graph.expectation(cond));
     region.enter(graph, copy, if_true, &values);
     region.enter(graph, Version::Original, if_false, &values);
     region.repair(graph, shape.cfg, dominators);

@@ -48,11 +48,7 @@ pub fn join(graph: &mut Graph, parts: &[(u64, NodeId)], mode: Mode) -> NodeId {
 
 /// What a load finds where every byte is the same. The byte is a constant, or the mode is divisible.
 pub fn repeat(graph: &mut Graph, byte: NodeId, mode: Mode) -> NodeId {
-    const ONES: u128 = u128::MAX / 0xff;
-    if let Some(byte) = graph.constant_bits(byte) {
-        return graph.constant(mode, byte * ONES);
-    }
-    let wide = graph.convert(Conversion::ZeroExtend, byte, integer_like(mode));
-    let repeated = graph.combine_with(Op::MUL, wide, ONES);
+    let whole = if graph.op(byte) == Op::CONST { mode } else { integer_like(mode) };
+    let repeated = graph.repeat_byte(byte, whole);
     graph.convert(Conversion::Bitcast, repeated, mode)
 }

@@ -105,7 +105,7 @@ fn is_overwritten(aliases: Aliases, cfg: &Cfg, outs: &Outs, write: NodeId, locat
                 Op::PHI if phis.contains(&user) => {}
                 Op::PHI => {
                     let block = cfg.index(graph.block(user));
-                    if !is_same_on_every_trip && cfg.predecessors(block).iter().any(|&from| from >= block) {
+                    if !is_same_on_every_trip && cfg.is_header(block) {
                         return false;
                     }
                     phis.push(user);

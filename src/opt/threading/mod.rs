@@ -29,7 +29,7 @@ const THREAD: Reason = Reason::new("thread-jump", RewriteKind::IfSimplify);
 const COPIES_AT_FULL_SIZE: usize = 3;
 
 fn thread_jumps(mut graph: Graph, cfg: Res<Cfg>, dominators: Res<Dominators>) {
-    let joins = cfg.indices().filter(|&index| cfg.predecessors(index).iter().all(|&source| source < index));
+    let joins = cfg.indices().filter(|&index| !cfg.is_header(index));
     let joins: Vec<_> = joins.skip_while(|&index| routes(&graph, cfg.block(index)).is_empty()).collect();
     if joins.is_empty() {
         return;

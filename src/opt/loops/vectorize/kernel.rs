@@ -10,10 +10,7 @@ use crate::{
         outs::Outs,
     },
     ir::{Conversion, Expectation, Graph, Mode, NewNode, NodeId, Op, Relation},
-    opt::{
-        branches::expectation,
-        loops::shape::{CountedTest, Counter, Shape, Test},
-    },
+    opt::loops::shape::{CountedTest, Counter, Shape, Test},
 };
 
 /// How many stores a loop may have, and how many nodes may go into their values or into one address.
@@ -53,7 +50,7 @@ impl<'a> Kernel<'a> {
         stores.reverse();
         let is_store = |&effect: &NodeId| graph.op(effect) == Op::STORE && is_simple_access(graph, effect);
         let is_plain = stores.len() <= MAX_STORES && stores.iter().all(is_store);
-        let &first = stores.first().filter(|_| is_plain && expectation(graph, test.cond) == Expectation::Unknown)?;
+        let &first = stores.first().filter(|_| is_plain && graph.expectation(test.cond) == Expectation::Unknown)?;
         let memory = Some(graph.input(first, 0)).filter(|&memory| graph.phis(shape.header).any(|phi| phi == memory))?;
         let carried = graph.phis(shape.header).filter(|&phi| phi != memory && !outs.users(phi).is_empty());
         let mut kernel = Kernel {
