@@ -11,6 +11,8 @@ use crate::ir::{Attributes, BlockIndex, Cfg, Expectation, Graph, Index, Lists, M
 
 /// How often a loop's header runs each time that the loop is entered.
 const TRIPS: f32 = 10.0;
+/// Code that runs less often than this is not worth growing.
+pub const SELDOM: f32 = 0.004;
 /// Frequencies stay within these bounds, however deep the nesting.
 const RAREST: f32 = 1e-12;
 const HOTTEST: f32 = 1e12;

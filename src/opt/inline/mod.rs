@@ -17,7 +17,7 @@ pub(super) use self::split::end_blocks_after;
 use crate::{
     analysis::{
         effects::{call_attributes, guard},
-        frequency::Frequencies,
+        frequency::{Frequencies, SELDOM},
     },
     ir::{Attributes, Cfg, Event, Graph, NodeId, Op, Pass, PassOption, Reason, RewriteKind, Slot, State, system},
 };
@@ -53,8 +53,7 @@ const MAX_ONLY_CALLEE: i64 = 2_500;
 const MAX_DEPTH: usize = 5;
 /// Larger frames are not added to that of a function that may recurse, or that seldom needs them.
 const MAX_FRAME: u64 = 512;
-/// Below and above these frequencies a call is cold and hot.
-const COLD: f32 = 0.004;
+/// From this frequency on a call is hot.
 const HOT: f32 = 2.0;
 
 fn may_inline(graph: &Graph) -> bool {
@@ -165,7 +164,8 @@ impl Inliner {
 
     fn is_small(&mut self, graph: &mut Graph, call: NodeId, body: &Body, context: &Context) -> bool {
         let (attributes, usual) = (call_attributes(graph, call), self.threshold.unwrap_or(0));
-        let threshold = if context.frequency < COLD || attributes.intersects(Attributes::COLD | Attributes::NO_RETURN) {
+        let threshold = if context.frequency < SELDOM || attributes.intersects(Attributes::COLD | Attributes::NO_RETURN)
+        {
             0
         } else if graph.header().attributes.contains(Attributes::OPTIMIZE_SIZE) {
             usual / 3

@@ -6,6 +6,7 @@ use super::{
     shape::{Shape, Test},
 };
 use crate::{
+    analysis::frequency::SELDOM,
     ir::{Attributes, Dominators, Graph, Pass, PassOption, Reason, RewriteKind, system},
     opt::place::Terrain,
 };
@@ -40,8 +41,6 @@ const MAX_TRIPS: u32 = 4096;
 const MAX_COPIES: u32 = 32;
 /// The increment, comparison and branch, which copies do without.
 const OVERHEAD: u32 = 3;
-/// Loops that are entered less often than this stay small.
-const COLD: f32 = 0.004;
 
 fn may_grow(graph: &Graph) -> bool {
     may_loop(graph) && !graph.header().attributes.contains(Attributes::OPTIMIZE_SIZE)
@@ -65,7 +64,7 @@ impl Counted<'_> {
 /// The innermost loops that make no more than `most` trips, and what it takes to copy them.
 fn counted_loops<'a>(graph: &mut Graph, terrain: &'a Terrain, most: u32) -> Option<(Vec<Counted<'a>>, Contents)> {
     let counted = Shape::leaves(&terrain.cfg, &terrain.loops).filter_map(|shape| {
-        let test = shape.bottom_test(graph).filter(|_| terrain.frequencies.block(shape.preheader) >= COLD)?;
+        let test = shape.bottom_test(graph).filter(|_| terrain.frequencies.block(shape.preheader) >= SELDOM)?;
         Some(Counted { shape, test, trips: shape.counted(graph, test)?.trips(graph, most)? })
     });
     let counted: Vec<_> = counted.collect();

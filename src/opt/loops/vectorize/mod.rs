@@ -14,7 +14,7 @@ use super::{LOOPS, may_loop, shape::Shape};
 use crate::{
     analysis::{
         alias::{Address, Aliases},
-        frequency::Frequencies,
+        frequency::{Frequencies, SELDOM},
         loops::Loops,
         outs::Outs,
         variables::Variables,
@@ -39,8 +39,6 @@ pub const VECTORIZE: Pass =
 const VECTORIZATION: Reason = Reason::new("vectorize", RewriteKind::Loop);
 
 const VECTOR_BYTES: u32 = 16;
-/// Loops that are entered less often than this stay small.
-const COLD: f32 = 0.004;
 
 fn vectorize(
     mut graph: Graph,
@@ -49,7 +47,7 @@ fn vectorize(
     (outs, variables): (Res<Outs>, Res<Variables>),
 ) {
     let aliases = Aliases { graph: &graph, variables: &variables };
-    let shapes = Shape::leaves(&cfg, &loops).filter(|shape| frequencies.block(shape.preheader) >= COLD);
+    let shapes = Shape::leaves(&cfg, &loops).filter(|shape| frequencies.block(shape.preheader) >= SELDOM);
     let kernels: Vec<Kernel> = shapes.filter_map(|shape| Kernel::of(aliases, &outs, shape)).collect();
     for kernel in kernels {
         graph.move_to(graph.input(kernel.shape.header, kernel.shape.entry));
