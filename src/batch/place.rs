@@ -29,11 +29,8 @@ impl Place {
         let counted = session.run(&self.run)?.units as usize;
         let units = session.units(&self.run)?;
         if units.len() < counted {
-            return Err(firn_store::Error::Damaged(format!(
-                "run `{}` has lost {} units",
-                self.run,
-                counted - units.len()
-            )));
+            let (run, lost) = (&self.run, counted - units.len());
+            return Err(firn_store::Error::Damaged(format!("run `{run}` has lost {lost} of its {counted} units")));
         }
         Ok(units)
     }

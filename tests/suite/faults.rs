@@ -142,6 +142,21 @@ fn verify_names_damage() {
 }
 
 #[test]
+fn a_lost_unit_is_reported_as_damage() {
+    let scratch = examples();
+    scratch.run("firn batch corpus --until import");
+    let database = sled::open(scratch.path(".firn/db")).unwrap();
+    assert!(database.remove(b"udefault\xffqueens.ll").unwrap().is_some());
+    database.flush().unwrap();
+    drop(database);
+    for command in ["firn status", "firn runs", "firn status --json"] {
+        assert_contains(&scratch.fail(1, command), "run `default` has lost 1 of its 5 units");
+    }
+    scratch.run("firn store verify --repair; firn batch corpus --until import");
+    assert_eq!(scratch.json("firn status --json")["units"]["total"], 5);
+}
+
+#[test]
 fn a_full_disk_is_a_clear_error_and_the_store_survives() {
     let (scratch, _) = undisturbed();
     if !scratch.shell("mkdir small; unshare -rm mount -t tmpfs none small").status.success() {
