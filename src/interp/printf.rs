@@ -115,6 +115,7 @@ impl Interpreter<'_> {
             b'o' => field.integer("", format!("{:o}", whole()?)),
             b'x' => field.integer("", format!("{:x}", whole()?)),
             b'X' => field.integer("", format!("{:X}", whole()?)),
+            b'c' | b's' if field.mode == Mode::I64 => return unsupported("printf of wide characters"),
             b'c' => field.pad("", &[whole()? as u8], false),
             b's' => field.pad("", &self.string(address(argument)?, field.precision.unwrap_or(usize::MAX))?, false),
             b'f' | b'e' | b'g' if argument.is_nan(Mode::F64) => field.float(letter, f64::NAN),

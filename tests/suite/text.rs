@@ -78,6 +78,8 @@ fn malformed_graphs_are_refused() {
     ] {
         assert_refused(&function(lines), place, message);
     }
+    assert_refused(&function("Call @g, %p {(ptr by_value 8 12)}|Return 0"), "Call", "attributes that do not suit it");
+    assert_refused("function @f(%p: ptr by_value 8 12) {\nb:\nReturn\n}", "function", "not a power of two");
     let scheduled = "function @f() scheduled {\nb:\nStart\n%y: i32 = Copy %x\n%x: i32 = Undef\nUnreachable\n}";
     assert_refused(scheduled, "Copy", "runs before its input 0 exists");
 }
@@ -141,6 +143,8 @@ fn interpret_runs_a_function_or_a_program_at_any_stage() {
     assert_eq!(whole, json!({"output": "word -100\n", "results": [], "status": 7, "error": null}));
     assert_contains(&scratch.fail(1, "firn interpret p.c a b"), "undefined behaviour: a division by zero");
     assert_contains(&scratch.fail(1, "firn interpret p.c a --steps 3"), "limit on steps");
+    scratch.write("wide.c", "int printf(const char *, ...); int main(void) { printf(\"%ls\", L\"wide\"); }");
+    assert_contains(&scratch.fail(1, "firn interpret wide.c"), "cannot run printf of wide characters");
     assert_contains(&scratch.fail(2, "firn interpret p.c --at select"), "machine code");
     assert_contains(&scratch.fail(2, &format!("firn interpret '{}' --function sum x", file.display())), "takes (i64)");
 }

@@ -5,7 +5,7 @@ use bitflags::Flags;
 use super::Checked;
 use crate::ir::{
     Attr, AttrKind, Attributes, Conversion, Detail, Expectation, Graph, NodeFlags, NodeId, Op, Ordering, Overflow,
-    Placement, Relation, Signature, SymbolicKind, Update,
+    Param, Passing, Placement, Relation, Signature, SymbolicKind, Update,
 };
 
 pub fn check(graph: &Graph, node: NodeId) -> Checked {
@@ -21,7 +21,13 @@ pub fn check_header(graph: &Graph) -> Checked {
     let header = graph.header();
     let are_known = !header.attributes.contains_unknown_bits() && !header.features.contains_unknown_bits();
     ensure!(are_known && has_known_facts(&header.signature), graph.start(), "begins a function with unknown flags");
+    ensure!(is_aligned(&header.signature), graph.start(), "has a parameter whose alignment is not a power of two");
     Ok(())
+}
+
+fn is_aligned(signature: &Signature) -> bool {
+    let is_odd = |param: &Param| matches!(param.passing, Passing::ByValue { align, .. } if !align.is_power_of_two());
+    !signature.params.iter().any(is_odd)
 }
 
 fn has_known_facts(signature: &Signature) -> bool {
@@ -63,7 +69,7 @@ fn are_sound(graph: &Graph, node: NodeId) -> bool {
         AttrKind::SizedAccess => is_access,
         AttrKind::Update => is_access && bits < Update::ALL.len() as u64,
         AttrKind::Call => {
-            let has_signature = matches!(detail, Some(Detail::Signature(signature)) if has_known_facts(signature));
+            let has_signature = matches!(detail, Some(Detail::Signature(signature)) if has_known_facts(signature) && is_aligned(signature));
             has_signature && bits == 0 && symbol.is_none() && Attributes::from_bits(extra).is_some()
         }
         AttrKind::Detail => bits == 0 && extra == 0 && symbol.is_none() && suits(graph.op(node), detail),
