@@ -6,6 +6,7 @@ use firn::internals::{
     inspect::{Row, View, rows},
     ir::{Body, Mode, NodeFlags, Op, OpFlags, Registry},
     pipeline::{Compiler, Input, Job, Member, Options, Stage, UnitState, Worker},
+    testing::reordered,
 };
 use firn_schema::{Function, Snapshot};
 use proptest::{prelude::*, sample::Index, test_runner::TestRng};
@@ -110,29 +111,7 @@ fn disguised(mut function: Function, random: &mut TestRng) -> Function {
     if !function.scheduled {
         shuffle(&mut order[blocks..], random);
     }
-    let mut numbers = vec![0; count];
-    order.iter().zip(0..).for_each(|(&old, new)| numbers[old] = new);
-    fn column<T: Copy>(order: &[usize], values: &[T]) -> Vec<T> {
-        order.iter().filter_map(|&old| values.get(old).copied()).collect()
-    }
-    let end_of = |end: &mut u32, list: &[u32]| {
-        *end += list.len() as u32;
-        Some(*end)
-    };
-    let lists = order.iter().map(|&old| &function.inputs[inputs(&function, old)]);
-    Function {
-        ops: column(&order, &function.ops),
-        modes: column(&order, &function.modes),
-        flags: column(&order, &function.flags),
-        attributes: column(&order, &function.attributes),
-        registers: column(&order, &function.registers),
-        blocks: order.iter().map(|&old| numbers[function.blocks[old] as usize]).collect(),
-        ranks: (0..count as u32).collect(),
-        origins: Vec::new(),
-        inputs: lists.clone().flatten().map(|&input| numbers[input as usize]).collect(),
-        input_ends: lists.scan(0, end_of).collect(),
-        ..function.clone()
-    }
+    Function { ranks: (0..count as u32).collect(), origins: Vec::new(), ..reordered(&function, &order) }
 }
 
 type Mutation = fn(&mut Function, usize);

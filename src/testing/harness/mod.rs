@@ -13,6 +13,7 @@ mod steps;
 pub use exactness::{Effort, check_exactness};
 pub use file_test::FileTest;
 pub use native::Runner;
+pub use shuffle::reordered;
 
 use self::{listing::with_text, round_trip::check_round_trip};
 use super::{ENTRY, OBSERVED, Oracle, Verdict, oracle::Behaviour};

@@ -20,6 +20,11 @@ pub fn shuffled(body: &Body, seed: u64) -> Body {
     let is_chained = |row: usize| matches!(Op(old.ops[row]), Op::PHI | Op::PROJ);
     let places = order.iter_mut().filter(|row| is_chained(**row));
     places.zip((0..old.ops.len()).filter(|&row| is_chained(row))).for_each(|(place, row)| *place = row);
+    Body { snapshot: Snapshot::new(&reordered(&old, &order)), bindings: body.bindings.clone() }
+}
+
+/// The same graph with its rows in this order.
+pub fn reordered(old: &Function, order: &[usize]) -> Function {
     let mut numbers = vec![0; order.len()];
     order.iter().zip(0..).for_each(|(&row, number)| numbers[row] = number);
 
@@ -27,23 +32,24 @@ pub fn shuffled(body: &Body, seed: u64) -> Body {
         order.iter().filter_map(|&row| values.get(row).copied()).collect()
     }
     let mut new = Function {
-        ops: column(&order, &old.ops),
-        modes: column(&order, &old.modes),
-        flags: column(&order, &old.flags),
+        ops: column(order, &old.ops),
+        modes: column(order, &old.modes),
+        flags: column(order, &old.flags),
         blocks: order.iter().map(|&row| numbers[old.blocks[row] as usize]).collect(),
-        ranks: column(&order, &old.ranks),
-        attributes: column(&order, &old.attributes),
-        origins: column(&order, &old.origins),
+        ranks: column(order, &old.ranks),
+        attributes: column(order, &old.attributes),
+        origins: column(order, &old.origins),
+        registers: column(order, &old.registers),
         input_ends: Vec::new(),
         inputs: Vec::new(),
         ..old.clone()
     };
-    for row in order {
+    for &row in order {
         let start = row.checked_sub(1).map_or(0, |previous| old.input_ends[previous]);
         new.inputs.extend(
             old.inputs[start as usize..old.input_ends[row] as usize].iter().map(|&input| numbers[input as usize]),
         );
         new.input_ends.push(new.inputs.len() as u32);
     }
-    Body { snapshot: Snapshot::new(&new), bindings: body.bindings.clone() }
+    new
 }
