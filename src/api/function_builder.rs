@@ -275,7 +275,7 @@ impl<'a> FunctionBuilder<'a> {
 
     fn leave(&mut self, op: Op, operands: &[Node]) {
         let inputs = Vec::from_iter([self.memory()].into_iter().chain(operands.iter().map(|operand| operand.0)));
-        self.inner.create(NewNode::new(op, ir::Mode::None, &inputs));
+        self.inner.create(NewNode::new(op, ir::Mode::Control, &inputs));
         self.go_on(&[]);
     }
 

@@ -44,7 +44,7 @@ fn is_well_typed(graph: &Graph, node: NodeId, mode: Mode, operands: &[Mode]) -> 
     use Mode::{Bool, I8, I32, I64, Memory, Ptr, Tuple};
     let attr = graph.attr(node);
     let uniform = operands.iter().all(|&operand| operand == mode);
-    let leaves = matches!(mode, Mode::Control | Mode::None);
+    let leaves = mode == Mode::Control;
     let is_word = |mode: Mode| mode == Ptr || mode.is_integer() && mode.bits() <= 64;
     let passes = |params: &[Param], modes: &[Mode]| {
         params.iter().map(|param| param.mode).eq(modes.iter().copied()) && modes.iter().all(|&mode| is_stored(mode))
