@@ -74,8 +74,8 @@ record! {
         pub inlined_at: u32,
     }
 
-    /// A named column of further values. The format has room for these; this version writes none, and drops those
-    /// that it reads.
+    /// A plugin's stored component: one value for each node. A column that would hold only 0 is left out, and a build
+    /// that does not know its name drops it.
     pub struct Extension {
         pub name: String,
         pub values: Vec<u64>,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bevy_ecs::system::SystemState;
 use firn_schema::{
-    Attributes, Data, Definition, Linkage, Param, Reference, Signature, Snapshot, SymbolFlags, SymbolId, SymbolTraits,
+    Attributes, Data, Definition, Linkage, Param, Reference, Signature, SymbolFlags, SymbolId, SymbolTraits,
 };
 use hashbrown::{HashMap, HashSet};
 
@@ -164,10 +164,5 @@ impl UnitBuilder {
 }
 
 fn freeze(graph: &mut ir::Graph) -> Result<Body, String> {
-    if let Some(fault) = graph.failure() {
-        return Err(fault.to_owned());
-    }
-    let (function, slots) = graph.freeze();
-    let bindings = graph.facts().bindings(&slots).expect("every slot was bound as it was used");
-    Ok(Body { snapshot: Snapshot::new(&function), bindings })
+    graph.failure().map(str::to_owned).map_or_else(|| Ok(graph.freeze()), Err)
 }

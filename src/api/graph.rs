@@ -3,7 +3,8 @@
 use bevy_ecs::system::{Res, SystemParam};
 
 use super::{Conversion, Mode, Relation};
-use crate::ir::{self, AttrKind, Cfg, Dominators, NewNode, NodeId, Op, Pin, Reason, RewriteKind, State};
+use crate::analysis::effects::guard;
+use crate::ir::{self, Arity, AttrKind, Cfg, Dominators, NewNode, NodeId, Op, Pin, Reason, RewriteKind, State};
 
 /// A node of the function that is being worked on, valid until the stage ends.
 ///
@@ -88,11 +89,20 @@ impl Graph<'_> {
     }
 
     /// A node of a pure op that has no attributes: arithmetic, Mux, Offset, or a plugin's own. Any other op fails the
-    /// function.
+    /// function, as does a wrong number of operands.
     pub fn build(&mut self, op: Op, mode: Mode, operands: &[Node]) -> Node {
         let is_plain = |row: &ir::OpInfo| row.pin == Pin::Floats && matches!(row.attr, AttrKind::None);
-        if !self.inner.registry.find(op).is_some_and(is_plain) {
-            self.fail(format!("op {} is not a pure op without attributes", op.0));
+        let arity = [Arity::Zero, Arity::Unary, Arity::Binary, Arity::Trinary].get(operands.len()).copied();
+        let fault = match self.inner.registry.find(op) {
+            None => Some(format!("op {} is not registered", op.0)),
+            Some(row) if !is_plain(row) => Some(format!("{} is not a pure op without attributes", row.name)),
+            Some(row) if Some(row.arity) != arity => {
+                Some(format!("{} cannot take {} operands", row.name, operands.len()))
+            }
+            Some(_) => None,
+        };
+        if let Some(fault) = fault {
+            self.fail(fault);
             return Node(self.inner.undef(mode.inner()));
         }
         let operands = Vec::from_iter(operands.iter().map(|operand| self.inner.resolve(operand.0)));
@@ -117,9 +127,11 @@ impl Graph<'_> {
     /// Replaces a value by what `build` makes, which must have the same mode and not depend on the old node.
     ///
     /// Statistics, `blame` and `bisect` know the rewrite by the name `rule`. Bisection may refuse it, and then this
-    /// returns false.
+    /// returns false. So it does for a node that has an exception edge, which a mere value cannot stand for.
     pub fn rewrite(&mut self, rule: &'static str, node: Node, build: impl FnOnce(&mut Self) -> Node) -> bool {
-        let is_allowed = self.inner.allows(Reason::new(rule, RewriteKind::Plugin));
+        let old = self.inner.resolve(node.0);
+        let may_fail = self.inner.op(old) == Op::INST_OF || guard(&self.inner, old).is_some();
+        let is_allowed = !may_fail && self.allows(rule);
         if is_allowed {
             self.replace(node, build);
         }
@@ -131,10 +143,15 @@ impl Graph<'_> {
         self.inner.fail(message);
     }
 
+    pub(super) fn allows(&mut self, rule: &'static str) -> bool {
+        self.inner.allows(Reason::new(rule, RewriteKind::Plugin))
+    }
+
     pub(super) fn replace(&mut self, node: Node, build: impl FnOnce(&mut Self) -> Node) {
         let old = self.inner.resolve(node.0);
         self.inner.move_to(old);
         let new = build(self).0;
+        let new = self.inner.resolve(new);
         let [from, to] = [old, new].map(|node| self.inner.mode(node));
         if from == to && from.is_data() {
             self.inner.replace(old, new);

@@ -121,4 +121,11 @@ impl<'a> NodeView<'a> {
     pub fn constant_bits(self) -> Option<u128> {
         self.function.columns.constant(self.number)
     }
+
+    /// The bits of its [`StoredComponent`](super::StoredComponent) of this name, or 0 if it has none. This needs no
+    /// plugin.
+    pub fn stored_bits(self, name: &str) -> u64 {
+        let column = self.function.columns.0.extensions.iter().find(|column| column.name == name);
+        column.and_then(|column| column.values.get(self.number)).map_or(0, |bits| bits.to_native())
+    }
 }

@@ -3,6 +3,7 @@
 
 mod builder;
 mod compiler;
+mod effects;
 mod error;
 mod function_builder;
 mod graph;
@@ -22,7 +23,7 @@ pub use function_builder::{FunctionBuilder, Label, Variable};
 pub use graph::{Dominance, Graph, Node};
 pub use graphs::{Evaluation, FunctionView, Graphs, NodeView};
 pub use hook::{Event, Events};
-pub use node_data::NodeData;
+pub use node_data::{NodeData, StoredComponent};
 pub use pass::Pass;
 pub use plugin::{OpDefinition, Plugin};
 pub use state::State;

@@ -4,10 +4,10 @@ use std::{any::TypeId, sync::Arc};
 
 use bevy_ecs::{component::Mutable, prelude::*, system::BoxedSystem};
 
-use super::{Error, Graph, Node, Pass, Result, Stage, node_data};
+use super::{Error, Graph, Node, Pass, Result, Stage, StoredComponent, node_data};
 use crate::{
-    ir::{self, Arity, Op, OpFlags, OpInfo, Pin, Reason, RewriteKind, Subscriptions},
-    pipeline::{Additions, Options, Preparation, hooks::Hook},
+    ir::{self, Arity, Op, OpFlags, OpInfo, Pin, Reason, RewriteKind, Subscriptions, verify::verify},
+    pipeline::{Additions, Options, Preparation, StoredColumn, hooks::Hook},
 };
 
 const LOWERING: ir::Pass =
@@ -25,9 +25,15 @@ const OPEN_STAGES: [Stage; 2] = [Stage::Simplify, Stage::Optimize];
 pub struct Plugin {
     passes: Vec<(Position, Pass)>,
     ops: Vec<OpDefinition>,
+    removed_ops: Vec<OpInfo>,
     hooks: Vec<Hook>,
     components: Vec<TypeId>,
+    /// They clear and load the components, before any of `hooks` can look at one.
+    component_hooks: Vec<Hook>,
+    columns: Vec<(TypeId, StoredColumn)>,
     preparations: Vec<Preparation>,
+    /// The first mistake, which installing reports.
+    mistake: Option<String>,
 }
 
 enum Position {
@@ -44,6 +50,10 @@ pub struct OpDefinition {
 
 #[derive(Resource)]
 struct Lowerings(Arc<[OpDefinition]>);
+
+/// The names of the plugin's passes.
+#[derive(Resource)]
+struct OwnPasses(Vec<&'static str>);
 
 impl Op {
     /// A number for a plugin's op. Snapshots go by its name, so it may differ from one build to the next.
@@ -99,18 +109,48 @@ impl Plugin {
         self
     }
 
+    /// Unregisters an op that was added before, perhaps by another crate. A function in which a pass then builds it
+    /// fails, as does text or a snapshot that holds it. It may be added again with another lowering, but no op of
+    /// another name can have its number. Firn's own ops cannot be removed.
+    pub fn without_op(mut self, name: &str) -> Plugin {
+        match self.ops.iter().position(|definition| definition.row.name == name) {
+            Some(index) => self.removed_ops.push(self.ops.remove(index).row),
+            None => _ = self.mistake.get_or_insert(format!("the plugin has no op `{name}` to remove")),
+        }
+        self
+    }
+
     /// Gives every node a component, which systems reach through [`NodeData`](super::NodeData).
     pub fn component<T: Component<Mutability = Mutable> + Default>(mut self) -> Plugin {
         if !self.components.contains(&TypeId::of::<T>()) {
             self.components.push(TypeId::of::<T>());
             self.preparations.push(Box::new(node_data::register::<T>));
-            self.hooks.push(node_data::clearing_hook::<T>());
+            self.component_hooks.push(node_data::clearing_hook::<T>());
         }
         self
     }
 
+    /// [`Plugin::component`] for one that snapshots hold.
+    pub fn stored_component<T: StoredComponent>(mut self) -> Plugin {
+        self = self.component::<T>();
+        let namesake = self.columns.iter().find(|(_, column)| column.name == T::NAME);
+        let problem = match namesake {
+            Some((id, _)) if *id == TypeId::of::<T>() => return self,
+            Some(_) => "has the name of another",
+            None if T::default().to_bits() != 0 => "must store its default as 0",
+            None => {
+                self.component_hooks.push(node_data::loading_hook::<T>());
+                self.columns.push((TypeId::of::<T>(), node_data::column::<T>()));
+                return self;
+            }
+        };
+        self.mistake.get_or_insert(format!("component `{}` {problem}", T::NAME));
+        self
+    }
+
     /// Adds a system that reads [`Events`](super::Events) after each pass, written as `|| firn::system(function)`.
-    /// Each thread has its own. It hears nothing of functions whose results are reused from a store.
+    /// Each thread has its own, and hooks run in the order in which they were added. They hear nothing of functions
+    /// whose results are reused from a store.
     pub fn hook(mut self, system: fn() -> BoxedSystem) -> Plugin {
         self.hooks.push(Hook { subscriptions: Subscriptions::all() - Subscriptions::REGISTRY, system });
         self
@@ -121,7 +161,21 @@ impl Plugin {
     /// Stored results are keyed by the executable and by the names and places of its passes. A pass whose behaviour
     /// depends on anything else, such as a file or a variable of the environment, would be given stale results.
     pub fn install(self) -> Result<()> {
-        let mut additions = Additions { hooks: self.hooks, preparations: self.preparations, ..Additions::default() };
+        self.check_removals()?;
+        if let Some(mistake) = self.mistake {
+            return Err(Error::usage(mistake));
+        }
+        let mut additions = Additions {
+            hooks: [self.component_hooks, self.hooks].concat(),
+            columns: self.columns.into_iter().map(|(_, column)| column).collect(),
+            preparations: self.preparations,
+            ..Additions::default()
+        };
+        if !self.passes.is_empty() || !self.ops.is_empty() {
+            let names = Vec::from_iter(self.passes.iter().map(|(_, pass)| pass.0.name).chain([LOWERING.name]));
+            additions.preparations.push(Box::new(move |world| world.insert_resource(OwnPasses(names.clone()))));
+            additions.hooks.push(Hook { subscriptions: Subscriptions::GRAPHS, system: || ir::system(verify_edits) });
+        }
         self.passes.into_iter().try_for_each(|(position, pass)| insert(&mut additions, position, pass))?;
         self.ops.iter().try_for_each(|definition| register(&mut additions, definition.row))?;
         if !self.ops.is_empty() {
@@ -131,6 +185,15 @@ impl Plugin {
         }
         let late = || Error::usage("a process installs one plugin, before it uses Firn in any other way");
         additions.install().then_some(()).ok_or_else(late)
+    }
+
+    /// A pass that still builds a removed op must not get another in its place.
+    fn check_removals(&self) -> Result<()> {
+        let heirs = self.ops.iter().map(|definition| definition.row);
+        let mut pairs = heirs.flat_map(|new| self.removed_ops.iter().map(move |old| (old, new)));
+        pairs.find(|(old, new)| old.op == new.op && old.name != new.name).map_or(Ok(()), |(old, new)| {
+            Err(Error::usage(format!("op `{}` has the number of the removed `{}`", new.name, old.name)))
+        })
     }
 }
 
@@ -186,4 +249,16 @@ fn lower(mut graph: Graph, lowerings: Res<Lowerings>) {
         }
     }
     graph.fail("the lowerings of a plugin's ops lead in a circle");
+}
+
+/// Firn's passes trust the graph, so what a plugin's has edited is verified even without `--verify`.
+fn verify_edits(mut graph: ir::Graph, own: Res<OwnPasses>, mut edits: Local<u64>) {
+    let (pass, is_edited) = (graph.gate().pass, std::mem::replace(&mut *edits, graph.edits()) != graph.edits());
+    if is_edited
+        && own.0.contains(&pass)
+        && graph.failure().is_none()
+        && let Err(fault) = verify(&graph)
+    {
+        graph.fail(format!("the graph is malformed after `{pass}`: {}", fault.report(&graph)));
+    }
 }

@@ -230,6 +230,9 @@ impl<'u> Interpreter<'u> {
         if function.scheduled {
             return unsupported("a function whose instructions have been selected");
         }
+        if let Some((_, name)) = function.op_names.iter().find(|(_, name)| self.registry.named(name).is_none()) {
+            return unsupported(format!("op `{}` without its plugin", name.escape_debug()));
+        }
         let address = |binding: &Binding| match binding {
             Binding::Symbol(id) => Ok(self.addresses[id.0 as usize]),
             Binding::Runtime(name) => self.declare(name),

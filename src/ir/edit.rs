@@ -25,6 +25,7 @@ impl Graph<'_> {
         data.details.clear();
         data.origins.clear();
         data.values.clear();
+        data.arrivals.clear();
         self.cursor = Cursor::default();
         self.announce(Event::NewGraph { function: self.shared.facts.borrow().function() });
     }

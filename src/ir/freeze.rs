@@ -1,11 +1,11 @@
 //! A graph to a snapshot. Nodes, ranks, details, origins and slots are all renumbered by structure, so two graphs that
 //! are the same give the same bytes, however each came to be.
 
-use firn_schema::{Attribute, Function, NO_INDEX, Origin};
+use firn_schema::{Attribute, Function, NO_INDEX, Origin, Snapshot};
 
 use super::{
-    Attr, Cfg, DetailId, Graph, Index, NodeId, NodeMap, OriginId, Placement, Rank, ScopeSlot, Slot, SlotMap, State,
-    Table,
+    Attr, Body, Cfg, DetailId, Graph, Index, NodeId, NodeMap, OriginId, Placement, Rank, ScopeSlot, Slot, SlotMap,
+    State, Table,
 };
 
 /// Hands out numbers in order of first use.
@@ -36,17 +36,18 @@ struct Tables {
 }
 
 impl Graph<'_> {
-    /// The live part of the graph, and the graph's slots for the snapshot's.
-    pub fn freeze(&mut self) -> (Function, SlotMap) {
-        self.freeze_with(&mut Cfg::default())
+    /// The live part of the graph, with what its slots are bound to.
+    pub fn freeze(&mut self) -> Body {
+        let (function, slots) = self.freeze_with(&mut Cfg::default());
+        let bindings = self.facts().bindings(&slots).expect("every slot was bound as it was used");
+        Body { snapshot: Snapshot::new(&function), bindings }
     }
 
-    /// [`Graph::freeze`], given the blocks as they were last found.
+    /// The live part of the graph and the graph's slots for the snapshot's, given the blocks as they were last found.
     pub fn freeze_with(&mut self, cfg: &mut Cfg) -> (Function, SlotMap) {
         cfg.prune(self);
         let scheduled = self.placement() == Placement::Scheduled;
-        let mut nodes = if scheduled { self.schedule().blocks.clone() } else { cfg.blocks().to_vec() };
-        nodes.append(&mut self.live_nodes(cfg));
+        let nodes = self.snapshot_order(cfg);
         let mut numbers = NodeMap::filled(self.id_count(), NO_INDEX);
         nodes.iter().enumerate().for_each(|(number, &node)| numbers[node] = number as u32);
 
@@ -92,6 +93,15 @@ impl Graph<'_> {
         function.op_names = user_ops.map(|row| (row.op.0, row.name.to_owned())).collect();
         let slots = tables.finish(self, &mut function);
         (function, slots)
+    }
+
+    /// The blocks, and then the other live nodes.
+    #[inline]
+    pub(super) fn snapshot_order(&self, cfg: &Cfg) -> Vec<NodeId> {
+        let scheduled = self.placement() == Placement::Scheduled;
+        let mut nodes = if scheduled { self.schedule().blocks.clone() } else { cfg.blocks().to_vec() };
+        nodes.append(&mut self.live_nodes(cfg));
+        nodes
     }
 
     /// Numbers the nodes' ranks from zero, in order. Most have no inner part and a small outer one, and need no sorting.

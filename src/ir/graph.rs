@@ -101,6 +101,7 @@ pub(super) struct GraphData {
     pub gate: Gate,
     pub subscriptions: Subscriptions,
     pub failure: Option<String>,
+    pub arrivals: super::extensions::Arrivals,
 }
 
 impl GraphData {

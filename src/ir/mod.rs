@@ -13,6 +13,7 @@ mod dominance;
 mod edge_lists;
 mod edit;
 mod events;
+mod extensions;
 mod facts;
 mod freeze;
 mod gate;

@@ -10,9 +10,10 @@ use bevy_ecs::{
     system::{SystemAccess, SystemMeta, SystemParam, SystemParamValidationError, SystemState},
     world::unsafe_world_cell::UnsafeWorldCell,
 };
+use firn_schema::ArchivedFunction;
 
 use super::{
-    Event, Facts, Graph, Registry, Subscriptions,
+    Arity, Event, Facts, Graph, Op, OpInfo, Pin, Registry, Subscriptions,
     graph::{GraphData, Shared},
     rows::{Nodes, Overflow, Pool, Rows},
     walk::LastWalk,
@@ -131,7 +132,7 @@ impl GraphWorld {
         GraphWorld::with_components(registry, |_| {})
     }
 
-    /// A world whose nodes have more components: `register` makes them required components of [`Op`](super::Op).
+    /// A world whose nodes have more components: `register` makes them required components of [`Op`].
     pub fn with_components(registry: Registry, register: impl FnOnce(&mut World)) -> GraphWorld {
         let mut world = World::new();
         register(&mut world);
@@ -154,6 +155,19 @@ impl GraphWorld {
     pub fn subscribe(&mut self, subscriptions: Subscriptions) {
         self.world.resource_mut::<Holdings>().data.subscriptions |= subscriptions;
         self.edit_registry(|_| {});
+    }
+
+    /// Makes up rows for the ops of an absent plugin that a snapshot holds. They are good for showing and comparing it.
+    pub fn learn_ops_of(&mut self, function: &ArchivedFunction) {
+        for name in function.op_names.iter().map(|entry| entry.1.as_str()) {
+            let mut registry = self.world.resource_mut::<Registry>();
+            let next = registry.user_ops().last().map_or(Some(Op::FIRST_USER.0), |last| last.op.0.checked_add(1));
+            let is_new = !name.is_empty() && registry.named(name).is_none();
+            if let Some(number) = next.filter(|_| is_new) {
+                let name = String::leak(name.into());
+                registry.register(OpInfo::new(Op(number), name, Pin::Floats, Arity::Any));
+            }
+        }
     }
 
     /// Adds or removes ops or rules, and tells the hooks.

@@ -101,7 +101,10 @@ impl Graph<'_> {
         self.data.edges.extend(function.inputs.iter().map(|input| copy_of(input.to_native())));
         let mut ops: Vec<Op> = function.ops.iter().map(|op| Op(op.to_native())).collect();
         if !function.op_names.is_empty() {
-            ops.iter_mut().for_each(|op| *op = self.stored_op(function, op.0));
+            self.translate_ops(function, &mut ops);
+        }
+        if !function.extensions.is_empty() {
+            self.receive_extensions(function, appended);
         }
         let run = self.nodes.run_mut(ids.clone());
         run.op.copy_from_slice(&ops);
@@ -142,10 +145,18 @@ impl Graph<'_> {
         appended
     }
 
-    /// The op that a stored number means here: a user's op goes by its name.
-    fn stored_op(&self, function: &ArchivedFunction, number: u16) -> Op {
-        let name = function.op_names.iter().find(|entry| entry.0 == number);
-        name.map_or(Op(number), |entry| self.registry.named(&entry.1).map_or(Op(u16::MAX), |row| row.op))
+    /// A user's op goes by its name, since its number may be another here.
+    #[cold]
+    fn translate_ops(&mut self, function: &ArchivedFunction, ops: &mut [Op]) {
+        for op in ops {
+            let Some(name) = function.op_names.iter().find(|entry| entry.0 == op.0).map(|entry| &entry.1) else {
+                continue;
+            };
+            *op = self.registry.named(name).map_or(Op(u16::MAX), |row| row.op);
+            if self.registry.find(*op).is_none() {
+                self.fail(format!("op `{}` belongs to a plugin that is not installed", name.escape_debug()));
+            }
+        }
     }
 
     fn copy_details(&mut self, function: &ArchivedFunction, slots: &SlotMap) -> Vec<DetailId> {

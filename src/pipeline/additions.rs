@@ -6,12 +6,19 @@ use std::sync::OnceLock;
 use bevy_ecs::world::World;
 
 use super::{hooks::Hook, table::Stage};
-use crate::ir::{OpInfo, Pass};
+use crate::ir::{NodeMap, OpInfo, Pass};
 
 static INSTALLED: OnceLock<Additions> = OnceLock::new();
 
 /// Adds resources or node components to a new world.
 pub type Preparation = Box<dyn Fn(&mut World) + Send + Sync>;
+
+/// A node component that snapshots hold as an extension column.
+pub struct StoredColumn {
+    pub name: &'static str,
+    /// Every node's value.
+    pub read: fn(&mut World) -> NodeMap<u64>,
+}
 
 pub struct Additions {
     /// Every stage's passes, the built-in ones included.
@@ -19,14 +26,17 @@ pub struct Additions {
     pub ops: Vec<OpInfo>,
     /// The pass that removes those ops, which begins the `lower` stage.
     pub lowering: Option<Pass>,
+    /// They run in this order.
     pub hooks: Vec<Hook>,
+    pub columns: Vec<StoredColumn>,
     pub preparations: Vec<Preparation>,
 }
 
 impl Default for Additions {
     fn default() -> Self {
         let stages = Stage::ALL.map(|stage| stage.built_in_passes().to_vec());
-        Additions { stages, ops: Vec::new(), lowering: None, hooks: Vec::new(), preparations: Vec::new() }
+        let (ops, lowering, hooks, columns, preparations) = Default::default();
+        Additions { stages, ops, lowering, hooks, columns, preparations }
     }
 }
 
@@ -46,7 +56,9 @@ impl Additions {
         let has_passes = Stage::ALL.iter().any(|stage| stage.passes().len() != stage.built_in_passes().len());
         let describe = |pass: &Pass| (pass.name, pass.level, pass.requires, pass.preserves);
         let passes = self.stages.each_ref().map(|passes| Vec::from_iter(passes.iter().map(describe)));
-        has_passes.then(|| (passes, Vec::from_iter(self.ops.iter().map(|row| (row.op, row.name)))))
+        let ops = Vec::from_iter(self.ops.iter().map(|row| (row.op, row.name)));
+        let columns = Vec::from_iter(self.columns.iter().map(|column| column.name));
+        (has_passes || !columns.is_empty()).then_some((passes, ops, columns))
     }
 }
 

@@ -30,7 +30,7 @@ mod verifier;
 mod whole_unit;
 pub mod worker;
 
-pub use additions::{Additions, Preparation};
+pub use additions::{Additions, Preparation, StoredColumn};
 pub use cache::fingerprint;
 pub use compiler::{Compiler, STACK_SIZE};
 pub use driver::Conductor;

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use bevy_ecs::{resource::Resource, world::World};
+use bevy_ecs::{resource::Resource, schedule::IntoScheduleConfigs, world::World};
 use firn_schema::{Bindings, Code, Function, Snapshot, SymbolId};
 
 use super::{
@@ -122,9 +122,10 @@ impl Worker {
         let mut progress = Progress::default();
         progress.timings = setup.time_passes.then(Vec::new);
         progress.verifier = setup.verify.then(|| verifier(&mut graphs.world));
-        for hook in &setup.hooks {
-            graphs.subscribe(hook.subscriptions);
-            progress.hooks.get_or_insert_with(new_schedule).add_systems((hook.system)());
+        setup.hooks.iter().for_each(|hook| graphs.subscribe(hook.subscriptions));
+        let systems = setup.hooks.iter().map(|hook| (hook.system)().into_configs());
+        if let Some(in_order) = systems.reduce(|earlier, later| (earlier, later).chain()) {
+            progress.hooks.insert(new_schedule()).add_systems(in_order);
         }
         progress.hooks_can_wait = setup.hooks.iter().all(|hook| hook.subscriptions == Subscriptions::REWRITES);
         graphs.world.insert_resource(progress);
@@ -249,9 +250,12 @@ impl Worker {
 
     fn freeze(&mut self) -> Outcome {
         let mut cfg = self.take::<Cfg>();
+        let columns =
+            Vec::from_iter(Additions::installed().columns.iter().map(|it| (it.name, (it.read)(self.world()))));
         let (snapshot, slots) = self.timed("freeze", |graph| {
             graph.gate().pass = "freeze";
-            let (function, slots) = graph.freeze_with(&mut cfg);
+            let (mut function, slots) = graph.freeze_with(&mut cfg);
+            function.extensions.extend(columns.iter().filter_map(|(name, values)| graph.extension(&cfg, name, values)));
             (Snapshot::with_capacity(&function, BYTES_PER_NODE * function.ops.len()), slots)
         });
         *self.world().resource_mut() = cfg;

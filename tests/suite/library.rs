@@ -169,6 +169,49 @@ fn a_built_function_has_its_loops_and_exception_edges() {
     }
 }
 
+/// Nothing but the Return uses these values, so an analysis that overlooks it removes the call or the store.
+#[test]
+fn a_built_function_returns_a_pure_calls_result_and_a_loaded_value() {
+    let mut builder = UnitBuilder::new("built");
+    let [triangle, called, loaded] =
+        ["triangle", "called", "loaded"].map(|name| builder.declare(name, &[Mode::I64], &[Mode::I64]));
+    // Too long to be inlined: x * x + x, over and over.
+    let define_triangle = |f: &mut FunctionBuilder| {
+        let x = f.parameter(0);
+        let result = (0..600).fold(x, |value, _| {
+            let product = f.binary(Op::MUL, value, x);
+            f.binary(Op::ADD, product, x)
+        });
+        f.return_values(&[result]);
+    };
+    let define_called = |f: &mut FunctionBuilder| {
+        let x = f.parameter(0);
+        let results = f.call(triangle, &[x]);
+        f.return_values(&results);
+    };
+    let define_loaded = |f: &mut FunctionBuilder| {
+        let (index, slot) = (f.parameter(0), f.stack_slot(16, 8));
+        for number in 0..2 {
+            let [position, value] = [number, 40 + number].map(|bits| f.constant(Mode::I64, bits));
+            let address = f.element(slot, position, 8);
+            f.store(address, value);
+        }
+        let address = f.element(slot, index, 8);
+        let value = f.load(address, Mode::I64);
+        f.return_values(&[value]);
+    };
+    builder.define(triangle, define_triangle).unwrap();
+    builder.define(called, define_called).unwrap();
+    builder.define(loaded, define_loaded).unwrap();
+    let (unit, compiler) = (builder.finish().unwrap(), Compiler::default());
+    assert_contains(&compiler.graphs(&unit, Stage::Optimize).unwrap().to_text().unwrap(), "Call @triangle");
+    let main = r#"long called(long), loaded(long); int printf(const char *, ...);
+                  int main(void) { printf("%ld %ld %ld", called(1), loaded(0), loaded(1)); }"#;
+    let scratch = Scratch::with(&[("main.c", main)]);
+    scratch.write("built.o", compiler.compile(&unit).unwrap());
+    assert_eq!(scratch.run("cc main.c built.o && ./a.out"), "601 40 41");
+}
+
 #[test]
 fn a_front_ends_mistakes_are_named() {
     let says = |words, build: fn(&mut FunctionBuilder, firn::Symbol)| {
@@ -186,6 +229,7 @@ fn a_front_ends_mistakes_are_named() {
     });
     says("arguments", |f, cell| drop(f.call(cell, &[])));
     says("not a pure op", |f, _| _ = f.build(Op::CALL, Mode::I64, &[]));
+    says("Add cannot take 0 operands", |f, _| _ = f.build(Op::ADD, Mode::I64, &[]));
 }
 
 #[test]

@@ -17,6 +17,7 @@ mod inspect_search;
 mod library;
 mod linking;
 mod manual;
+mod plugin;
 mod programs;
 mod promises;
 mod properties;

@@ -150,8 +150,9 @@ impl Builder<'_, '_> {
     fn label(&self, node: NodeId) -> u64 {
         let graph = self.graph;
         let attr = graph.attr(node);
-        let kind =
-            u64::from(graph.op(node).0) << 32 | u64::from(graph.flags(node).bits()) << 8 | graph.mode(node) as u64;
+        let op = graph.op(node).0;
+        let op = if op < Op::FIRST_USER.0 { op.into() } else { hash_of(graph.info(node).name) };
+        let kind = mix(op, u64::from(graph.flags(node).bits()) << 8 | graph.mode(node) as u64);
         let detail = graph.detail_of(node).map_or(0, |detail| match detail {
             Detail::Handler(_) => {
                 let (mut handler, mut types) = (detail.clone(), Vec::new());

@@ -64,8 +64,7 @@ impl Program {
             edit(graph);
             graph.set_state(graph.state() & State::CONSTRAINTS);
             verify(graph).ok()?;
-            let (frozen, slots) = graph.freeze();
-            Some(Body { snapshot: Snapshot::new(&frozen), bindings: graph.facts().bindings(&slots)? })
+            Some(graph.freeze())
         })?;
         let mut program = self.clone();
         program.bodies.insert(function, body);

@@ -4,7 +4,6 @@
 use hashbrown::HashMap;
 
 use super::{
-    parse_literal,
     parse_statement::{Block, Definition, Operand, Statement},
     scanner::{Parsed, Token},
     vocabulary::*,
@@ -179,7 +178,7 @@ impl<'s> Assembler<'_, 's, '_> {
                 Ok(Attr { symbol: Some(slot), ..Attr::bits(offset as u64) })
             }
             (Op::CONST, Operand::Literal(None, token)) => {
-                let bits = bits_of(mode, token)?;
+                let bits = token.bits(mode)?;
                 Ok(u64::try_from(bits).map_or_else(|_| Attr::detail(self.graph.intern(Detail::Wide(bits))), Attr::bits))
             }
             _ => Err(statement.token.error("this takes a literal of its own kind")),
@@ -314,7 +313,7 @@ impl<'s> Assembler<'_, 's, '_> {
                 Ok(match token.text {
                     "undef" => self.graph.undef(mode),
                     "bad" => self.graph.bad(mode),
-                    _ => self.graph.constant(mode, bits_of(mode, token)?),
+                    _ => self.graph.constant(mode, token.bits(mode)?),
                 })
             }
         }
@@ -330,8 +329,4 @@ impl<'s> Assembler<'_, 's, '_> {
         verify(graph)
             .map_err(|fault| self.tokens[graph.producer(fault.node)].unwrap_or(heading).error(fault.summary(graph)))
     }
-}
-
-fn bits_of(mode: Mode, token: Token) -> Parsed<u128> {
-    parse_literal(mode, token.text).ok_or_else(|| token.error(format!("this is not a value of mode {}", mode.name())))
 }

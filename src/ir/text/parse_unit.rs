@@ -1,11 +1,11 @@
 //! Parses a whole unit: its symbols, their data and the headings of its functions.
 
-use firn_schema::{Data, DebugInfo, Definition, Initializer, Reference, Scope, Snapshot, Symbol, SymbolId, Unit};
+use firn_schema::{Data, DebugInfo, Definition, Initializer, Reference, Scope, Symbol, SymbolId, Unit};
 
 use super::{
     assemble::assemble,
     parse_attr::{Names, signature, symbol_key},
-    parse_literal, parse_statement,
+    parse_statement,
     scanner::{ParseError, Parsed, Scanner, Token},
     vocabulary::*,
 };
@@ -234,10 +234,8 @@ impl<'s> Parser<'s> {
             graph.set_state(constraints & State::CONSTRAINTS);
             let blocks = parse_statement::body(&mut self.scanner, &self.names, graph)?;
             assemble(graph, keyword, &params, &blocks, scheduled)?;
-            let (function, slots) = graph.freeze();
-            let bindings = graph.facts().bindings(&slots).expect("every slot was bound as it was read");
             let id = SymbolId(self.module.unit.symbols.len() as u32);
-            self.module.bodies.push((id, Body { snapshot: Snapshot::new(&function), bindings }));
+            self.module.bodies.push((id, graph.freeze()));
         }
         Ok(Definition::Function { attributes, has_body })
     }
@@ -246,8 +244,6 @@ impl<'s> Parser<'s> {
 /// The bytes of a literal with its mode.
 fn number_bytes(scanner: &mut Scanner) -> Parsed<Vec<u8>> {
     let mode = scanner.mode().map_err(|_| scanner.expected("a string, a symbol or a mode"))?;
-    let token = scanner.literal()?;
-    let bits = parse_literal(mode, token.text)
-        .ok_or_else(|| token.error(format!("this is not a value of mode {}", mode.name())))?;
+    let bits = scanner.literal()?.bits(mode)?;
     Ok(bits.to_le_bytes()[..mode.bytes() as usize].to_vec())
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bitflags::Flags;
 
-use super::vocabulary::is_name_byte;
+use super::{parse_literal, vocabulary::is_name_byte};
 use crate::ir::Mode;
 
 /// What is wrong with a text, and where.
@@ -28,6 +28,11 @@ pub struct Token<'s> {
 impl Token<'_> {
     pub fn error(self, message: impl Into<String>) -> ParseError {
         ParseError { span: self.start..self.start + self.text.len(), message: message.into() }
+    }
+
+    /// Its value as a literal of this mode.
+    pub fn bits(self, mode: Mode) -> Parsed<u128> {
+        parse_literal(mode, self.text).ok_or_else(|| self.error(format!("this is not a value of mode {}", mode.name())))
     }
 }
 

@@ -16,12 +16,12 @@ mod machine;
 
 use std::sync::{Arc, LazyLock};
 
-use firn_schema::{Binding, Definition, Linkage, Snapshot, Symbol, SymbolFlags, SymbolId, SymbolTraits};
+use firn_schema::{Binding, Definition, Linkage, Symbol, SymbolFlags, SymbolId, SymbolTraits};
 
 use self::{builder::Builder, choices::Choices, function::Callable};
 use super::ENTRY;
 use crate::{
-    ir::{Body, Facts, Graph, GraphWorld, Registry, Surroundings, text::Module},
+    ir::{Facts, Graph, GraphWorld, Registry, Surroundings, text::Module},
     pipeline::{UnitState, table::Stage},
 };
 
@@ -72,9 +72,7 @@ impl Generator {
             build(graph, program, id);
             let attributes = graph.header().attributes;
             program.module.unit.symbols[id.0 as usize].definition = Definition::Function { attributes, has_body: true };
-            let (function, slots) = graph.freeze();
-            let bindings = graph.facts().bindings(&slots).expect("every slot was bound as it was used");
-            program.module.bodies.push((id, Body { snapshot: Snapshot::new(&function), bindings }));
+            program.module.bodies.push((id, graph.freeze()));
         });
     }
 }
