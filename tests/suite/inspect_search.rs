@@ -6,7 +6,7 @@ use firn::internals::{
     inspect::{Bisection, NEW, reduce},
     interp::Value,
     ir::{Op, Registry, RewriteKind, Rule},
-    pipeline::{Compiler, Emit, Input, Job, Options, Request, Stage, UnitState, Worker},
+    pipeline::{Compiler, Emit, Input, Options, Request, Stage, UnitState, Worker},
 };
 
 use crate::support::{Scratch, assert_contains, repository};
@@ -83,15 +83,12 @@ fn result(state: &UnitState) -> Option<u128> {
 fn reduce_keeps_little_but_the_planted_fault() {
     let mut worker = Worker::new(Options::at_level(2).setup());
     worker.world().resource_mut::<Registry>().add_rule(&WRONG);
+    let local = *Stage::Optimize.passes().iter().find(|pass| pass.name == "local").unwrap();
     let mut smallest = String::new();
     let reduced = reduce(&read(&Scratch::with(&[("mix.c", &haystack())]), "mix.c"), |text| {
         let input = Input { name: "candidate.firn".into(), text: text.into() };
         let before = Compiler::default().run_until(&input, &Options::at_level(0), Stage::Import).unwrap();
-        let bodies = before.graphs().iter().map(|member| {
-            let job = Job::new(before.unit.clone(), member.symbol);
-            (member.symbol, worker.run(Stage::Simplify, &job, &member.body).unwrap().body)
-        });
-        let after = UnitState::new(Stage::Simplify, before.unit.clone(), bodies.collect());
+        let after = worker.run_passes_on_unit(&[local], &before).unwrap();
         let holds = result(&before).is_some_and(|right| result(&after) != Some(right));
         if holds {
             smallest = text.into();

@@ -62,7 +62,7 @@ fn check_rules(most: Effort) {
     let mut bench = Bench { worker: Bench::worker(Setup::default()), fired, fired_on_bytes, most };
     let mut generator = Generator::default();
     for gene in 0..if cfg!(debug_assertions) { 1500 } else { 100_000 } {
-        let local = Stage::Simplify.passes().iter().find(|pass| pass.name == "local").unwrap();
+        let local = Stage::Optimize.passes().iter().find(|pass| pass.name == "local").unwrap();
         let passes = if gene % 4 == 0 { Stage::Lower.passes() } else { std::slice::from_ref(local) };
         bench.check(&generator.expression(gene), passes, Effort::Sample);
     }
