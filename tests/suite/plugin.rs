@@ -279,7 +279,21 @@ fn a_pass_decides_branches_and_edits_memory() {
 }
 
 #[test]
-fn a_passes_mistakes_are_named() {
+fn a_node_with_an_exception_edge_stays() {
+    let (plugin, only) = one_at_a_time! {
+        "no-division" => |graph| {
+            assert!(!graph.rewrite("one", nodes_of(graph, Op::UDIV)[0], |graph| graph.constant(Mode::I64, 1)));
+        },
+    };
+    if installed(plugin) {
+        let body = "b0:\n%1: i64 = UDiv 8, %0\nTry %1 -> b1, b2\nb1:\nReturn %1\nb2:\nReturn 99";
+        let unit = Unit::from_text("unit", format!("function @f(%0: i64) -> i64 {{\n{body}\n}}\n"));
+        assert_eq!(results(&only("no-division"), &unit, [2, 0]), [4, 99]);
+    }
+}
+
+#[test]
+fn the_mistakes_of_a_pass_are_named() {
     let (plugin, only) = one_at_a_time! {
         "no-cond" => |graph| _ = graph.decide("rule", plain_stores(graph)[0], true),
         "twice" => |graph| {
