@@ -3,7 +3,7 @@
 use firn_schema::{Attributes, ParamFacts, Passing, SymbolId};
 
 use super::{intrinsic::Intrinsic, lexer::Span, outline::MetadataId, types::Type};
-use crate::ir::NodeFlags;
+use crate::ir::{NodeFlags, Ordering};
 
 /// An argument, the result of an instruction, or a label.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -196,16 +196,7 @@ pub enum Update {
 pub struct Access {
     pub align: u32,
     pub volatile: bool,
-    pub ordering: Option<Ordering>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Ordering {
-    Relaxed,
-    Acquire,
-    Release,
-    AcquireRelease,
-    Sequential,
+    pub ordering: Ordering,
 }
 
 bitflags::bitflags! {

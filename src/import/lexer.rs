@@ -75,6 +75,7 @@ impl<'t> Lexer<'t> {
         Lexer { text, position: position as usize }
     }
 
+    #[inline(always)]
     pub fn next_token(&mut self) -> Token {
         let text = self.text;
         let start = self.position + usize::from(text.get(self.position) == Some(&b' '));
@@ -106,6 +107,7 @@ impl<'t> Lexer<'t> {
         let mut start = self.position;
         while start < text.len() {
             match text[start] {
+                b' ' if text[start..].starts_with(&[b' '; 8]) => start += 8,
                 b' ' | b'\n' | b'\t' | b'\r' => start += 1,
                 b';' => start = end_of_line(text, start),
                 _ => break,

@@ -2,13 +2,13 @@
 
 use super::Parser;
 use crate::import::{
-    body::{Access, BinaryOp, Instruction, Kind, Operand, Ordering, Update, Value},
+    body::{Access, BinaryOp, Instruction, Kind, Operand, Update, Value},
     error::{Fault, Result},
     intrinsic::{Extremum, Intrinsic, Sign},
     lexer::{Span, TokenKind},
     types::{Member, Scalar, Shape, Type},
 };
-use crate::ir::NodeFlags;
+use crate::ir::{NodeFlags, Ordering};
 
 fn ordering(word: &[u8]) -> Option<Ordering> {
     Some(match word {
@@ -130,7 +130,7 @@ impl Parser<'_, '_> {
                 ty,
             ));
         }
-        let ordering = if is_atomic { Some(self.ordering()?) } else { None };
+        let ordering = if is_atomic { self.ordering()? } else { Ordering::NotAtomic };
         let align = match self.eat_operand_comma() {
             true => self.expect_word("align").and_then(|()| self.alignment())?,
             false => self.types.align(ty) as u32,

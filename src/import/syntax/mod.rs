@@ -69,7 +69,15 @@ impl<'m, 't> Parser<'m, 't> {
     /// Moves on, and gives the token that was current.
     #[inline]
     fn advance(&mut self) -> Token {
-        std::mem::replace(&mut self.token, self.lexer.next_token())
+        let token = self.token;
+        self.read_token();
+        token
+    }
+
+    /// Lexing right into place is much quicker than copying a token that has just been written field by field.
+    #[inline(never)]
+    fn read_token(&mut self) {
+        self.token = self.lexer.next_token();
     }
 
     fn peek(&self) -> Token {

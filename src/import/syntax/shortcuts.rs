@@ -1,7 +1,7 @@
 //! Reads the commonest instructions straight from the bytes, several times as fast as by tokens.
 //!
-//! A shortcut knows only scalars, and only the spelling that LLVM prints. On anything else, faults included, it gives up
-//! and the rest of the parser reads the line again. That finds the same locals, so nothing about them needs undoing.
+//! A shortcut knows only scalars, and only the spelling that LLVM prints. On anything else, faults included, it gives
+//! up and the rest of the parser reads the line again. That finds the same locals, so they need no undoing.
 
 use firn_schema::Mode;
 
@@ -18,7 +18,7 @@ use crate::{
         outline::MetadataId,
         types::{Scalar, Type},
     },
-    ir::NodeFlags,
+    ir::{NodeFlags, Ordering},
 };
 
 /// The name of a local, with its number if it is one.
@@ -50,7 +50,6 @@ impl Parser<'_, '_> {
         Ok(last)
     }
 
-    #[inline(always)]
     fn line(&mut self, line: &mut Line) -> Option<(Option<Name>, Instruction)> {
         let name = if line.is_at(b"%") { Some(line.name().filter(|_| line.eat(b" = "))?) } else { None };
         let start = line.position();
@@ -72,13 +71,11 @@ impl Parser<'_, '_> {
         line.end().then_some((name, instruction))
     }
 
-    #[inline(always)]
     fn printed_load(&mut self, line: &mut Line) -> Option<(Kind, Type)> {
         let ty = line.scalar_type()?;
         Some((Kind::Load(self.printed_access(line)?), ty))
     }
 
-    #[inline(always)]
     fn printed_store(&mut self, line: &mut Line) -> Option<Kind> {
         self.push_printed_operand(line)?;
         self.printed_access(line).map(Kind::Store)
@@ -88,16 +85,14 @@ impl Parser<'_, '_> {
     fn printed_access(&mut self, line: &mut Line) -> Option<Access> {
         line.expect(b", ptr ")?;
         self.push_printed_value(line, Type::PTR)?;
-        Some(Access { align: line.alignment()?, volatile: false, ordering: None })
+        Some(Access { align: line.alignment()?, volatile: false, ordering: Ordering::NotAtomic })
     }
 
-    #[inline(always)]
     fn printed_alloca(&mut self, line: &mut Line) -> Option<(Kind, Type)> {
         self.body.operands.push(Operand::integer(1));
         Some((Kind::Alloca { element: line.scalar_type()?, align: line.alignment()? }, Type::PTR))
     }
 
-    #[inline(always)]
     fn printed_branch(&mut self, line: &mut Line) -> Option<Kind> {
         let is_conditional = line.eat(b"i1 ");
         if is_conditional {
@@ -116,7 +111,6 @@ impl Parser<'_, '_> {
         self.printed_local(line, Type::Label).map(|label| self.names.successors.push(label))
     }
 
-    #[inline(always)]
     fn printed_operation(&mut self, line: &mut Line) -> Option<Instruction> {
         let start = line.position();
         let opcode = if line.eat(b"getelementptr ") { Opcode::Address } else { line.keyword(opcode)? };
@@ -152,7 +146,6 @@ impl Parser<'_, '_> {
         self.push_printed_value(line, ty).map(|()| ty)
     }
 
-    #[inline(always)]
     fn printed_address(&mut self, line: &mut Line, span: Span) -> Option<Type> {
         let indexed = if line.is_at(b"%") { self.declared_type(line.name()?.0)? } else { line.scalar_type()? };
         line.expect(b", ptr ")?;
@@ -303,7 +296,6 @@ impl<'t> Line<'t> {
     }
 
     /// Moves to the next line, unless the instruction might go on there.
-    #[inline(always)]
     fn end(&mut self) -> bool {
         if self.is_at(b"\n  %") {
             return self.eat(b"\n  ");

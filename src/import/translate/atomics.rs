@@ -19,8 +19,8 @@ fn carrier(ty: Type) -> Type {
 }
 
 impl Translator<'_, '_> {
-    pub(super) fn fence(&mut self, ordering: body::Ordering) {
-        self.effect(Op::FENCE, &[], Access { ordering: ordering.into(), ..Access::aligned(1) });
+    pub(super) fn fence(&mut self, ordering: Ordering) {
+        self.effect(Op::FENCE, &[], Access { ordering, ..Access::aligned(1) });
     }
 
     pub(super) fn atomic_load(&mut self, ty: Type, address: NodeId, access: Access) -> Datum {

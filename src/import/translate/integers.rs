@@ -18,7 +18,7 @@ impl Extremum {
 }
 
 fn fills_a_register(ty: Type) -> bool {
-    matches!(ty, Type::Scalar(Scalar::Int(8 | 16 | 32 | 64)))
+    ty.is_integer() && ty.exact_mode().is_some()
 }
 
 impl Translator<'_, '_> {

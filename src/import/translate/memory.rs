@@ -11,22 +11,9 @@ use crate::{
     ir::{Access, Conversion, Mode, NewNode, NodeFlags, NodeId, Op, Ordering},
 };
 
-impl From<body::Ordering> for Ordering {
-    fn from(ordering: body::Ordering) -> Ordering {
-        match ordering {
-            body::Ordering::Relaxed => Ordering::Relaxed,
-            body::Ordering::Acquire => Ordering::Acquire,
-            body::Ordering::Release => Ordering::Release,
-            body::Ordering::AcquireRelease => Ordering::AcquireRelease,
-            body::Ordering::Sequential => Ordering::Sequential,
-        }
-    }
-}
-
 impl From<body::Access> for Access {
     fn from(access: body::Access) -> Access {
-        let ordering = access.ordering.map_or(Ordering::NotAtomic, Ordering::from);
-        Access { volatile: access.volatile, ordering, ..Access::aligned(access.align) }
+        Access { volatile: access.volatile, ordering: access.ordering, ..Access::aligned(access.align) }
     }
 }
 
