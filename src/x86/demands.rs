@@ -7,7 +7,7 @@ use super::{
     ops::{self, Layout, Row, Traits},
     registers::{RAX, RCX, RDX, RegisterSet},
 };
-use crate::ir::{Attr, Detail, Graph, Mode, NodeId, Op, Register};
+use crate::ir::{Detail, Graph, Mode, NodeId, Op, Register};
 
 /// The registers that a node's first inputs and its results must be in, and those that it overwrites.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -29,7 +29,6 @@ impl Convention {
         Detail::Words([self.clobbers.0, self.inputs.len() as u32].into_iter().chain(registers).collect())
     }
 
-    #[inline(never)]
     fn from_detail(detail: &Detail) -> Option<Convention> {
         let Detail::Words(words) = detail else { return None };
         let (&[clobbers, input_count], registers) = words.split_first_chunk()?;
@@ -41,6 +40,13 @@ impl Convention {
     /// A node's convention, unless any registers will do for it.
     #[inline(always)]
     pub fn of(graph: &Graph, node: NodeId) -> Option<Convention> {
+        if !Row::of(graph.op(node)).has(Traits::FIXED | Traits::IMPLICIT) {
+            return None;
+        }
+        Convention::of_constrained(graph, node)
+    }
+
+    fn of_constrained(graph: &Graph, node: NodeId) -> Option<Convention> {
         let fixed = |inputs: &[Option<Register>], outputs: &[Option<Register>], clobbers| {
             Some(Convention { inputs: inputs.into(), outputs: outputs.into(), clobbers })
         };
@@ -133,24 +139,4 @@ fn tuple_results(graph: &Graph, tuple: NodeId) -> SmallVec<[NodeId; 4]> {
 #[inline]
 pub fn form(graph: &Graph, node: NodeId) -> Form {
     graph.attr(node).into()
-}
-
-/// A block's attribute when it runs once per call.
-const ONCE: f32 = 1024.0;
-
-/// Notes in a block how often it runs per call, for the stages after selection.
-pub fn set_frequency(graph: &mut Graph, block: NodeId, frequency: f32) {
-    graph.set_attr(block, Attr::bits((frequency * ONCE).clamp(1.0, 1e15) as u64));
-}
-
-/// How often a block runs per call.
-#[inline]
-pub fn frequency(graph: &Graph, block: NodeId) -> f32 {
-    (graph.attr(block).bits as i64).max(1) as f32 / ONCE
-}
-
-/// A key that sorts frequencies, or other weights that are not negative, from the least to the greatest.
-#[inline]
-pub fn rising(weight: f32) -> u32 {
-    weight.to_bits()
 }

@@ -5,6 +5,7 @@ pub mod allocate;
 mod demands;
 mod emit;
 mod form;
+mod frequency;
 mod inline_asm;
 pub mod object;
 mod ops;

@@ -58,6 +58,8 @@ bitflags::bitflags! {
         const FOLDS = 1 << 9;
         /// Writes only a part of its SSE result, so the register is cleared first to break the dependence.
         const MERGES = 1 << 10;
+        /// Uses registers that it does not name, as [`Convention::of`](super::demands::Convention::of) spells out.
+        const IMPLICIT = 1 << 11;
     }
 }
 
@@ -98,7 +100,7 @@ machine_ops! {
     2 JMP "Jmp" Special [EFFECT JUMPS];
     3 BRANCH "Branch" Special [EFFECT JUMPS FORKS READS_FLAGS];
     4 IJMP "IJmp" Special [EFFECT JUMPS FORKS];
-    5 TRY "Try" Special [EFFECT JUMPS FORKS];
+    5 TRY "Try" Special [EFFECT JUMPS FORKS IMPLICIT];
     6 RETURN "Return" Special [EFFECT JUMPS FIXED];
     7 TAIL_CALL "TailCall" Special [EFFECT JUMPS FIXED];
     8 UNREACHABLE "Unreachable" Special [EFFECT JUMPS];
@@ -154,20 +156,20 @@ machine_ops! {
     36 MUL "Mul" Binary [SWAPS FOLDS] plain: [INVALID INVALID Imul_r32_rm32 Imul_r64_rm64];
     37 MUL_BY "MulBy" Unary [IMMEDIATE FOLDS] plain: [INVALID INVALID Imul_r32_rm32_imm32 Imul_r64_rm64_imm32]
         short_immediate: [INVALID INVALID Imul_r32_rm32_imm8 Imul_r64_rm64_imm8];
-    38 MUL_WIDE "MulWide" Special [EFFECT] plain: [INVALID INVALID Imul_rm32 Imul_rm64];
-    39 UMUL_WIDE "UMulWide" Special [EFFECT] plain: [INVALID INVALID Mul_rm32 Mul_rm64];
-    40 DIV "Div" Special [] plain: [INVALID INVALID Idiv_rm32 Idiv_rm64];
-    41 UDIV "UDiv" Special [] plain: [INVALID INVALID Div_rm32 Div_rm64];
+    38 MUL_WIDE "MulWide" Special [EFFECT IMPLICIT] plain: [INVALID INVALID Imul_rm32 Imul_rm64];
+    39 UMUL_WIDE "UMulWide" Special [EFFECT IMPLICIT] plain: [INVALID INVALID Mul_rm32 Mul_rm64];
+    40 DIV "Div" Special [IMPLICIT] plain: [INVALID INVALID Idiv_rm32 Idiv_rm64];
+    41 UDIV "UDiv" Special [IMPLICIT] plain: [INVALID INVALID Div_rm32 Div_rm64];
     42 NEG "Neg" InPlace [TESTS_RESULT] plain: [Neg_rm8 Neg_rm16 Neg_rm32 Neg_rm64];
     43 NOT "Not" InPlace [] plain: [Not_rm8 Not_rm16 Not_rm32 Not_rm64];
     44 BSWAP "Bswap" InPlace [] plain: [INVALID INVALID Bswap_r32 Bswap_r64];
-    45 SHL "Shl" Binary [] (Own, Byte) plain: [INVALID INVALID Shl_rm32_CL Shl_rm64_CL]
+    45 SHL "Shl" Binary [IMPLICIT] (Own, Byte) plain: [INVALID INVALID Shl_rm32_CL Shl_rm64_CL]
         immediate: [INVALID INVALID Shl_rm32_imm8 Shl_rm64_imm8];
-    46 SHR "Shr" Binary [] (Own, Byte) plain: [INVALID INVALID Shr_rm32_CL Shr_rm64_CL]
+    46 SHR "Shr" Binary [IMPLICIT] (Own, Byte) plain: [INVALID INVALID Shr_rm32_CL Shr_rm64_CL]
         immediate: [INVALID INVALID Shr_rm32_imm8 Shr_rm64_imm8];
-    47 SAR "Sar" Binary [] (Own, Byte) plain: [INVALID INVALID Sar_rm32_CL Sar_rm64_CL]
+    47 SAR "Sar" Binary [IMPLICIT] (Own, Byte) plain: [INVALID INVALID Sar_rm32_CL Sar_rm64_CL]
         immediate: [INVALID INVALID Sar_rm32_imm8 Sar_rm64_imm8];
-    48 ROL "Rol" Binary [] (Own, Byte) plain: [Rol_rm8_CL Rol_rm16_CL Rol_rm32_CL Rol_rm64_CL]
+    48 ROL "Rol" Binary [IMPLICIT] (Own, Byte) plain: [Rol_rm8_CL Rol_rm16_CL Rol_rm32_CL Rol_rm64_CL]
         immediate: [Rol_rm8_imm8 Rol_rm16_imm8 Rol_rm32_imm8 Rol_rm64_imm8];
     49 BSR "Bsr" Unary [] plain: [INVALID INVALID Bsr_r32_rm32 Bsr_r64_rm64];
     50 LZCNT "Lzcnt" Unary [] plain: [INVALID INVALID Lzcnt_r32_rm32 Lzcnt_r64_rm64];
@@ -177,9 +179,9 @@ machine_ops! {
     54 CMOV "Cmov" Binary [READS_FLAGS FOLDS] plain: [INVALID INVALID Cmovo_r32_rm32 Cmovo_r64_rm64];
     55 XCHG "Xchg" Special [EFFECT] to_memory: [Xchg_rm8_r8 Xchg_rm16_r16 Xchg_rm32_r32 Xchg_rm64_r64];
     56 XADD "Xadd" Special [EFFECT LOCKED] to_memory: [Xadd_rm8_r8 Xadd_rm16_r16 Xadd_rm32_r32 Xadd_rm64_r64];
-    57 CMPXCHG "Cmpxchg" Special [EFFECT LOCKED]
+    57 CMPXCHG "Cmpxchg" Special [EFFECT LOCKED IMPLICIT]
         to_memory: [Cmpxchg_rm8_r8 Cmpxchg_rm16_r16 Cmpxchg_rm32_r32 Cmpxchg_rm64_r64];
-    58 UPDATE_LOOP "UpdateLoop" Special [EFFECT];
+    58 UPDATE_LOOP "UpdateLoop" Special [EFFECT IMPLICIT];
     59 MFENCE "Mfence" Bare [EFFECT] plain: [Mfence];
     60 TRAP "Trap" Bare [EFFECT] plain: [Ud2 Int3];
     61 PREFETCH "Prefetch" Bare [EFFECT] plain: [Prefetchnta_m8 Prefetcht2_m8 Prefetcht1_m8 Prefetcht0_m8];

@@ -2,10 +2,8 @@
 
 use std::ops::Range;
 
-use smallvec::SmallVec;
-
 use super::plan::Position;
-use crate::x86::demands::rising;
+use crate::{ir::Lists, x86::frequency::rising};
 
 /// Disjoint sets, with path halving.
 #[derive(Clone)]
@@ -26,6 +24,10 @@ impl UnionFind {
             }
             (self.0[item as usize], item) = (grandparent, grandparent);
         }
+    }
+
+    fn is_root(&self, item: u32) -> bool {
+        self.0[item as usize] == item
     }
 
     /// Puts one item's set into another's.
@@ -49,40 +51,46 @@ pub struct Groups<'a> {
     /// For each span, the group that it began in.
     first_groups: Vec<u32>,
     joined: UnionFind,
-    /// Sorted. Empty for a group that has joined another.
-    members: Vec<SmallVec<[u32; 4]>>,
+    /// The members that each group began with, in order.
+    first_members: Lists<u32, u32>,
+    /// All the members, in order, of each group that others have joined.
+    grown: Vec<Vec<u32>>,
 }
 
 impl<'a> Groups<'a> {
     /// Begins with sets whose spans are known not to overlap.
     pub fn new(spans: &'a [Range<Position>], sets: &mut UnionFind) -> Self {
-        let mut first_groups = vec![u32::MAX; spans.len()];
-        let mut members: Vec<SmallVec<_>> = Vec::with_capacity(spans.len() / 2);
-        for span in 0..spans.len() as u32 {
-            let group = &mut first_groups[sets.find(span) as usize];
-            if *group == u32::MAX {
-                *group = members.len() as u32;
-                members.push(SmallVec::new());
-            }
-            members[*group as usize].push(span);
-            first_groups[span as usize] = *group;
+        let (mut first_groups, mut count) = (vec![u32::MAX; spans.len()], 0);
+        for span in 0..spans.len() {
+            let group = &mut first_groups[sets.find(span as u32) as usize];
+            *group = count.min(*group);
+            count += u32::from(*group == count);
+            first_groups[span] = *group;
         }
-        Groups { spans, first_groups, joined: UnionFind::new(members.len()), members }
+        let count = count as usize;
+        let first_members = Lists::group(count, first_groups.iter().copied().zip(0..));
+        Groups { spans, first_groups, joined: UnionFind::new(count), first_members, grown: vec![Vec::new(); count] }
     }
 
     /// The members of each group.
     pub fn iter(&self) -> impl Iterator<Item = &[u32]> {
-        self.members.iter().map(SmallVec::as_slice).filter(|members| !members.is_empty())
+        (0..self.grown.len() as u32).filter(|&group| self.joined.is_root(group)).map(|group| self.members(group))
     }
 
     /// The members of a span's group.
     pub fn around(&mut self, span: u32) -> &[u32] {
         let group = self.group(span);
-        &self.members[group]
+        self.members(group)
     }
 
-    fn group(&mut self, span: u32) -> usize {
-        self.joined.find(self.first_groups[span as usize]) as usize
+    #[inline]
+    fn members(&self, group: u32) -> &[u32] {
+        let grown = &self.grown[group as usize];
+        if grown.is_empty() { &self.first_members[group] } else { grown }
+    }
+
+    fn group(&mut self, span: u32) -> u32 {
+        self.joined.find(self.first_groups[span as usize])
     }
 
     /// Joins the groups of each pair that can share, the heaviest pairs first.
@@ -93,18 +101,18 @@ impl<'a> Groups<'a> {
 
     fn try_join(&mut self, a: u32, b: u32) {
         let (a, b) = (self.group(a), self.group(b));
-        let (small, large) = if self.members[a].len() < self.members[b].len() { (a, b) } else { (b, a) };
-        if a == b || self.members[small].iter().any(|&span| self.overlaps(span, &self.members[large])) {
+        let (small, large) = if self.members(a).len() < self.members(b).len() { (a, b) } else { (b, a) };
+        if a == b || self.members(small).iter().any(|&span| self.overlaps(span, self.members(large))) {
             return;
         }
-        self.joined.join(large as u32, small as u32);
-        let (moved, members) = (std::mem::take(&mut self.members[small]), &mut self.members[large]);
-        if moved.len() <= 8 {
-            moved.into_iter().for_each(|span| members.insert(members.partition_point(|&other| other < span), span));
-        } else {
-            members.extend(moved);
-            members.sort();
+        self.joined.join(large, small);
+        let mut members = std::mem::take(&mut self.grown[large as usize]);
+        if members.is_empty() {
+            members.reserve(2 * self.members(large).len() + 4);
+            members.extend_from_slice(self.members(large));
         }
+        merge(&mut members, self.members(small));
+        (self.grown[large as usize], self.grown[small as usize]) = (members, Vec::new());
     }
 
     fn overlaps(&self, span: u32, members: &[u32]) -> bool {
@@ -112,5 +120,18 @@ impl<'a> Groups<'a> {
         let precedes = |a: u32, b: u32| self.spans[a as usize].end <= self.spans[b as usize].start;
         members[..next].last().is_some_and(|&before| !precedes(before, span))
             || members.get(next).is_some_and(|&after| !precedes(span, after))
+    }
+}
+
+/// Adds sorted numbers to sorted numbers.
+fn merge(numbers: &mut Vec<u32>, added: &[u32]) {
+    let mut unmoved = numbers.len();
+    numbers.resize(unmoved + added.len(), 0);
+    for (lower, &number) in added.iter().enumerate().rev() {
+        let place = numbers[..unmoved].partition_point(|&other| other < number);
+        if place < unmoved {
+            numbers.copy_within(place..unmoved, place + lower + 1);
+        }
+        (numbers[place + lower], unmoved) = (number, place);
     }
 }

@@ -9,7 +9,7 @@ use crate::{
     analysis::loops::{LoopIndex, Loops},
     ir::{BlockIndex, Cfg, Graph, Index, NodeId, NodeMap},
     x86::{
-        demands::{frequency, rising},
+        frequency::{frequency, rising},
         registers::{Class, RegisterSet},
     },
 };

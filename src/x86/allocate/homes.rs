@@ -12,7 +12,7 @@ use super::{
 use crate::{
     ir::{Cfg, Graph, Index, Lists, Register},
     x86::{
-        demands::frequency,
+        frequency::frequency,
         registers::{Class, RegisterSet},
     },
 };

@@ -5,7 +5,8 @@ use crate::{
     analysis::loops::Loops,
     ir::{BlockIndex, Cfg, Graph, Index, Lists, Mode, NodeId, Table},
     x86::{
-        demands::{frequency, results},
+        demands::results,
+        frequency::frequency,
         ops,
         registers::{Class, RegisterSet},
     },
@@ -53,6 +54,8 @@ pub struct NextUses<'a, 'w> {
     /// Parallel to the items of `live`.
     distances: Vec<Distance>,
     blocks: Vec<Summary>,
+    /// For each block and each of its edges, the distance from its head to the successor's.
+    exits: Lists<BlockIndex, Distance>,
     jump_positions: Table<BlockIndex, usize>,
     /// For each block in a loop and each class, by how many the live values outnumber the registers at the worst point.
     pub excess: Vec<[i32; 2]>,
@@ -68,9 +71,17 @@ impl<'a, 'w> NextUses<'a, 'w> {
             let length = graph.schedule().nodes[block].iter().fold(0, |sum, &node| after(sum, length(graph, node)));
             Summary { first_item, phis, length }
         };
+        let blocks: Vec<Summary> = cfg.indices().map(summary).collect();
+        let mut exits = Lists::with_capacity(blocks.len(), 2 * blocks.len());
+        for (from, block) in cfg.indices().zip(&blocks) {
+            exits.push(
+                cfg.successors(from).iter().map(|&to| after(block.length, edge_length(graph, cfg, loops, from, to))),
+            );
+        }
         let mut next_uses = NextUses {
             distances: vec![FAR; live.items().len()],
-            blocks: cfg.indices().map(summary).collect(),
+            blocks,
+            exits,
             jump_positions: jump_positions(cfg),
             excess: vec![[0; 2]; cfg.blocks().len()],
             graph,
@@ -100,8 +111,7 @@ impl<'a, 'w> NextUses<'a, 'w> {
 
     /// Lowers `next` to the distances from a block's head to the uses after the block.
     pub fn note_uses_beyond(&self, index: BlockIndex, next: &mut [Distance]) {
-        for &successor in self.cfg.successors(index) {
-            let start = after(self.length(index), self.edge_length(index, successor));
+        for (&successor, &start) in self.cfg.successors(index).iter().zip(&self.exits[index]) {
             let Summary { first_item, phis, .. } = self.blocks[successor.index()];
             let (values, distances) = (&self.live[successor], &self.distances[first_item..]);
             let mut note =
@@ -122,14 +132,6 @@ impl<'a, 'w> NextUses<'a, 'w> {
         }
     }
 
-    fn edge_length(&self, from: BlockIndex, to: BlockIndex) -> Distance {
-        if self.loops.innermost(from).is_some_and(|inner| !self.loops.contains(inner, to)) {
-            return LOOP_EXIT;
-        }
-        let rarity = frequency(self.graph, self.cfg.block(from)) / frequency(self.graph, self.cfg.block(to));
-        (8.0 * (rarity - 1.0)).clamp(0.0, MAX_UNLIKELY_EDGE) as Distance
-    }
-
     /// Finds a block's distances from those of its successors. `next` says [`NEVER`] for everything, before and after.
     fn measure(&mut self, index: BlockIndex, next: &mut [Distance]) {
         let graph = self.graph;
@@ -138,17 +140,15 @@ impl<'a, 'w> NextUses<'a, 'w> {
         for &node in graph.schedule().nodes[self.cfg.block(index)].iter().rev() {
             position = position.saturating_sub(length(graph, node));
             for &result in results(graph, node).iter() {
-                if std::mem::replace(&mut next[result.index()], NEVER) != NEVER {
-                    pressure.now[class(graph, result)] -= 1;
-                }
+                let was_live = std::mem::replace(&mut next[result.index()], NEVER) != NEVER;
+                pressure.add(graph, result, -i32::from(was_live));
             }
             if is_call(graph, node) {
                 pressure.across_calls = larger(pressure.across_calls, pressure.now);
             }
             for value in graph.inputs(node).filter(|&value| graph.mode(value).is_data()) {
-                if std::mem::replace(&mut next[value.index()], position) == NEVER {
-                    pressure.now[class(graph, value)] += 1;
-                }
+                let was_dead = std::mem::replace(&mut next[value.index()], position) == NEVER;
+                pressure.add(graph, value, was_dead.into());
             }
             pressure.highest = larger(pressure.highest, pressure.now);
         }
@@ -184,6 +184,14 @@ impl<'a, 'w> NextUses<'a, 'w> {
     }
 }
 
+fn edge_length(graph: &Graph, cfg: &Cfg, loops: &Loops, from: BlockIndex, to: BlockIndex) -> Distance {
+    if loops.innermost(from).is_some_and(|inner| !loops.contains(inner, to)) {
+        return LOOP_EXIT;
+    }
+    let rarity = frequency(graph, cfg.block(from)) / frequency(graph, cfg.block(to));
+    (8.0 * (rarity - 1.0)).clamp(0.0, MAX_UNLIKELY_EDGE) as Distance
+}
+
 /// For each class, how many more values are live than at the end of a block, on a walk up to its head.
 struct Pressure {
     now: [i32; 2],
@@ -193,6 +201,13 @@ struct Pressure {
 
 impl Pressure {
     const AT_END: Pressure = Pressure { now: [0; 2], highest: [i32::MIN / 2; 2], across_calls: [i32::MIN / 2; 2] };
+
+    /// Without a branch or an index, since this runs for every operand.
+    #[inline(always)]
+    fn add(&mut self, graph: &Graph, value: NodeId, change: i32) {
+        let to_sse = change * class(graph, value) as i32;
+        self.now = [self.now[0] + change - to_sse, self.now[1] + to_sse];
+    }
 
     fn excess(&self, graph: &Graph, at_head: [i32; 2]) -> [i32; 2] {
         Class::ALL.map(|class| {

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     ir::{Attr, Attributes, Cfg, Graph, Mode, NodeId, NodeMap, NodeSet, Op, Pass, State, system},
-    x86::{demands::frequency, ops},
+    x86::{frequency::frequency, ops},
 };
 
 pub const PACK_SLOTS: Pass = Pass::new("pack-slots", "Places spilled values in the frame", || system(pack_slots))

@@ -16,7 +16,8 @@ use crate::{
     analysis::loops::Loops,
     ir::{BlockIndex, Cfg, Graph, Index, Lists, NodeId, NodeSet, Op, Pass, State, system},
     x86::{
-        demands::{Convention, can_swap, frequency, is_rematerializable, is_tied, results},
+        demands::{Convention, can_swap, is_rematerializable, is_tied, results},
+        frequency::frequency,
         ops,
         registers::{Class, RegisterSet},
     },

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     ir::{BlockIndex, Cfg, Graph, Index, Lists, NodeId, NodeMap, NodeSet, OpFlags},
-    x86::demands::frequency,
+    x86::frequency::frequency,
 };
 
 pub fn add_transfers(graph: &Graph, cfg: &Cfg, live: &Lists<BlockIndex, NodeId>, plan: &mut Plan) {

@@ -6,11 +6,7 @@ use iced_x86::Code;
 use super::{Emitter, assembler::Label, encode::Operand};
 use crate::{
     ir::{Attributes, BlockIndex, NodeId, Table},
-    x86::{
-        demands::{form, frequency},
-        form::Condition,
-        ops,
-    },
+    x86::{demands::form, form::Condition, frequency::frequency, ops},
 };
 
 /// A block of no more nodes than this that ends in a computed goto is repeated for each jump to it, so that the

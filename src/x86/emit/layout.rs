@@ -6,7 +6,7 @@ use crate::{
     ir::{BlockIndex, Cfg, Graph, Index, Mode, Op, Table},
     x86::{
         allocate::SpillSlot,
-        demands::{frequency, rising},
+        frequency::{frequency, rising},
         ops,
     },
 };

@@ -23,8 +23,9 @@ use self::{
 };
 use super::{
     allocate::jump_positions,
-    demands::{form, frequency},
+    demands::form,
     form::{Condition, Shape},
+    frequency::frequency,
     ops::{self, Row, Traits},
 };
 use crate::ir::{

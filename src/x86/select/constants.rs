@@ -8,8 +8,9 @@ use super::{Selector, Source, address::Address, memory::sse_move_width};
 use crate::{
     ir::{Attr, BlockIndex, Dominators, Mode, NodeId, NodeMap, Op, OpFlags, Schedule, Table},
     x86::{
-        demands::{Convention, frequency},
+        demands::Convention,
         form::{Base, Form, Width},
+        frequency::frequency,
         ops::{self, Row, Traits},
         registers::{Class, RAX, RegisterSet},
     },

@@ -25,8 +25,9 @@ use smallvec::SmallVec;
 use self::address::Address;
 pub use self::vector::is_native;
 use super::{
-    demands::{Convention, set_frequency},
+    demands::Convention,
     form::{Form, Shape},
+    frequency::set_frequency,
     registers::machine_mode,
 };
 use crate::{
