@@ -162,7 +162,7 @@ fn step(desk: SharedDesk, position: usize) -> impl FnMut(&mut World) {
 impl Desk {
     fn start(&mut self, world: &mut World, passes: Arc<[Pass]>) {
         let (agenda, progress) = (&mut self.agenda, world.resource::<Progress>());
-        agenda.is_watched = progress.hooks.is_some() || progress.verifier.is_some();
+        agenda.is_watched = progress.hooks.is_some() && !progress.hooks_can_wait || progress.verifier.is_some();
         agenda.is_timed = progress.timings.is_some();
         (agenda.passes, agenda.position, agenda.has_asked) = (passes, 0, false);
         agenda.done.clear();
@@ -306,6 +306,11 @@ pub fn after_pass(world: &mut World) {
         verifier.run((), world).expect("the world has what the verifier needs");
         world.resource_mut::<Progress>().verifier = Some(verifier);
     }
+    run_hooks(world);
+}
+
+/// Lets the hooks read the events so far.
+pub fn run_hooks(world: &mut World) {
     if !world.resource::<Messages<Event>>().is_empty() {
         if let Some(mut hooks) = world.resource_mut::<Progress>().hooks.take() {
             hooks.run(world);

@@ -11,7 +11,7 @@ use firn_schema::{Bindings, Code, Function, Snapshot, SymbolId};
 use super::{
     Additions,
     hooks::{Counters, Hook, Trace},
-    schedule::{Progress, StageSchedule, add_time, after_pass, new_schedule},
+    schedule::{Progress, StageSchedule, add_time, after_pass, new_schedule, run_hooks},
     table::{RULE_SETS, Stage, VALUE_NUMBERING, prepare_world},
     verifier::verifier,
 };
@@ -238,6 +238,7 @@ impl Worker {
     }
 
     fn check(&mut self) -> Result<(), StageError> {
+        run_hooks(&mut self.graphs.world);
         let error = self.graphs.with(|graph| {
             let cancelled = graph.gate().is_cancelled().then_some(StageError::Cancelled);
             cancelled.or_else(|| graph.failure().map(|message| StageError::Failed(message.to_owned())))
