@@ -161,8 +161,7 @@ impl Graph<'_> {
     }
 }
 
-/// The tree of dominators, as a parameter of a pass that requires
-/// [`State::CONSISTENT_DOMINANCE`](super::State::CONSISTENT_DOMINANCE).
+/// The tree of dominators when a pass begins, as a parameter of that pass.
 #[derive(SystemParam)]
 pub struct Dominance<'w> {
     cfg: Res<'w, Cfg>,

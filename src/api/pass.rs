@@ -24,13 +24,13 @@ impl Pass {
     /// `name` is what `--disable`, `blame` and `bisect` call it, and `summary` its line in `firn passes`. Write the
     /// last argument as `|| firn::system(function)`: each thread makes a system of its own.
     pub const fn new(name: &'static str, summary: &'static str, system: fn() -> BoxedSystem) -> Pass {
-        Pass(ir::Pass::new(name, summary, system))
+        Pass(ir::Pass::new(name, summary, system)).requires(State::CONSISTENT_DOMINANCE)
     }
 
-    /// These properties are established before it runs.
+    /// These properties, too, are established before it runs. Dominance always is.
     #[must_use]
     pub const fn requires(self, state: State) -> Pass {
-        Pass(self.0.requires(state.0))
+        Pass(self.0.requires(self.0.requires.union(state.0)))
     }
 
     /// These properties survive its edits. Those about control flow always do if it edits no block or edge.
