@@ -16,8 +16,6 @@ struct Bench {
     fired: BTreeSet<String>,
     /// Those that have fired on a function of 8-bit numbers.
     fired_on_bytes: BTreeSet<String>,
-    /// The effort for the first such function of each rule.
-    most: Effort,
 }
 
 impl Bench {
@@ -33,7 +31,7 @@ impl Bench {
         };
         let mut effort = if is_first(&mut self.fired) { Effort::Boundaries } else { least };
         if takes_bytes(program) && is_first(&mut self.fired_on_bytes) {
-            effort = self.most;
+            effort = Effort::Exhaustive;
         }
         if !after.counters.is_empty() {
             demand(check_exactness(program, &after, &Options::at_level(0).setup().registry(), effort));
@@ -48,18 +46,8 @@ fn takes_bytes(program: &UnitState) -> bool {
 
 #[test]
 fn every_rule_fires_and_is_exact() {
-    check_rules(Effort::Boundaries);
-}
-
-#[test]
-#[ignore = "takes a minute"]
-fn every_rule_is_exact_on_all_pairs_of_bytes() {
-    check_rules(Effort::Exhaustive);
-}
-
-fn check_rules(most: Effort) {
     let (fired, fired_on_bytes) = Default::default();
-    let mut bench = Bench { worker: Bench::worker(Setup::default()), fired, fired_on_bytes, most };
+    let mut bench = Bench { worker: Bench::worker(Setup::default()), fired, fired_on_bytes };
     let mut generator = Generator::default();
     for gene in 0..if cfg!(debug_assertions) { 1500 } else { 100_000 } {
         let local = Stage::Optimize.passes().iter().find(|pass| pass.name == "local").unwrap();
