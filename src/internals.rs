@@ -1,5 +1,9 @@
 //! What Firn's own tests and fuzz targets reach for. It is no part of the interface, and changes with any release.
 
+pub mod import {
+    pub use crate::import::{ImportError, Lexer, Module, TokenKind};
+}
+
 pub mod inspect {
     pub use crate::inspect::{
         Bisection, View,
@@ -15,7 +19,7 @@ pub mod interp {
 pub mod ir {
     pub use crate::ir::{
         Arity, Body, Event, Graph, Level, Mode, NodeFlags, Op, OpFlags, OpInfo, Pass, Pin, Registry, RewriteKind, Rule,
-        State, Subscriptions, system, text::parse, verify::verify,
+        State, Subscriptions, Surroundings, system, text::parse, verify::verify,
     };
 }
 
@@ -25,7 +29,7 @@ pub mod pipeline {
         frontend::Clang,
         hooks::{Hook, STATISTICS},
         table::{PLACEMENT, PROVIDERS, RULE_SETS, Stage},
-        worker::{Job, Setup, Worker},
+        worker::{Job, Setup, StageError, Worker},
     };
 }
 

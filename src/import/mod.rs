@@ -31,6 +31,8 @@ use std::sync::{Mutex, PoisonError};
 pub use error::ImportError;
 use firn_schema::{Attributes, Definition, SymbolId, Unit};
 pub use identity::{Identities, Identity};
+#[cfg(feature = "_internals")]
+pub use lexer::{Lexer, TokenKind};
 
 use self::{
     alias_classes::AliasClasses,

@@ -10,6 +10,7 @@ mod faults;
 mod files;
 mod format;
 mod import;
+mod import_text;
 mod inline_assembly;
 mod inspect;
 mod inspect_diff;

@@ -280,6 +280,9 @@ impl Parser<'_, '_> {
         self.expect(b',')?;
         let span = self.token.span;
         let mask = self.push_checked("a vector of `i32`", |ty| matches!(ty, Type::Vector(Scalar::Int(32), _)))?;
+        if matches!(self.pending.last(), Some(Operand { value: Value::Local(_) | Value::Expression(_), .. })) {
+            return Err(Fault::new(span, "the mask of a `shufflevector` must be a list of constants"));
+        }
         let ty = vector.lane().map_or(vector, |lane| mask.with_lane(lane));
         self.check_value_type(span, ty)?;
         Ok(ty)
