@@ -88,6 +88,8 @@ pub enum Intrinsic {
     TypeId,
     SetJump,
     LongJump,
+    /// Puts every callee-saved register on the stack, where a garbage collector looks for pointers.
+    SaveRegisters,
 
     Abs,
     Extreme(Sign, Extremum),
@@ -104,10 +106,14 @@ pub enum Intrinsic {
 
     FloatAbs,
     SquareRoot,
+    /// Makes a signalling NaN quiet.
+    Canonicalize,
     CopySign,
     MultiplyAdd,
     /// Prefers a number to a NaN.
     NumberExtreme(Extremum),
+    /// Prefers a number to a NaN, and orders the zeros.
+    OrderedNumberExtreme(Extremum),
     /// Prefers a NaN to a number, and orders the zeros.
     FloatExtreme(Extremum),
     Math(MathFunction),
@@ -205,7 +211,7 @@ impl Intrinsic {
         const PTR: Pattern = Exactly(Type::PTR);
         const I32: Pattern = Exactly(Type::I32);
         match self {
-            Ignored | X86(_) | Trap | DebugTrap => (VOID, &[]),
+            Ignored | X86(_) | Trap | DebugTrap | SaveRegisters => (VOID, &[]),
             IsConstant | Identity | LifetimeStart | LifetimeEnd | VaStart | StackRestore | LongJump => (VOID, &[PTR]),
             Assume => (VOID, &[Exactly(Type::BOOL)]),
             Expect => (Same, &[AnyInteger, Same]),
@@ -226,8 +232,8 @@ impl Intrinsic {
             FunnelLeft | FunnelRight => (Same, &[Integers, Same, Same]),
             WithOverflow(..) => (PairWith(&Booleans), &[Integers, Same]),
             ThreeWayCompare(_) => (Integers, &[Integers, Same]),
-            FloatAbs | SquareRoot => (Same, &[Floats]),
-            CopySign | NumberExtreme(_) | FloatExtreme(_) => (Same, &[Floats, Same]),
+            FloatAbs | SquareRoot | Canonicalize => (Same, &[Floats]),
+            CopySign | NumberExtreme(_) | OrderedNumberExtreme(_) | FloatExtreme(_) => (Same, &[Floats, Same]),
             MultiplyAdd => (Same, &[Floats, Same, Same]),
             Math(function) => (Same, &[Floats, Same, Same][..MATH_FUNCTIONS[usize::from(function.0)].1]),
             RoundToInteger(_) | SaturatingConversion(_) => (Integers, &[Floats]),
@@ -288,16 +294,14 @@ fn memory_intrinsic(name: &str) -> Option<Intrinsic> {
         | "va_end"
         | "fake.use"
         | "pseudoprobe"
-        | "clear_cache"
-        | "eh.unwind.init" => Intrinsic::Ignored,
+        | "clear_cache" => Intrinsic::Ignored,
         "launder.invariant.group"
         | "strip.invariant.group"
         | "threadlocal.address"
         | "ssa.copy"
         | "annotation"
         | "ptr.annotation"
-        | "arithmetic.fence"
-        | "canonicalize" => Intrinsic::Identity,
+        | "arithmetic.fence" => Intrinsic::Identity,
         "assume" => Intrinsic::Assume,
         "expect" | "expect.with.probability" => Intrinsic::Expect,
         "is.constant" => Intrinsic::IsConstant,
@@ -323,6 +327,7 @@ fn memory_intrinsic(name: &str) -> Option<Intrinsic> {
         "get.rounding" | "flt.rounds" => Intrinsic::RoundingMode,
         "trap" | "ubsantrap" => Intrinsic::Trap,
         "debugtrap" => Intrinsic::DebugTrap,
+        "eh.unwind.init" => Intrinsic::SaveRegisters,
         "eh.typeid.for" => Intrinsic::TypeId,
         "eh.sjlj.setjmp" => Intrinsic::SetJump,
         "eh.sjlj.longjmp" => Intrinsic::LongJump,
@@ -390,10 +395,13 @@ fn float_intrinsic(name: &str) -> Option<Intrinsic> {
     Some(match name {
         "fabs" => Intrinsic::FloatAbs,
         "sqrt" => Intrinsic::SquareRoot,
+        "canonicalize" => Intrinsic::Canonicalize,
         "copysign" => Intrinsic::CopySign,
         "fmuladd" => Intrinsic::MultiplyAdd,
-        "minnum" | "minimumnum" => Intrinsic::NumberExtreme(Extremum::Min),
-        "maxnum" | "maximumnum" => Intrinsic::NumberExtreme(Extremum::Max),
+        "minnum" => Intrinsic::NumberExtreme(Extremum::Min),
+        "maxnum" => Intrinsic::NumberExtreme(Extremum::Max),
+        "minimumnum" => Intrinsic::OrderedNumberExtreme(Extremum::Min),
+        "maximumnum" => Intrinsic::OrderedNumberExtreme(Extremum::Max),
         "minimum" => Intrinsic::FloatExtreme(Extremum::Min),
         "maximum" => Intrinsic::FloatExtreme(Extremum::Max),
         "lround" | "llround" => Intrinsic::RoundToInteger(MathFunction::named("lround")?),

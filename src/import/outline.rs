@@ -7,7 +7,7 @@ use hashbrown::{HashMap, HashSet};
 use super::{
     error::{Fault, Result, printable},
     intrinsic::Intrinsic,
-    lexer::{BYTE_ORDER_MARK, Lexer, Span, Token, TokenKind, end_of_line},
+    lexer::{BYTE_ORDER_MARK, Lexer, Span, Token, TokenKind, end_of_line, unescape},
     limits,
     numbered::Numbered,
 };
@@ -55,6 +55,8 @@ pub struct Outline<'t> {
     /// Where each numbered metadata node starts.
     pub metadata: Numbered<u32>,
     pub named_metadata: HashMap<&'t [u8], u32>,
+    /// The comdats of which the linker must keep every copy, as it does of sections that are in no group.
+    pub unmerged_comdats: HashSet<Vec<u8>>,
     /// The subprograms and lexical blocks among the metadata.
     pub debug_scopes: Vec<MetadataId>,
     /// The function and the number of each label, in the order of their symbols, which follow all others.
@@ -123,7 +125,13 @@ impl<'t> Outline<'t> {
         let (kind, is_new) = match (first.kind, lexer.number(first)) {
             (TokenKind::Global, _) => (ItemKind::Variable, self.declare_global(name)),
             (TokenKind::Local, _) => (ItemKind::Type, self.types.insert(name, position).is_none()),
-            (TokenKind::Comdat, _) => (ItemKind::Other, true),
+            (TokenKind::Comdat, _) => {
+                let [_, selection] = [lexer.next_token(), lexer.next_token()];
+                if lexer.spelling(selection) == b"nodeduplicate" {
+                    self.unmerged_comdats.insert(unescape(name).into_owned());
+                }
+                (ItemKind::Other, true)
+            }
             (TokenKind::Metadata, Some(id)) => (ItemKind::Other, self.declare_metadata(MetadataId(id as u32), lexer)),
             (TokenKind::Metadata, None) => (ItemKind::Other, self.named_metadata.insert(name, position).is_none()),
             _ => return Ok(None),

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::support::{Scratch, repository};
+use crate::support::{Scratch, assert_contains, repository};
 
 /// A scalar, or a vector if it has lanes.
 #[derive(Clone, Copy)]
@@ -346,6 +346,74 @@ fn floats_of_every_format() {
         %x = select i1 %both, double %a, double 0.0\n%r = fptosi double %x to i256",
     );
     cases.compare_with_clang();
+}
+
+/// The comparison with clang sees neither the bits of NaNs nor cases as rare as these.
+#[test]
+fn zeros_nans_and_ties_come_out_as_the_language_reference_says() {
+    let (signalling, quiet) = ("0x7FF4000000000000", "0x7FFC000000000000");
+    let mut cases = vec![("fma", "half", vec!["0xH3C01", "0xH0FFE", "0xH3C01"], "0xH3C01")];
+    for ty in ["half", "float", "double", "x86_fp80", "fp128"] {
+        for (first, second) in [("0.0", "-0.0"), ("-0.0", "0.0")] {
+            cases.extend(["minimum", "minimumnum"].map(|name| (name, ty, vec![first, second], "-0.0")));
+            cases.extend(["maximum", "maximumnum"].map(|name| (name, ty, vec![first, second], "0.0")));
+        }
+        for name in ["minimumnum", "maximumnum"] {
+            cases.extend([vec![quiet, "2.0"], vec!["2.0", quiet]].map(|operands| (name, ty, operands, "2.0")));
+        }
+        cases.push(("canonicalize", ty, vec!["-2.0"], "-2.0"));
+    }
+    cases.extend(["float", "double"].map(|ty| ("canonicalize", ty, vec![signalling], quiet)));
+    cases.push(("canonicalize", "half", vec!["0xH7D00"], "0xH7F00"));
+    cases.push(("canonicalize", "x86_fp80", vec!["0xK7FFFA000000000000000"], "0xK7FFFE000000000000000"));
+
+    let (mut module, mut main) = (Cases::default(), String::new());
+    for (number, (name, lane, operands, expected)) in (1..).zip(cases) {
+        let (ty, bits) = (scalar(lane), scalar(lane).bits());
+        let arguments: Vec<_> = operands.into_iter().map(|operand| (ty, operand)).collect();
+        let call = module.call(ty, &format!("{name}.{}", ty.suffix()), &arguments);
+        writeln!(
+            main,
+            "%r{number} = {call}\n%found{number} = bitcast {ty} %r{number} to i{bits}
+            %same{number} = icmp eq i{bits} %found{number}, bitcast ({ty} {expected} to i{bits})
+            br i1 %same{number}, label %next{number}, label %wrong{number}
+            wrong{number}: ret i32 {number}\nnext{number}:"
+        )
+        .unwrap();
+    }
+    let text = format!("define i32 @main() {{\n{main}ret i32 0\n}}\n{}", String::from_iter(module.declarations));
+    Scratch::with(&[("main.ll", &text)]).run("for O in -O0 -O2; do firn-cc $O --verify main.ll -lm; ./a.out; done");
+}
+
+#[test]
+fn unwind_init_puts_every_callee_saved_register_on_the_stack() {
+    let scratch =
+        Scratch::with(&[("f.c", "void scan(void); int f(void) { __builtin_unwind_init(); scan(); return 1; }")]);
+    for level in ["-O0", "-O2"] {
+        let listing = scratch.run(&format!("firn-cc {level} --verify -S f.c -o -"));
+        for register in ["rbx", "rbp", "r12", "r13", "r14", "r15"] {
+            assert_contains(&listing, &format!(".cfi_offset %{register},"));
+        }
+    }
+}
+
+#[test]
+fn every_copy_of_a_nodeduplicate_comdat_is_kept() {
+    let data = |value| format!("$n = comdat nodeduplicate\n@n = internal global i32 {value}, comdat\n");
+    let load = "%n = load volatile i32, ptr @n";
+    let other = format!("{}define i32 @other() {{\n{load}\nret i32 %n\n}}", data(40));
+    let main = format!(
+        "{}declare i32 @other()
+        define i32 @main() {{\n{load}\n%o = call i32 @other()\n%sum = add i32 %n, %o\nret i32 %sum\n}}",
+        data(2)
+    );
+    Scratch::with(&[("main.ll", &main), ("other.ll", &other)]).fail(42, "firn-cc main.ll other.ll; ./a.out");
+}
+
+#[test]
+fn an_empty_section_name_asks_for_no_section() {
+    let scratch = Scratch::with(&[("a.ll", "@a = global i8 1, section \"\"")]);
+    assert_contains(&scratch.run("firn-cc -S a.ll -o -"), ".section .data,");
 }
 
 #[test]

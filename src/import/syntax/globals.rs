@@ -83,9 +83,10 @@ impl Parser<'_, '_> {
         if self.eat_word("align") {
             symbol.traits.align = self.alignment()?;
         } else if self.eat_word("section") {
-            symbol.section = Some(self.string()?).filter(|name| name != "llvm.metadata");
+            symbol.section = Some(self.string()?).filter(|name| !matches!(name.as_str(), "" | "llvm.metadata"));
         } else if self.eat_word("comdat") {
-            symbol.comdat = Some(if self.eat(b'(') { self.comdat_name()? } else { symbol.name.clone() });
+            let name = if self.eat(b'(') { self.comdat_name()? } else { symbol.name.clone() };
+            symbol.comdat = Some(name).filter(|name| !self.outline.unmerged_comdats.contains(name.as_bytes()));
         } else if self.eat_word("partition") || self.eat_word("code_model") {
             self.string()?;
         } else {

@@ -118,7 +118,7 @@ impl Translator<'_, '_> {
 
     fn integer_to_float(&mut self, sign: Sign, value: &Datum, ty: Type) -> Datum {
         if ty.bits() == 16 {
-            // The widest format loses nothing before the one rounding that counts.
+            // Up to 113 bits, nothing is lost before the one rounding that counts.
             let exact = if value.ty.bits() <= 32 { Mode::F64 } else { Mode::F128 };
             let exact = self.integer_to_float(sign, value, Type::Scalar(Scalar::Float(exact)));
             return self.resize_float(&exact, ty);

@@ -32,6 +32,11 @@ fn format_of(scalar: Scalar) -> (u32, u32) {
     (scalar.bits() - 1 - exponent, exponent)
 }
 
+/// The bit that tells a quiet NaN from a signalling one.
+fn quiet_bit(scalar: Scalar) -> i128 {
+    1 << (format_of(scalar).0 - 1 - u32::from(scalar.bits() == 80))
+}
+
 /// The bits of `2^exponent`, or of infinity if that is too large.
 fn power_of_two(scalar: Scalar, exponent: u32) -> u128 {
     let (fraction, width) = format_of(scalar);
@@ -80,12 +85,17 @@ impl Translator<'_, '_> {
         match intrinsic {
             Intrinsic::FloatAbs => self.float_unary(Op::FABS, first),
             Intrinsic::SquareRoot => self.float_unary(Op::FSQRT, first),
+            Intrinsic::Canonicalize => self.quiet(first),
             Intrinsic::CopySign => self.copy_sign(first, last),
             Intrinsic::MultiplyAdd => {
                 let product = self.binary(BinaryOp::FMul, first, &operands[1]);
                 self.binary(BinaryOp::FAdd, &product, last)
             }
             Intrinsic::NumberExtreme(extremum) => self.number_extreme(extremum, first, last),
+            Intrinsic::OrderedNumberExtreme(extremum) => {
+                let (left, right) = (self.unless_nan(first, last), self.unless_nan(last, first));
+                self.float_extreme(extremum, &left, &right)
+            }
             Intrinsic::FloatExtreme(extremum) => self.float_extreme(extremum, first, last),
             Intrinsic::FloatClass => self.is_in_classes(first, self.known_bits(last).unwrap_or(0)),
             Intrinsic::SplitExponent | Intrinsic::SplitFraction | Intrinsic::SineAndCosine => {
@@ -100,6 +110,13 @@ impl Translator<'_, '_> {
 
     fn scalar_computation(&mut self, intrinsic: Intrinsic, ty: Type, operands: &[Datum]) -> Datum {
         match intrinsic {
+            // A sum that is first rounded to `float` may land on a tie that the exact one is beside.
+            Intrinsic::Math(function) if function.name() == "fma" && ty.bits() == 16 => {
+                let double = Type::Scalar(Scalar::Float(Mode::F64));
+                let operands: Vec<_> = operands.iter().map(|operand| self.resize_float(operand, double)).collect();
+                let sum = self.math_call("fma", &operands);
+                self.resize_float(&sum, ty)
+            }
             Intrinsic::Math(function) => match self.widened_single(&operands[0]).filter(|_| function.is_rounding()) {
                 Some(single) => {
                     let rounded = self.math_call(function.name(), &[single]);
@@ -197,6 +214,18 @@ impl Translator<'_, '_> {
         self.bitcast(&bits, magnitude.ty)
     }
 
+    fn unless_nan(&mut self, value: &Datum, otherwise: &Datum) -> Datum {
+        let is_nan = self.compare(Predicate::UNORDERED, value, value);
+        self.select(&is_nan, otherwise, value)
+    }
+
+    fn quiet(&mut self, value: &Datum) -> Datum {
+        let bits = self.float_bits(value);
+        let bits = self.binary_with(BinaryOp::Or, &bits, quiet_bit(value.lane()));
+        let nan = self.bitcast(&bits, value.ty);
+        self.unless_nan(value, &nan)
+    }
+
     pub(super) fn number_extreme(&mut self, extremum: Extremum, left: &Datum, right: &Datum) -> Datum {
         let picks_right = self.compare(extremum.predicate(), right, left);
         let ordered = self.select(&picks_right, right, left);
@@ -223,7 +252,7 @@ impl Translator<'_, '_> {
     fn is_in_classes(&mut self, value: &Datum, classes: u128) -> Datum {
         let (fraction, width) = format_of(value.lane());
         let infinity = power_of_two(value.lane(), 1 << width) as i128;
-        let quiet = infinity | 1 << (fraction - 1 - u32::from(value.lane().bits() == 80));
+        let quiet = infinity | quiet_bit(value.lane());
         let all = i128::MAX >> (127 - fraction - width);
         // The bits of the mask for the negative and the positive class, and the range.
         let ranges = [

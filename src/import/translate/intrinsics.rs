@@ -72,6 +72,7 @@ impl Translator<'_, '_> {
             Intrinsic::VaCopy => self.va_copy(operands[0].node(), operands[1].node()),
             Intrinsic::StackRestore => self.effect(Op::STACK_RESTORE, &[operands[0].node()], Attr::NONE),
             Intrinsic::LongJump => self.effect(Op::LONG_JUMP, &[operands[0].node()], Attr::NONE),
+            Intrinsic::SaveRegisters => self.save_registers(),
             _ => self.block_operation(intrinsic, call, operands),
         }
     }
@@ -132,6 +133,13 @@ impl Translator<'_, '_> {
 
     fn frame_query(&mut self, op: Op, levels: u64) -> NodeId {
         self.graph.build(NewNode::new(op, Mode::Ptr, &[]).attr(Attr::bits(levels.min(u16::MAX.into()))))
+    }
+
+    /// `rbp` cannot be a clobber if it is the frame pointer, so it is saved by making it that.
+    fn save_registers(&mut self) {
+        let frame = self.frame_query(Op::FRAME_ADDRESS, 0);
+        let constraints = "r,~{rbx},~{r12},~{r13},~{r14},~{r15}";
+        self.assembled(Type::Void, Statement { template: "", constraints, outputs: &[], inputs: &[frame] });
     }
 
     /// The sum leaves the table for another object, which an Offset may not.

@@ -288,7 +288,7 @@ impl Translator<'_, '_> {
         self.zero_extend(&signs, Type::int(mask.ty.bits() as u16))
     }
 
-    /// An index that is a constant, if it is in range; the result is poison if it is not.
+    /// An index that is a constant. One that is out of range gives poison, so any lane will do for it.
     fn known_index(&self, vector: &Datum, index: &Datum) -> Option<u32> {
         self.known_bits(index).map(|index| (index % u128::from(vector.ty.lane_count().unwrap_or(1))) as u32)
     }

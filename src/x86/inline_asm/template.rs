@@ -146,7 +146,7 @@ impl Writer {
                 self.text.symbol(symbol, offset);
             }
             (Place::Memory(Anchor::Symbol(symbol), offset), "P" | "p") => self.text.symbol(symbol, offset.into()),
-            (Place::Memory(anchor, offset), "H") => self.memory(anchor, offset + 8),
+            (Place::Memory(anchor, offset), "H") => self.memory(anchor, offset.checked_add(8)?),
             (Place::Memory(anchor, offset), _) if only_sizes || is_bare => self.memory(anchor, offset),
             (Place::X87(depth), "") => self.text.push(format_args!("{register_sigil}st({depth})")),
             (Place::Label, _) if is_bare || only_sizes => {
