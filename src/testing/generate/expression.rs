@@ -298,9 +298,8 @@ impl Builder<'_, '_> {
         if self.is_risky {
             return whole;
         }
-        let (from, limit) = (self.graph.mode(value), 2f64.powi(mode.bits() as i32 - i32::from(has_sign)));
-        let [low, high] = [if has_sign { -limit } else { -1.0 }, limit]
-            .map(|bound| self.graph.constant(from, parse_literal(from, &format!("{bound:e}")).unwrap_or_default()));
+        let from = self.graph.mode(value);
+        let [low, high] = conversion_bounds(from, mode, has_sign).map(|bound| self.graph.constant(from, bound));
         let (above, below) =
             (self.graph.compare(Relation::GREATER, value, low), self.graph.compare(Relation::LESS, value, high));
         let (fits, zero) = (self.graph.combine(Op::AND, above, below), self.graph.constant(mode, 0));
@@ -404,5 +403,23 @@ impl Builder<'_, '_> {
                 vec![self.graph.convert(ZeroExtend, bits, Mode::I64)]
             }
         }
+    }
+}
+
+/// The numbers of a floating-point mode between which all convert to an integer mode.
+fn conversion_bounds(from: Mode, to: Mode, has_sign: bool) -> [u128; 2] {
+    let limit = 2f64.powi(to.bits() as i32 - i32::from(has_sign));
+    // Every digit is written, since a wider mode would not round the shortest spelling to the same number.
+    [if has_sign { -limit } else { -1.0 }, limit].map(|bound| parse_literal(from, &format!("{bound:.0}")).unwrap_or(0))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn conversion_bounds_are_exact_in_wide_modes() {
+        assert_eq!(conversion_bounds(Mode::F128, Mode::I64, true), [0xc03e << 112, 0x403e << 112]);
+        assert_eq!(conversion_bounds(Mode::F80, Mode::I64, false), [0xbfff8 << 60, 0x403f8 << 60]);
     }
 }
