@@ -160,7 +160,7 @@ fn type_digest(types: &Types, ty: Type, known: &mut HashMap<Type, Digest>) -> Di
 }
 
 fn reference(lexer: &Lexer, token: Token) -> Option<MetadataId> {
-    (token.kind == TokenKind::Metadata).then(|| lexer.number(token))?.map(|number| MetadataId(number as u32))
+    (token.kind == TokenKind::Metadata).then(|| lexer.number(token))?.and_then(MetadataId::new)
 }
 
 /// Writes out one function. Stretches of text alternate with meanings, each of which says its kind and ends itself.

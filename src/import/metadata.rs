@@ -55,7 +55,7 @@ impl<'t> Node<'t> {
 
     pub fn reference(&self, value: Option<Token>) -> Option<MetadataId> {
         let number = self.lexer.number(value.filter(|value| value.kind == TokenKind::Metadata)?)?;
-        Some(MetadataId(number as u32))
+        MetadataId::new(number)
     }
 
     pub fn number(&self, value: Option<Token>) -> Option<u64> {

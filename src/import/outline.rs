@@ -24,6 +24,12 @@ pub enum Global {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct MetadataId(pub u32);
 
+impl MetadataId {
+    pub fn new(number: u64) -> Option<MetadataId> {
+        number.try_into().ok().map(MetadataId)
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum ItemKind {
     /// A `target`, `source_filename` or `module asm` line.
@@ -132,7 +138,10 @@ impl<'t> Outline<'t> {
                 }
                 (ItemKind::Other, true)
             }
-            (TokenKind::Metadata, Some(id)) => (ItemKind::Other, self.declare_metadata(MetadataId(id as u32), lexer)),
+            (TokenKind::Metadata, Some(number)) => match MetadataId::new(number) {
+                Some(id) => (ItemKind::Other, self.declare_metadata(id, lexer)),
+                None => return Err(Fault::new(first.span, "this metadata number is too large")),
+            },
             (TokenKind::Metadata, None) => (ItemKind::Other, self.named_metadata.insert(name, position).is_none()),
             _ => return Ok(None),
         };

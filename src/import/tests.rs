@@ -42,6 +42,12 @@ fn members_of_structs_have_alias_classes_of_their_own() {
 }
 
 #[test]
+fn metadata_numbers_do_not_wrap() {
+    let error = Module::parse(b"!4294967296 = !{}").err().unwrap();
+    assert_eq!(error.message, "this metadata number is too large");
+}
+
+#[test]
 fn a_report_shows_the_source_line() {
     let error = Module::parse("@a = global i8 0\r\n@é = global i8 0\r\n".replace("@é", "@\"é\" = glob ;").as_bytes())
         .err()

@@ -222,7 +222,7 @@ impl Parser<'_, '_> {
     pub(super) fn metadata(&mut self) -> Result<Option<MetadataId>> {
         let token = self.expect_kind(TokenKind::Metadata, "metadata")?;
         if let Some(number) = self.lexer.number(token) {
-            let id = Some(MetadataId(number as u32)).filter(|&id| self.outline.position(id).is_some());
+            let id = MetadataId::new(number).filter(|&id| self.outline.position(id).is_some());
             return id.map(Some).ok_or_else(|| self.cut_off(token.span));
         }
         if !self.lexer.spelling(token).ends_with(b"\"") {

@@ -199,7 +199,7 @@ impl Parser<'_, '_> {
 
     #[inline(always)]
     fn printed_reference(&self, line: &mut Line) -> Option<MetadataId> {
-        Some(MetadataId(line.number()? as u32)).filter(|&id| self.outline.position(id).is_some())
+        MetadataId::new(line.number()?).filter(|&id| self.outline.position(id).is_some())
     }
 }
 
