@@ -36,6 +36,7 @@ mod table;
 pub mod text;
 mod thaw;
 mod uses;
+pub mod values;
 pub mod verify;
 mod walk;
 

@@ -4,9 +4,11 @@
 use bevy_ecs::system::Res;
 
 use super::may_contain_any;
-use crate::{
-    analysis::{evaluate::signed, known_bits::KnownBits},
-    ir::{Cfg, Conversion::*, Graph, Mode, NodeId, Op, Pass, Reason, Relation, RewriteKind, State, system},
+use crate::ir::{
+    Cfg,
+    Conversion::*,
+    Graph, Mode, NodeId, Op, Pass, Reason, Relation, RewriteKind, State, system,
+    values::{evaluate::signed, known_bits::KnownBits},
 };
 
 /// Runs once narrow divisions have been widened.

@@ -2,8 +2,11 @@
 
 use super::rules::comparisons::is_never_null;
 use crate::{
-    analysis::{conditions::plain, effects::call_attributes, interval::Interval, known_bits::is_word},
-    ir::{Attributes, Expectation, Graph, NodeId, Op, OpFlags, Reason, RewriteKind},
+    analysis::effects::call_attributes,
+    ir::{
+        Attributes, Expectation, Graph, NodeId, Op, OpFlags, Reason, RewriteKind,
+        values::{conditions::plain, interval::Interval, known_bits::is_word},
+    },
 };
 
 const CONSTANT_BRANCH: Reason = Reason::new("constant-branch", RewriteKind::IfSimplify);

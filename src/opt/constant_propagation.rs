@@ -5,13 +5,15 @@ use bevy_ecs::system::Res;
 
 use super::branches::{successor_for, take_successor};
 use crate::{
-    analysis::{
-        evaluate::evaluate,
-        interval::Interval,
-        known_bits::{KnownBits, is_word, low_bits},
-        outs::Outs,
+    analysis::outs::Outs,
+    ir::{
+        Cfg, Graph, NodeId, NodeMap, NodeSet, Op, OpFlags, Pass, Reason, RewriteKind, State, system,
+        values::{
+            evaluate::evaluate,
+            interval::Interval,
+            known_bits::{KnownBits, is_word, low_bits},
+        },
     },
-    ir::{Cfg, Graph, NodeId, NodeMap, NodeSet, Op, OpFlags, Pass, Reason, RewriteKind, State, system},
 };
 
 /// Without a loop there is nothing to assume.

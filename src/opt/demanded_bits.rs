@@ -2,9 +2,9 @@
 
 use bevy_ecs::system::Res;
 
-use crate::{
-    analysis::known_bits::{is_word, low_bits},
-    ir::{Cfg, Conversion, Graph, NodeFlags, NodeId, NodeMap, NodeSet, Op, Pass, Reason, RewriteKind, State, system},
+use crate::ir::{
+    Cfg, Conversion, Graph, NodeFlags, NodeId, NodeMap, NodeSet, Op, Pass, Reason, RewriteKind, State, system,
+    values::known_bits::{is_word, low_bits},
 };
 
 /// A phi reads every bit of its inputs, so one sweep in each direction is enough.

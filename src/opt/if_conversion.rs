@@ -4,12 +4,9 @@ use bevy_ecs::system::Res;
 use smallvec::SmallVec;
 
 use super::place::is_free;
-use crate::{
-    analysis::known_bits::is_word,
-    ir::{
-        Cfg, Event, Expectation, Graph, IfConversion, Mode, NodeId, NodeMap, NodeSet, Op, OpFlags, Pass, PassOption,
-        Reason, RewriteKind, State, system,
-    },
+use crate::ir::{
+    Cfg, Event, Expectation, Graph, IfConversion, Mode, NodeId, NodeMap, NodeSet, Op, OpFlags, Pass, PassOption,
+    Reason, RewriteKind, State, system, values::known_bits::is_word,
 };
 
 const COST: PassOption =

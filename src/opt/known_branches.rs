@@ -3,9 +3,9 @@
 use bevy_ecs::system::Res;
 
 use super::branches::{successor_within, take_successor};
-use crate::{
-    analysis::{conditions::Condition, interval::Interval},
-    ir::{BlockIndex, Cfg, Dominators, Graph, NodeId, NodeMap, Op, Pass, Reason, RewriteKind, State, system},
+use crate::ir::{
+    BlockIndex, Cfg, Dominators, Graph, NodeId, NodeMap, Op, Pass, Reason, RewriteKind, State, system,
+    values::{conditions::Condition, interval::Interval},
 };
 
 /// It looks at terminators only, so it costs next to nothing.

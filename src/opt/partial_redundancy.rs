@@ -7,10 +7,10 @@ use smallvec::SmallVec;
 
 use super::place::{is_absorbed, is_free};
 use crate::{
-    analysis::{evaluate::evaluate, outs::Outs},
+    analysis::outs::Outs,
     ir::{
         BlockIndex, Cfg, Dominators, Graph, Mode, NodeId, NodeMap, Op, OpFlags, Pass, Reason, RewriteKind, State,
-        latest_places, system,
+        latest_places, system, values::evaluate::evaluate,
     },
 };
 

@@ -4,11 +4,11 @@
 use bevy_ecs::system::Res;
 
 use crate::{
-    analysis::{
-        alias::{Address, Base},
-        conditions::{confirms, plain},
+    analysis::alias::{Address, Base},
+    ir::{
+        Attributes, Cfg, Graph, NodeId, NodeSet, Op, Pass, Passing, Reason, RewriteKind, State, system,
+        values::conditions::{confirms, plain},
     },
-    ir::{Attributes, Cfg, Graph, NodeId, NodeSet, Op, Pass, Passing, Reason, RewriteKind, State, system},
 };
 
 /// Comes before the loop passes.

@@ -4,15 +4,13 @@
 use bevy_ecs::system::Res;
 
 use super::{branches::take_successor, promises::FORGET};
-use crate::{
-    analysis::{
+use crate::ir::{
+    Binary, Cfg, Conversion, Graph, Mode, NewNode, NodeFlags, NodeId, NodeMap, Op, Pass, Reason, Relation, RewriteKind,
+    State, system,
+    values::{
         conditions::{confirms_decide, plain},
         interval::Interval,
         known_bits::is_word,
-    },
-    ir::{
-        Binary, Cfg, Conversion, Graph, Mode, NewNode, NodeFlags, NodeId, NodeMap, Op, Pass, Reason, Relation,
-        RewriteKind, State, system,
     },
 };
 

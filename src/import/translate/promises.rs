@@ -5,16 +5,18 @@ use smallvec::SmallVec;
 
 use super::{Datum, Translator};
 use crate::{
-    analysis::{
-        conditions::{Condition, confirms, plain},
-        interval::Interval,
-        known_bits::is_word,
-    },
     import::{
         body::{BlockNumber, Instruction, Parameter},
         types::Type,
     },
-    ir::{Binary, Mode, NewNode, NodeFlags, NodeId, Op, Relation},
+    ir::{
+        Binary, Mode, NewNode, NodeFlags, NodeId, Op, Relation,
+        values::{
+            conditions::{Condition, confirms, plain},
+            interval::Interval,
+            known_bits::is_word,
+        },
+    },
 };
 
 /// How many assumptions about one value are remembered, and how many parts one may have.

@@ -5,10 +5,9 @@ use smallvec::SmallVec;
 use crate::{
     analysis::{
         alias::Address,
-        evaluate::holds,
         loops::{LoopIndex, Loops},
     },
-    ir::{BlockIndex, Cfg, Graph, Mode, NodeId, Op, Relation},
+    ir::{BlockIndex, Cfg, Graph, Mode, NodeId, Op, Relation, values::evaluate::holds},
 };
 
 /// A reducible loop with one entry edge, which comes from a block that leads nowhere else.

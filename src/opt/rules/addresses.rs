@@ -1,9 +1,9 @@
 //! Address arithmetic. In normal form the constant part is added last, where an address mode absorbs it.
 
 use super::{algebra, by_constant, normalize, reassociate, rule_set};
-use crate::{
-    analysis::evaluate::signed,
-    ir::{Binary, Conversion::*, Graph, Mode, NewNode, NodeFlags, NodeId, Op, RewriteKind, Rule, RuleSet, Slot},
+use crate::ir::{
+    Binary, Conversion::*, Graph, Mode, NewNode, NodeFlags, NodeId, Op, RewriteKind, Rule, RuleSet, Slot,
+    values::evaluate::signed,
 };
 
 /// Larger offsets stay out of relocations, which have 32 bits for the symbol's distance too.

@@ -1,9 +1,8 @@
 //! Integer sums, differences and products.
 
 use super::{NO_WRAP, algebra, by_constant, flagged, normalize, reassociate, rule_set};
-use crate::{
-    analysis::evaluate::overflows,
-    ir::{Binary, Graph, NodeFlags, NodeId, Op, Overflow, RewriteKind, Rule, RuleSet, State},
+use crate::ir::{
+    Binary, Graph, NodeFlags, NodeId, Op, Overflow, RewriteKind, Rule, RuleSet, State, values::evaluate::overflows,
 };
 
 pub const RULES: RuleSet = rule_set(

@@ -1,12 +1,12 @@
 //! And, Or, Xor and Not, of booleans too.
 
 use super::{algebra, allows_booleans, normalize, reassociate, rule_set};
-use crate::{
-    analysis::{
+use crate::ir::{
+    Binary, Conversion, Graph, Mode, NodeId, Op, RuleSet,
+    values::{
         evaluate::integer,
         known_bits::{KnownBits, is_word},
     },
-    ir::{Binary, Conversion, Graph, Mode, NodeId, Op, RuleSet},
 };
 
 const BITWISE: &[Op] = &[Op::AND, Op::OR, Op::XOR];

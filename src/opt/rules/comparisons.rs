@@ -4,16 +4,18 @@ use firn_schema::Linkage;
 
 use super::{algebra, allows_booleans, by_constant, conversions::extension, normalize, rule_set};
 use crate::{
-    analysis::{
-        alias::{Address, Base},
-        conditions::{Condition, confirms_decide, plain},
-        evaluate::{holds, overflows, signed},
-        interval::{Interval, Overlap},
-        known_bits::is_word,
-    },
+    analysis::alias::{Address, Base},
     ir::{
-        Binary, Conversion::*, Graph, Mode, NewNode, NodeFlags, NodeId, Op, OpFlags, Overflow, ParamFacts, Relation,
-        RewriteKind, Rule, RuleSet,
+        Binary,
+        Conversion::*,
+        Graph, Mode, NewNode, NodeFlags, NodeId, Op, OpFlags, Overflow, ParamFacts, Relation, RewriteKind, Rule,
+        RuleSet,
+        values::{
+            conditions::{Condition, confirms_decide, plain},
+            evaluate::{holds, overflows, signed},
+            interval::{Interval, Overlap},
+            known_bits::is_word,
+        },
     },
 };
 

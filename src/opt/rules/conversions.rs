@@ -1,9 +1,11 @@
 //! Chains of conversions, and arithmetic that C widens only to narrow it again.
 
 use super::{algebra, by_constant, normalize, rule_set};
-use crate::{
-    analysis::known_bits::{KnownBits, is_word},
-    ir::{Binary, Conversion, Conversion::*, Graph, Mode, NodeFlags, NodeId, Op, Relation, RuleSet},
+use crate::ir::{
+    Binary, Conversion,
+    Conversion::*,
+    Graph, Mode, NodeFlags, NodeId, Op, Relation, RuleSet,
+    values::known_bits::{KnownBits, is_word},
 };
 
 pub const RULES: RuleSet = rule_set(

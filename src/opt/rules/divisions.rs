@@ -1,9 +1,9 @@
 //! Quotients and remainders that need no divider, or cannot fail.
 
 use super::{algebra, by_constant, flagged, normalize, rule_set};
-use crate::{
-    analysis::{evaluate::signed, known_bits::KnownBits},
-    ir::{Binary, Conversion, Graph, Mode, NewNode, NodeFlags, NodeId, Op, RewriteKind, Rule, RuleSet, State},
+use crate::ir::{
+    Binary, Conversion, Graph, Mode, NewNode, NodeFlags, NodeId, Op, RewriteKind, Rule, RuleSet, State,
+    values::{evaluate::signed, known_bits::KnownBits},
 };
 
 const DIVISIONS: &[Op] = &[Op::DIV, Op::UDIV, Op::REM, Op::UREM];

@@ -1,9 +1,9 @@
 //! The few identities that hold for every floating-point number.
 
 use super::{algebra, rule_set};
-use crate::{
-    analysis::evaluate::{exact_reciprocal, float_of},
-    ir::{Binary, Graph, NodeFlags, NodeId, Op, Relation, RewriteKind, Rule, RuleSet},
+use crate::ir::{
+    Binary, Graph, NodeFlags, NodeId, Op, Relation, RewriteKind, Rule, RuleSet,
+    values::evaluate::{exact_reciprocal, float_of},
 };
 
 pub const RULES: RuleSet = rule_set(

@@ -1,10 +1,7 @@
 //! Nodes whose operands are constants, or whose one constant operand settles the result.
 
 use super::{algebra, rule_set};
-use crate::{
-    analysis::evaluate::evaluate,
-    ir::{Graph, NodeId, Op, Overflow, RewriteKind, Rule, RuleSet, SymbolicKind},
-};
+use crate::ir::{Graph, NodeId, Op, Overflow, RewriteKind, Rule, RuleSet, SymbolicKind, values::evaluate::evaluate};
 
 #[rustfmt::skip]
 const FOLDED: &[Op] = &[

@@ -1,9 +1,9 @@
 //! Shifts, and the rotations and byte swaps that C has to spell with them.
 
 use super::{algebra, by_constant, flagged, normalize, reassociate, rule_set};
-use crate::{
-    analysis::known_bits::{KnownBits, is_word},
-    ir::{Binary, Conversion, Graph, Mode, NodeFlags, NodeId, Op, RuleSet, State},
+use crate::ir::{
+    Binary, Conversion, Graph, Mode, NodeFlags, NodeId, Op, RuleSet, State,
+    values::known_bits::{KnownBits, is_word},
 };
 
 const SHIFTS: &[Op] = &[Op::SHL, Op::SHR, Op::SAR];

@@ -1,8 +1,10 @@
 //! Where a block's branch goes when the block is entered by one particular edge.
 
 use crate::{
-    analysis::{conditions::Condition, evaluate::evaluate, interval::Interval},
-    ir::{Binary, Graph, Mode, NodeId, Op, Relation},
+    ir::{
+        Binary, Graph, Mode, NodeId, Op, Relation,
+        values::{conditions::Condition, evaluate::evaluate, interval::Interval},
+    },
     opt::{
         branches::{edge_of, successor_for, successor_within},
         rules::comparisons::{is_never_null, three_way},

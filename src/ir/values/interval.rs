@@ -198,7 +198,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::analysis::evaluate::holds;
+    use crate::ir::values::evaluate::holds;
 
     fn has(interval: Interval, value: u64) -> bool {
         interval.contains(Interval::new(Mode::I8, value, value))

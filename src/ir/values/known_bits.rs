@@ -160,7 +160,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::analysis::evaluate::integer;
+    use crate::ir::values::evaluate::integer;
 
     proptest! {
         #[test]
