@@ -23,12 +23,12 @@ use super::{
 };
 use crate::{import::Identity, ir::Body};
 
-/// Results are committed once they are this old, which bounds what a kill loses, or this large.
+/// Results are committed once they are this old, which bounds what a kill loses.
 const COMMIT_INTERVAL: Duration = Duration::from_secs(1);
-const COMMIT_SIZE: usize = 4 << 20;
-
-/// Up to this size a commit is put off while another thread writes.
-const MOST_PENDING: usize = 8 * COMMIT_SIZE;
+/// Or once they are this large. A stage waits for its last commit, so a large one would leave threads idle.
+const COMMIT_SIZE: usize = 1 << 20;
+/// Up to this size a commit is put off while it would have to wait for another thread or process.
+const MOST_PENDING: usize = 32 << 20;
 
 /// One unit's use of a store.
 pub(super) struct Cache<'a> {
@@ -171,12 +171,17 @@ impl<'a> Cache<'a> {
         self.pending.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn commit_if_due(&self) -> Result<()> {
+    fn commit_if_due(&self) -> Result<()> {
         let pending = self.pending();
         let size = pending.changes.size();
-        let is_due = pending.since.elapsed() >= COMMIT_INTERVAL || size >= COMMIT_SIZE;
-        let is_due = is_due && (size >= MOST_PENDING || !self.store.is_busy());
-        if is_due { self.commit_taken(pending) } else { Ok(()) }
+        let is_due = pending.is_old() || size >= COMMIT_SIZE && !self.store.is_contended();
+        if is_due && !self.store.is_busy() || size >= MOST_PENDING { self.commit_taken(pending) } else { Ok(()) }
+    }
+
+    /// For the time between stages. What is only large can wait for the next, where other threads work meanwhile.
+    pub fn commit_if_old(&self) -> Result<()> {
+        let pending = self.pending();
+        if pending.is_old() { self.commit_taken(pending) } else { Ok(()) }
     }
 
     pub fn commit(&self) -> Result<()> {
@@ -204,6 +209,10 @@ pub(super) fn outcomes(memo: Result<Option<Memo>>) -> Result<impl Iterator<Item 
 }
 
 impl Pending {
+    fn is_old(&self) -> bool {
+        self.since.elapsed() >= COMMIT_INTERVAL
+    }
+
     pub fn add_memo(&mut self, key: Digest, memo: Memo) {
         self.keys.push(key);
         self.changes.add_memo(key, memo);

@@ -175,7 +175,7 @@ impl<'a> Attempt<'a> {
         self.unit.efforts.resize(state.stage as usize + 1, Effort::default());
         self.state = Some(state);
         self.record_progress(true);
-        Ok(self.driver.timed(stage, "store", || self.cache().commit_if_due())?)
+        Ok(self.driver.timed(stage, "store", || self.cache().commit_if_old())?)
     }
 
     /// The unit after its last finished stage, if there is one.
