@@ -21,6 +21,8 @@ NOINLINE static void registers(long a, long b) {
     __asm__("mov %1, %0; sub %2, %0" : "=&r"(difference) : "r"(a), "r"(b));
     __asm__("imul %1, %0" : "+r"(first) : "rm"(b) : "cc");
     printf("registers %ld %ld %ld %ld %ld\n", sum, difference, first, a, b);
+    __asm__("xor %k0, %k0; add %1, %0; sub %2, %0" : "=r&"(difference) : "r"(a * 3), "r"(b * 5));
+    printf("early %ld\n", difference);
 
     unsigned long low, high;
     __asm__("mulq %3" : "=a"(low), "=d"(high) : "0"(~0ul), "rm"(b) : "cc");

@@ -185,6 +185,11 @@ fn each_fault_is_named_and_placed() {
             body("%v = freeze <1 x i32> undef\n%x = shufflevector <1 x i32> %v, <1 x i32> %v, <1 x i32> %v"),
             "3:48: the mask of a `shufflevector` must be",
         ),
+        (body("%x = sitofp i128 1 to bfloat"), "2:6: turning an integer of over 113 bits into `bfloat`"),
+        (
+            body("%x = call bfloat @llvm.fma.bf16(bfloat 1.0, bfloat 1.0, bfloat 1.0)\nret i32 0"),
+            "2:18: `llvm.fma` of `bfloat` is not supported",
+        ),
         (body("%x = load [99999 x i8], ptr null"), "2:11: a value may have at most 16384 scalar parts"),
     ];
     let mut worker = worker();

@@ -238,7 +238,13 @@ impl Parser<'_, '_> {
         self.expect_word("to")?;
         let to = self.value_type()?;
         if is_valid_cast(cast, from, to) {
-            return Ok(to);
+            return match (from.lane(), to.lane()) {
+                // No format holds it exactly on the way, so it would be rounded twice.
+                (Some(Scalar::Int(114..)), Some(Scalar::BrainFloat)) if cast != Cast::Bitcast => {
+                    Err(Fault::new(span, "turning an integer of over 113 bits into `bfloat` is not supported"))
+                }
+                _ => Ok(to),
+            };
         }
         let (from, to) = (self.types.name(from), self.types.name(to));
         Err(Fault::new(span, format!("{} cannot turn `{from}` into `{to}`", self.quoted(span))))

@@ -20,7 +20,8 @@ fn role(constraint: &str) -> (OperandRole, &str) {
     let role = match &constraint[..constraint.len() - rest.len()] {
         marks if marks.contains('*') => OperandRole::Indirect,
         marks if marks.contains('!') => OperandRole::Label,
-        marks if marks.contains('&') => OperandRole::EarlyOutput,
+        // Clang leaves the mark where the source has it, as in `=r&`.
+        marks if marks.contains('=') && constraint.contains('&') => OperandRole::EarlyOutput,
         marks if marks.contains('=') => OperandRole::Output,
         _ => OperandRole::Input,
     };

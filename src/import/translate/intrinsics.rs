@@ -8,7 +8,7 @@ use crate::{
         body::{BinaryOp, Call, Cast, Instruction, Predicate, Value},
         error::{Fault, Result},
         intrinsic::{Intrinsic, Reduction, Sign},
-        types::Type,
+        types::{Scalar, Type},
     },
     ir::{Access, Attr, Mode, NewNode, NodeId, Op, SymbolFacts, SymbolKind},
 };
@@ -39,6 +39,10 @@ impl Translator<'_, '_> {
             }
             Intrinsic::VaStart if !self.header.variadic => {
                 return Err(Fault::new(call.span, "`va_start` needs a variadic function"));
+            }
+            // Not even `double` holds the sum exactly, so it would be rounded twice.
+            Intrinsic::Math(function) if function.name() == "fma" && ty.lane() == Some(Scalar::BrainFloat) => {
+                return Err(Fault::new(call.span, "`llvm.fma` of `bfloat` is not supported"));
             }
             _ => {
                 let operands: SmallVec<[Datum; 4]> = arguments.iter().map(|&argument| self.operand(argument)).collect();
