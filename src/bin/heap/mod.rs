@@ -1,6 +1,6 @@
 //! The commands' allocator. Most runs compile one small file, and with a general allocator a tenth of their time goes
 //! into page faults and bookkeeping. This one packs small blocks into a few huge pages, and keeps a free list for each
-//! size and thread. What does not fit its fixed region goes to mimalloc, so it can waste no more than that.
+//! size and thread. What does not fit its fixed region goes to mimalloc, so it can waste little more than that.
 
 use std::{
     alloc::{GlobalAlloc, Layout},
@@ -18,6 +18,12 @@ const HUGE_PAGE: usize = 2 << 20;
 const SLICE: usize = 64 << 10;
 const LARGEST: usize = 1 << 20;
 const ALIGNMENT: usize = 16;
+/// A thread keeps this many of mimalloc's blocks of each size up to a page. They are still in the processor's cache,
+/// which the next that mimalloc would give seldom is.
+const SPARES: usize = 32;
+const LARGEST_SPARE: usize = 4 << 10;
+/// From this size on, zeros come from mimalloc, which need not touch new pages.
+const MANY_ZEROS: usize = 256 << 10;
 
 #[global_allocator]
 static HEAP: Heap = Heap { region: UnsafeCell::new(MaybeUninit::uninit()), taken: AtomicUsize::new(0) };
@@ -33,15 +39,53 @@ unsafe impl Sync for Heap {}
 
 /// What one thread has to hand out.
 struct Stock {
-    /// By size class. A free block begins with the address of the next.
-    free: [Cell<*mut u8>; size_class(LARGEST).0 + 1],
+    /// Blocks of the region, by size class.
+    free: [FreeList; size_class(LARGEST).0 + 1],
     unused: Cell<(*mut u8, usize)>,
+    /// Blocks of mimalloc's and their number, by size class.
+    spares: [(FreeList, Cell<usize>); size_class(LARGEST_SPARE).0 + 1],
 }
+
+/// Each block begins with the address of the next.
+struct FreeList(Cell<*mut u8>);
 
 thread_local! {
     static STOCK: Stock = const {
-        Stock { free: [const { Cell::new(ptr::null_mut()) }; _], unused: Cell::new((ptr::null_mut(), 0)) }
+        Stock {
+            free: [const { FreeList::new() }; _],
+            unused: Cell::new((ptr::null_mut(), 0)),
+            spares: [const { (FreeList::new(), Cell::new(0)) }; _],
+        }
     };
+}
+
+impl FreeList {
+    const fn new() -> FreeList {
+        FreeList(Cell::new(ptr::null_mut()))
+    }
+
+    #[inline(always)]
+    fn pop(&self) -> Option<*mut u8> {
+        let block = Some(self.0.get()).filter(|block| !block.is_null())?;
+        // SAFETY: `push` wrote the link.
+        self.0.set(unsafe { block.cast::<*mut u8>().read() });
+        Some(block)
+    }
+
+    /// The block must be free, and have room for an aligned link.
+    #[inline(always)]
+    unsafe fn push(&self, block: *mut u8) {
+        // SAFETY: as the caller promises.
+        unsafe { block.cast::<*mut u8>().write(self.0.replace(block)) };
+    }
+}
+
+/// The size class of a layout whose blocks may be kept as spares. Each of those is as large as its class.
+#[inline(always)]
+fn spare_class(layout: Layout) -> Option<(usize, Layout)> {
+    let (class, size) = size_class(layout.size());
+    let whole = Layout::from_size_align(size, ALIGNMENT).ok()?;
+    (size <= LARGEST_SPARE && layout.align() <= ALIGNMENT).then_some((class, whole))
 }
 
 /// The number of a size's class, and the size of its blocks: steps of 16 bytes, and then four steps to each doubling.
@@ -83,41 +127,63 @@ impl Heap {
     }
 }
 
-// SAFETY: a block of the region is aligned, as large as its class, and on at most one list. Others are mimalloc's.
+impl Stock {
+    /// A block from outside the region. The layout's size must not be zero.
+    #[inline(never)]
+    unsafe fn borrow(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: no size is zero.
+        let new = |layout| unsafe { MiMalloc.alloc(layout) };
+        let Some((class, whole)) = spare_class(layout) else { return new(layout) };
+        let (list, count) = &self.spares[class];
+        list.pop().inspect(|_| count.set(count.get() - 1)).unwrap_or_else(|| new(whole))
+    }
+
+    /// The block must be one that `borrow` or mimalloc gave for this layout.
+    #[inline(never)]
+    unsafe fn give_back(&self, block: *mut u8, layout: Layout) {
+        // SAFETY: the block is mimalloc's, and one of a spare's class is as large as that class.
+        unsafe {
+            let Some((class, whole)) = spare_class(layout) else { return MiMalloc.dealloc(block, layout) };
+            let (list, count) = &self.spares[class];
+            if count.get() == SPARES {
+                return MiMalloc.dealloc(block, whole);
+            }
+            count.set(count.get() + 1);
+            list.push(block);
+        }
+    }
+}
+
+// SAFETY: a block on a list is aligned, as large as its class, and on no other list.
 unsafe impl GlobalAlloc for Heap {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        let from_stock = |stock: &Stock| {
-            let (class, size) = size_class(layout.size());
-            let block = stock.free[class].get();
-            if block.is_null() {
-                return self.fresh(stock, size);
-            }
-            // SAFETY: `dealloc` wrote the link.
-            stock.free[class].set(unsafe { block.cast::<*mut u8>().read() });
-            Some(block)
-        };
-        let block = (layout.size() <= LARGEST && layout.align() <= ALIGNMENT).then(|| STOCK.with(from_stock));
-        // SAFETY: the caller's promises are passed on.
-        block.flatten().unwrap_or_else(|| unsafe { MiMalloc.alloc(layout) })
+        STOCK.with(|stock| {
+            let from_region = || {
+                let (class, size) = size_class(layout.size());
+                stock.free[class].pop().or_else(|| self.fresh(stock, size))
+            };
+            let block = (layout.size() <= LARGEST && layout.align() <= ALIGNMENT).then(from_region);
+            // SAFETY: the caller's promises are passed on.
+            block.flatten().unwrap_or_else(|| unsafe { stock.borrow(layout) })
+        })
     }
 
     #[inline]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        // SAFETY: a block from outside the region is mimalloc's, and one of ours has room for a link.
-        unsafe {
-            if !self.holds(block) {
-                return MiMalloc.dealloc(block, layout);
+        // SAFETY: a block of the region has room for a link, and any other is mimalloc's.
+        STOCK.with(|stock| unsafe {
+            match self.holds(block) {
+                true => stock.free[size_class(layout.size()).0].push(block),
+                false => stock.give_back(block, layout),
             }
-            let next = STOCK.with(|stock| stock.free[size_class(layout.size()).0].replace(block));
-            block.cast::<*mut u8>().write(next);
-        }
+        });
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's promises are passed on, and a new block has the layout's size.
         unsafe {
-            if layout.size() > LARGEST {
+            if layout.size() >= MANY_ZEROS {
                 return MiMalloc.alloc_zeroed(layout);
             }
             let block = self.alloc(layout);
@@ -131,13 +197,15 @@ unsafe impl GlobalAlloc for Heap {
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         // SAFETY: the caller's promises are passed on, and both blocks have the size that is copied.
         unsafe {
-            if !self.holds(block) {
-                return MiMalloc.realloc(block, layout, size);
-            }
-            if size_class(size) == size_class(layout.size()) {
+            let resized = Layout::from_size_align_unchecked(size, layout.align());
+            let fills_class = self.holds(block) || spare_class(layout).is_some();
+            if fills_class && size_class(size) == size_class(layout.size()) {
                 return block;
             }
-            let moved = self.alloc(Layout::from_size_align_unchecked(size, layout.align()));
+            if !fills_class && spare_class(resized).is_none() {
+                return MiMalloc.realloc(block, layout, size);
+            }
+            let moved = self.alloc(resized);
             if !moved.is_null() {
                 moved.copy_from_nonoverlapping(block, size.min(layout.size()));
                 self.dealloc(block, layout);
