@@ -25,8 +25,9 @@ use crate::{import::Identity, ir::Body};
 
 /// Results are committed once they are this old, which bounds what a kill loses.
 const COMMIT_INTERVAL: Duration = Duration::from_secs(1);
-/// Or once they are this large. A stage waits for its last commit, so a large one would leave threads idle.
-const COMMIT_SIZE: usize = 1 << 20;
+/// Or once they are this large. Between stages a thread is idle, so less is worth a commit.
+const COMMIT_SIZE: usize = 4 << 20;
+const IDLE_COMMIT_SIZE: usize = 256 << 10;
 /// Up to this size a commit is put off while it would have to wait for another thread or process.
 const MOST_PENDING: usize = 32 << 20;
 
@@ -164,24 +165,23 @@ impl<'a> Cache<'a> {
         pending.changes.add_hashed_snapshot(output, snapshot.bytes().clone());
         pending.add_memo(known.key, Memo::Function(vec![firn_schema::Outcome { output, notes }]));
         drop(pending);
-        self.commit_if_due()
+        self.commit_if_due(COMMIT_SIZE)
     }
 
     pub fn pending(&self) -> MutexGuard<'_, Pending> {
         self.pending.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn commit_if_due(&self) -> Result<()> {
-        let pending = self.pending();
-        let size = pending.changes.size();
-        let is_due = pending.is_old() || size >= COMMIT_SIZE && !self.store.is_contended();
-        if is_due && !self.store.is_busy() || size >= MOST_PENDING { self.commit_taken(pending) } else { Ok(()) }
+    /// For the time in which one thread prepares a stage or an object.
+    pub fn commit_while_idle(&self) -> Result<()> {
+        self.commit_if_due(IDLE_COMMIT_SIZE)
     }
 
-    /// For the time between stages. What is only large can wait for the next, where other threads work meanwhile.
-    pub fn commit_if_old(&self) -> Result<()> {
+    fn commit_if_due(&self, enough: usize) -> Result<()> {
         let pending = self.pending();
-        if pending.is_old() { self.commit_taken(pending) } else { Ok(()) }
+        let size = pending.changes.size();
+        let is_due = pending.since.elapsed() >= COMMIT_INTERVAL || size >= enough && !self.store.is_contended();
+        if is_due && !self.store.is_busy() || size >= MOST_PENDING { self.commit_taken(pending) } else { Ok(()) }
     }
 
     pub fn commit(&self) -> Result<()> {
@@ -209,10 +209,6 @@ pub(super) fn outcomes(memo: Result<Option<Memo>>) -> Result<impl Iterator<Item 
 }
 
 impl Pending {
-    fn is_old(&self) -> bool {
-        self.since.elapsed() >= COMMIT_INTERVAL
-    }
-
     pub fn add_memo(&mut self, key: Digest, memo: Memo) {
         self.keys.push(key);
         self.changes.add_memo(key, memo);

@@ -64,6 +64,24 @@ impl Compiler {
         results.into_iter().map(|(_, result)| result).collect()
     }
 
+    /// Runs `main` on this thread, and `side` meanwhile on another if there is one.
+    pub(super) fn beside<S: Send, R>(&self, side: impl FnOnce() -> S + Send, main: impl FnOnce() -> R) -> (S, R) {
+        let Some(pool) = self.pool() else { return (side(), main()) };
+        let mut aside = None;
+        let result = pool.in_place_scope(|scope| {
+            scope.spawn(|_| aside = Some(side()));
+            main()
+        });
+        (aside.expect("a scope waits for its work"), result)
+    }
+
+    /// Drops something large on one of the threads that made it, which can then use its memory again.
+    pub(super) fn discard(&self, value: impl Send + 'static) {
+        if let Some(pool) = self.pool() {
+            pool.spawn(move || drop(value));
+        }
+    }
+
     fn pool(&self) -> Option<&ThreadPool> {
         let start = || ThreadPoolBuilder::new().num_threads(self.threads.get()).stack_size(STACK_SIZE).build().ok();
         self.pool.get_or_init(|| (self.threads.get() > 1).then(start).flatten()).as_ref()

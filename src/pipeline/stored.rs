@@ -154,7 +154,7 @@ impl<'a> Attempt<'a> {
     fn compute(&mut self, stage: Stage, key: Digest) -> Result<(), CompileError> {
         let before = self.take_state()?;
         let mut advance = match &before {
-            Some(before) => self.driver.run(stage, before)?,
+            Some(before) => self.committing_beside(stage, || self.driver.run(stage, before))?,
             None => self.driver.import(self.input()?)?,
         };
         if self.driver.recipe.instruments.explain {
@@ -163,6 +163,7 @@ impl<'a> Attempt<'a> {
         }
         // Firn's own text is parsed as a whole, so its functions have no results of their own.
         let are_stored = before.is_some() || !self.input()?.is_firn();
+        self.driver.compiler.discard(before);
         let save = || advance.state.save(&mut self.cache().pending().changes, are_stored);
         let finished = self.driver.timed(stage, "store", save);
         let Advance { state, effort, .. } = advance;
@@ -175,7 +176,20 @@ impl<'a> Attempt<'a> {
         self.unit.efforts.resize(state.stage as usize + 1, Effort::default());
         self.state = Some(state);
         self.record_progress(true);
-        Ok(self.driver.timed(stage, "store", || self.cache().commit_if_old())?)
+        Ok(())
+    }
+
+    /// Commits what earlier stages have left, while `work` begins with its part for one thread.
+    fn committing_beside<R>(
+        &self,
+        stage: Stage,
+        work: impl FnOnce() -> Result<R, CompileError>,
+    ) -> Result<R, CompileError> {
+        let (driver, cache) = (&self.driver, self.cache());
+        let (committed, result) =
+            driver.compiler.beside(|| driver.timed(stage, "store", || cache.commit_while_idle()), work);
+        committed?;
+        result
     }
 
     /// The unit after its last finished stage, if there is one.
@@ -199,7 +213,9 @@ impl<'a> Attempt<'a> {
         }
         let state = self.take_state()?.expect("every stage is finished");
         let link = || state.to_object(&self.unit.name, self.assignment.options);
-        let object: Arc<[u8]> = self.driver.timed(Stage::Emit, "object", link)?.into();
+        let object: Arc<[u8]> =
+            self.committing_beside(Stage::Emit, || self.driver.timed(Stage::Emit, "object", link))?.into();
+        self.driver.compiler.discard(state);
         let address = self.cache().pending().changes.add_snapshot(object.clone());
         self.cache().pending().add_memo(key, Memo::Object(address));
         self.unit.artifacts.object = Some(address);
