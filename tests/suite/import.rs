@@ -348,6 +348,25 @@ fn floats_of_every_format() {
     cases.compare_with_clang();
 }
 
+#[test]
+fn what_is_stored_as_one_type_can_be_read_as_any_other() {
+    let scalars = ["i8", "i16", "i32", "i64", "i128", "half", "float", "double", "x86_fp80", "fp128"].map(scalar);
+    let types = Vec::from_iter(scalars.into_iter().chain([vector(4, "i32"), vector(2, "float")]));
+    let mut cases = Cases::default();
+    cases.declarations.insert("declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)\n".into());
+    for (&stored, &read) in types.iter().flat_map(|stored| types.iter().map(move |read| (stored, read))) {
+        for (to, from) in [(0, 0), (4, 0), (0, 2)] {
+            let code = format!(
+                "%slot = alloca [24 x i8]\ncall void @llvm.memset.p0.i64(ptr %slot, i8 -125, i64 24, i1 false)
+                %to = getelementptr i8, ptr %slot, i64 {to}\nstore {stored} %a, ptr %to, align 1
+                %from = getelementptr i8, ptr %slot, i64 {from}\n%r = load {read}, ptr %from, align 1"
+            );
+            cases.add(stored, read, &code);
+        }
+    }
+    cases.compare_with_clang();
+}
+
 /// The comparison with clang sees neither the bits of NaNs nor cases as rare as these.
 #[test]
 fn zeros_nans_and_ties_come_out_as_the_language_reference_says() {

@@ -1,6 +1,6 @@
 //! Cuts a stack variable into pieces such that every access covers whole pieces.
 
-use super::bytes::is_divisible;
+use super::bytes::{can_extract, is_divisible};
 use crate::{
     analysis::{
         alias::{access_mode, access_size, fixed_step},
@@ -76,7 +76,9 @@ pub fn cut(graph: &Graph, touches: &[Touch]) -> Option<Vec<Piece>> {
     let pieces = cut_ranges(&typed, &copied);
     let fits = |access: &Piece| {
         let covered = within(pieces.as_deref().unwrap_or_default(), access.offset, access.mode.bytes().into());
-        matches!(covered, [only] if super::bytes::can_extract(only.mode, access.mode)) || is_divisible(access.mode)
+        let has_integer = |piece: &Piece| Mode::integer(piece.mode.bits()).is_some();
+        matches!(covered, [only] if can_extract(only.mode, access.mode))
+            || is_divisible(access.mode) && covered.iter().all(has_integer)
     };
     let has_constant_byte = |fill: &Touch| graph.op(graph.input(fill.node, 2)) == Op::CONST;
     (typed.iter().all(fits) && of(&[Op::FILL]).all(has_constant_byte)).then_some(pieces?)
