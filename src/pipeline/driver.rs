@@ -1,6 +1,7 @@
 //! Takes all of a unit's functions through one stage.
 
 use std::{
+    path::Path,
     sync::{
         Arc, Mutex, MutexGuard, PoisonError,
         atomic::{AtomicBool, Ordering},
@@ -16,6 +17,7 @@ use super::{
     cache::{Cache, Known},
     compiler::Recipe,
     error::isolate,
+    frontend::Language,
     grounds::{Grounds, Notes},
     report::Firings,
     summary::{Summary, summarize},
@@ -178,7 +180,8 @@ impl<'a> Driver<'a> {
     pub fn run_until(&self, input: &Input, until: Stage) -> Result<UnitState, CompileError> {
         let mut state = self.import(input)?.state;
         while state.stage < until {
-            state = self.run(Stage::ALL[state.stage as usize + 1], &state)?.state;
+            let next = self.run(Stage::ALL[state.stage as usize + 1], &state)?.state;
+            self.compiler.discard(std::mem::replace(&mut state, next));
         }
         Ok(state)
     }
@@ -327,7 +330,9 @@ impl<'a> Driver<'a> {
     }
 
     fn bad_input(&self, error: &ImportError) -> CompileError {
-        CompileError::new(FailureKind::Input, &error.message, error.render(self.name))
+        // The line is one of what clang printed, and would mean something else in the source.
+        let suffix = if Language::of_path(Path::new(self.name)).is_some() { " (as LLVM IR)" } else { "" };
+        CompileError::new(FailureKind::Input, &error.message, error.render(&format!("{}{suffix}", self.name)))
     }
 
     fn place(&self, stage: Stage, job: &Job) -> String {

@@ -120,6 +120,15 @@ fn a_flag_that_cannot_be_honoured_is_named() {
 }
 
 #[test]
+fn a_line_of_the_front_ends_output_is_not_passed_off_as_one_of_the_source() {
+    let scratch =
+        Scratch::with(&[("late.c", r#"__attribute__((target("avx"))) void f() { __builtin_ia32_vzeroall(); }"#)]);
+    for command in ["firn-cc -c late.c", "firn compile late.c"] {
+        assert_contains(&scratch.fail(1, command), "late.c (as LLVM IR):");
+    }
+}
+
+#[test]
 fn mistakes_are_explained_and_harm_nothing() {
     let scratch = project();
     let check = |command: &str, message| assert_contains(&scratch.fail(1, command), message);
