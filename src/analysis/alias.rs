@@ -152,6 +152,12 @@ impl Location {
         (start.checked_add(part.size)? <= self.size).then_some(start)
     }
 
+    /// The same bytes, for questions about a later write. C lets that give memory another type, so classes only tell
+    /// a read from what was written before it.
+    pub fn of_any_type(self) -> Location {
+        Location { alias_class: None, ..self }
+    }
+
     /// Whether it can be read anywhere without a fault.
     pub fn is_always_valid(&self, graph: &Graph) -> bool {
         let size = match self.address.base {

@@ -86,7 +86,7 @@ fn candidates(aliases: Aliases, dominators: &Dominators, outs: &Outs, summary: &
         let interferes = |&node: &NodeId| {
             matches!(graph.op(node), Op::LIFE_START | Op::LIFE_END)
                 || aliases.may_read(node, &location)
-                || graph.has_effect(node) && aliases.may_write(node, &location)
+                || graph.has_effect(node) && aliases.may_write(node, &location.of_any_type())
         };
         if !others.iter().any(interferes) {
             found.push(Candidate { location, mode, access: graph.attr(store).access(), accesses });

@@ -61,8 +61,7 @@ fn relayed(aliases: Aliases, copy: NodeId) -> Option<(NodeId, u64)> {
         return None;
     }
     let (offset, whole) = (aliases.location(earlier).covers(&temporary)?, aliases.source(earlier));
-    let original =
-        Location { address: whole.address.plus(offset as i64), size: temporary.size, alias_class: None, ..whole };
+    let original = Location { address: whole.address.plus(offset as i64), size: temporary.size, ..whole.of_any_type() };
     let is_changed =
         effects().take_while(|&effect| effect != earlier).any(|effect| may_change(aliases, effect, &original));
     let target = aliases.location(copy);

@@ -79,7 +79,7 @@ fn changes_nothing(aliases: Aliases, store: NodeId, location: &Location) -> bool
             return true;
         } else if !graph.has_effect(effect) {
             break;
-        } else if aliases.may_write(effect, location) {
+        } else if aliases.may_write(effect, &location.of_any_type()) {
             return graph.op(effect) == Op::STORE && graph.input(effect, 2) == value && is_here(effect);
         }
         memory = graph.input(effect, 0);

@@ -119,8 +119,10 @@ impl<'a> Kernel<'a> {
             for (earlier, &first) in self.accesses[..later].iter().enumerate() {
                 let (a, b) = (aliases.location(first), aliases.location(second));
                 let is_related = a.address.base == b.address.base;
-                let writes = [first, second].iter().any(|&access| aliases.graph.op(access) == Op::STORE);
-                if writes && (is_related || aliases.overlap(&a, &b)) {
+                let [first_writes, second_writes] = [first, second].map(|access| aliases.graph.op(access) == Op::STORE);
+                // The first access of a later trip moves ahead of the second of this one.
+                let a = if first_writes { a.of_any_type() } else { a };
+                if (first_writes || second_writes) && (is_related || aliases.overlap(&a, &b)) {
                     self.hazards.push((earlier, later));
                     tests += usize::from(!is_related);
                 }
