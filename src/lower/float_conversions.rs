@@ -50,6 +50,14 @@ fn power_of_two(graph: &mut Graph, mode: Mode, exponent: u128) -> NodeId {
 }
 
 fn from_unsigned_word(graph: &mut Graph, value: NodeId, mode: Mode) -> NodeId {
+    if mode == Mode::F64 {
+        // Both halves are exact, so only their sum is rounded.
+        let halves = [graph.combine_with(Op::SHR, value, 32), graph.combine_with(Op::AND, value, u32::MAX.into())];
+        let [high, low] = halves.map(|half| graph.convert(SignedToFloat, half, mode));
+        let weight = power_of_two(graph, mode, 32);
+        let high = graph.combine(Op::FMUL, high, weight);
+        return graph.combine(Op::FADD, high, low);
+    }
     let zero = graph.integer(Mode::I64, 0);
     let is_large = graph.compare(Relation::LESS, value, zero);
     if mode == Mode::F80 {
