@@ -4,7 +4,10 @@
 use super::{Selector, Source, address::Address};
 use crate::{
     ir::{Conversion, Mode, NodeId, Op},
-    x86::{form::Width, ops},
+    x86::{
+        form::{Form, Width},
+        ops,
+    },
 };
 
 /// Leaves room on the stack of eight for a second expression and for results that wait to be returned.
@@ -45,7 +48,13 @@ impl Selector<'_, '_> {
     pub(super) fn x87_pop(&mut self, mode: Mode) -> NodeId {
         let scratch = self.scratch();
         self.x87_access(ops::X87_STORE, mode, scratch);
-        self.instruction(ops::FLOAD, mode, Width::of(mode), None, Source::Memory(scratch))
+        if mode != Mode::F80 {
+            return self.load_from(scratch, mode);
+        }
+        // The processor stores the significand and the exponent apart, and a load of both would wait for the cache.
+        let significand = self.load_from(scratch, Mode::F64);
+        let exponent = Source::Memory(scratch.plus(8));
+        self.instruction(ops::INSERT_WORD, mode, Form::new(Width::Long).with(4), Some(significand), exponent)
     }
 
     pub(super) fn x87_access(&mut self, op: Op, mode: Mode, address: Address) {
