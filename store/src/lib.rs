@@ -11,6 +11,7 @@
 //! checksummed records in sled's `page`s, `session` and `commit` give the records their types, and `collect`, `verify`,
 //! `pack` and `transfer` work on whole runs.
 
+mod census;
 mod collect;
 mod commit;
 mod error;

@@ -9,12 +9,13 @@ use std::{
     panic::{AssertUnwindSafe, catch_unwind},
     path::{Path, PathBuf},
     sync::{
-        Arc,
+        Arc, Mutex, MutexGuard, PoisonError,
         atomic::{AtomicU64, Ordering::SeqCst},
     },
 };
 
 use crate::{
+    census::Census,
     error::{At, Error, Result},
     folder,
     key::{self, Key},
@@ -42,6 +43,7 @@ pub(crate) struct Table {
     pages: AtomicU64,
     flushed_pages: AtomicU64,
     lost_pages: u64,
+    census: Mutex<Census>,
 }
 
 /// The page that a reader used last. Records that were written together tend to be read together.
@@ -78,7 +80,8 @@ impl Table {
         let page_tree = guarded(&path, || db.open_tree(PAGE_TREE))?;
         let pages = guarded(&path, || pages_up_to_last(&page_tree, |page| !page.is_empty()))?;
         let lost_pages = read_seal(&path).saturating_sub(pages);
-        Ok(Table { db, page_tree, path, pages: pages.into(), flushed_pages: pages.into(), lost_pages })
+        let census = Census::of_pages(pages).into();
+        Ok(Table { db, page_tree, path, pages: pages.into(), flushed_pages: pages.into(), lost_pages, census })
     }
 
     /// How many pages were once flushed and are now gone from the end of the database.
@@ -87,11 +90,28 @@ impl Table {
     }
 
     pub fn contains(&self, key: &[u8]) -> Result<bool> {
-        guarded(&self.path, || self.db.contains_key(key))
+        Ok(self.search(key)?.is_some())
     }
 
     pub fn locate(&self, key: &[u8]) -> Result<Option<Location>> {
-        guarded(&self.path, || self.db.get(key))?.map(|value| Location::decode(key, &value)).transpose()
+        self.search(key)?.map(|value| Location::decode(key, &value)).transpose()
+    }
+
+    fn search(&self, key: &[u8]) -> Result<Option<sled::IVec>> {
+        if self.census().rules_out(key) {
+            return Ok(None);
+        }
+        let value = guarded(&self.path, || self.db.get(key))?;
+        if value.is_none() {
+            self.census().note_miss(|first, count| {
+                guarded(&self.path, || self.db.range(first..).keys().take(count).collect()).ok()
+            });
+        }
+        Ok(value)
+    }
+
+    fn census(&self) -> MutexGuard<'_, Census> {
+        self.census.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The keys that start with `prefix`, in order. The first error ends it.
@@ -158,6 +178,7 @@ impl Table {
             }
             for (key, location) in pages.records {
                 let start = location.start + first * PAGE_SIZE as u64;
+                self.census().add(&key);
                 self.db.insert(key, &Location { start, ..location }.encode())?;
             }
             Ok(())
