@@ -18,9 +18,9 @@ const HUGE_PAGE: usize = 2 << 20;
 const SLICE: usize = 64 << 10;
 const LARGEST: usize = 1 << 20;
 const ALIGNMENT: usize = 16;
-/// A thread keeps this many of mimalloc's blocks of each size up to a page. They are still in the processor's cache,
-/// which the next that mimalloc would give seldom is.
-const SPARES: usize = 32;
+/// A thread keeps this many bytes of mimalloc's blocks of each size up to a page. They are still in the processor's
+/// cache, which the next that mimalloc would give seldom is. Sled frees thousands of small blocks at a time.
+const SPARE_BYTES: usize = 512 << 10;
 const LARGEST_SPARE: usize = 4 << 10;
 /// From this size on, zeros come from mimalloc, which need not touch new pages.
 const MANY_ZEROS: usize = 256 << 10;
@@ -145,7 +145,7 @@ impl Stock {
         unsafe {
             let Some((class, whole)) = spare_class(layout) else { return MiMalloc.dealloc(block, layout) };
             let (list, count) = &self.spares[class];
-            if count.get() == SPARES {
+            if count.get() * whole.size() >= SPARE_BYTES {
                 return MiMalloc.dealloc(block, whole);
             }
             count.set(count.get() + 1);
