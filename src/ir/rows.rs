@@ -122,15 +122,16 @@ macro_rules! columns {
             #[cold]
             fn grow(&mut self, least: usize) {
                 let len = least.max(self.len + self.len / 3);
-                let grown = Overflow {$($name: {
-                    let mut column = Vec::with_capacity(len);
-                    // SAFETY: the pointer leads to `self.len` values.
-                    column.extend_from_slice(unsafe { NonNull::slice_from_raw_parts(self.$name, self.len).as_ref() });
+                $(
+                    let column = &mut self.overflow.$name;
+                    if column.is_empty() {
+                        column.reserve_exact(len);
+                        // SAFETY: the pointer leads to `self.len` values of the pool.
+                        column.extend_from_slice(unsafe { NonNull::slice_from_raw_parts(self.$name, self.len).as_ref() });
+                    }
                     column.resize(len, Default::default());
-                    column
-                },)*};
-                *self.overflow = grown;
-                $(self.$name = NonNull::from(self.overflow.$name.as_mut_slice()).cast();)*
+                    self.$name = NonNull::from(column.as_mut_slice()).cast();
+                )*
                 self.len = len;
             }
         }
