@@ -1,9 +1,12 @@
 //! Groups of stretches of code that never overlap, and so can share a register or a slot.
 
-use std::ops::Range;
+use std::{collections::BTreeMap, ops::Range};
 
 use super::plan::Position;
 use crate::{ir::Lists, x86::frequency::rising};
+
+/// From this many members on, a group takes in new ones in batches.
+const LARGE_GROUP: usize = 1024;
 
 /// Disjoint sets, with path halving.
 #[derive(Clone)]
@@ -53,8 +56,11 @@ pub struct Groups<'a> {
     joined: UnionFind,
     /// The members that each group began with, in order.
     first_members: Lists<u32, u32>,
-    /// All the members, in order, of each group that others have joined.
+    /// All the members, in order, of each group that others have joined, but for its newcomers.
     grown: Vec<Vec<u32>>,
+    /// While coalescing, the latest members of each large group, in order. Letting each in at once would move the
+    /// whole group each time.
+    newcomers: BTreeMap<u32, Vec<u32>>,
 }
 
 impl<'a> Groups<'a> {
@@ -69,7 +75,8 @@ impl<'a> Groups<'a> {
         }
         let count = count as usize;
         let first_members = Lists::group(count, first_groups.iter().copied().zip(0..));
-        Groups { spans, first_groups, joined: UnionFind::new(count), first_members, grown: vec![Vec::new(); count] }
+        let (joined, grown) = (UnionFind::new(count), vec![Vec::new(); count]);
+        Groups { spans, first_groups, joined, first_members, grown, newcomers: BTreeMap::new() }
     }
 
     /// The members of each group.
@@ -97,12 +104,21 @@ impl<'a> Groups<'a> {
     pub fn coalesce(&mut self, pairs: &[(u32, u32, f32)]) {
         let order = heaviest_first(pairs.iter().zip(0..).map(|(pair, number)| (pair.2, number)));
         order.into_iter().map(|number| pairs[number as usize]).for_each(|(a, b, _)| self.try_join(a, b));
+        while let Some(&group) = self.newcomers.keys().next() {
+            self.admit_newcomers(group);
+        }
     }
 
     fn try_join(&mut self, a: u32, b: u32) {
         let (a, b) = (self.group(a), self.group(b));
-        let (small, large) = if self.members(a).len() < self.members(b).len() { (a, b) } else { (b, a) };
-        if a == b || self.members(small).iter().any(|&span| self.overlaps(span, self.members(large))) {
+        if a == b {
+            return;
+        }
+        let size = |group| self.members(group).len() + self.newcomers_of(group).len();
+        let (small, large) = if size(a) < size(b) { (a, b) } else { (b, a) };
+        self.admit_newcomers(small);
+        let (members, newcomers) = (self.members(large), self.newcomers_of(large));
+        if self.members(small).iter().any(|&span| self.overlaps(span, members) || self.overlaps(span, newcomers)) {
             return;
         }
         self.joined.join(large, small);
@@ -111,8 +127,28 @@ impl<'a> Groups<'a> {
             members.reserve(2 * self.members(large).len() + 4);
             members.extend_from_slice(self.members(large));
         }
-        merge(&mut members, self.members(small));
+        if members.len() < LARGE_GROUP {
+            merge(&mut members, self.members(small));
+        } else {
+            let mut newcomers = self.newcomers.remove(&large).unwrap_or_default();
+            merge(&mut newcomers, self.members(small));
+            if newcomers.len() > members.len().isqrt() {
+                merge(&mut members, &newcomers);
+            } else {
+                self.newcomers.insert(large, newcomers);
+            }
+        }
         (self.grown[large as usize], self.grown[small as usize]) = (members, Vec::new());
+    }
+
+    fn newcomers_of(&self, group: u32) -> &[u32] {
+        self.newcomers.get(&group).map_or(&[], Vec::as_slice)
+    }
+
+    fn admit_newcomers(&mut self, group: u32) {
+        if let Some(newcomers) = self.newcomers.remove(&group) {
+            merge(&mut self.grown[group as usize], &newcomers);
+        }
     }
 
     fn overlaps(&self, span: u32, members: &[u32]) -> bool {
@@ -133,5 +169,23 @@ fn merge(numbers: &mut Vec<u32>, added: &[u32]) {
             numbers.copy_within(place..unmoved, place + lower + 1);
         }
         (numbers[place + lower], unmoved) = (number, place);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn large_groups_stay_in_order_and_refuse_a_span_that_overlaps_a_newcomer() {
+        // The first two spans overlap. The others form two chains, which grow from the end and then meet.
+        let last = 3 * LARGE_GROUP as u32 + 1;
+        let spans = Vec::from_iter((0..=last).map(|span| span.max(1)..span.max(1) + 1));
+        let chains = (1..last - 1).map(|span| (span, span + 2, span as f32));
+        let pairs = Vec::from_iter(chains.chain([(0, last, 0.5), (1, 2, 0.25), (0, 2, 0.125)]));
+
+        let mut groups = Groups::new(&spans, &mut UnionFind::new(spans.len()));
+        groups.coalesce(&pairs);
+        assert_eq!(Vec::from_iter(groups.iter()), [&[0][..], &Vec::from_iter(1..=last)]);
     }
 }
