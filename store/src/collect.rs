@@ -10,8 +10,9 @@ use crate::{
     error::{Error, Result},
     folder::Folder,
     key::{self, Key},
+    location::Location,
     session::{Record, decode, named_by, roots},
-    table::{Location, PageCache, Pages, Table},
+    table::{PageCache, Pages, Table},
 };
 
 /// How many bytes of records are copied at a time.

@@ -1,7 +1,8 @@
 //! What can go wrong with a store or a pack.
 
 use std::{
-    io,
+    io::{self, ErrorKind},
+    panic::{AssertUnwindSafe, catch_unwind},
     path::{Path, PathBuf},
 };
 
@@ -49,5 +50,17 @@ pub(crate) trait At<T> {
 impl<T> At<T> for io::Result<T> {
     fn at(self, path: &Path) -> Result<T> {
         self.map_err(|source| Error::Io { path: path.to_owned(), source })
+    }
+}
+
+/// Runs an operation of sled, which reports some kinds of damage by panicking.
+pub(crate) fn guarded<T>(path: &Path, operation: impl FnOnce() -> sled::Result<T>) -> Result<T> {
+    match catch_unwind(AssertUnwindSafe(operation)) {
+        Ok(Ok(value)) => Ok(value),
+        Ok(Err(sled::Error::Io(error))) if error.raw_os_error().is_some() && error.kind() != ErrorKind::NotFound => {
+            Err(error).at(path)
+        }
+        Ok(Err(error)) => Err(Error::Damaged(format!("the database cannot be read ({error})"))),
+        Err(_) => Err(Error::Damaged("the database is inconsistent".into())),
     }
 }

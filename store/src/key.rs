@@ -9,6 +9,18 @@ pub(crate) const UNITS: &[u8] = b"u";
 
 pub(crate) type Key = Vec<u8>;
 
+/// The key of a snapshot or a memo.
+pub(crate) type HashedKey = [u8; 1 + size_of::<Digest>()];
+
+/// Whether keys that start like this are of snapshots or memos.
+pub(crate) fn is_hashed(prefix: &[u8]) -> bool {
+    prefix.starts_with(SNAPSHOTS) || prefix.starts_with(MEMOS)
+}
+
+pub(crate) fn as_hashed(key: &[u8]) -> Option<HashedKey> {
+    key.try_into().ok().filter(|_| is_hashed(key))
+}
+
 pub(crate) fn snapshot(address: Digest) -> Key {
     [SNAPSHOTS, &address.0].concat()
 }

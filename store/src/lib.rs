@@ -8,17 +8,19 @@
 //! a short `Session`; between sessions the database is handed to whichever process waits for it.
 //!
 //! From the bottom up: `folder` knows the files on disk, `lock` takes turns with other processes, `table` keeps
-//! checksummed records in sled's `page`s and a `census` of their keys, `session` and `commit` give the records their
+//! checksummed records in sled's `page`s and a `catalog` of their hashes, `session` and `commit` give the records their
 //! types, and `collect`, `verify`, `pack` and `transfer` work on whole runs.
 
-mod census;
+mod catalog;
 mod collect;
 mod commit;
 mod error;
 mod folder;
 mod hash;
 mod key;
+mod location;
 mod lock;
+mod numbered;
 #[doc(hidden)]
 pub mod pack;
 mod page;

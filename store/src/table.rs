@@ -1,24 +1,26 @@
 //! Checksummed records in sled.
 //!
 //! Sled's cost is per value, and it copes badly with large ones. So the records of one write are laid end to end and
-//! cut into compressed pages under consecutive numbers, and each record's own key holds only where to find it.
+//! cut into compressed pages under consecutive numbers. Where a record is stands under its own key if it is a run or a
+//! unit, and otherwise in the catalog.
 
 use std::{
     fs::{self, File},
     io::ErrorKind,
-    panic::{AssertUnwindSafe, catch_unwind},
     path::{Path, PathBuf},
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
+        Arc,
         atomic::{AtomicU64, Ordering::SeqCst},
     },
 };
 
 use crate::{
-    census::Census,
-    error::{At, Error, Result},
+    catalog::Catalog,
+    error::{At, Error, Result, guarded},
     folder,
     key::{self, Key},
+    location::Location,
+    numbered::one_past_last,
     page::{Codec, PAGE_SIZE},
 };
 
@@ -26,9 +28,9 @@ use crate::{
 /// first inserted empty, this far ahead, and by the time that they are filled their leaf has split for good.
 const PAGES_AHEAD: u64 = 17;
 
-/// Keys are hashes, so every leaf of the index is in constant use. This holds that of some 200,000 functions, beside
-/// the pages that pass through.
-const CACHE_SIZE: u64 = 320 << 20;
+/// Only pages pass through it, and the operating system caches those too.
+const CACHE_SIZE: u64 = 32 << 20;
+const CATALOG_TREE: &str = "catalog";
 const PAGE_TREE: &str = "pages";
 
 /// A file beside sled's that holds how many pages were flushed. Damage can make sled drop the end of its log in silence.
@@ -36,14 +38,14 @@ const SEAL: &str = "pages";
 
 /// An open database.
 pub(crate) struct Table {
-    /// Its default tree holds the locations.
+    /// Its default tree holds the locations of runs and units.
     db: sled::Db,
     page_tree: sled::Tree,
     path: PathBuf,
     pages: AtomicU64,
     flushed_pages: AtomicU64,
     lost_pages: u64,
-    census: Mutex<Census>,
+    catalog: Catalog,
 }
 
 /// The page that a reader used last. Records that were written together tend to be read together.
@@ -51,16 +53,6 @@ pub(crate) struct Table {
 pub(crate) struct PageCache {
     number: Option<u64>,
     codec: Codec,
-}
-
-/// Where a record is.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Location {
-    /// Counts from the start of page 0, as if every page were full.
-    start: u64,
-    pub length: u32,
-    /// Of the key and the record.
-    checksum: u32,
 }
 
 /// Records that are ready to be written. Preparing them needs no turn at the database.
@@ -78,10 +70,10 @@ impl Table {
         let config = sled::Config::new().path(&path).cache_capacity(CACHE_SIZE).flush_every_ms(None);
         let db = guarded(&path, || config.mode(sled::Mode::LowSpace).open())?;
         let page_tree = guarded(&path, || db.open_tree(PAGE_TREE))?;
-        let pages = guarded(&path, || pages_up_to_last(&page_tree, |page| !page.is_empty()))?;
+        let pages = guarded(&path, || one_past_last(&page_tree, |page| !page.is_empty()))?;
         let lost_pages = read_seal(&path).saturating_sub(pages);
-        let census = Census::of_pages(pages).into();
-        Ok(Table { db, page_tree, path, pages: pages.into(), flushed_pages: pages.into(), lost_pages, census })
+        let catalog = Catalog::load(guarded(&path, || db.open_tree(CATALOG_TREE))?, &path)?;
+        Ok(Table { db, page_tree, path, pages: pages.into(), flushed_pages: pages.into(), lost_pages, catalog })
     }
 
     /// How many pages were once flushed and are now gone from the end of the database.
@@ -90,39 +82,39 @@ impl Table {
     }
 
     pub fn contains(&self, key: &[u8]) -> Result<bool> {
-        Ok(self.search(key)?.is_some())
+        match key::as_hashed(key) {
+            Some(key) => Ok(self.catalog.locate(&key).is_some()),
+            None => guarded(&self.path, || self.db.contains_key(key)),
+        }
     }
 
     pub fn locate(&self, key: &[u8]) -> Result<Option<Location>> {
-        self.search(key)?.map(|value| Location::decode(key, &value)).transpose()
-    }
-
-    fn search(&self, key: &[u8]) -> Result<Option<sled::IVec>> {
-        if self.census().rules_out(key) {
-            return Ok(None);
+        match key::as_hashed(key) {
+            Some(key) => Ok(self.catalog.locate(&key)),
+            None => guarded(&self.path, || self.db.get(key))?.map(|value| location_in(key, &value)).transpose(),
         }
-        let value = guarded(&self.path, || self.db.get(key))?;
-        if value.is_none() {
-            self.census().note_miss(|first, count| {
-                guarded(&self.path, || self.db.range(first..).keys().take(count).collect()).ok()
-            });
+    }
+
+    /// The keys that start with `prefix`. Those of runs and units are in order, and the first error ends them.
+    pub fn scan(&self, prefix: &[u8]) -> Box<dyn Iterator<Item = Result<(Key, Location)>> + '_> {
+        if key::is_hashed(prefix) {
+            return Box::new(self.catalog.scan(prefix).into_iter());
         }
-        Ok(value)
-    }
-
-    fn census(&self) -> MutexGuard<'_, Census> {
-        self.census.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// The keys that start with `prefix`, in order. The first error ends it.
-    pub fn scan(&self, prefix: &[u8]) -> impl Iterator<Item = Result<(Key, Location)>> + use<'_> {
         let mut entries = Some(self.db.scan_prefix(prefix));
-        std::iter::from_fn(move || {
+        Box::new(std::iter::from_fn(move || {
             let mut rest = entries.take()?;
             let entry = guarded(&self.path, || rest.next().transpose()).transpose()?;
             entries = entry.is_ok().then_some(rest);
-            Some(entry.and_then(|(key, value)| Ok((key.to_vec(), Location::decode(&key, &value)?))))
-        })
+            Some(entry.and_then(|(key, value)| Ok((key.to_vec(), location_in(&key, &value)?))))
+        }))
+    }
+
+    /// Like [`Table::scan`], but it goes on after an error.
+    pub fn scan_past_damage(&self, prefix: &[u8]) -> Vec<Result<(Key, Location)>> {
+        if key::is_hashed(prefix) {
+            return self.catalog.scan(prefix);
+        }
+        (0..=u8::MAX).flat_map(|next| self.scan(&[prefix, &[next]].concat())).collect()
     }
 
     pub fn get(&self, key: &[u8], cache: &mut PageCache) -> Result<Option<Arc<[u8]>>> {
@@ -156,7 +148,7 @@ impl Table {
         Ok(Some(cache.codec.page()))
     }
 
-    /// Writes the pages and then the keys, in order. Sled recovers a prefix of its log, so whatever survives a kill
+    /// Writes the pages, the catalog and the other keys, each in order. Sled recovers a prefix of its log, so whatever survives a kill
     /// names only what survives too. Only one thread may write at a time.
     pub fn write(&self, pages: Pages) -> Result<()> {
         if pages.records.is_empty() {
@@ -167,8 +159,7 @@ impl Table {
         folder::check_space_to_write(&self.path, bytes as u64)?;
         let first = self.pages.load(SeqCst);
         guarded(&self.path, || {
-            for number in
-                pages_up_to_last(&self.page_tree, |_| true)?..first + pages.compressed.len() as u64 + PAGES_AHEAD
+            for number in one_past_last(&self.page_tree, |_| true)?..first + pages.compressed.len() as u64 + PAGES_AHEAD
             {
                 self.page_tree.insert(number.to_be_bytes(), &[])?;
             }
@@ -176,15 +167,23 @@ impl Table {
                 self.page_tree.insert(number.to_be_bytes(), page)?;
                 self.pages.store(number + 1, SeqCst);
             }
-            for (key, location) in pages.records {
-                let start = location.start + first * PAGE_SIZE as u64;
-                self.census().add(&key);
-                self.db.insert(key, &Location { start, ..location }.encode())?;
-            }
             Ok(())
+        })?;
+        let (mut hashed, mut named) = (Vec::new(), Vec::new());
+        for (key, location) in pages.records {
+            let location = Location { start: location.start + first * PAGE_SIZE as u64, ..location }.encode();
+            match key::as_hashed(&key) {
+                Some(key) => hashed.push((key, location)),
+                None => named.push((key, location)),
+            }
+        }
+        self.catalog.append(&hashed)?;
+        guarded(&self.path, || {
+            named.into_iter().try_for_each(|(key, location)| self.db.insert(key, &location).map(drop))
         })
     }
 
+    /// Removes a run or a unit.
     pub fn remove(&self, key: &[u8]) -> Result<()> {
         guarded(&self.path, || self.db.remove(key)).map(drop)
     }
@@ -203,9 +202,9 @@ impl Table {
     /// Flushes and closes the database.
     pub fn close(self) -> Result<()> {
         let flushed = self.flush();
-        let Table { db, page_tree, path, .. } = self;
+        let Table { db, page_tree, catalog, path, .. } = self;
         guarded(&path, || {
-            drop((page_tree, db));
+            drop((catalog, page_tree, db));
             Ok(())
         })?;
         flushed.and(wait_for_sled_to_let_go(&path))
@@ -237,22 +236,8 @@ impl Pages {
     }
 }
 
-impl Location {
-    fn encode(self) -> [u8; 16] {
-        (u128::from(self.start) | u128::from(self.length) << 64 | u128::from(self.checksum) << 96).to_le_bytes()
-    }
-
-    fn decode(key: &[u8], value: &[u8]) -> Result<Location> {
-        let bits = u128::from_le_bytes(value.try_into().map_err(|_| damaged(key, "has no location"))?);
-        Ok(Location { start: bits as u64, length: (bits >> 64) as u32, checksum: (bits >> 96) as u32 })
-    }
-}
-
-/// One more than the number of the last page that `counts`.
-fn pages_up_to_last(pages: &sled::Tree, counts: impl Fn(&[u8]) -> bool) -> sled::Result<u64> {
-    let last = pages.iter().rev().find(|entry| entry.as_ref().map_or(true, |(_, page)| counts(page)));
-    let number = last.transpose()?.and_then(|(key, _)| Some(u64::from_be_bytes(key[..].try_into().ok()?)));
-    Ok(number.map_or(0, |number| number + 1))
+fn location_in(key: &[u8], value: &[u8]) -> Result<Location> {
+    value.try_into().map(Location::decode).map_err(|_| damaged(key, "has no location"))
 }
 
 fn checksum(key: &[u8], record: &[u8]) -> u32 {
@@ -280,17 +265,5 @@ fn wait_for_sled_to_let_go(path: &Path) -> Result<()> {
     match File::open(path.join("db")) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
         file => file.and_then(|file| file.lock().and_then(|()| file.unlock())).at(path),
-    }
-}
-
-/// Runs an operation of sled, which reports some kinds of damage by panicking.
-fn guarded<T>(path: &Path, operation: impl FnOnce() -> sled::Result<T>) -> Result<T> {
-    match catch_unwind(AssertUnwindSafe(operation)) {
-        Ok(Ok(value)) => Ok(value),
-        Ok(Err(sled::Error::Io(error))) if error.raw_os_error().is_some() && error.kind() != ErrorKind::NotFound => {
-            Err(error).at(path)
-        }
-        Ok(Err(error)) => Err(Error::Damaged(format!("the database cannot be read ({error})"))),
-        Err(_) => Err(Error::Damaged("the database is inconsistent".into())),
     }
 }

@@ -65,7 +65,8 @@ fn survey(folder: &Folder, keep: &mut Keep) -> Result<Vec<Damage>> {
         Err(Error::Damaged(problem)) => damage.push(problem),
         closed => closed?,
     }
-    damage.dedup();
+    let mut told = HashSet::new();
+    damage.retain(|damage| told.insert(damage.clone()));
     surveyed.map(|()| damage)
 }
 
@@ -162,11 +163,8 @@ impl Survey<'_> {
         mut visit: impl FnMut(&mut Self, Key, Arc<[u8]>) -> Result<()>,
     ) -> Result<()> {
         let mut records = Vec::new();
-        // A damaged leaf ends a scan, so each value of the next byte gets its own.
-        for next in 0..=u8::MAX {
-            for entry in self.table.scan(&[prefix, &[next]].concat()) {
-                records.extend(self.unless_damaged(entry)?);
-            }
+        for entry in self.table.scan_past_damage(prefix) {
+            records.extend(self.unless_damaged(entry)?);
         }
         for (key, location) in in_stored_order(records) {
             match self.table.read(&key, location, &mut self.cache) {

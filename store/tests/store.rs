@@ -134,6 +134,24 @@ fn a_key_keeps_its_newest_outcomes() {
 }
 
 #[test]
+fn a_result_that_was_replaced_stays_so_after_reopening() {
+    let folder = tempdir().unwrap();
+    let store = Store::open_or_create(folder.path()).unwrap();
+    for seed in 0..40 {
+        let mut changes = Changes::default();
+        let object = Memo::Object(changes.add_snapshot(noise(seed, 10)));
+        (0..300_u32).for_each(|key| changes.add_memo(digest(&key.to_le_bytes()), object.clone()));
+        store.session().unwrap().commit(changes).unwrap();
+    }
+    store.release().unwrap();
+    let session = store.session().unwrap();
+    for key in 0..300_u32 {
+        assert_eq!(session.memo(digest(&key.to_le_bytes())).unwrap(), Some(Memo::Object(digest(&noise(39, 10)))));
+    }
+    assert_eq!(session.statistics().unwrap().results, 300);
+}
+
+#[test]
 fn collection_keeps_what_runs_need_and_shrinks_the_folder() {
     let folder = tempdir().unwrap();
     let store = Store::open_or_create(folder.path()).unwrap();
@@ -215,6 +233,66 @@ fn any_change_to_a_pack_is_noticed() {
         prop_assert!(!decodes(&changed));
         prop_assert!(!decodes(&pack[..at]));
     });
+}
+
+/// A store with one snapshot in each part of its catalog.
+fn one_snapshot_a_part(folder: &Path, parts: u64) -> (Store, Vec<Digest>) {
+    let store = Store::open_or_create(folder).unwrap();
+    let add = |seed| {
+        let mut changes = Changes::default();
+        let address = changes.add_snapshot(noise(seed, 10));
+        store.session().unwrap().commit(changes).unwrap();
+        address
+    };
+    let addresses = (0..parts).map(add).collect();
+    store.release().unwrap();
+    (store, addresses)
+}
+
+fn unreadable(store: &Store, addresses: &[Digest]) -> Vec<usize> {
+    let session = store.session().unwrap();
+    (0..addresses.len()).filter(|&index| session.bytes(addresses[index]).is_err()).collect()
+}
+
+#[test]
+fn lost_parts_of_the_catalog_are_named_and_cost_only_their_own_records() {
+    let folder = tempdir().unwrap();
+    let (store, addresses) = one_snapshot_a_part(folder.path(), 6);
+    let catalog = sled::open(folder.path().join("db")).unwrap().open_tree("catalog").unwrap();
+    catalog.remove(0_u64.to_be_bytes()).unwrap();
+    catalog.insert(3_u64.to_be_bytes(), "short").unwrap();
+    catalog.flush().unwrap();
+    drop(catalog);
+
+    assert_eq!(unreadable(&store, &addresses), [0, 3]);
+    assert!(store.collect_garbage().unwrap_err().is_damage());
+    assert_eq!(store.repair().unwrap(), ["the catalog has lost 2 of its parts"]);
+    assert_eq!(store.verify().unwrap(), [""; 0]);
+    assert_eq!(unreadable(&store, &addresses), [0, 3]);
+}
+
+#[test]
+fn the_catalog_is_read_past_a_damaged_leaf() {
+    let folder = tempdir().unwrap();
+    let (store, addresses) = one_snapshot_a_part(folder.path(), 200);
+    // Once sled has been opened again, it reads only the end of its log at the start, and other leaves when needed.
+    add_run(&store, "later", 0..20);
+    store.release().unwrap();
+    assert_eq!(unreadable(&store, &addresses), []);
+    store.release().unwrap();
+    let log = folder.path().join("db/db");
+    let mut bytes = fs::read(&log).unwrap();
+    for at in 0..bytes.len() {
+        if bytes[at..].starts_with(&addresses[100].0) {
+            bytes[at] ^= 1;
+        }
+    }
+    fs::write(log, bytes).unwrap();
+
+    let lost = unreadable(&store, &addresses);
+    assert!(lost.contains(&100) && lost.len() <= 17, "{lost:?}");
+    assert_eq!(store.repair().unwrap(), [format!("the catalog has lost {} of its parts", lost.len())]);
+    assert_eq!(unreadable(&store, &addresses), lost);
 }
 
 /// `FIRN_DAMAGE_ROUNDS` asks for more rounds.
