@@ -7,7 +7,7 @@
 //! cargo bench --bench store -- scale [FUNCTIONS]        generated functions through one store in one batch
 //! ```
 //!
-//! `FIRN` names another build to measure. Except for `scale`, each time is the least of `ROUNDS` turns, by default three.
+//! `FIRN` names another build to measure. All but `scale` take `ROUNDS` turns, by default three.
 
 mod generated;
 mod growth;

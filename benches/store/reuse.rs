@@ -3,6 +3,7 @@
 use std::{
     fs,
     path::{Path, PathBuf},
+    thread,
 };
 
 use serde_json::Value;
@@ -17,28 +18,37 @@ pub fn corpus(scratch: &Scratch, folder: &Path) {
 
     let largest = units.iter().max_by_key(size).expect("the folder has a unit");
 
-    let (mut stored, mut peak) = (0.0, 0.0);
-    let [plain, cold, warm, one, two, one_alone, two_alone] = scratch.least(|| {
+    let (mut stored, mut peak, mut speedups) = (0.0, 0.0, Vec::new());
+    let [plain, cold, warm] = scratch.least(|| {
         let plain = units.iter().map(|unit| scratch.firn("compile -j1 -o unit.o", Some(unit)).cpu).sum();
         let cold = scratch.firn("batch -j1 --out cold", Some(folder));
+        let two = scratch.firn("batch -j2 --store parallel --out parallel.out", Some(folder));
         stored = scratch.firn("store stats --json", None).report["disk_bytes"].as_f64().unwrap();
         peak = cold.peak_megabytes;
         let warm = scratch.firn("batch -j1 --out warm", Some(folder));
-        let two = scratch.firn("batch -j2 --store parallel --out parallel.out", Some(folder));
-        let alone = |jobs| scratch.firn(&format!("batch -j{jobs} --store alone{jobs}"), Some(largest)).wall;
-        [plain, cold.cpu, warm.cpu, cold.wall, two.wall, alone(1), alone(2)]
+        let alone = |jobs, store| scratch.firn(&format!("batch -j{jobs} --store {store}"), Some(largest)).wall;
+        let (one_alone, two_alone) = (alone(1, "one"), alone(2, "two"));
+        let side_by_side = thread::scope(|scope| {
+            let other = scope.spawn(|| alone(1, "left"));
+            alone(1, "right").max(other.join().unwrap())
+        });
+        speedups.push([cold.wall / two.wall, one_alone / two_alone, 2.0 * one_alone / side_by_side]);
+        [plain, cold.cpu, warm.cpu]
     });
     println!("{} units, {:.1} MB of IR", units.len(), text_bytes as f64 / 1e6);
     println!("no store      {plain:7.2} s CPU");
     println!("cold batch    {cold:7.2} s CPU, {:.2}x no store, {peak:.0} MB", cold / plain);
     println!("warm batch    {warm:7.2} s CPU, {:.1}% of cold", 100.0 * warm / cold);
     println!("store         {:7.1} MB, {:.2}x the IR", stored / 1e6, stored / text_bytes as f64);
-    println!("-j2           {:7.2}x as fast as -j1 ({two:.2} s against {one:.2} s)", one / two);
-    let name = largest.file_name().unwrap().display();
-    println!(
-        "-j2           {:7.2}x as fast on {name} alone ({two_alone:.2} s against {one_alone:.2} s)",
-        one_alone / two_alone
-    );
+    // A shared machine lends its cores unevenly, so only times of the same round are compared.
+    let alone = format!("on {} alone", largest.file_name().unwrap().display());
+    let rows = [("-j2", "on the folder"), ("-j2", &alone), ("two processes", "on a copy each, for comparison")];
+    for (column, (how, what)) in rows.into_iter().enumerate() {
+        let mut ratios = Vec::from_iter(speedups.iter().map(|round| round[column]));
+        ratios.sort_by(f64::total_cmp);
+        let [least, median, most] = [0, ratios.len() / 2, ratios.len() - 1].map(|index| ratios[index]);
+        println!("{how:14}{median:7.2}x as fast as -j1 {what} (the median, from {least:.2} to {most:.2})");
+    }
 }
 
 pub fn edit(scratch: &Scratch, before: &Path, after: &Path) {
