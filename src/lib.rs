@@ -21,21 +21,20 @@
 //! ```no_run
 //! use firn::{Graph, Op, Pass, Plugin, Stage};
 //!
-//! const ABSORB: Pass = Pass::new("absorb", "Rewrites (x & y) | x as x", || firn::system(absorb));
+//! const TO_XOR: Pass = Pass::new("to-xor", "Rewrites (x | y) - (x & y) as x ^ y", || firn::system(to_xor));
 //!
-//! fn absorb(mut graph: Graph) {
+//! fn to_xor(mut graph: Graph) {
 //!     for node in graph.nodes() {
-//!         let Some([left, right]) = graph.operands_of(node, Op::OR) else { continue };
-//!         for (and, x) in [(left, right), (right, left)] {
-//!             if graph.operands_of::<2>(and, Op::AND).is_some_and(|operands| operands.contains(&x)) {
-//!                 graph.rewrite("or-absorbs-and", node, |_| x);
-//!             }
+//!         let Some([or, and]) = graph.operands_of(node, Op::SUB) else { continue };
+//!         let Some([x, y]) = graph.operands_of(or, Op::OR) else { continue };
+//!         if graph.operands_of(and, Op::AND).is_some_and(|both| both == [x, y] || both == [y, x]) {
+//!             graph.rewrite("or-minus-and", node, |graph| graph.binary(Op::XOR, x, y));
 //!         }
 //!     }
 //! }
 //!
 //! fn main() -> firn::Result<std::process::ExitCode> {
-//!     Plugin::new().pass(Stage::Simplify, ABSORB).install()?;
+//!     Plugin::new().pass(Stage::Simplify, TO_XOR).install()?;
 //!     Ok(firn::main())
 //! }
 //! ```
