@@ -1,8 +1,8 @@
 //! Checksummed records in sled.
 //!
 //! Sled's cost is per value, and it copes badly with large ones. So the records of one write are laid end to end and
-//! cut into compressed pages under consecutive numbers. Where a record is stands under its own key if it is a run or a
-//! unit, and otherwise in the catalog.
+//! cut into compressed pages under consecutive numbers. The location of a run or a unit is kept under its own key, and
+//! that of any other record in the catalog.
 
 use std::{
     fs::{self, File},
@@ -148,8 +148,8 @@ impl Table {
         Ok(Some(cache.codec.page()))
     }
 
-    /// Writes the pages, the catalog and the other keys, each in order. Sled recovers a prefix of its log, so whatever survives a kill
-    /// names only what survives too. Only one thread may write at a time.
+    /// Writes the pages, the catalog and the other keys, each in order. Sled recovers a prefix of its log, so whatever
+    /// survives a kill names only what survives too. Only one thread may write at a time.
     pub fn write(&self, pages: Pages) -> Result<()> {
         if pages.records.is_empty() {
             return Ok(());
