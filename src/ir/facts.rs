@@ -46,6 +46,11 @@ pub trait Surroundings: Send + Sync {
         None
     }
 
+    /// That body without its bindings.
+    fn outline(&self, _caller: SymbolId, _callee: SymbolId) -> Option<CalleeOutline> {
+        None
+    }
+
     /// How the unit uses a symbol that only it can name.
     fn usage(&self, _symbol: SymbolId) -> Option<Usage> {
         None
@@ -66,6 +71,13 @@ pub struct Usage {
     pub calls: u32,
     /// For each parameter, the constant that every direct call passes.
     pub constant_arguments: Vec<Option<u128>>,
+}
+
+impl Usage {
+    /// Whether one direct call is all.
+    pub fn is_one_call(&self) -> bool {
+        self.calls == 1 && self.flags.is_empty()
+    }
 }
 
 /// The ways in which a variable or function is used.
@@ -118,6 +130,27 @@ pub struct Callee {
     pub slots: SlotMap,
 }
 
+/// Another function's graph without its slots, and its place in the call graph. Unlike a [`Callee`], it costs the same
+/// however large the function is.
+#[derive(Clone, Debug)]
+pub struct CalleeOutline {
+    pub snapshot: Snapshot<Function>,
+    /// If not, it shares a cycle of calls with the asking function, and nothing has been inlined into it.
+    pub is_optimized: bool,
+    pub nesting: Nesting,
+}
+
+/// What comes of following the calls that are inlined whatever their size: only calls, and those that demand it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, rkyv::Archive, rkyv::Serialize, rkyv::Deserialize)]
+pub enum Nesting {
+    #[default]
+    Shallow,
+    /// A long chain of such calls is cut above this function, or each link would copy all those below it.
+    Deep,
+    /// Calls that demand inlining lead through other functions back to this one, so the demands cannot all be met.
+    Endless,
+}
+
 /// For each slot of a snapshot, the graph's slot for the same thing.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct SlotMap {
@@ -133,6 +166,7 @@ pub enum Query {
     LibraryName(u32),
     Runtime(String),
     Callee(u32),
+    Outline(u32),
     Usage(u32),
     Contents { symbol: u32, offset: u64, size: u32 },
 }
@@ -222,6 +256,7 @@ impl Facts {
             Query::Symbol(number) => slot(number).map(|slot| _ = self.symbol(slot)),
             Query::LibraryName(number) => slot(number).map(|slot| _ = self.library_name(slot)),
             Query::Callee(number) => slot(number).map(|slot| _ = self.callee(slot)),
+            Query::Outline(number) => slot(number).map(|slot| _ = self.outline(slot)),
             Query::Usage(number) => slot(number).map(|slot| _ = self.usage(slot)),
             Query::Contents { symbol, offset, size } => {
                 slot(symbol).map(|slot| _ = self.contents(slot, *offset, *size))
@@ -303,8 +338,20 @@ impl Facts {
         self.record(|| Query::LibraryName(slot.index() as u32), name)
     }
 
+    fn id_unless_interposable(&self, slot: Slot) -> Option<SymbolId> {
+        self.id(slot).filter(|&id| !declared_facts(self.surroundings.unit(), Some(id)).interposable)
+    }
+
+    fn outline(&mut self, slot: Slot) -> Option<CalleeOutline> {
+        let outline = self.id_unless_interposable(slot).and_then(|id| self.surroundings.outline(self.function, id));
+        let recorded = outline.as_ref().filter(|_| self.log.is_some());
+        let answer = recorded.map(|it| (it.snapshot.address(), it.is_optimized, it.nesting));
+        self.record(|| Query::Outline(slot.index() as u32), answer);
+        outline
+    }
+
     fn callee(&mut self, slot: Slot) -> Option<Callee> {
-        let id = self.id(slot).filter(|&id| !declared_facts(self.surroundings.unit(), Some(id)).interposable);
+        let id = self.id_unless_interposable(slot);
         let callee = id.and_then(|id| self.surroundings.body(self.function, id)).map(|Body { snapshot, bindings }| {
             let symbols = bindings.symbols.into_iter().map(|binding| self.bind(binding)).collect();
             let scopes = bindings.scopes.into_iter().map(|scope| self.bind_scope(scope)).collect();
@@ -417,6 +464,11 @@ impl Graph<'_> {
     /// `weak_odr`, `available_externally`), it may be inlined, but nothing may be inferred from it.
     pub fn callee(&self, slot: Slot) -> Option<Callee> {
         self.shared.facts.borrow_mut().callee(slot)
+    }
+
+    /// The same for a pass that copies no node, or has yet to decide whether to.
+    pub fn callee_outline(&self, slot: Slot) -> Option<CalleeOutline> {
+        self.shared.facts.borrow_mut().outline(slot)
     }
 
     /// What the unit does with a symbol that only it can name.

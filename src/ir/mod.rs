@@ -47,7 +47,8 @@ pub use columns::Columns;
 pub use dominance::Dominators;
 pub use events::{Event, IfConversion, Subscriptions};
 pub use facts::{
-    Body, Callee, Constant, Facts, Query, SlotMap, Surroundings, SymbolFacts, SymbolKind, Usage, UsageFlags,
+    Body, Callee, CalleeOutline, Constant, Facts, Nesting, Query, SlotMap, Surroundings, SymbolFacts, SymbolKind,
+    Usage, UsageFlags,
 };
 pub use firn_schema::{Attributes, Detail, Header, Mode, Param, ParamFacts, Passing, Signature};
 pub use gate::{Gate, Reason, RewriteKind};

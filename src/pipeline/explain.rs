@@ -116,7 +116,7 @@ fn describe(query: &Query, facts: &Facts, surroundings: &dyn Surroundings) -> St
         }
     };
     match *query {
-        Query::Callee(slot) => format!("the body of `{}` changed", name(slot)),
+        Query::Callee(slot) | Query::Outline(slot) => format!("the body of `{}` changed", name(slot)),
         Query::Usage(slot) => format!("the unit's use of `{}` changed", name(slot)),
         Query::Contents { symbol, .. } => format!("the contents of `{}` changed", name(symbol)),
         Query::Symbol(slot) | Query::LibraryName(slot) => format!("the declaration of `{}` changed", name(slot)),

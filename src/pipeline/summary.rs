@@ -2,7 +2,7 @@
 
 use firn_schema::{ArchivedDetail, Detail, Function, Snapshot, unarchive};
 
-use crate::ir::{Columns, Mode, Op, UsageFlags};
+use crate::ir::{Attributes, Columns, Mode, Op, UsageFlags};
 
 /// All that the facts about a whole unit need of one function.
 #[derive(Clone, Debug, rkyv::Archive, rkyv::Serialize, rkyv::Deserialize)]
@@ -16,7 +16,10 @@ pub(super) struct Summary {
 #[derive(Clone, Debug, rkyv::Archive, rkyv::Serialize, rkyv::Deserialize)]
 pub(super) enum Mention {
     /// A direct call, with the mode of each argument and its value if it is constant.
-    Call(Vec<(Mode, Option<u128>)>),
+    Call {
+        arguments: Vec<(Mode, Option<u128>)>,
+        attributes: Attributes,
+    },
     /// A load from or a store to the symbol's own address.
     Access(UsageFlags, Mode),
     Other,
@@ -48,9 +51,10 @@ pub(super) fn summarize(snapshot: &Snapshot<Function>) -> Summary {
 fn mention_by(columns: Columns, user: usize, position: usize) -> Mention {
     let operands = columns.inputs(user).skip(2);
     match (columns.op(user), position) {
-        (Op::CALL | Op::TAIL_CALL, 1) => {
-            Mention::Call(operands.map(|it| (columns.mode(it), columns.constant(it))).collect())
-        }
+        (Op::CALL | Op::TAIL_CALL, 1) => Mention::Call {
+            arguments: operands.map(|it| (columns.mode(it), columns.constant(it))).collect(),
+            attributes: Attributes::from_bits_retain(columns.extra(user)),
+        },
         (Op::LOAD, 1) => Mention::Access(UsageFlags::READ, columns.mode(user)),
         (Op::STORE, 1) => {
             operands.last().map_or(Mention::Other, |value| Mention::Access(UsageFlags::WRITTEN, columns.mode(value)))

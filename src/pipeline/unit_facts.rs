@@ -2,24 +2,25 @@
 
 use std::sync::Arc;
 
-use firn_schema::{Binding, Unit};
+use firn_schema::{Binding, Definition, Symbol, Unit};
 
 use super::{
     Member, call_graph, reach,
     summary::{Mention, summarize},
 };
-use crate::ir::{Mode, Usage, UsageFlags};
+use crate::ir::{Attributes, Mode, Nesting, Usage, UsageFlags};
 
 /// Counting further would make a function's result depend on callers that no pass cares about.
 const MOST_CALLS_COUNTED: u32 = 4;
 
-/// Both lists go by symbol id.
+/// The lists go by symbol id.
 #[derive(rkyv::Archive, rkyv::Serialize, rkyv::Deserialize)]
 pub(super) struct UnitFacts {
     /// A function's callees are in earlier waves, unless they share a cycle with it.
     pub waves: Vec<u32>,
     /// Only for symbols that no other unit can name.
     pub usages: Vec<Option<Usage>>,
+    pub nestings: Vec<Nesting>,
 }
 
 impl UnitFacts {
@@ -30,12 +31,15 @@ impl UnitFacts {
         }
         let mut tallies = Tally::of_data(unit);
         let mut callees = vec![Vec::new(); unit.symbols.len()];
+        let mut demanded = callees.clone();
         for Member { symbol: caller, body, .. } in functions {
             for (slot, mention) in summaries[caller.0 as usize].iter().flat_map(|summary| &summary.mentions) {
                 let Some(Binding::Symbol(id)) = body.bindings.symbols.get(*slot as usize) else { continue };
                 let id = id.0 as usize;
-                let calls_member = matches!(mention, Mention::Call(_)) && summaries[id].is_some();
-                callees[caller.0 as usize].extend(calls_member.then_some(id));
+                if let (&Mention::Call { attributes, .. }, Some(_)) = (mention, &summaries[id]) {
+                    callees[caller.0 as usize].push(id);
+                    demanded[caller.0 as usize].extend(demands_inlining(attributes, &unit.symbols[id]).then_some(id));
+                }
                 tallies[id].count(mention);
             }
         }
@@ -43,9 +47,17 @@ impl UnitFacts {
             let params = summary.as_ref().map_or(&[][..], |summary| &summary.params);
             symbol.traits.linkage.is_local().then(|| tally.into_usage(params))
         });
-        let waves = call_graph::waves(&callees).into_iter().map(|wave| wave as u32);
-        UnitFacts { waves: waves.collect(), usages: usages.collect() }
+        let usages: Vec<_> = usages.collect();
+        let waves = call_graph::waves(&callees).into_iter().map(|wave| wave as u32).collect();
+        let nestings =
+            call_graph::nestings(callees, &demanded, |id| usages[id].as_ref().is_some_and(Usage::is_one_call));
+        UnitFacts { waves, usages, nestings }
     }
+}
+
+fn demands_inlining(call: Attributes, callee: &Symbol) -> bool {
+    let Definition::Function { attributes, .. } = callee.definition else { return false };
+    (call | attributes).contains(Attributes::ALWAYS_INLINE) && !call.contains(Attributes::NO_INLINE)
 }
 
 /// The uses of one symbol so far.
@@ -74,7 +86,7 @@ impl Tally {
 
     fn count(&mut self, mention: &Mention) {
         match *mention {
-            Mention::Call(ref arguments) => self.count_call(arguments),
+            Mention::Call { ref arguments, .. } => self.count_call(arguments),
             Mention::Access(flags, mode) => {
                 self.flags |= flags;
                 if *self.mode.get_or_insert(mode) != mode {

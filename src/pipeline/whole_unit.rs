@@ -6,7 +6,7 @@ use firn_schema::{SymbolId, Unit};
 use hashbrown::HashMap;
 
 use super::{Member, UnitState, table::Stage, unit_facts::UnitFacts};
-use crate::ir::{Body, Surroundings, Usage};
+use crate::ir::{Body, CalleeOutline, Surroundings, Usage};
 
 /// A unit's declarations and data, which is all that most stages may ask about.
 pub(super) struct Declarations {
@@ -80,6 +80,15 @@ impl WholeUnit {
     fn member(&self, id: SymbolId) -> Option<&Versions> {
         self.members[id.0 as usize].as_ref()
     }
+
+    fn visible_body(&self, caller: SymbolId, callee: SymbolId) -> Option<&Body> {
+        let versions = self.member(caller).and(self.member(callee))?;
+        match self.wave(callee) < self.wave(caller) {
+            true if self.is_under_way => versions.optimized.wait().as_ref(),
+            true => versions.optimized.get()?.as_ref(),
+            false => Some(&versions.simplified),
+        }
+    }
 }
 
 impl Surroundings for WholeUnit {
@@ -92,12 +101,15 @@ impl Surroundings for WholeUnit {
     }
 
     fn body(&self, caller: SymbolId, callee: SymbolId) -> Option<Body> {
-        let versions = self.member(caller).and(self.member(callee))?;
-        match self.wave(callee) < self.wave(caller) {
-            true if self.is_under_way => versions.optimized.wait().clone(),
-            true => versions.optimized.get()?.clone(),
-            false => Some(versions.simplified.clone()),
-        }
+        self.visible_body(caller, callee).cloned()
+    }
+
+    fn outline(&self, caller: SymbolId, callee: SymbolId) -> Option<CalleeOutline> {
+        Some(CalleeOutline {
+            snapshot: self.visible_body(caller, callee)?.snapshot.clone(),
+            is_optimized: self.wave(callee) < self.wave(caller),
+            nesting: self.facts.nestings[callee.0 as usize],
+        })
     }
 
     fn usage(&self, symbol: SymbolId) -> Option<Usage> {

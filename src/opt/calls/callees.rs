@@ -49,7 +49,7 @@ fn callee_facts(mut graph: Graph, cfg: Res<Cfg>) {
 fn exact_header(graph: &Graph, callee: Slot) -> Option<Header> {
     let facts = graph.symbol(callee);
     let is_exact = facts.defined && (facts.traits.linkage.is_local() || facts.traits.linkage == Linkage::External);
-    Some(unarchive(&is_exact.then(|| graph.callee(callee))??.snapshot.view().header))
+    Some(unarchive(&is_exact.then(|| graph.callee_outline(callee))??.snapshot.view().header))
 }
 
 fn learn(graph: &mut Graph, call: NodeId, callee: &Header) {

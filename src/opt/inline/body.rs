@@ -5,7 +5,7 @@ use firn_schema::unarchive;
 use super::cost;
 use crate::{
     analysis::effects::guard,
-    ir::{Attributes, Callee, Columns, Graph, Header, NodeId, Op, Param, Passing, Slot, State, SymbolKind},
+    ir::{Attributes, Callee, Columns, Graph, Header, Nesting, NodeId, Op, Param, Passing, Slot, State, SymbolKind},
 };
 
 /// Larger functions are not even looked at, unless they have one call or demand it.
@@ -23,6 +23,9 @@ pub struct Body {
     /// Its direct calls.
     pub callees: Vec<(Slot, Attributes)>,
     pub calls_itself: bool,
+    /// It shares a cycle of calls with the caller, so nothing has been inlined into it.
+    pub is_in_cycle: bool,
+    pub nesting: Nesting,
     pub has_alloca: bool,
     /// It would behave differently in another frame, which only a function that demands inlining may expect.
     sees_own_frame: bool,
@@ -33,20 +36,20 @@ impl Body {
     pub fn of(graph: &Graph, symbol: Slot) -> Option<Body> {
         const BARRED: Attributes =
             Attributes::NAKED.union(Attributes::RETURNS_TWICE).union(Attributes::CALLS_RETURNS_TWICE);
-        let callee = graph.callee(symbol)?;
-        let (function, columns) = (callee.snapshot.view(), Columns(callee.snapshot.view()));
+        let outline = graph.callee_outline(symbol)?;
+        let (function, columns) = (outline.snapshot.view(), Columns(outline.snapshot.view()));
         let header: Header = unarchive(&function.header);
         let is_large = columns.nodes().len() > MAX_NODES && !header.attributes.contains(Attributes::ALWAYS_INLINE);
         let masking = |state: State| state.contains(State::IMPLICIT_BITFIELD_MASKING);
         let is_label = |&slot: &Slot| matches!(graph.symbol(slot).kind, SymbolKind::Label { .. });
         if header.signature.variadic
             || is_large && !super::is_only_call(graph, symbol, Attributes::empty())
-            || callee.slots.symbols.iter().any(is_label)
             || header.attributes.intersects(BARRED)
             || masking(State::from_bits_retain(function.constraints.into())) != masking(graph.state())
         {
             return None;
         }
+        let callee = graph.callee(symbol).filter(|callee| !callee.slots.symbols.iter().any(is_label))?;
         let (mut size, mut frame, mut callees) = (0, 0u64, Vec::new());
         let (mut has_alloca, mut sees_own_frame) = (false, false);
         for node in columns.nodes() {
@@ -64,7 +67,20 @@ impl Body {
             }
         }
         let calls_itself = callees.iter().any(|&(target, _)| target == symbol);
-        Some(Body { symbol, header, size, frame, callees, calls_itself, has_alloca, sees_own_frame, callee })
+        let (is_in_cycle, nesting) = (!outline.is_optimized, outline.nesting);
+        Some(Body {
+            symbol,
+            header,
+            size,
+            frame,
+            callees,
+            calls_itself,
+            is_in_cycle,
+            nesting,
+            has_alloca,
+            sees_own_frame,
+            callee,
+        })
     }
 
     /// Its nodes.

@@ -51,7 +51,12 @@ pub fn growth(graph: &Graph, call: NodeId, body: &Body) -> i64 {
     };
     let arguments: smallvec::SmallVec<[Known; 8]> = graph.operands(call).skip(1).map(argument).collect();
     let says_nothing = arguments.iter().all(|&known| known == Known::Nothing);
-    body.size - CALL - arguments.len() as i64 - if says_nothing { 0 } else { savings(body.columns(), &arguments) }
+    plain_growth(body) - if says_nothing { 0 } else { savings(body.columns(), &arguments) }
+}
+
+/// The same if the arguments save nothing.
+pub fn plain_growth(body: &Body) -> i64 {
+    body.size - CALL - body.header.signature.params.len() as i64
 }
 
 fn savings(columns: Columns, arguments: &[Known]) -> i64 {

@@ -6,7 +6,7 @@ mod splice;
 mod split;
 mod unwind;
 
-use std::{collections::VecDeque, rc::Rc};
+use std::{cell::Cell, collections::VecDeque, rc::Rc};
 
 use bevy_ecs::system::Res;
 use hashbrown::HashMap;
@@ -19,7 +19,10 @@ use crate::{
         effects::{call_attributes, guard},
         frequency::{Frequencies, SELDOM},
     },
-    ir::{Attributes, Cfg, Event, Graph, NodeId, Op, Pass, PassOption, Reason, RewriteKind, Slot, State, system},
+    ir::{
+        Attributes, Cfg, Event, Graph, Nesting, NodeId, Op, Pass, PassOption, Reason, RewriteKind, Slot, State, Usage,
+        system,
+    },
 };
 
 /// Inlines what the cost model accepts, and then looks at the calls that this brings in.
@@ -43,14 +46,22 @@ const ONLY_CALL: Reason = Reason::new("inline-only-call", RewriteKind::Inline);
 const SMALL: Reason = Reason::new("inline-small", RewriteKind::Inline);
 const SPLIT: Reason = Reason::new("split-at-calls", RewriteKind::Normalize);
 
-/// How many nodes a caller may grow to for a small callee, for an only call, and on demand.
+/// How many nodes a caller may grow to for a small callee, and for an only call.
 const MAX_NODES_FOR_SMALL: usize = 60_000;
 const MAX_NODES_FOR_ONLY_CALL: usize = 30_000;
-const MAX_NODES_ON_DEMAND: usize = 2_000_000;
+/// A function that is told to take in more nodes than this is refused.
+const MAX_DEMANDED_NODES: usize = 1 << 20;
+/// A function that is itself inlined everywhere takes in no larger callee, and no more in all. Its callers do the rest,
+/// so that code which doubles at each level is not optimized at each level.
+const MAX_PASSED_ON_CALLEE: usize = 1 << 14;
+const MAX_PASSED_ON_NODES: usize = 1 << 16;
+const FEW_NODES: usize = 100;
 /// The most instructions that are moved into their only caller.
 const MAX_ONLY_CALLEE: i64 = 2_500;
 /// How deep copies may nest for being small.
 const MAX_DEPTH: usize = 5;
+/// A small copy and those that nest in it may together add this many times the threshold.
+const MAX_NESTED_GROWTH: i64 = 20;
 /// Larger frames are not added to that of a function that may recurse, or that seldom needs them.
 const MAX_FRAME: u64 = 512;
 /// From this frequency on a call is hot.
@@ -83,6 +94,16 @@ struct Context {
     frequency: f32,
     /// The callees whose copies it is in, the outermost first.
     within: SmallVec<[Slot; 4]>,
+    /// Shared by all calls in the outermost of those copies that was made for being small.
+    growth: Option<Rc<Cell<Growth>>>,
+}
+
+/// The instructions that a small copy and those that nest in it add, whatever their arguments may save.
+#[derive(Clone, Copy, Default)]
+struct Growth {
+    total: i64,
+    /// Of the callees that share a cycle with the caller.
+    in_cycle: i64,
 }
 
 #[derive(Default)]
@@ -92,6 +113,8 @@ struct Inliner {
     bodies: HashMap<Slot, Option<Rc<Body>>>,
     /// The size that the graph will have once the chosen sites are done.
     nodes: usize,
+    /// How many of those nodes were demanded.
+    demanded_nodes: usize,
     is_recursive: bool,
 }
 
@@ -103,16 +126,16 @@ impl Inliner {
             self.threshold.is_some() && calls.iter().any(|&call| graph.direct_callee(call) == Some(graph.own_symbol()));
         let mut sites = VecDeque::new();
         for call in calls {
-            let context = Context { frequency: frequency(graph.block(call)), within: SmallVec::new() };
+            let context = Context { frequency: frequency(graph.block(call)), within: SmallVec::new(), growth: None };
             sites.extend(self.choose(graph, call, &context));
         }
-        if sites.is_empty() {
+        if sites.is_empty() || graph.failure().is_some() {
             return;
         }
         let (live, cuts) = (graph.live_nodes(cfg), sites.iter().map(|site| site.call));
         graph.requires(SPLIT);
         split::end_blocks_after(graph, cfg.blocks(), &live, &unguarded(graph, cuts));
-        while let Some(site) = sites.pop_front() {
+        while let Some(site) = sites.pop_front().filter(|_| graph.failure().is_none()) {
             // Since it was chosen, the call may have come under a Try, and the caller by a personality.
             if !site.body.fits(graph, site.call, site.reason == DEMANDED) {
                 continue;
@@ -145,24 +168,48 @@ impl Inliner {
             return None;
         }
         let body = self.body(graph, callee).filter(|body| body.fits(graph, call, is_demanded))?;
-        let (reason, limit) = if is_demanded {
-            (DEMANDED, MAX_NODES_ON_DEMAND)
+        let mut context = context.clone();
+        let (reason, limit) = if is_demanded && body.nesting != Nesting::Endless {
+            self.meets_demand(graph, &body).then_some((DEMANDED, usize::MAX))?
+        } else if self.threshold.is_none() {
+            return None;
         } else if body.calls_itself || body.frame > MAX_FRAME && (self.is_recursive || context.frequency < 0.5) {
             return None;
-        } else if is_only_call(graph, callee, attributes) && body.size <= MAX_ONLY_CALLEE && !will_be_copied(graph) {
+        } else if is_only_call(graph, callee, attributes)
+            && body.size <= MAX_ONLY_CALLEE
+            && body.nesting == Nesting::Shallow
+            && !will_be_copied(graph)
+        {
             (ONLY_CALL, MAX_NODES_FOR_ONLY_CALL)
         } else {
-            self.is_small(graph, call, &body, context).then_some((SMALL, MAX_NODES_FOR_SMALL))?
+            self.is_small(graph, call, &body, &mut context).then_some((SMALL, MAX_NODES_FOR_SMALL))?
         };
         self.nodes = Some(self.nodes + body.columns().nodes().len()).filter(|&nodes| nodes <= limit)?;
-        Some(Site { call, body, reason, context: context.clone() })
+        Some(Site { call, body, reason, context })
+    }
+
+    /// Whether a call that demands inlining gets it here, and not only in this function's callers.
+    fn meets_demand(&mut self, graph: &mut Graph, body: &Body) -> bool {
+        let nodes = body.columns().nodes().len();
+        let total = self.demanded_nodes + nodes;
+        // A chain that has folded to little is no trouble. In a cycle that is not known yet.
+        let is_cut = body.nesting == Nesting::Deep && (body.is_in_cycle || nodes > FEW_NODES);
+        let is_costly = is_cut || nodes > MAX_PASSED_ON_CALLEE || total > MAX_PASSED_ON_NODES;
+        if is_costly && will_be_dropped(graph) {
+            return false;
+        } else if total > MAX_DEMANDED_NODES {
+            graph.fail("its `always_inline` calls add more than the limit of 2^20 nodes");
+            return false;
+        }
+        self.demanded_nodes = total;
+        true
     }
 
     fn body(&mut self, graph: &mut Graph, callee: Slot) -> Option<Rc<Body>> {
         self.bodies.entry(callee).or_insert_with(|| Body::of(graph, callee).map(Rc::new)).clone()
     }
 
-    fn is_small(&mut self, graph: &mut Graph, call: NodeId, body: &Body, context: &Context) -> bool {
+    fn is_small(&mut self, graph: &mut Graph, call: NodeId, body: &Body, context: &mut Context) -> bool {
         let (attributes, usual) = (call_attributes(graph, call), self.threshold.unwrap_or(0));
         let threshold = if context.frequency < SELDOM || attributes.intersects(Attributes::COLD | Attributes::NO_RETURN)
         {
@@ -183,21 +230,46 @@ impl Inliner {
                 growth += self.body(graph, inner).map_or(0, |inner| inner.size);
             }
         }
-        growth <= threshold
+        growth <= threshold && context.affords(body, threshold.max(usual), MAX_NESTED_GROWTH * usual.max(10))
+    }
+}
+
+impl Context {
+    /// Counts a small copy, unless that would be too much for the one that it nests in. Callees that are each small
+    /// can multiply at every level. Outside a cycle they would mostly have been inlined already, and judged together.
+    fn affords(&mut self, body: &Body, most_in_cycle: i64, most: i64) -> bool {
+        let (is_outermost, added) = (self.growth.is_none(), cost::plain_growth(body).max(0));
+        let shared = self.growth.get_or_insert_default();
+        let Growth { total, in_cycle } = shared.get();
+        let growth = Growth { total: total + added, in_cycle: in_cycle + if body.is_in_cycle { added } else { 0 } };
+        let fits = growth.total <= most && (!body.is_in_cycle || growth.in_cycle <= most_in_cycle);
+        let is_affordable = fits || is_outermost || added == 0;
+        if is_affordable {
+            shared.set(growth);
+        }
+        is_affordable
     }
 }
 
 /// Whether the callee goes away once a call with these attributes is inlined.
 pub(super) fn is_only_call(graph: &Graph, callee: Slot, attributes: Attributes) -> bool {
-    let is_alone = |usage: crate::ir::Usage| usage.calls == 1 && usage.flags.is_empty();
     !attributes.contains(Attributes::COPIED)
         && graph.symbol(callee).traits.linkage.is_local()
-        && graph.usage(callee).is_some_and(is_alone)
+        && graph.usage(callee).as_ref().is_some_and(Usage::is_one_call)
 }
 
 /// Whether the function demands to be inlined, perhaps several times. Its calls are looked at again there.
 fn will_be_copied(graph: &Graph) -> bool {
     graph.header().attributes.contains(Attributes::ALWAYS_INLINE)
+}
+
+/// Whether, as far as the unit shows, those copies are all that will be left of it.
+fn will_be_dropped(graph: &Graph) -> bool {
+    let own = graph.own_symbol();
+    will_be_copied(graph)
+        && graph.symbol(own).traits.linkage.is_discardable()
+        && graph.usage(own).is_none_or(|usage| usage.flags.is_empty())
+        && graph.callee_outline(own).is_some_and(|outline| outline.nesting != Nesting::Endless)
 }
 
 /// A call under a Try ends its block already.
