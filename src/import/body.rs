@@ -293,6 +293,8 @@ pub struct Body {
     pub targets: Vec<BlockNumber>,
     /// The blocks whose addresses are taken, by label number.
     pub labels: Vec<BlockNumber>,
+    /// Whether some value has more than [`FEW_PARTS`](super::limits::FEW_PARTS).
+    pub has_large_values: bool,
 }
 
 impl Body {

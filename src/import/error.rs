@@ -40,14 +40,26 @@ impl ImportError {
     /// How many bytes are shown on either side of a fault. Lines of initializers can be megabytes long.
     const CONTEXT: usize = 100;
 
+    /// How many bytes are kept at each end of a message, which may quote a name of any length.
+    const MESSAGE_END: usize = 400;
+
     pub(super) fn locate(fault: Fault, text: &[u8]) -> ImportError {
         let (span, message) = *fault.0;
+        ImportError::new(span.range(), message, text)
+    }
+
+    /// An error at these bytes of a text.
+    pub fn new(span: Range<usize>, mut message: String, text: &[u8]) -> ImportError {
+        if message.len() > 3 * Self::MESSAGE_END {
+            let ends = [Self::MESSAGE_END, message.len() - Self::MESSAGE_END].map(|at| message.floor_char_boundary(at));
+            message.replace_range(ends[0]..ends[1], "...");
+        }
         // A fault at the end of the file is shown after the last thing in it.
-        let start = span.range().start.min(text.trim_ascii_end().len());
+        let start = span.start.min(text.trim_ascii_end().len());
         let first_line = if text.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len().min(start) } else { 0 };
         let line_start = memchr::memrchr(b'\n', &text[..start]).map_or(first_line, |newline| newline + 1);
         let line_end = memchr::memchr2(b'\n', b'\r', &text[start..]).map_or(text.len(), |length| start + length);
-        let end = span.range().end.clamp(start, line_end.min(start + Self::CONTEXT));
+        let end = span.end.clamp(start, line_end.min(start + Self::CONTEXT));
 
         let mut excerpt = printable(&text[line_start.max(start.saturating_sub(Self::CONTEXT))..start]);
         let highlight_start = excerpt.len();
@@ -56,7 +68,7 @@ impl ImportError {
         excerpt += &printable(&text[end..line_end.min(end + Self::CONTEXT)]);
         ImportError {
             message,
-            span: span.range(),
+            span,
             line: memchr::memchr_iter(b'\n', &text[..start]).count() + 1,
             column: String::from_utf8_lossy(&text[line_start..start]).chars().count() + 1,
             excerpt,

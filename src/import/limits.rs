@@ -9,6 +9,12 @@ pub const VECTOR_LANES: u64 = 4096;
 pub const LANE_BITS: u32 = 128;
 /// Machine values that one first-class aggregate or vector is taken apart into.
 pub const VALUE_PARTS: u32 = 16_384;
+/// A value with more parts than this is large. It is never promoted from a stack slot, and counts towards the next limit.
+pub const FEW_PARTS: u32 = 128;
+/// The parts of all large values that one function's instructions take or yield whole.
+pub const LARGE_VALUE_PARTS: u64 = 1 << 20;
+/// The lanes of all `splat` constants in one function.
+pub const SPLAT_LANES: u32 = 1 << 22;
 /// Nodes in one function, which a few instructions on huge types could otherwise multiply without end.
 pub const NODES: usize = 1 << 24;
 /// The user half of the address space.

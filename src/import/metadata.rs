@@ -8,6 +8,9 @@ use super::{
     outline::{MetadataId, Outline},
 };
 
+/// In operands.
+const SHORT_NODE: usize = 7;
+
 /// The operands of a node: `!{...}` or `!DIKind(field: ...)`.
 pub struct Node<'t> {
     lexer: Lexer<'t>,
@@ -17,6 +20,11 @@ pub struct Node<'t> {
 
 impl<'t> Node<'t> {
     fn at(text: &'t [u8], position: u32) -> Node<'t> {
+        Node::beginning_at(text, position, usize::MAX)
+    }
+
+    /// The node with no more than its first operands.
+    fn beginning_at(text: &'t [u8], position: u32, most_operands: usize) -> Node<'t> {
         let mut node = Node { lexer: Lexer::new(text, position), operands: SmallVec::new() };
         let (mut depth, mut field, mut last) = (0u32, None, None);
         loop {
@@ -28,7 +36,7 @@ impl<'t> Node<'t> {
                     if let Some(last) = last.take() {
                         node.operands.push((field.take(), last));
                     }
-                    if end != b',' {
+                    if end != b',' || node.operands.len() == most_operands {
                         return node;
                     }
                 }
@@ -90,6 +98,17 @@ impl<'t> Outline<'t> {
         self.position(id).map(|position| Node::at(self.text, position))
     }
 
+    /// For a node that is of use only if it is short, and that any number of instructions may name.
+    fn short_node(&self, id: MetadataId) -> Option<Node<'t>> {
+        let node = Node::beginning_at(self.text, self.position(id)?, SHORT_NODE + 1);
+        (node.operands.len() <= SHORT_NODE).then_some(node)
+    }
+
+    /// What a `!range` says, unless it has several parts.
+    pub fn range(&self, id: MetadataId) -> Option<(u64, u64)> {
+        self.short_node(id)?.range()
+    }
+
     /// The arguments of the attribute at a place in the text.
     pub fn node_at(&self, position: u32) -> Node<'t> {
         Node::at(self.text, position)
@@ -109,7 +128,7 @@ impl<'t> Outline<'t> {
 
     /// The weights of a two-way branch, for true and for false.
     pub fn branch_weights(&self, id: MetadataId) -> Option<(u64, u64)> {
-        let node = self.node(id).filter(|node| node.name(node.operand(0)) == Some(b"branch_weights"))?;
+        let node = self.short_node(id).filter(|node| node.name(node.operand(0)) == Some(b"branch_weights"))?;
         let count = node.operands.len();
         node.number(node.operand(count.checked_sub(2)?)).zip(node.number(node.operand(count - 1)))
     }

@@ -4,6 +4,7 @@ use super::{
     body::{Body, Callee, Cast, Instruction, Kind, LocalId, Operand, Value},
     flow::Flow,
     intrinsic::Intrinsic,
+    limits,
     types::{Type, Types},
 };
 
@@ -83,7 +84,9 @@ impl Finder<'_> {
         let Some(slot) = self.slot(address) else { return };
         let promotion = &mut self.promotions[slot.0 as usize];
         *promotion = match *promotion {
-            Promotion::Unused(size) if self.types.size(ty) <= size => Promotion::As(ty),
+            Promotion::Unused(size) if self.types.size(ty) <= size && self.types.parts(ty) <= limits::FEW_PARTS => {
+                Promotion::As(ty)
+            }
             Promotion::As(before) if before == ty => Promotion::As(ty),
             _ => Promotion::No,
         };

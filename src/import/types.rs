@@ -255,7 +255,7 @@ impl<'m> Types<'m> {
         }
         let depth = 1 + members.iter().map(|&member| self.depth(member)).max().unwrap_or(0);
         if depth > limits::NESTING {
-            return Err(format!("types are nested more than {} deep", limits::NESTING));
+            return Err(format!("types are nested more than {} deep, which is the limit", limits::NESTING));
         }
         let aggregate = self.lay_out(shape.clone(), depth).ok_or("this type is larger than the limit of 128 TiB")?;
         let id = AggregateId((self.shared.aggregates.len() + self.own.aggregates.len()) as u32);

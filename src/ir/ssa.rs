@@ -3,19 +3,24 @@
 
 use hashbrown::HashMap;
 
-use super::{Graph, Mode, NodeId, NodeMap, Op, Reason, RewriteKind};
+use super::{
+    Cfg, Dominators, Graph, Index, Landmark, Lists, Mode, NodeId, NodeMap, Op, Reason, RewriteKind,
+    landmarks::Landmarks,
+};
 
 const TRIVIAL_PHI: Reason = Reason::new("construction-phi", RewriteKind::Phi);
+/// A search that has passed this many blocks goes on by landmarks. Until then, what it notes in each pays for itself.
+const SHORT_SEARCH: u32 = 32;
 
 /// Something that is assigned more than once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Variable(u32);
 
-/// A point in construction, just before the terminator of a block.
-#[derive(Clone, Copy, Debug)]
-pub struct Landmark {
-    block: NodeId,
-    time: u32,
+impl Index for Variable {
+    #[inline]
+    fn index(self) -> usize {
+        self.0 as usize
+    }
 }
 
 /// Turns reads and writes of variables into values and phis.
@@ -30,12 +35,13 @@ pub struct Ssa {
     filling: Vec<NodeId>,
     path: Vec<NodeId>,
     phis: Vec<NodeId>,
-    /// Counts landmarks.
-    time: u32,
+    /// How many blocks the current search has passed.
+    steps: u32,
+    landmarks: Landmarks,
     /// When each variable was last written.
-    written: Vec<u32>,
-    /// The open blocks, and some that have been sealed since, with the times at which they were opened.
-    opened: Vec<(NodeId, u32)>,
+    written: Vec<Landmark>,
+    /// The open blocks, and some that have been sealed since.
+    opened: Vec<NodeId>,
     dominators: NodeMap<Option<Landmark>>,
 }
 
@@ -43,14 +49,15 @@ impl Ssa {
     /// A new variable, undefined until it is written.
     pub fn variable(&mut self, mode: Mode) -> Variable {
         self.modes.push(mode);
-        self.written.push(0);
+        self.written.push(Landmark::default());
         Variable(self.modes.len() as u32 - 1)
     }
 
     /// Says that a block may gain edges, by [`Graph::push_input`], until it is sealed.
     pub fn open(&mut self, block: NodeId) {
         self.open.insert(block, Vec::new());
-        self.opened.push((block, self.time));
+        self.opened.push(block);
+        self.landmarks.begin_loop();
     }
 
     /// Makes room for this many writes and looked-up values.
@@ -58,14 +65,33 @@ impl Ssa {
         self.values.reserve(values);
     }
 
-    /// Notes that all of a block but its terminator has been built.
-    pub fn landmark(&mut self, block: NodeId) -> Landmark {
-        self.time += 1;
-        Landmark { block, time: self.time }
+    /// Notes that all of a block but its terminator has been built, and the last landmark that every path to it passes.
+    /// Blocks must be built in reverse postorder.
+    pub fn landmark(&mut self, block: NodeId, dominator: Option<Landmark>) -> Landmark {
+        self.landmarks.add(block, dominator)
+    }
+
+    /// Sets the landmarks of a finished graph, after all writes and before any read. It pays if there are many variables.
+    pub fn set_landmarks(&mut self, cfg: &Cfg, dominators: &Dominators) {
+        let writes = self.values.keys().filter_map(|&(block, variable)| Some((cfg.find(block)?, variable)));
+        let writes = Lists::group(cfg.blocks().len(), writes);
+        let (mut landmarks, mut loop_ends) = (Vec::new(), Vec::new());
+        for index in cfg.indices() {
+            if let Some(&last) = cfg.predecessors(index).iter().max().filter(|&&last| last >= index) {
+                loop_ends.push(last);
+                self.landmarks.begin_loop();
+            }
+            writes[index].iter().for_each(|&variable| self.landmarks.note_write(variable));
+            let dominator = dominators.parent(index).map(|parent| landmarks[parent.index()]);
+            landmarks.push(self.landmarks.add(cfg.block(index), dominator));
+            while loop_ends.pop_if(|last| *last <= index).is_some() {
+                self.landmarks.end_loop();
+            }
+        }
     }
 
     /// Says that every path to a join passes a landmark. A variable that has not been written since is then looked up
-    /// there straight away, which keeps nested loops linear. Blocks must be built in reverse postorder.
+    /// there straight away, which keeps nested loops linear.
     pub fn set_dominator(&mut self, join: NodeId, dominator: Landmark) {
         self.dominators[join] = Some(dominator);
     }
@@ -73,7 +99,9 @@ impl Ssa {
     /// Says that a block has all its edges.
     pub fn seal(&mut self, graph: &mut Graph, block: NodeId) {
         let waiting = self.open.remove(&block).unwrap_or_default();
-        while self.opened.pop_if(|(block, _)| !self.open.contains_key(block)).is_some() {}
+        while self.opened.pop_if(|block| !self.open.contains_key(block)).is_some() {
+            self.landmarks.end_loop();
+        }
         for (variable, phi) in waiting {
             self.filling.push(phi);
             self.fill(graph, variable);
@@ -84,7 +112,10 @@ impl Ssa {
     #[inline]
     pub fn write(&mut self, variable: Variable, block: NodeId, value: NodeId) {
         self.values.insert((block, variable), value);
-        self.written[variable.0 as usize] = self.time;
+        let now = self.landmarks.now();
+        if std::mem::replace(&mut self.written[variable.index()], now) != now {
+            self.landmarks.note_write(variable);
+        }
     }
 
     /// The value of a variable after the writes to it in a block so far.
@@ -120,6 +151,8 @@ impl Ssa {
         self.values.clear();
         self.modes.clear();
         self.written.clear();
+        self.dominators = NodeMap::default();
+        self.landmarks = Landmarks::default();
     }
 
     /// Follows single edges up to a known value or a join, whose new phi may still have to be filled.
@@ -133,6 +166,13 @@ impl Ssa {
                 let phi = self.new_phi(graph, variable, block);
                 self.open.entry(block).or_default().push((variable, phi));
                 break phi;
+            }
+            self.steps += 1;
+            if self.steps > SHORT_SEARCH
+                && let Some(dominator) = self.landmarks.skip_unwritten(variable, block)
+            {
+                block = dominator;
+                continue;
             }
             if graph.input_count(block) > 1 {
                 if let Some(dominator) = self.shortcut(variable, block) {
@@ -156,9 +196,8 @@ impl Ssa {
     /// A join's dominator, if all the code in between has been built and none of it writes a variable.
     #[inline]
     fn shortcut(&self, variable: Variable, join: NodeId) -> Option<NodeId> {
-        let Landmark { block, time } = self.dominators[join]?;
-        let is_complete = self.opened.last().is_none_or(|&(_, opened)| opened < time);
-        (is_complete && self.written[variable.0 as usize] < time).then_some(block)
+        let dominator = self.dominators[join].filter(|&dominator| self.written[variable.index()] < dominator)?;
+        self.landmarks.block(dominator).filter(|_| !self.landmarks.has_open_loop_after(dominator))
     }
 
     fn new_phi(&mut self, graph: &mut Graph, variable: Variable, block: NodeId) -> NodeId {
@@ -179,6 +218,7 @@ impl Ssa {
                 }
             }
         }
+        self.steps = 0;
     }
 }
 

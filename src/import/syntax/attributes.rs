@@ -286,7 +286,9 @@ impl Parser<'_, '_> {
         }
         if let Some((span, copied)) = copied {
             let size = Some(self.types.size(copied)).filter(|&size| size <= limits::FRAME_BYTES);
-            let size = size.ok_or_else(|| Fault::new(span, "an argument must be smaller than 2 GiB"))? as u32;
+            let size = size
+                .ok_or_else(|| Fault::new(span, "an argument must be smaller than 2 GiB, which is the limit"))?
+                as u32;
             let align = if parameter.align == 0 { self.types.align(copied) as u32 } else { parameter.align };
             parameter.passing = Passing::ByValue { size, align };
         }

@@ -11,6 +11,7 @@ use crate::import::{
     body::{Operand, Value},
     error::{Fault, Result},
     lexer::{Span, Token, TokenKind, decimal, hexadecimal, unescape},
+    limits,
     outline::{Global, MetadataId},
     types::{Scalar, Shape, Type},
 };
@@ -112,6 +113,13 @@ impl Parser<'_, '_> {
         self.expect(b'(')?;
         let lane = self.operand_of(Type::Scalar(lane))?;
         self.expect(b')')?;
+        self.splat_lanes += if self.names.in_function { count.into() } else { 0 };
+        if self.splat_lanes > limits::SPLAT_LANES {
+            return Err(Fault::new(
+                keyword.span,
+                "this function's splats have more than the limit of 2^22 lanes in all",
+            ));
+        }
         Ok(self.elements_from(std::iter::repeat_n(lane, count.into())))
     }
 

@@ -1,5 +1,6 @@
 //! A recursive-descent parser for LLVM IR text. This file holds its state and its handling of single tokens.
 
+mod aliases;
 mod attributes;
 mod calls;
 mod constants;
@@ -37,11 +38,14 @@ struct Parser<'m, 't> {
     types: Types<'m>,
     /// Named types by where they are defined, while the top level is parsed; `None` until a definition is complete.
     named_types: HashMap<u32, Option<Type>>,
+    /// Where some of the brackets in types end, by where they start.
+    bracket_ends: HashMap<u32, u32>,
     body: Body,
     names: LocalNames<'t>,
     /// The operands of the instructions and constants that are being parsed, innermost last.
     pending: Vec<Operand>,
     depth: u32,
+    splat_lanes: u32,
 }
 
 impl<'m, 't> Parser<'m, 't> {
@@ -54,10 +58,12 @@ impl<'m, 't> Parser<'m, 't> {
             declarations,
             types: Types::new(&declarations.types),
             named_types: HashMap::new(),
+            bracket_ends: HashMap::new(),
             body: Body::default(),
             names: LocalNames::default(),
             pending: Vec::new(),
             depth: 0,
+            splat_lanes: 0,
         }
     }
 
@@ -146,7 +152,7 @@ impl<'m, 't> Parser<'m, 't> {
         let span = self.token.span;
         match self.number()? {
             align if align.is_power_of_two() && align <= limits::ALIGNMENT => Ok(align as u32),
-            _ => Err(Fault::new(span, "an alignment must be a power of two, at most 2^30")),
+            _ => Err(Fault::new(span, "an alignment must be a power of two, up to the limit of 2^30")),
         }
     }
 
@@ -196,7 +202,7 @@ impl<'m, 't> Parser<'m, 't> {
     /// Runs a rule that may recur.
     fn nested<T>(&mut self, rule: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         if self.depth >= limits::NESTING {
-            return Err(self.fault(format!("types or constants are nested more than {} deep", limits::NESTING)));
+            return Err(self.too_deep());
         }
         self.depth += 1;
         let result = rule(self);
@@ -232,6 +238,11 @@ impl<'m, 't> Parser<'m, 't> {
             }
             _ => self.fault(format!("expected {what}, found {}", self.quoted(self.token.span))),
         }
+    }
+
+    #[cold]
+    fn too_deep(&self) -> Fault {
+        self.fault(format!("types or constants are nested more than {} deep, which is the limit", limits::NESTING))
     }
 
     #[cold]

@@ -1,6 +1,7 @@
 //! Types. Every pointer type of LLVM 14 becomes `ptr`.
 
 use firn_schema::Mode;
+use smallvec::SmallVec;
 
 use super::Parser;
 use crate::import::{
@@ -9,6 +10,9 @@ use crate::import::{
     limits,
     types::{Scalar, Shape, Type},
 };
+
+/// In bytes of text.
+const LONG_TYPE: u32 = 128;
 
 /// What stands between `call` and the callee: a function type, or only its result.
 pub struct CalleeType {
@@ -64,12 +68,18 @@ impl Parser<'_, '_> {
     }
 
     #[inline]
-    pub(super) fn check_value_type(&self, span: Span, ty: Type) -> Result<()> {
+    pub(super) fn check_value_type(&mut self, span: Span, ty: Type) -> Result<()> {
         match ty {
             Type::Scalar(_) => Ok(()),
             _ if !ty.is_sized() => Err(self.wrong_type(span, "the type of a value", ty)),
-            _ if self.types.parts(ty) <= limits::VALUE_PARTS => Ok(()),
-            _ => Err(Fault::new(span, format!("a value may have at most {} scalar parts", limits::VALUE_PARTS))),
+            _ if let parts @ ..=limits::VALUE_PARTS = self.types.parts(ty) => {
+                self.body.has_large_values |= parts > limits::FEW_PARTS;
+                Ok(())
+            }
+            _ => Err(Fault::new(
+                span,
+                format!("a value may have at most {} scalar parts, which is the limit", limits::VALUE_PARTS),
+            )),
         }
     }
 
@@ -113,7 +123,10 @@ impl Parser<'_, '_> {
         let ty = match (self.token.kind, self.word()) {
             (TokenKind::Word, [b'i', digits @ ..]) => match decimal(digits) {
                 Some(bits @ 1..=limits::INTEGER_BITS) => Type::int(bits as u16),
-                Some(_) => return Err(self.fault(format!("integers must have 1 to {} bits", limits::INTEGER_BITS))),
+                Some(_) => {
+                    return Err(self
+                        .fault(format!("integers must have 1 to {} bits, which is the limit", limits::INTEGER_BITS)));
+                }
                 None => return Err(self.expected("a type")),
             },
             (TokenKind::Word, b"ppc_fp128" | b"target") => return Err(self.unsupported()),
@@ -149,13 +162,13 @@ impl Parser<'_, '_> {
         let start = self.token.span.start;
         let mut is_pointer = false;
         match self.token.kind {
-            TokenKind::Punctuation(b'[' | b'{' | b'<') => self.skip_brackets()?,
+            TokenKind::Punctuation(b'[' | b'{' | b'<') => self.skip_type_brackets()?,
             _ => drop(self.advance()),
         }
         while self.is_at(b'(') || self.is_at(b'*') {
             is_pointer = self.eat(b'*');
             if !is_pointer {
-                self.skip_brackets()?;
+                self.skip_type_brackets()?;
             }
         }
         if is_pointer {
@@ -164,6 +177,35 @@ impl Parser<'_, '_> {
         self.seek(start);
         // A definition that only renames another type passes no bracket, which would count the depth.
         if self.token.kind == TokenKind::Local { self.nested(Self::parse_type) } else { self.parse_type() }
+    }
+
+    /// Skips the bracket at the current token. Each level of a type is skipped before it is read, so the ends of long
+    /// inner brackets are noted.
+    fn skip_type_brackets(&mut self) -> Result<()> {
+        if let Some(&end) = self.bracket_ends.get(&self.token.span.start) {
+            self.seek(end);
+            return Ok(());
+        }
+        let mut starts: SmallVec<[u32; 8]> = SmallVec::new();
+        loop {
+            let Span { start, end } = self.token.span;
+            match self.token.kind {
+                TokenKind::Punctuation(b'(' | b'[' | b'{' | b'<') => starts.push(start),
+                TokenKind::Punctuation(b')' | b']' | b'}' | b'>') => {
+                    self.bracket_ends.extend(starts.pop().filter(|start| end - start > LONG_TYPE).zip(Some(end)));
+                }
+                TokenKind::End => return Err(self.expected("a closing bracket")),
+                _ => {}
+            }
+            // A packed struct has two brackets.
+            if starts.len() > 2 * limits::NESTING as usize {
+                return Err(self.too_deep());
+            }
+            self.advance();
+            if starts.is_empty() {
+                return Ok(());
+            }
+        }
     }
 
     fn bracketed_type(&mut self) -> Result<Type> {
@@ -200,7 +242,10 @@ impl Parser<'_, '_> {
         let span = self.token.span;
         let count = self.number()?;
         if !(1..=limits::VECTOR_LANES).contains(&count) {
-            return Err(Fault::new(span, format!("vectors must have 1 to {} lanes", limits::VECTOR_LANES)));
+            return Err(Fault::new(
+                span,
+                format!("vectors must have 1 to {} lanes, which is the limit", limits::VECTOR_LANES),
+            ));
         }
         self.expect_word("x")?;
         let span = self.token.span;

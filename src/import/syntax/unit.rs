@@ -3,7 +3,7 @@
 use firn_schema::{Definition, Initializer, Linkage, Symbol, SymbolFlags, SymbolId, SymbolTraits, Unit};
 use hashbrown::{HashMap, HashSet};
 
-use super::{FunctionAttributes, Parser};
+use super::{FunctionAttributes, Parser, aliases::resolve_aliases};
 use crate::import::{
     body::{Operand, Value},
     error::{Fault, Result},
@@ -46,6 +46,7 @@ pub fn parse_unit(outline: &Outline) -> Result<(Unit, Declarations)> {
     (declarations.types, declarations.named_types, declarations.spans) = (parser.types.own, parser.named_types, spans);
     add_labels(outline, &mut unit)?;
     check_symbols(&unit, &declarations.spans)?;
+    resolve_aliases(&mut unit, &declarations.spans)?;
     Ok((unit, declarations))
 }
 
@@ -215,15 +216,11 @@ fn add_labels(outline: &Outline, unit: &mut Unit) -> Result<()> {
 /// Refuses what an object file cannot express.
 fn check_symbols(unit: &Unit, spans: &[Span]) -> Result<()> {
     let mut defined_names = HashSet::new();
-    let mut ends_well = vec![false; unit.symbols.len()];
     for (id, &span) in unit.symbol_ids().zip(spans) {
         let symbol = unit.symbol(id);
         let message = match &symbol.definition {
             _ if is_defined(symbol) && !defined_names.insert(&symbol.name) => "another symbol has the same name",
             _ if !is_defined(symbol) && symbol.traits.linkage.is_discardable() => "this linkage needs a definition",
-            Definition::Alias { .. } | Definition::Ifunc { .. } if !leads_to_definition(unit, id, &mut ends_well) => {
-                "an alias or ifunc must lead to a definition in this file"
-            }
             Definition::Variable { contents: Some(data), .. }
                 if !data.references.iter().all(|entry| is_linkable(unit, id, entry.target, entry.base)) =>
             {
@@ -236,26 +233,11 @@ fn check_symbols(unit: &Unit, spans: &[Span]) -> Result<()> {
     Ok(())
 }
 
-fn is_defined(symbol: &Symbol) -> bool {
+pub(super) fn is_defined(symbol: &Symbol) -> bool {
     !matches!(
         symbol.definition,
         Definition::Function { has_body: false, .. } | Definition::Variable { contents: None, .. }
     )
-}
-
-/// Follows a chain of aliases. `ends_well` remembers the symbols that were followed before.
-fn leads_to_definition(unit: &Unit, mut id: SymbolId, ends_well: &mut [bool]) -> bool {
-    let mut chain = Vec::new();
-    while let Definition::Alias { target, .. } | Definition::Ifunc { resolver: target } = unit.symbol(id).definition
-        && !ends_well[id.0 as usize]
-    {
-        if chain.len() > unit.symbols.len() {
-            return false;
-        }
-        chain.push(std::mem::replace(&mut id, target));
-    }
-    chain.into_iter().for_each(|link| ends_well[link.0 as usize] = true);
-    is_defined(unit.symbol(id))
 }
 
 fn is_linkable(unit: &Unit, holder: SymbolId, target: SymbolId, base: Option<SymbolId>) -> bool {

@@ -78,7 +78,8 @@ impl Translator<'_, '_> {
                 } else {
                     self.blocks.progress[block as usize] = Progress::Open(self.start_open_block(&edges));
                 }
-                let dominator = self.flow.dominator(block).filter(|_| self.flow.edges_into(block) > 1);
+                let is_plain_join = self.flow.edges_into(block) > 1 && self.blocks.indirect_branches == 0;
+                let dominator = self.flow.dominator(block).filter(|_| is_plain_join);
                 if let Some(landmark) = dominator.and_then(|dominator| self.blocks.landmarks[dominator as usize]) {
                     self.ssa.set_dominator(self.graph.cursor.block, landmark);
                 }
@@ -89,8 +90,9 @@ impl Translator<'_, '_> {
 
     /// Called before the current block's terminator.
     pub(super) fn set_landmark(&mut self) {
-        if self.blocks.indirect_branches == 0 {
-            self.blocks.landmarks[self.block as usize] = Some(self.ssa.landmark(self.graph.cursor.block));
+        if !self.blocks.merges_indirect_branches() {
+            let dominator = self.flow.dominator(self.block).and_then(|block| self.blocks.landmarks[block as usize]);
+            self.blocks.landmarks[self.block as usize] = Some(self.ssa.landmark(self.graph.cursor.block, dominator));
         }
     }
 

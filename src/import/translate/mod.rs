@@ -14,6 +14,7 @@ mod floats;
 mod hints;
 mod integers;
 mod intrinsics;
+mod large_values;
 mod memory;
 mod promises;
 mod stack;
@@ -28,6 +29,7 @@ use smallvec::SmallVec;
 use self::{
     control::Blocks,
     hints::Hints,
+    large_values::Trees,
     promises::Assumptions,
     values::{Datum, Parts, Storage},
 };
@@ -59,6 +61,7 @@ struct Translator<'a, 'w> {
     /// Where each local's value is.
     storage: Vec<Storage>,
     stored_parts: Vec<NodeId>,
+    trees: Trees,
     variables: Vec<Variable>,
     promotions: Vec<Promotion>,
     blocks: Blocks,
@@ -104,6 +107,7 @@ pub fn translate(
         ssa,
         storage: vec![Storage::Nothing; body.locals.len()],
         stored_parts: Vec::new(),
+        trees: Trees::default(),
         variables: Vec::new(),
         promotions,
         blocks: Blocks::new(body, flow),
@@ -122,6 +126,9 @@ impl Translator<'_, '_> {
             let slot = self.named_symbol(personality).map(|slot| slot.index() as u32);
             let slot = slot.ok_or_else(|| Fault::new(self.header.name, "a personality must be a function"))?;
             self.graph.header_mut().personality = Some(slot);
+        }
+        if self.body.has_large_values {
+            self.check_large_values()?;
         }
         self.graph.cursor.origin = self.function_origin();
         self.receive_parameters()?;
@@ -173,6 +180,7 @@ impl Translator<'_, '_> {
             }
             Kind::Resume | Kind::Unreachable => return self.terminator(instruction, operands),
             Kind::Cast(_) if self.rename_slot(instruction) => return Ok(()),
+            _ if self.body.has_large_values && self.touch_large_value(instruction) => return Ok(()),
             _ => {
                 self.pass_on_expectation(instruction, operands);
                 self.operation(instruction)

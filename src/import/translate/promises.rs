@@ -69,7 +69,7 @@ impl Translator<'_, '_> {
         if value.ty == Type::PTR && load.promises.contains(NodeFlags::NON_NULL) {
             return self.in_range(value, Some((1, 0)));
         }
-        let range = load.range.and_then(|range| self.module.outline.node(range)?.range());
+        let range = load.range.and_then(|range| self.module.outline.range(range));
         self.in_range(value, range)
     }
 

@@ -48,7 +48,7 @@ impl Translator<'_, '_> {
                 if self.frame_bytes > limits::FRAME_BYTES {
                     return Err(Fault::new(
                         instruction.span,
-                        "a function's stack variables must total less than 2 GiB",
+                        "a function's stack variables must total less than the limit of 2 GiB",
                     ));
                 }
                 self.protect_stack(count > 1 || self.holds_buffer(element));

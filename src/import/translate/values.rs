@@ -3,11 +3,12 @@
 use firn_schema::Binding;
 use smallvec::{SmallVec, smallvec};
 
-use super::Translator;
+use super::{Translator, large_values::TreeId};
 use crate::{
     import::{
         body::{Instruction, LocalId, Operand, Value},
         lexer::Span,
+        limits,
         types::{Scalar, Type, VectorForm},
     },
     ir::{Mode, NodeId, Op},
@@ -51,6 +52,8 @@ pub enum Storage {
     Node(NodeId),
     /// In `stored_parts`.
     Parts(Span),
+    /// The value has many parts.
+    Tree(TreeId),
     /// The value is in these of `variables`.
     Variables(Span),
     /// A promoted stack slot, whose contents are in these of `variables`.
@@ -68,6 +71,7 @@ impl Translator<'_, '_> {
                     ty,
                     parts: self.stored_parts[parts.range()].iter().map(|&part| self.graph.resolve(part)).collect(),
                 },
+                Storage::Tree(tree) => self.flatten(ty, tree),
                 Storage::Variables(variables) => self.read(ty, variables),
                 Storage::Nothing | Storage::Slot(_) => unreachable!("a value is defined before it is used"),
             },
@@ -112,6 +116,7 @@ impl Translator<'_, '_> {
                 Storage::Variables(variables)
             }
             [node] => Storage::Node(node),
+            ref parts if parts.len() > limits::FEW_PARTS as usize => Storage::Tree(self.trees.flat(parts)),
             _ => {
                 self.stored_parts.extend_from_slice(&value.parts);
                 Storage::Parts(Span::new(self.stored_parts.len() - value.parts.len(), self.stored_parts.len()))

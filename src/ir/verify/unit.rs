@@ -18,9 +18,13 @@ pub fn check_symbol(unit: &Unit, id: SymbolId) -> Result<(), &'static str> {
         return Err("an alignment must be a power of two");
     }
     match symbol.definition {
-        Definition::Variable { size, .. } if size > LARGEST_VARIABLE => Err("the variable is larger than 1 TiB"),
+        Definition::Variable { size, .. } if size > LARGEST_VARIABLE => {
+            Err("the variable is larger than the limit of 1 TiB")
+        }
         Definition::Variable { size, contents: Some(ref data) } => check_data(unit, id, size, data),
-        Definition::Alias { .. } if !leads_to_definition(unit, id) => Err("an alias must lead to a definition"),
+        Definition::Alias { .. } if !leads_to_definition(unit, id) => {
+            Err("an alias must lead to a definition, within the limit of 256 links")
+        }
         Definition::Ifunc { resolver } if !has_body(resolver) => Err("a resolver must be a function with a body"),
         Definition::Label { function, .. } if !has_body(function) => Err("a label must be in a function with a body"),
         _ => Ok(()),

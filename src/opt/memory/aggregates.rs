@@ -113,7 +113,7 @@ fn promote(graph: &mut Graph, cfg: &Cfg, outs: &Outs, mut candidates: Vec<Candid
         });
         rewrite(graph, &mut promotion, node, covered);
     }
-    promotion.finish(graph);
+    promotion.finish_many(graph, cfg);
 }
 
 /// Replaces one access, given the pieces that it covers with their offsets from its address.

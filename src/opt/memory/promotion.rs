@@ -2,7 +2,10 @@
 
 use hashbrown::HashSet;
 
-use crate::ir::{Graph, Mode, NewNode, NodeId, Op, Ssa, Variable};
+use crate::ir::{Cfg, Dominators, Graph, Mode, NewNode, NodeId, Op, Ssa, Variable};
+
+/// With no more places than this, searching block by block for each is cheap enough.
+const FEW_PLACES: usize = 64;
 
 /// A place that is being promoted.
 #[derive(Clone, Copy, Debug)]
@@ -51,6 +54,14 @@ impl Promotion {
         contents.latest = Some((block, stand_in));
         self.incoming.push((contents.variable, stand_in));
         stand_in
+    }
+
+    /// Connects the blocks of a function whose control flow has not changed, however many places there are.
+    pub fn finish_many(mut self, graph: &mut Graph, cfg: &Cfg) {
+        if self.places.len() > FEW_PLACES && self.incoming.len() > FEW_PLACES {
+            self.ssa.set_landmarks(cfg, &Dominators::new(cfg));
+        }
+        self.finish(graph);
     }
 
     /// Connects the blocks.
