@@ -12,7 +12,7 @@ pub const VALUE_PARTS: u32 = 16_384;
 /// A value with more parts than this is large. It is never promoted from a stack slot, and counts towards the next limit.
 pub const FEW_PARTS: u32 = 128;
 /// The parts of all large values that one function's instructions take or yield whole.
-pub const LARGE_VALUE_PARTS: u64 = 1 << 20;
+pub const LARGE_VALUE_PARTS: u64 = 1 << 18;
 /// The lanes of all `splat` constants in one function.
 pub const SPLAT_LANES: u32 = 1 << 22;
 /// Nodes in one function, which a few instructions on huge types could otherwise multiply without end.

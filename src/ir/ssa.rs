@@ -9,8 +9,10 @@ use super::{
 };
 
 const TRIVIAL_PHI: Reason = Reason::new("construction-phi", RewriteKind::Phi);
-/// A search that has passed this many blocks goes on by landmarks. Until then, what it notes in each pays for itself.
-const SHORT_SEARCH: u32 = 32;
+/// Once all searches together have passed this many blocks, each goes on by landmarks after a few. Until then, what
+/// they note in each block pays for itself.
+const PLAIN_STEPS: u64 = 1 << 17;
+const SHORT_SEARCH: u64 = 4;
 
 /// Something that is assigned more than once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -35,8 +37,9 @@ pub struct Ssa {
     filling: Vec<NodeId>,
     path: Vec<NodeId>,
     phis: Vec<NodeId>,
-    /// How many blocks the current search has passed.
-    steps: u32,
+    /// How many blocks all searches have passed, and how many those before the current one.
+    steps: u64,
+    earlier_steps: u64,
     landmarks: Landmarks,
     /// When each variable was last written.
     written: Vec<Landmark>,
@@ -168,7 +171,8 @@ impl Ssa {
                 break phi;
             }
             self.steps += 1;
-            if self.steps > SHORT_SEARCH
+            if self.steps > PLAIN_STEPS
+                && self.steps - self.earlier_steps > SHORT_SEARCH
                 && let Some(dominator) = self.landmarks.skip_unwritten(variable, block)
             {
                 block = dominator;
@@ -218,7 +222,7 @@ impl Ssa {
                 }
             }
         }
-        self.steps = 0;
+        self.earlier_steps = self.steps;
     }
 }
 

@@ -56,8 +56,16 @@ impl Compiler {
         let (pool, mut order) = (self.pool(), Vec::from_iter(0..count));
         order.sort_by_cached_key(|&index| (wave(index), pool.map(|_| Reverse(weight(index)))));
         let work = |index| (index, work(index));
+        let share = |order: Vec<usize>| order.into_iter().par_bridge().map(&work).collect::<Vec<_>>();
         let mut results: Vec<_> = match pool {
-            Some(pool) => pool.install(|| order.into_iter().par_bridge().map(work).collect()),
+            // A worker keeps the memory of its largest function, so a huge one stays on one thread through all stages.
+            Some(_) if let Some(huge) = outweighs_the_rest(count, &weight) => {
+                order.retain(|&index| index != huge);
+                let (mut results, last) = self.beside(|| share(order), || work(huge));
+                results.push(last);
+                results
+            }
+            Some(pool) => pool.install(|| share(order)),
             None => order.into_iter().map(work).collect(),
         };
         results.sort_unstable_by_key(|&(index, _)| index);
@@ -86,6 +94,12 @@ impl Compiler {
         let start = || ThreadPoolBuilder::new().num_threads(self.threads.get()).stack_size(STACK_SIZE).build().ok();
         self.pool.get_or_init(|| (self.threads.get() > 1).then(start).flatten()).as_ref()
     }
+}
+
+/// The function that has over a megabyte, and more than all others together.
+fn outweighs_the_rest(count: usize, weight: impl Fn(usize) -> usize) -> Option<usize> {
+    let total: usize = (0..count).map(&weight).sum();
+    (0..count).find(|&index| weight(index) > (total / 2).max(1 << 20))
 }
 
 /// The stack of each thread that compiles: as much as a main thread has, so that `-j` cannot decide whether it suffices.

@@ -186,21 +186,27 @@ impl Parser<'_, '_> {
             self.seek(end);
             return Ok(());
         }
-        let mut starts: SmallVec<[u32; 8]> = SmallVec::new();
+        // Each open bracket, with how deep it is. The two of a packed struct count as one.
+        let (mut starts, mut follows_angle) = (SmallVec::<[(u32, u32); 8]>::new(), false);
         loop {
             let Span { start, end } = self.token.span;
             match self.token.kind {
-                TokenKind::Punctuation(b'(' | b'[' | b'{' | b'<') => starts.push(start),
+                TokenKind::Punctuation(b'(' | b'[' | b'{' | b'<') => {
+                    let outer = starts.last().map_or(self.depth, |&(_, depth)| depth);
+                    let depth = outer + u32::from(!(follows_angle && self.is_at(b'{')));
+                    if depth > limits::NESTING {
+                        return Err(self.too_deep());
+                    }
+                    starts.push((start, depth));
+                }
                 TokenKind::Punctuation(b')' | b']' | b'}' | b'>') => {
-                    self.bracket_ends.extend(starts.pop().filter(|start| end - start > LONG_TYPE).zip(Some(end)));
+                    let start = starts.pop().map(|(start, _)| start).filter(|start| end - start > LONG_TYPE);
+                    self.bracket_ends.extend(start.zip(Some(end)));
                 }
                 TokenKind::End => return Err(self.expected("a closing bracket")),
                 _ => {}
             }
-            // A packed struct has two brackets.
-            if starts.len() > 2 * limits::NESTING as usize {
-                return Err(self.too_deep());
-            }
+            follows_angle = self.is_at(b'<');
             self.advance();
             if starts.is_empty() {
                 return Ok(());

@@ -158,7 +158,7 @@ impl Translator<'_, '_> {
             }
             if total > limits::LARGE_VALUE_PARTS {
                 let message =
-                    "this function's large aggregates and vectors have more than the limit of 2^20 parts in all";
+                    "this function's large aggregates and vectors have more than the limit of 2^18 parts in all";
                 return Err(Fault::new(instruction.span, message));
             }
         }

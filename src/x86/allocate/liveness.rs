@@ -5,6 +5,8 @@ use crate::ir::{BlockIndex, Cfg, Graph, Index, Lists, NodeId, Op, OpFlags, Table
 
 /// For each node of a function, this many values may be live at the head of a block. Real code stays far below that.
 const ENTRIES_PER_NODE: usize = 24;
+/// Past this many for each node, entries are only counted until it is clear that they stay within the limit.
+const KEPT_PER_NODE: usize = 8;
 /// A value that is live in no more blocks than this is always followed.
 const FEW_BLOCKS: usize = 16;
 
@@ -21,8 +23,10 @@ impl Liveness {
     pub fn bounded(graph: &Graph, cfg: &Cfg, is_tracked: impl Fn(NodeId) -> bool) -> Liveness {
         let (uses, budget) = (FarUses::new(graph, cfg, is_tracked), ENTRIES_PER_NODE * graph.id_count());
         let fair_share = (budget / uses.values.len().max(1)).max(FEW_BLOCKS);
-        let all = uses.explore(graph, cfg, budget, usize::MAX);
-        all.or_else(|| uses.explore(graph, cfg, usize::MAX, fair_share)).expect("there is no limit in all")
+        uses.explore(graph, cfg, KEPT_PER_NODE * graph.id_count(), usize::MAX).unwrap_or_else(|| {
+            let most_each = if uses.fits(graph, cfg, budget) { usize::MAX } else { fair_share };
+            uses.explore(graph, cfg, usize::MAX, most_each).expect("there is no limit in all")
+        })
     }
 
     /// Follows all the values that pass a test.
@@ -69,6 +73,46 @@ impl FarUses {
         FarUses { blocks: Lists::group(values.len(), uses.iter().copied()), phis, values }
     }
 
+    /// Adds a value's entries to `live`, and stops at one more than `most`.
+    #[inline(always)]
+    fn follow(
+        &self,
+        graph: &Graph,
+        cfg: &Cfg,
+        number: u32,
+        most: usize,
+        last_visitor: &mut [u32],
+        live: &mut Vec<(BlockIndex, NodeId)>,
+    ) {
+        let (value, first) = (self.values[number as usize], live.len());
+        last_visitor[cfg.index(graph.block(value)).index()] = number;
+        // The value's new entries are also the queue of blocks whose predecessors are still to be visited.
+        let (mut reached, mut next) = (&self.blocks[number], first);
+        loop {
+            for &index in reached {
+                if std::mem::replace(&mut last_visitor[index.index()], number) != number {
+                    live.push((index, value));
+                    if live.len() - first > most {
+                        return;
+                    }
+                }
+            }
+            let Some(&(index, _)) = live.get(next) else { return };
+            (reached, next) = (cfg.predecessors(index), next + 1);
+        }
+    }
+
+    /// Whether following every value gives no more than this many entries.
+    fn fits(&self, graph: &Graph, cfg: &Cfg, budget: usize) -> bool {
+        let (mut total, mut live, mut last_visitor) = (self.phis.len(), Vec::new(), vec![u32::MAX; cfg.blocks().len()]);
+        (0..self.values.len() as u32).all(|number| {
+            live.clear();
+            self.follow(graph, cfg, number, usize::MAX, &mut last_visitor, &mut live);
+            total += live.len();
+            total <= budget
+        })
+    }
+
     /// Gives up on a value after `most_each` blocks, and altogether after `most_in_all`.
     fn explore(&self, graph: &Graph, cfg: &Cfg, most_in_all: usize, most_each: usize) -> Option<Liveness> {
         let (mut live, mut unfollowed) = (self.phis.clone(), Vec::new());
@@ -78,18 +122,7 @@ impl FarUses {
             // Nothing can come between a terminator and its successors to spill what it defines.
             let is_exempt = graph.has(graph.producer(value), OpFlags::CFOPCODE);
             let (first, most) = (live.len(), if is_exempt { usize::MAX } else { most_each });
-            last_visitor[cfg.index(graph.block(value)).index()] = number;
-            // The value's new entries are also the queue of blocks whose predecessors are still to be visited.
-            let (mut reached, mut next) = (&self.blocks[number], first);
-            loop {
-                for &index in reached {
-                    if std::mem::replace(&mut last_visitor[index.index()], number) != number {
-                        live.push((index, value));
-                    }
-                }
-                let Some(&(index, _)) = live.get(next).filter(|_| next - first < most) else { break };
-                (reached, next) = (cfg.predecessors(index), next + 1);
-            }
+            self.follow(graph, cfg, number, most, &mut last_visitor, &mut live);
             if live.len() - first > most {
                 live.truncate(first);
                 unfollowed.push(value);
