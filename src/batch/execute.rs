@@ -1,6 +1,7 @@
 //! Carries out a plan: a few units at a time, each isolated from the others, with an eye on the clock.
 
 use std::{
+    borrow::Cow,
     cmp::Reverse,
     fs,
     path::Path,
@@ -17,8 +18,15 @@ use firn_schema::{FailureKind, RunUnit};
 use firn_store::{Changes, Store};
 use hashbrown::HashMap;
 
-use super::{BatchError, Plan, Summary, discover::object_path, plan::Task};
-use crate::pipeline::{Assignment, CompileError, Compiler, Completion, Input, Report, STACK_SIZE, write_file};
+use super::{
+    BatchError, Plan, Summary,
+    discover::object_path,
+    plan::{Task, reused},
+    sources::{self, Freshness, Unchecked},
+};
+use crate::pipeline::{
+    Assignment, CompileError, Compiler, Completion, Input, Report, STACK_SIZE, table::Stage, write_file,
+};
 
 const WATCH_INTERVAL: Duration = Duration::from_millis(20);
 
@@ -58,6 +66,7 @@ impl Execution<'_> {
         order.sort_by_key(|&index| Reverse(plan.tasks[index].unit.source.size));
         let (queue, stopped) = (Mutex::new(order.into_iter()), AtomicBool::new(false));
         let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
+        let unchecked = &Unchecked::new(self.store, plan);
         let units = thread::scope(|scope| {
             let (sender, messages) = mpsc::channel();
             for _ in 0..self.compiler.threads().get().min(plan.tasks.len()) {
@@ -67,7 +76,7 @@ impl Execution<'_> {
                     {
                         let cancelled = Arc::new(AtomicBool::new(false));
                         sender.send(Message::Started(index, cancelled.clone())).ok();
-                        let completion = self.work(plan, &plan.tasks[index], cancelled, stopped);
+                        let completion = self.work(plan, &plan.tasks[index], unchecked, cancelled, stopped);
                         sender.send(Message::Ended(index, Box::new(completion))).ok();
                     }
                 };
@@ -91,6 +100,7 @@ impl Execution<'_> {
         observer: &mut dyn Observer,
     ) -> Result<Vec<RunUnit>, BatchError> {
         let mut units: Vec<RunUnit> = plan.tasks.iter().map(|task| task.unit.clone()).collect();
+        units.iter_mut().for_each(|unit| count_as_reused(unit, Stage::ALL.len()));
         let mut in_flight: HashMap<usize, (Instant, Arc<AtomicBool>)> = HashMap::new();
         let mut trouble = None;
         loop {
@@ -125,24 +135,63 @@ impl Execution<'_> {
         &self,
         plan: &Plan,
         task: &Task,
+        unchecked: &Unchecked,
         cancelled: Arc<AtomicBool>,
         stopped: &AtomicBool,
     ) -> firn_store::Result<Completion> {
-        let Task { unit, options, previous } = task;
         let is_called_off = || stopped.load(Relaxed) || self.interrupted.load(Relaxed);
-        let input = unit.artifacts.stages.is_empty().then(|| Input::of_source(&unit.name, &unit.source, options));
-        let input = match input.transpose() {
-            Ok(input) => input,
+        let mut unit = Cow::Borrowed(&task.unit);
+        let input = self.read_source(plan, task, unchecked, &mut unit);
+        let (unit, options) = (&*unit, &task.options);
+        let mut completion = match input {
             // Ctrl-C reaches the front end too, and that is not the unit's fault.
-            Err(_) if is_called_off() => return Ok(Completion { cancelled: true, ..without_object(unit.clone()) }),
-            Err(error) => return self.fail(plan, without_object(unit.clone()), error),
+            Err(_) if is_called_off() => Completion { cancelled: true, ..without_object(unit.clone()) },
+            Err(error) => self.fail(plan, without_object(unit.clone()), error)?,
+            Ok(input) => {
+                let (store, run, until, cancelled) = (self.store, plan.run.as_str(), plan.until, Some(cancelled));
+                let (input, previous) = (input.as_ref(), task.previous.as_ref());
+                let assignment = Assignment { store, run, unit, input, previous, options, until, cancelled };
+                let completion = self.compiler.advance(&assignment)?;
+                if completion.cancelled && is_called_off() { completion } else { self.conclude(plan, completion)? }
+            }
         };
-        let (store, run, until, cancelled) = (self.store, plan.run.as_str(), plan.until, Some(cancelled));
-        let (input, previous) = (input.as_ref(), previous.as_ref());
-        let mut completion =
-            self.compiler.advance(&Assignment { store, run, unit, input, previous, options, until, cancelled })?;
-        if let Some(limit) = self.timeout.filter(|_| completion.cancelled && !is_called_off()) {
-            let error = CompileError::at(FailureKind::Limit, &unit.name, format!("took longer than {limit:?}"));
+        count_as_reused(&mut completion.unit, unit.artifacts.stages.len());
+        Ok(completion)
+    }
+
+    /// The text of a unit that must be imported. A unit whose source has changed starts over.
+    fn read_source(
+        &self,
+        plan: &Plan,
+        task: &Task,
+        unchecked: &Unchecked,
+        unit: &mut Cow<RunUnit>,
+    ) -> Result<Option<Input>, CompileError> {
+        let read = || Input::of_source(&task.unit.name, &task.unit.source, &task.options);
+        if unit.artifacts.stages.is_empty() {
+            let input = read()?;
+            if let Some(imported) = task.previous_import().filter(|_| unchecked.contains(unit)) {
+                let is_current = input.gave(&self.store.session()?, imported)?;
+                if is_current { unchecked.confirm(unit) } else { unchecked.withdraw(unit)? }
+            }
+            return Ok(Some(input));
+        }
+        if plan.checks_sources
+            && let Freshness::Changed(input) = sources::check(self.store, unit)?
+        {
+            unchecked.withdraw(unit)?;
+            *unit = Cow::Owned(sources::started_over(unit));
+            return input.map_or_else(read, Ok).map(Some);
+        }
+        unchecked.confirm(unit);
+        Ok(None)
+    }
+
+    /// Writes the object of a unit that was not called off, or fails one that has run out of time.
+    fn conclude(&self, plan: &Plan, mut completion: Completion) -> firn_store::Result<Completion> {
+        if let Some(limit) = self.timeout.filter(|_| completion.cancelled) {
+            let error =
+                CompileError::at(FailureKind::Limit, &completion.unit.name, format!("took longer than {limit:?}"));
             return self.fail(plan, completion, error);
         }
         match self.publish(&completion.unit, completion.object.take().as_deref()) {
@@ -151,7 +200,7 @@ impl Execution<'_> {
         }
     }
 
-    /// Writes a unit's object. A unit that has failed leaves none from an earlier run to be linked by mistake.
+    /// Writes a unit's object. A unit that has none leaves none from an earlier run to be linked by mistake.
     pub(super) fn publish(&self, unit: &RunUnit, object: Option<&[u8]>) -> Result<(), CompileError> {
         let Some(path) = self.out.map(|out| out.join(object_path(&unit.name))) else { return Ok(()) };
         match object {
@@ -162,7 +211,7 @@ impl Execution<'_> {
                 path.parent().map(fs::create_dir_all);
                 write_file(&path, object)?;
             }
-            None if unit.failure.is_some() => _ = fs::remove_file(path),
+            None if unit.failure.is_some() || unit.artifacts.object.is_none() => _ = fs::remove_file(path),
             None => {}
         }
         Ok(())
@@ -183,4 +232,13 @@ impl Execution<'_> {
 
 fn without_object(unit: RunUnit) -> Completion {
     Completion { unit, object: None, report: Report::default(), cancelled: false }
+}
+
+/// A command reports its own work, while the stored record keeps what the first `stages` took when they were done.
+fn count_as_reused(unit: &mut RunUnit, stages: usize) {
+    unit.efforts
+        .iter_mut()
+        .zip(&unit.artifacts.stages)
+        .take(stages)
+        .for_each(|(effort, stage)| *effort = reused(stage));
 }

@@ -2,18 +2,21 @@
 
 mod discover;
 mod execute;
+mod overrides;
 mod place;
 mod plan;
 mod shard;
 pub mod slurm;
+mod sources;
 mod summary;
 
 use std::path::PathBuf;
 
 pub use discover::{Corpus, discover};
 pub use execute::{Execution, Observer};
+pub use overrides::Overrides;
 pub use place::Place;
-pub use plan::{Overrides, Plan};
+pub use plan::Plan;
 pub use shard::Shard;
 pub use summary::Summary;
 
@@ -32,6 +35,11 @@ pub enum BatchError {
     Clash { first: PathBuf, second: PathBuf, object: PathBuf },
     #[error("unit `{unit}` of the run was compiled with options that this build lacks: {source}")]
     StoredOptions { unit: String, source: OptionError },
+    #[error(
+        "{option} comes too late, since units of run `{run}` are through `{stage}`; \
+         give it to `firn batch --from {run}@{from} --run NEW`, or to a batch of the sources"
+    )]
+    TooLate { option: String, run: String, stage: &'static str, from: &'static str },
     #[error("{0}")]
     NotFound(String),
     #[error("{0}")]

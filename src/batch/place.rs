@@ -26,13 +26,8 @@ impl FromStr for Place {
 impl Place {
     /// The run's units, by name.
     pub fn units(&self, session: &Session) -> firn_store::Result<Vec<RunUnit>> {
-        let counted = session.run(&self.run)?.units as usize;
-        let units = session.units(&self.run)?;
-        if units.len() < counted {
-            let (run, lost) = (&self.run, counted - units.len());
-            return Err(firn_store::Error::Damaged(format!("run `{run}` has lost {lost} of its {counted} units")));
-        }
-        Ok(units)
+        session.run(&self.run)?;
+        session.units(&self.run)
     }
 
     /// The stage that is meant in this unit, if it got there. With none named, that is `optimize` or its last before that.

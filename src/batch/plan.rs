@@ -1,12 +1,17 @@
 //! What a batch sets out to do: the units of a run, and where each starts.
 
-use std::collections::{BTreeMap, HashSet};
+use std::{
+    collections::{BTreeMap, HashSet},
+    env, fs,
+    os::unix::ffi::OsStringExt,
+    path::Path,
+};
 
-use firn_schema::{RunUnit, Settings};
+use firn_schema::{Effort, FinishedStage, RunUnit, Source};
 use firn_store::{Changes, Store};
 
-use super::{BatchError, Corpus, Place, Shard};
-use crate::pipeline::{OptionError, Options, new_run, new_unit, table::Stage};
+use super::{BatchError, Corpus, Overrides, Place, Shard, discover::object_path, sources::path_of};
+use crate::pipeline::{Options, new_run, new_unit, table::Stage};
 
 /// The work of one batch.
 pub struct Plan {
@@ -16,6 +21,8 @@ pub struct Plan {
     pub(super) tasks: Vec<Task>,
     /// The units that the run has from now on, other shards' included.
     members: HashSet<String>,
+    /// Whether a unit keeps its stages only if its source is unchanged or gone.
+    pub(super) checks_sources: bool,
 }
 
 /// The work on one unit.
@@ -27,35 +34,23 @@ pub(super) struct Task {
     pub previous: Option<RunUnit>,
 }
 
-/// The options that a command line names. They take the place of a stored unit's.
-#[derive(Clone, Debug, Default)]
-pub struct Overrides {
-    pub level: Option<u8>,
-    pub disabled: Option<Vec<String>>,
-    pub assignments: Option<Vec<String>>,
-}
-
-impl Overrides {
-    /// These options, with the defaults for the rest.
-    pub fn options(&self) -> Result<Options, OptionError> {
-        self.over(Options::at_level(2).settings().clone())
-    }
-
-    fn over(&self, stored: Settings) -> Result<Options, OptionError> {
-        Options::new(Settings {
-            level: self.level.unwrap_or(stored.level),
-            disabled: self.disabled.clone().unwrap_or(stored.disabled),
-            assignments: self.assignments.clone().unwrap_or(stored.assignments),
-            ..stored
-        })
+impl Task {
+    /// What `import` made of the unit when the run last had it.
+    pub fn previous_import(&self) -> Option<FinishedStage> {
+        self.previous.as_ref()?.artifacts.stages.first().copied()
     }
 }
 
 impl Plan {
     /// Compiles a corpus from its sources.
     pub fn of_corpus(run: &str, until: Stage, corpus: Corpus, options: &Options) -> Plan {
-        let units = corpus.units.into_iter().map(|(name, source)| (new_unit(name, source, options), options.clone()));
-        Plan::new(run, until, units)
+        // The work may go on from another folder, and inline assembly must find the same files then.
+        let here = env::current_dir().unwrap_or_default().into_os_string().into_vec();
+        let unit = |(name, source): (String, Source)| {
+            let directory = if source.directory.is_empty() { here.clone() } else { source.directory };
+            (new_unit(name, Source { directory, ..source }, options), options.clone())
+        };
+        Plan::new(run, until, corpus.units.into_iter().map(unit))
     }
 
     /// Starts from another run's snapshots, with new options for the stages after them. If a corpus is given, only
@@ -80,7 +75,7 @@ impl Plan {
         Ok(Plan::new(run, until, units.into_iter().map(|unit| (cut_after(unit, last), options.clone()))))
     }
 
-    /// Goes on with a stored run. Each unit keeps the stages that it has, even those past `until`.
+    /// Goes on with a stored run. A unit whose source has not changed keeps its stages, even those past `until`.
     pub fn resuming(store: &Store, run: &str, until: Stage, overrides: &Overrides) -> Result<Plan, BatchError> {
         overrides.options()?;
         let with_options = |unit: RunUnit| match overrides.over(unit.settings.clone()) {
@@ -88,7 +83,9 @@ impl Plan {
             Err(source) => Err(BatchError::StoredOptions { unit: unit.name, source }),
         };
         let units = Place { run: run.into(), stage: None }.units(&store.session()?)?;
-        Ok(Plan::new(run, until, units.into_iter().map(with_options).collect::<Result<Vec<_>, _>>()?))
+        overrides.check_in_time(run, &units)?;
+        let units = units.into_iter().map(with_options).collect::<Result<Vec<_>, _>>()?;
+        Ok(Plan { checks_sources: true, ..Plan::new(run, until, units) })
     }
 
     fn new(run: &str, until: Stage, units: impl IntoIterator<Item = (RunUnit, Options)>) -> Plan {
@@ -97,7 +94,8 @@ impl Plan {
             Task { unit, options, previous: None }
         };
         let tasks: Vec<Task> = units.into_iter().map(task).collect();
-        Plan { run: run.into(), until, members: tasks.iter().map(|task| task.unit.name.clone()).collect(), tasks }
+        let members = tasks.iter().map(|task| task.unit.name.clone()).collect();
+        Plan { run: run.into(), until, members, tasks, checks_sources: false }
     }
 
     /// Leaves only one share of the work.
@@ -112,12 +110,35 @@ impl Plan {
         self.tasks.len()
     }
 
+    /// Whether any unit has a stage to go through, as far as the store can tell.
+    pub fn has_stages_to_do(&self) -> bool {
+        self.tasks.iter().any(|task| task.unit.artifacts.stages.len() <= self.until as usize)
+    }
+
+    /// Readies the folder for objects, before the run is registered. The object of a unit whose source was deleted or
+    /// renamed goes, since it would be linked with the rest.
+    pub fn prepare_out(&self, store: &Store, out: &Path) -> Result<(), BatchError> {
+        let mut objects = BTreeMap::new();
+        for name in self.tasks.iter().map(|task| &task.unit.name) {
+            if let Some(first) = objects.insert(object_path(name), name) {
+                return Err(BatchError::Clash { first: first.into(), second: name.into(), object: object_path(name) });
+            }
+        }
+        let wanted: HashSet<_> = self.members.iter().map(|name| object_path(name)).collect();
+        for unit in store.session()?.units(&self.run)? {
+            let object = object_path(&unit.name);
+            if !wanted.contains(&object) && !unit.source.path.is_empty() && !path_of(&unit.source).exists() {
+                fs::remove_file(out.join(object)).ok();
+            }
+        }
+        Ok(())
+    }
+
     /// Records the run before any work, so that `status` and `resume` know all its units. A unit that seems unchanged
     /// keeps its record meanwhile: killing a second batch does not undo the first.
     pub fn register(&mut self, store: &Store) -> firn_store::Result<()> {
         let session = store.session()?;
-        let stored =
-            session.units(&self.run).or_else(|error| if error.is_damage() { Ok(Vec::new()) } else { Err(error) })?;
+        let stored = session.units(&self.run)?;
         let mut stored: BTreeMap<String, RunUnit> = stored.into_iter().map(|unit| (unit.name.clone(), unit)).collect();
         let mut changes = Changes::default();
         changes.add_run(new_run(&self.run, self.until));
@@ -139,7 +160,12 @@ impl Plan {
 
 fn cut_after(mut unit: RunUnit, last: Stage) -> RunUnit {
     unit.artifacts.stages.truncate(last as usize + 1);
-    unit.efforts.truncate(last as usize + 1);
+    unit.efforts = unit.artifacts.stages.iter().map(reused).collect();
     unit.artifacts.object = None;
     unit
+}
+
+/// The effort of a stage that was finished before.
+pub(super) fn reused(stage: &FinishedStage) -> Effort {
+    Effort { reused: stage.functions, ..Effort::default() }
 }

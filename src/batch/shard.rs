@@ -15,6 +15,11 @@ impl Shard {
         (index <= count.get()).then_some(Shard { index: index % count, count })
     }
 
+    /// Counted from 0.
+    pub fn index(self) -> u32 {
+        self.index
+    }
+
     /// For each size, whether it falls to this share. The largest goes first, each to the lightest share so far
     /// (Graham's longest-processing-time rule).
     pub fn takes(self, sizes: &[u64]) -> Vec<bool> {

@@ -179,12 +179,18 @@ impl Build<'_> {
         if let Some(path) = store.clone().or_else(from_environment).filter(|_| self.store.is_none()) {
             self.store = Some(Store::open_or_create(&path)?);
         }
-        let compiled = self.compiler.compile(Request {
+        let request = Request {
             input,
             options: &self.options,
             emit: if *goal == Goal::Assembly { Emit::Assembly } else { Emit::Object },
             store: self.store.as_ref().map(|store| (store, run.as_deref().unwrap_or(DEFAULT_RUN))),
-        })?;
+        };
+        let for_assembler = self.invocation.for_assembler.iter().flat_map(|word| ["-Xassembler".into(), word.clone()]);
+        let arguments = Vec::from_iter(self.invocation.for_clang.iter().cloned().chain(for_assembler));
+        // An object that is only linked has another name each time.
+        let program = self.invocation.output.as_deref().unwrap_or(Path::new("a.out"));
+        let compiled =
+            self.compiler.compile_command(request, &arguments, if *goal == Goal::Link { program } else { output })?;
         self.report.absorb(compiled.report);
         if is_standard_stream(output) {
             return streams::print(&compiled.bytes);

@@ -14,13 +14,13 @@ use firn_store::Store;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::{
-    Exit, exit_status,
+    Error, Exit, exit_status,
     options::{Common, Compilation, Resources, run_name, seconds},
     print, signals,
 };
 use crate::{
     batch::{self, BatchError, Execution, Observer, Place, Plan, Shard, slurm},
-    pipeline::{Report, table::Stage},
+    pipeline::{Compiler, Report, table::Stage},
 };
 
 #[derive(Args)]
@@ -52,7 +52,7 @@ pub struct Batch {
 
 #[derive(Args)]
 pub struct Resume {
-    /// The run to go on with. Options that are given apply to the stages that are still to do
+    /// The run to go on with. Options apply to the stages that are still to do, and one that comes too late is refused
     run: String,
     /// Go on under this name, and leave the run as it is
     #[arg(long = "run", value_name = "NAME", value_parser = run_name)]
@@ -114,7 +114,19 @@ impl Batch {
 impl Resume {
     pub fn run(self, common: &Common) -> Exit {
         let store = common.open_store()?;
-        let mut plan = Plan::resuming(&store, &self.run, self.work.until(), &self.work.compilation.tuning.overrides())?;
+        let overrides = self.work.compilation.tuning.overrides();
+        let mut plan =
+            Plan::resuming(&store, &self.run, self.work.until(), &overrides).map_err(|error| match error {
+                BatchError::TooLate { .. } => Error::Usage(error.to_string()),
+                error => error.into(),
+            })?;
+        let Compiler { instruments, max_nodes, .. } = self.work.compilation.compiler();
+        if (instruments.verify || instruments.trace || max_nodes.is_some()) && !plan.has_stages_to_do() {
+            print::note(format_args!(
+                "note: --verify, --trace and --max-nodes look at no finished stage; `firn batch --from {}@import` does them again",
+                self.run
+            ));
+        }
         plan.run = self.new_name.unwrap_or(plan.run);
         self.work.carry_out(common, &store, plan, None)
     }
@@ -140,6 +152,9 @@ impl Work {
         let advice = format!("interrupted; to go on, run the same command again, or `firn resume {}`", plan.run);
         let interrupted = &*signals::catch(advice.clone());
         let compiler = &self.compilation.compiler();
+        if let Some(out) = &self.out {
+            plan.prepare_out(store, out)?;
+        }
         plan.register(store)?;
 
         let execution = Execution { compiler, store, out: self.out.as_deref(), timeout: self.timeout, interrupted };

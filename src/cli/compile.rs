@@ -47,7 +47,8 @@ impl Compile {
         let store = common.named_store().map(|path| Store::open_or_create(&path)).transpose()?;
         let store = store.as_ref().map(|store| (store, self.run.as_str()));
         let compiler = self.compilation.compiler();
-        let compiled = compiler.compile(Request { input: &input, options: &options, emit, store })?;
+        let request = Request { input: &input, options: &options, emit, store };
+        let compiled = compiler.compile_command(request, &[], output.as_deref().unwrap_or(Path::new("-")))?;
         print::report(&compiled.report, compiler.instruments, common.json);
         match output {
             Some(path) => write_file(&path, &compiled.bytes)?,

@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use clap::Subcommand;
 use firn_schema::FORMAT_VERSION;
-use firn_store::{Collection, Statistics, Store};
+use firn_store::{Collection, Repair, Statistics, Store};
 use indicatif::HumanBytes;
 use serde_json::{Value, json};
 
 use super::{
     Exit, exit_status,
-    options::Common,
+    options::{Common, run_name},
     print::{self, count},
 };
 
@@ -23,7 +23,7 @@ pub enum StoreCommand {
     Stats,
     /// Check every record against its hash
     Verify {
-        /// Keep what is sound and drop the rest, which the next run computes again
+        /// Rebuild the store from what is sound, and set the damaged files aside
         #[arg(long)]
         repair: bool,
     },
@@ -43,11 +43,14 @@ pub enum StoreCommand {
         #[arg(short, long, value_name = "PACK")]
         output: PathBuf,
     },
-    /// Add the runs in packs; units join a run of the same name
+    /// Add the runs in packs; units join a run of the same name, and never replace different ones
     Import {
         /// Files that `export` wrote
         #[arg(required = true, value_name = "PACK")]
         packs: Vec<PathBuf>,
+        /// Add each pack's one run under this name
+        #[arg(long, value_name = "NAME", value_parser = run_name)]
+        run: Option<String>,
     },
 }
 
@@ -59,9 +62,9 @@ impl StoreCommand {
         let (text, value) = match self {
             StoreCommand::Stats => statistics(store.session()?.statistics()?),
             StoreCommand::Verify { repair } => {
-                let damage = if repair { store.repair()? } else { store.verify()? };
-                is_sound = repair || damage.is_empty();
-                verdict(damage, repair)
+                let found = if repair { store.repair()? } else { Repair { damage: store.verify()?, set_aside: None } };
+                is_sound = found.damage.is_empty();
+                verdict(found)
             }
             StoreCommand::Gc => collection(store.collect_garbage()?),
             StoreCommand::Forget { run } => {
@@ -72,8 +75,9 @@ impl StoreCommand {
                 store.export(&runs, &output)?;
                 (format!("wrote {} to {}", count(runs.len(), "run"), output.display()), json!({"runs": runs}))
             }
-            StoreCommand::Import { packs } => {
-                let runs = packs.iter().map(|pack| store.import(pack)).collect::<Result<Vec<_>, _>>()?;
+            StoreCommand::Import { packs, run } => {
+                let runs =
+                    packs.iter().map(|pack| store.import_as(pack, run.as_deref())).collect::<Result<Vec<_>, _>>()?;
                 let runs = Vec::from_iter(std::collections::BTreeSet::from_iter(runs.concat()));
                 (format!("imported {}: {}", count(runs.len(), "run"), runs.join(", ")), json!({"runs": runs}))
             }
@@ -107,17 +111,24 @@ fn statistics(
     (text, value)
 }
 
-fn verdict(damage: Vec<String>, repaired: bool) -> (String, Value) {
-    let mut lines = Vec::from_iter(damage.iter().take(DAMAGE_LISTED).cloned());
-    if damage.len() > DAMAGE_LISTED {
-        lines.push(format!("and {} more, which --json lists", damage.len() - DAMAGE_LISTED));
+fn verdict(Repair { damage, set_aside }: Repair) -> (String, Value) {
+    // A repair is the last time that the losses can be named, so it leaves out no run and no unit.
+    let is_of_a_run = |damage: &String| damage.starts_with("run ") || damage.starts_with("unit ");
+    let needed = damage.iter().rposition(is_of_a_run).filter(|_| set_aside.is_some()).map_or(0, |last| last + 1);
+    let mut lines = Vec::from_iter(damage.iter().take(DAMAGE_LISTED.max(needed)).cloned());
+    if damage.len() > lines.len() {
+        lines.push(format!("and {} more, which --json lists", damage.len() - lines.len()));
     }
-    lines.push(match (damage.is_empty(), repaired) {
-        (true, _) => "the store is sound".into(),
-        (false, true) => "repaired: what was sound is kept, and the next run computes the rest".into(),
-        (false, false) => "the store is damaged; `firn store verify --repair` keeps what is sound".into(),
+    let set_aside = set_aside.map(|path| path.display().to_string());
+    lines.push(match &set_aside {
+        Some(path) => format!(
+            "the store was damaged, and is rebuilt without what is named above; the old files are in {path}\n\
+             `firn resume` or `firn batch` computes again what a run has lost"
+        ),
+        None if damage.is_empty() => "the store is sound".into(),
+        None => "the store is damaged; `firn store verify --repair` keeps what is sound".into(),
     });
-    (lines.join("\n"), json!({"repaired": repaired && !damage.is_empty(), "damage": damage}))
+    (lines.join("\n"), json!({"repaired": set_aside.is_some(), "set_aside": set_aside, "damage": damage}))
 }
 
 fn collection(

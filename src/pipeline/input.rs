@@ -47,7 +47,9 @@ impl Input {
                 "it was never imported, and its source is not known",
             ));
         }
-        let directory = Some(path(&source.directory)).filter(|_| !source.directory.is_empty());
+        // The source's path is absolute, so only arguments need the folder to be there.
+        let directory = Some(path(&source.directory))
+            .filter(|directory| directory.is_dir() || !source.directory.is_empty() && !source.arguments.is_empty());
         let arguments = Vec::from_iter(source.arguments.iter().map(OsString::from));
         Input::load(name.into(), path(&source.path), directory, &arguments, options)
     }

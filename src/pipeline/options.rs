@@ -66,6 +66,11 @@ impl Options {
         }
     }
 
+    /// Whether `stage` may make something else of the same input with the other options.
+    pub fn differ_in(&self, other: &Options, stage: Stage) -> bool {
+        self.of_stage(stage) != other.of_stage(stage)
+    }
+
     /// The part that can change what `stage` makes of its input.
     pub(super) fn of_stage(&self, stage: Stage) -> impl std::hash::Hash + Eq + '_ {
         let matters = |name: &str| {

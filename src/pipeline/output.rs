@@ -12,13 +12,29 @@ use hashbrown::HashMap;
 use super::{CompileError, Member, Options, UnitState, reach, table::Stage};
 use crate::{
     ir::{Surroundings, text},
-    x86::object::{CompiledFunction, Contents, ObjectError, ObjectOptions},
+    x86::object::{CompiledFunction, Contents, IncludePath, ObjectError, ObjectOptions},
 };
 
 impl UnitState {
     /// The ELF object of a unit that has been through `emit`. Messages call it `name`.
     pub fn to_object(&self, name: &str, options: &Options) -> Result<Vec<u8>, CompileError> {
-        self.with_contents(name, options, |contents| contents.to_object())
+        self.to_object_including(name, options, &IncludePath::default())
+    }
+
+    /// [`UnitState::to_object`] with other folders for the files that inline assembly names.
+    pub(super) fn to_object_including(
+        &self,
+        name: &str,
+        options: &Options,
+        includes: &IncludePath,
+    ) -> Result<Vec<u8>, CompileError> {
+        self.with_contents(name, options, |contents| contents.to_object(includes))
+    }
+
+    /// Whether its object may come from the system's assembler, and so depend on that and on the files that it reads.
+    pub(super) fn has_assembly(&self) -> bool {
+        let has_splices = |member: &Member<Code>| !member.body.snapshot.view().splices.is_empty();
+        !self.unit.assembly.trim().is_empty() || self.code().iter().any(has_splices)
     }
 
     /// The assembler text of a unit that has been through `emit`.

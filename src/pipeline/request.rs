@@ -1,12 +1,15 @@
 //! Compiling one unit in one call.
 
+use std::{env, ffi::OsString, os::unix::ffi::OsStringExt, path::Path};
+
 use firn_schema::{Artifacts, Run, RunUnit, Source};
 use firn_store::{Changes, Store};
 
 use super::{
     Assignment, CompileError, Compiler, Input, Options, Report, UnitState, driver::Driver, error::isolate, fingerprint,
-    table::Stage,
+    stored::naming, table::Stage,
 };
+use crate::x86::object::IncludePath;
 
 /// What a compilation hands back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,13 +39,31 @@ pub struct Output {
 impl Compiler {
     /// Compiles one unit.
     pub fn compile(&self, request: Request) -> Result<Output, CompileError> {
+        self.compile_source(request, Source::default())
+    }
+
+    /// Compiles one unit for a command that runs in the current folder, gives clang these arguments and writes `output`.
+    /// In a run it replaces only the unit that was made of the same file for the same output.
+    pub fn compile_command(
+        &self,
+        request: Request,
+        arguments: &[OsString],
+        output: &Path,
+    ) -> Result<Output, CompileError> {
+        let directory = env::current_dir().unwrap_or_default().into_os_string().into_vec();
+        let mut arguments = Vec::from_iter(arguments.iter().map(|word| word.to_string_lossy().into_owned()));
+        arguments.extend(naming::operands(&request.input.name, output));
+        self.compile_source(request, Source { directory, arguments, ..Source::default() })
+    }
+
+    fn compile_source(&self, request: Request, source: Source) -> Result<Output, CompileError> {
         let until = if let Emit::Ir(stage) = request.emit { stage } else { Stage::Emit };
         let compile = || match request.store {
-            Some((store, run)) => self.compile_stored(request, until, store, run),
+            Some((store, run)) => self.compile_stored(request, source, until, store, run),
             None => {
                 let driver = Driver::new(self, request.options, &request.input.name, None);
                 let state = driver.run_until(request.input, until)?;
-                let bytes = driver.timed(until, "output", || render(&state, request))?;
+                let bytes = driver.timed(until, "output", || render(&state, request, &source))?;
                 Ok(Output { bytes, report: std::mem::take(&mut driver.report()) })
             }
         };
@@ -54,16 +75,23 @@ impl Compiler {
         isolate(|| input.name.clone(), || Driver::new(self, options, &input.name, None).run_until(input, until))
     }
 
-    fn compile_stored(&self, request: Request, until: Stage, store: &Store, run: &str) -> Result<Output, CompileError> {
+    fn compile_stored(
+        &self,
+        request: Request,
+        source: Source,
+        until: Stage,
+        store: &Store,
+        run: &str,
+    ) -> Result<Output, CompileError> {
         let Request { input, options, .. } = request;
+        let unit = &new_unit(input.name.clone(), source, options);
         let previous = {
             let session = store.session()?;
             let mut changes = Changes::default();
             changes.add_run(new_run(run, until));
             session.commit(changes)?;
-            session.unit(run, &input.name).ok().flatten()
+            naming::predecessor(&session, run, unit).ok().flatten()
         };
-        let unit = &new_unit(input.name.clone(), Source::default(), options);
         let (input, previous) = (Some(input), previous.as_ref());
         let completion =
             self.advance(&Assignment { store, run, unit, input, previous, options, until, cancelled: None })?;
@@ -76,7 +104,7 @@ impl Compiler {
                 let stages = &completion.unit.artifacts.stages;
                 let (stage, manifest) = (Stage::ALL[stages.len() - 1], stages[stages.len() - 1].manifest);
                 let state = UnitState::load(&store.session()?, stage, manifest, |_, _| true)?;
-                render(&state, request)?
+                render(&state, request, &unit.source)?
             }
         };
         store.release()?;
@@ -102,9 +130,13 @@ pub fn new_unit(name: String, source: Source, options: &Options) -> RunUnit {
     RunUnit { name, source, settings, compiler: fingerprint(), artifacts, efforts: Vec::new(), failure: None }
 }
 
-fn render(state: &UnitState, Request { input, options, emit, .. }: Request) -> Result<Vec<u8>, CompileError> {
+fn render(
+    state: &UnitState,
+    Request { input, options, emit, .. }: Request,
+    source: &Source,
+) -> Result<Vec<u8>, CompileError> {
     match emit {
-        Emit::Object => state.to_object(&input.name, options),
+        Emit::Object => state.to_object_including(&input.name, options, &IncludePath::of(source)),
         Emit::Assembly => state.to_assembly(&input.name, options).map(Into::into),
         Emit::Ir(_) => state.to_text(&input.name).map(Into::into),
     }

@@ -14,7 +14,7 @@ use sled::IVec;
 
 use crate::{
     error::{Error, Result, guarded},
-    key::{HashedKey, Key},
+    key::{self, HashedKey, Key},
     location::{Location, StoredLocation},
     numbered::{number_in, one_past_last},
 };
@@ -101,6 +101,13 @@ impl Catalog {
     fn index(&self) -> RwLockReadGuard<'_, Index> {
         self.index.read().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// Tells a part from a compressed page, where the tree that held a value is not known.
+pub(crate) fn is_part(value: &[u8]) -> bool {
+    let (entries, rest) = value.as_chunks::<ENTRY_SIZE>();
+    let is_entry = |entry: &[u8; ENTRY_SIZE]| key::is_hashed(entry) && entry[KEY_SIZE + 6..][..2] == [0, 0];
+    !entries.is_empty() && rest.is_empty() && entries.iter().all(is_entry)
 }
 
 impl Index {

@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use firn_schema::{Digest, Manifest, Memo, RunUnit, Snapshot};
+use firn_schema::{Digest, Manifest, Memo, Run, RunUnit, Snapshot};
 
 use crate::{
     Store,
@@ -11,7 +11,7 @@ use crate::{
     folder::Folder,
     key::{self, Key},
     location::Location,
-    session::{Record, decode, named_by, roots},
+    session::{Record, check_count, decode, named_by, roots},
     table::{PageCache, Pages, Table},
 };
 
@@ -59,6 +59,11 @@ impl Store {
 fn live_snapshots(table: &Table) -> Result<HashSet<Digest>> {
     let mut cache = PageCache::default();
     let mut live = HashSet::new();
+    for entry in table.scan(key::RUNS) {
+        let (key, location) = entry?;
+        let run = decode::<Run>(&key, table.read(&key, location, &mut cache)?)?.to_record();
+        check_count(&run, table.scan(&key::units_of(&run.name)).count())?;
+    }
     for entry in table.scan(key::UNITS) {
         let (key, location) = entry?;
         let unit = decode::<RunUnit>(&key, table.read(&key, location, &mut cache)?)?.to_record();

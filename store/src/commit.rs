@@ -160,7 +160,7 @@ impl Session<'_> {
     fn run_records(&self, runs: Vec<Run>, units: Vec<(String, RunUnit)>) -> Result<Vec<(Key, Arc<[u8]>)>> {
         let mut heads = BTreeMap::new();
         for run in runs {
-            let units = unless_damaged(self.run_if_any(&run.name))?.map_or(0, |old| old.units);
+            let units = self.run_if_any(&run.name)?.map_or(0, |old| old.units);
             heads.insert(run.name.clone(), Run { units, ..run });
         }
         let encode = |(name, head): (&String, &Run)| (key::run(name), Snapshot::new(head).bytes().clone());
@@ -182,7 +182,7 @@ impl Session<'_> {
         Ok(old_heads.into_iter().chain(records).chain(heads.iter().map(encode)).collect())
     }
 
-    fn run_if_any(&self, name: &str) -> Result<Option<Run>> {
+    pub(crate) fn run_if_any(&self, name: &str) -> Result<Option<Run>> {
         match self.run(name) {
             Err(Error::NoSuchRun(_)) => Ok(None),
             run => run.map(Some),

@@ -29,6 +29,11 @@ pub enum Error {
     Missing(Digest),
     #[error("there is no run named `{0}`; `firn runs` lists them")]
     NoSuchRun(String),
+    #[error(
+        "the pack's unit `{unit}` is not the one that run `{run}` has here; \
+         import it with `--run NEW`, or first `firn store forget {run}`"
+    )]
+    Conflict { run: String, unit: String },
     #[error("not a usable pack: {0}")]
     BadPack(String),
     #[error("{path}: {source}")]

@@ -55,6 +55,11 @@ impl Folder {
         self.0.join("db.new")
     }
 
+    /// Where what can be read of a damaged database is gathered.
+    pub fn salvage(&self) -> PathBuf {
+        self.0.join("db.salvage")
+    }
+
     fn predecessor(&self) -> PathBuf {
         self.0.join("db.old")
     }
@@ -69,24 +74,29 @@ impl Folder {
         self.tidy()
     }
 
+    /// Like [`Folder::promote_successor`], but keeps the old database, and says where.
+    pub fn promote_successor_and_set_aside(&self) -> Result<PathBuf> {
+        let mut names = (1_u64..).map(|number| self.0.join(format!("damaged-{number}")));
+        let aside = names.find(|path| !path.exists()).expect("there is no end of names");
+        // This tells `tidy` that the successor is finished.
+        fs::create_dir(self.predecessor()).at(&self.0)?;
+        fs::rename(self.database(), &aside).at(&self.0)?;
+        self.tidy().map(|()| aside)
+    }
+
     /// Finishes or undoes whatever a killed process left half done. The caller holds the lock.
     pub fn tidy(&self) -> Result<()> {
         if self.predecessor().exists() && self.successor().exists() && !self.database().exists() {
             fs::rename(self.successor(), self.database()).at(&self.0)?;
             File::open(&self.0).and_then(|folder| folder.sync_all()).at(&self.0)?;
         }
-        for leftover in [self.predecessor(), self.successor()] {
+        for leftover in [self.predecessor(), self.successor(), self.salvage()] {
             if leftover.exists() {
                 fs::remove_dir_all(&leftover).at(&leftover)?;
             }
         }
         // Sled takes a page table that it did not finish writing for corruption.
         self.remove_from_database(|name| name.ends_with(".generating"))
-    }
-
-    /// Removes the files that sled can derive from its log, so that damage to them no longer matters.
-    pub fn remove_derived_files(&self) -> Result<()> {
-        self.remove_from_database(|name| name.starts_with("snap.") || name == "conf")
     }
 
     fn remove_from_database(&self, unwanted: impl Fn(&str) -> bool) -> Result<()> {

@@ -9,7 +9,8 @@
 //!
 //! From the bottom up: `folder` knows the files on disk, `lock` takes turns with other processes, `table` keeps
 //! checksummed records in sled's `page`s and a `catalog` of their hashes, `session` and `commit` give the records their
-//! types, and `collect`, `verify`, `pack` and `transfer` work on whole runs.
+//! types, and `collect`, `verify`, `pack` and `transfer` work on whole runs. `log` holds sled's files against the
+//! `seal` before sled opens them, and `salvage` reads those that are damaged.
 
 mod catalog;
 mod collect;
@@ -20,10 +21,13 @@ mod hash;
 mod key;
 mod location;
 mod lock;
+mod log;
 mod numbered;
 #[doc(hidden)]
 pub mod pack;
 mod page;
+mod salvage;
+mod seal;
 mod session;
 mod store;
 mod table;
@@ -38,4 +42,5 @@ pub use self::{
     hash::{KeyHasher, digest},
     session::{Record, Session, Statistics},
     store::Store,
+    verify::Repair,
 };

@@ -136,7 +136,15 @@ impl<'store> Session<'store> {
 
     /// A run's units, by name. There are none if there is no such run.
     pub fn units(&self, run: &str) -> Result<Vec<RunUnit>> {
-        self.records(&key::units_of(run))
+        let units = self.records(&key::units_of(run))?;
+        self.record(&key::run(run))?.map_or(Ok(()), |head| check_count(&head, units.len()))?;
+        Ok(units)
+    }
+
+    /// The names of a run's units, which takes no reading of their records.
+    pub fn unit_names(&self, run: &str) -> Result<Vec<String>> {
+        let name = |(key, _): (key::Key, _)| key::names_in(&key).unwrap_or_default().1.to_owned();
+        self.table().scan(&key::units_of(run)).map(|entry| entry.map(name)).collect()
     }
 
     /// One unit of a run.
@@ -169,6 +177,14 @@ impl<'store> Session<'store> {
             results: measure(key::MEMOS)?.0,
             disk_bytes: self.shared.folder.size()?,
         })
+    }
+}
+
+/// Notices that a run has fewer units than its head counts.
+pub(crate) fn check_count(run: &Run, found: usize) -> Result<()> {
+    match (run.units as usize).saturating_sub(found) {
+        0 => Ok(()),
+        lost => Err(Error::Damaged(format!("run `{}` has lost {lost} of its {} units", run.name, run.units))),
     }
 }
 

@@ -17,7 +17,7 @@ use firn_schema::{Digest, Snapshot};
 
 use crate::{
     Record, Session,
-    error::{At, Result},
+    error::{At, Error, Result},
     folder::Folder,
     key::Key,
     lock::Turn,
@@ -202,6 +202,9 @@ impl Tenure {
         let start = Instant::now();
         folder.tidy()?;
         let table = Table::open(folder.database())?;
+        if table.lost_pages() > 0 {
+            return table.close().and(Err(Error::Damaged("its latest commits are lost".into())));
+        }
         Ok(Tenure { table, turn, keep_until: Instant::now() + start.elapsed() })
     }
 

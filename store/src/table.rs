@@ -9,19 +9,22 @@ use std::{
     io::ErrorKind,
     path::{Path, PathBuf},
     sync::{
-        Arc,
+        Arc, Mutex, PoisonError,
         atomic::{AtomicU64, Ordering::SeqCst},
     },
 };
 
 use crate::{
-    catalog::Catalog,
+    catalog::{self, Catalog},
     error::{At, Error, Result, guarded},
     folder,
     key::{self, Key},
     location::Location,
+    log::{Log, SEGMENT_SIZE},
     numbered::one_past_last,
     page::{Codec, PAGE_SIZE},
+    salvage,
+    seal::Seal,
 };
 
 /// Sled writes both halves of a leaf again when it splits, which would triple the bytes of pages on disk. So pages are
@@ -33,9 +36,6 @@ const CACHE_SIZE: u64 = 32 << 20;
 const CATALOG_TREE: &str = "catalog";
 const PAGE_TREE: &str = "pages";
 
-/// A file beside sled's that holds how many pages were flushed. Damage can make sled drop the end of its log in silence.
-const SEAL: &str = "pages";
-
 /// An open database.
 pub(crate) struct Table {
     /// Its default tree holds the locations of runs and units.
@@ -43,7 +43,7 @@ pub(crate) struct Table {
     page_tree: sled::Tree,
     path: PathBuf,
     pages: AtomicU64,
-    flushed_pages: AtomicU64,
+    seal: Mutex<Seal>,
     lost_pages: u64,
     catalog: Catalog,
 }
@@ -62,18 +62,51 @@ pub(crate) struct Pages {
 }
 
 impl Table {
-    /// Opens or creates the database at `path`. The caller holds the store's lock.
+    /// Opens or creates the database at `path`. One whose log is damaged is refused untouched. The caller
+    /// holds the store's lock.
     pub fn open(path: PathBuf) -> Result<Table> {
         fs::create_dir_all(&path).at(&path)?;
         folder::check_space_to_open(&path)?;
         wait_for_sled_to_let_go(&path)?;
-        let config = sled::Config::new().path(&path).cache_capacity(CACHE_SIZE).flush_every_ms(None);
-        let db = guarded(&path, || config.mode(sled::Mode::LowSpace).open())?;
+        let seal = Seal::read(&path);
+        Log::open(&path)?.check(seal.tip)?;
+        let db = open_sled(&path)?;
         let page_tree = guarded(&path, || db.open_tree(PAGE_TREE))?;
         let pages = guarded(&path, || one_past_last(&page_tree, |page| !page.is_empty()))?;
-        let lost_pages = read_seal(&path).saturating_sub(pages);
+        let lost_pages = seal.pages.saturating_sub(pages);
+        if seal.tip.is_none() && lost_pages == 0 {
+            // From now on, what a kill tears is known not to have been flushed.
+            Seal { tip: Some(0), ..seal.clone() }.write(&path, &seal)?;
+        }
         let catalog = Catalog::load(guarded(&path, || db.open_tree(CATALOG_TREE))?, &path)?;
-        Ok(Table { db, page_tree, path, pages: pages.into(), flushed_pages: pages.into(), lost_pages, catalog })
+        Ok(Table { db, page_tree, path, pages: pages.into(), seal: seal.into(), lost_pages, catalog })
+    }
+
+    /// Makes a database at `path` of what can be read in the `damaged` one.
+    pub fn salvage(damaged: &Path, path: PathBuf) -> Result<Table> {
+        fs::create_dir_all(&path).at(&path)?;
+        folder::check_space_to_open(&path)?;
+        let db = open_sled(&path)?;
+        let (pages, catalog) = guarded(&path, || Ok((db.open_tree(PAGE_TREE)?, db.open_tree(CATALOG_TREE)?)))?;
+        salvage::each_entry(damaged, |key, value| {
+            let tree = match key {
+                _ if key.starts_with(key::RUNS) || key.starts_with(key::UNITS) => &*db,
+                [0, _, _, _, _, _, _, _] if catalog::is_part(value) => &catalog,
+                [0, _, _, _, _, _, _, _] if !value.is_empty() => &pages,
+                _ => return Ok(()),
+            };
+            folder::check_space_to_write(&path, value.len() as u64)?;
+            guarded(&path, || tree.insert(key, value).map(drop))
+        })?;
+        guarded(&path, || db.flush())?;
+        drop((pages, catalog, db));
+        Seal { tip: None, ..Seal::read(damaged) }.write(&path, &Seal::default())?;
+        Table::open(path)
+    }
+
+    /// The names of the runs that there were at the last flush.
+    pub fn sealed_runs(&self) -> Vec<String> {
+        self.seal.lock().unwrap_or_else(PoisonError::into_inner).runs.clone()
     }
 
     /// How many pages were once flushed and are now gone from the end of the database.
@@ -190,12 +223,18 @@ impl Table {
 
     /// Makes every finished write durable. No write may be under way.
     pub fn flush(&self) -> Result<()> {
-        let pages = self.pages.load(SeqCst);
         guarded(&self.path, || self.db.flush())?;
-        if self.flushed_pages.swap(pages, SeqCst) != pages {
-            // A loss stays on record until the store is repaired.
-            write_seal(&self.path, pages + self.lost_pages)?;
+        let tip = u64::try_from(self.db.context.pagecache.log.stable_offset() + 1).ok();
+        let mut seal = self.seal.lock().unwrap_or_else(PoisonError::into_inner);
+        // A loss stays on record until the store is repaired.
+        if tip == seal.tip || self.lost_pages > 0 {
+            return Ok(());
         }
+        let name = |(key, _): (Key, _)| String::from_utf8_lossy(&key[key::RUNS.len()..]).into_owned();
+        let runs = self.scan(key::RUNS).map(|entry| entry.map(name)).collect::<Result<_>>();
+        let new = Seal { pages: self.pages.load(SeqCst), tip, runs: runs.unwrap_or_else(|_| seal.runs.clone()) };
+        new.write(&self.path, &seal)?;
+        *seal = new;
         Ok(())
     }
 
@@ -251,13 +290,9 @@ pub(crate) fn damaged(key: &[u8], problem: &str) -> Error {
     Error::Damaged(format!("{} {problem}", key::describe(key)))
 }
 
-fn read_seal(path: &Path) -> u64 {
-    fs::read_to_string(path.join(SEAL)).ok().and_then(|text| text.parse().ok()).unwrap_or(0)
-}
-
-fn write_seal(path: &Path, pages: u64) -> Result<()> {
-    // A kill can leave the file empty, which claims no pages.
-    fs::write(path.join(SEAL), pages.to_string()).at(path)
+fn open_sled(path: &Path) -> Result<sled::Db> {
+    let config = sled::Config::new().path(path).cache_capacity(CACHE_SIZE).segment_size(SEGMENT_SIZE);
+    guarded(path, || config.flush_every_ms(None).mode(sled::Mode::LowSpace).open())
 }
 
 /// Sled's background threads keep its own lock for a moment after the database is dropped.

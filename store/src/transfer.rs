@@ -2,14 +2,14 @@
 
 use std::{collections::HashSet, path::Path};
 
-use firn_schema::{Digest, Frame, Manifest, Memo, Snapshot};
+use firn_schema::{Digest, FailureKind, Frame, Manifest, Memo, RunUnit, Snapshot};
 
 use crate::{
-    Changes, Store,
+    Changes, Session, Store,
     collect::in_stored_order,
     commit::named_by_memo,
     digest,
-    error::Result,
+    error::{Error, Result},
     key,
     pack::{Writer, bad, each_frame},
     session::{named_by, roots},
@@ -30,15 +30,65 @@ impl Store {
         pack.finish()
     }
 
-    /// Adds a pack's records, and gives the names of its runs. Units join the run of the same name and replace their
-    /// namesakes. Nothing is added from a pack that is damaged.
+    /// Adds a pack's records, and gives the names of its runs. Units join the run of the same name. Nothing is added
+    /// from a pack that is damaged, or that has another unit under a name that the run has here.
     pub fn import(&self, path: &Path) -> Result<Vec<String>> {
-        let mut check = Check::default();
-        each_frame(path, |frame| check.note(&frame))?;
-        each_frame(path, |frame| check.manifests_in(&frame))?;
-        each_frame(path, |frame| self.session()?.commit(check.changes_of(frame)))?;
+        self.import_as(path, None)
+    }
+
+    /// Like [`Store::import`]. If a name is given, the pack's one run gets that name.
+    pub fn import_as(&self, path: &Path, name: Option<&str>) -> Result<Vec<String>> {
+        let mut check = Check::of(path)?;
+        if let Some(name) = name {
+            if check.runs.iter().any(|run| *run != check.runs[0]) {
+                return Err(bad("it holds several runs, which cannot share one name"));
+            }
+            check.runs = vec![name.into()];
+        }
+        each_frame(path, |frame| merge(&self.session()?, frame, name).map(drop))?;
+        each_frame(path, |frame| {
+            // Another process may have written since the trial.
+            let session = self.session()?;
+            session.commit(check.changes_of(merge(&session, frame, name)?))
+        })?;
         Ok(check.runs)
     }
+
+    /// Adds a pack of work that was done for this store, whose units replace their namesakes.
+    pub fn import_replacing(&self, path: &Path) -> Result<()> {
+        let check = Check::of(path)?;
+        each_frame(path, |frame| self.session()?.commit(check.changes_of(frame)))
+    }
+}
+
+/// A frame without the units that add nothing to the store's. It is an error if one would take another's place.
+fn merge(session: &Session, mut frame: Frame, name: Option<&str>) -> Result<Frame> {
+    for run in &mut frame.runs {
+        run.name = name.unwrap_or(&run.name).into();
+        if let Some(local) = session.run_if_any(&run.name)? {
+            (run.started, run.until) = (run.started.max(local.started), run.until.max(local.until));
+        }
+    }
+    for (run, unit) in std::mem::take(&mut frame.units) {
+        let run = name.map_or(run, String::from);
+        match session.unit(&run, &unit.name)? {
+            Some(local) if continues(&local, &unit) => {}
+            Some(local) if !continues(&unit, &local) => return Err(Error::Conflict { run, unit: unit.name }),
+            _ => frame.units.push((run, unit)),
+        }
+    }
+    Ok(frame)
+}
+
+/// Whether `later` holds all that `earlier` does: the same compilation, taken at least as far.
+fn continues(later: &RunUnit, earlier: &RunUnit) -> bool {
+    // Another failure may pass with a second try, but bad input is a result.
+    let is_rejected = earlier.failure.as_ref().is_some_and(|failure| failure.kind == FailureKind::Input);
+    let got_further = later.artifacts != earlier.artifacts;
+    later.settings == earlier.settings
+        && later.artifacts.stages.starts_with(&earlier.artifacts.stages)
+        && earlier.artifacts.object.is_none_or(|object| later.artifacts.object == Some(object))
+        && (earlier.failure.is_none() || later.failure == earlier.failure || got_further && !is_rejected)
 }
 
 /// Checks that a pack holds all that it names.
@@ -50,6 +100,13 @@ struct Check {
 }
 
 impl Check {
+    fn of(path: &Path) -> Result<Check> {
+        let mut check = Check::default();
+        each_frame(path, |frame| check.note(&frame))?;
+        each_frame(path, |frame| check.manifests_in(&frame))?;
+        Ok(check)
+    }
+
     fn note(&mut self, frame: &Frame) -> Result<()> {
         self.snapshots.extend(frame.snapshots.iter().map(|bytes| digest(bytes)));
         self.runs.extend(frame.runs.iter().map(|run| run.name.clone()));

@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, HashSet},
+    path::PathBuf,
     sync::Arc,
 };
 
@@ -21,53 +22,86 @@ use crate::{
 /// One thing that is wrong with a store, in words.
 type Damage = String;
 
+/// What a repair found and did.
+#[derive(Debug, Default)]
+pub struct Repair {
+    pub damage: Vec<Damage>,
+    /// Where the damaged database is kept, if there was damage.
+    pub set_aside: Option<PathBuf>,
+}
+
 impl Store {
     /// Reads every record, checks it against its hash, and checks that all that it names is there.
     pub fn verify(&self) -> Result<Vec<Damage>> {
-        self.exclusively(|folder| survey(folder, &mut |_, _| Ok(())))
+        self.exclusively(|folder| {
+            let (table, mut damage) = open_or_salvage(folder)?;
+            let surveyed = survey(&table, &mut damage, &mut |_, _| Ok(()));
+            surveyed.and(close(table, &mut damage)).and(folder.tidy()).map(|()| damage)
+        })
     }
 
     /// Like [`Store::verify`], and if there is damage, rebuilds the store from what is sound. Each unit falls back
-    /// to its last whole stage.
-    pub fn repair(&self) -> Result<Vec<Damage>> {
+    /// to its last whole stage. The damaged database is kept.
+    pub fn repair(&self) -> Result<Repair> {
         self.exclusively(|folder| {
-            let mut damage = survey(folder, &mut |_, _| Ok(()))?;
-            if damage.is_empty() {
-                return Ok(damage);
+            let (table, mut damage) = open_or_salvage(folder)?;
+            let mut built = survey(&table, &mut damage, &mut |_, _| Ok(()));
+            let is_damaged = !damage.is_empty();
+            if is_damaged && built.is_ok() {
+                built =
+                    Successor::build(folder, |new| survey(&table, &mut damage, &mut |key, bytes| new.add(key, bytes)));
             }
-            if Table::open(folder.database()).and_then(Table::close).is_err_and(|error| error.is_damage()) {
-                folder.remove_derived_files()?;
-            }
-            let known: HashSet<Damage> = damage.iter().cloned().collect();
-            let further = Successor::build(folder, |new| survey(folder, &mut |key, bytes| new.add(key, bytes)))?;
-            damage.extend(further.into_iter().filter(|damage| !known.contains(damage)));
-            folder.promote_successor().map(|()| damage)
+            built.and(close(table, &mut damage))?;
+            let set_aside = is_damaged.then(|| folder.promote_successor_and_set_aside()).transpose()?;
+            Ok(Repair { damage, set_aside })
         })
     }
 }
 
-type Keep<'a> = dyn FnMut(Key, Arc<[u8]>) -> Result<()> + 'a;
-
-/// Hands every sound record to `keep`, and lists the rest.
-fn survey(folder: &Folder, keep: &mut Keep) -> Result<Vec<Damage>> {
-    let table = match Table::open(folder.database()) {
-        Ok(table) => table,
-        Err(Error::Damaged(problem)) => return Ok(vec![problem]),
-        Err(error) => return Err(error),
-    };
-    let mut survey = Survey { table: &table, cache: PageCache::default(), sound: HashSet::new(), damage: Vec::new() };
-    if table.lost_pages() > 0 {
-        survey.damage.push(format!("the last {} pages that were written are lost", table.lost_pages()));
+/// The database, or if sled cannot list all its runs and units, a salvaged copy and the reason.
+fn open_or_salvage(folder: &Folder) -> Result<(Table, Vec<Damage>)> {
+    let opened = Table::open(folder.database()).and_then(|table| {
+        let unlisted = [key::RUNS, key::UNITS].into_iter().find_map(|prefix| table.scan(prefix).find_map(Result::err));
+        match unlisted {
+            Some(error) => Err(error).inspect_err(|_| _ = table.close()),
+            None => Ok(table),
+        }
+    });
+    match opened {
+        Err(Error::Damaged(problem)) => Ok((Table::salvage(&folder.database(), folder.salvage())?, vec![problem])),
+        opened => Ok((opened?, Vec::new())),
     }
-    let surveyed = survey.snapshots(keep).and_then(|()| survey.memos(keep)).and_then(|()| survey.runs(keep));
-    let mut damage = survey.damage;
+}
+
+fn close(table: Table, damage: &mut Vec<Damage>) -> Result<()> {
     match table.close() {
         Err(Error::Damaged(problem)) => damage.push(problem),
         closed => closed?,
     }
+    Ok(())
+}
+
+type Keep<'a> = dyn FnMut(Key, Arc<[u8]>) -> Result<()> + 'a;
+
+/// Hands every sound record to `keep`, and adds the rest to `damage`: runs and units first, since they matter most.
+fn survey(table: &Table, damage: &mut Vec<Damage>, keep: &mut Keep) -> Result<()> {
+    let mut survey = Survey { table, cache: PageCache::default(), sound: HashSet::new(), damage: Vec::new() };
+    if table.lost_pages() > 0 {
+        damage.push(format!("the last {} pages that were written are lost", table.lost_pages()));
+    }
+    survey.snapshots(keep)?;
+    survey.memos(keep)?;
+    let of_snapshots = std::mem::take(&mut survey.damage);
+    let runs = survey.runs(keep)?;
+    // In a sound store, a sealed name without a run is only a `forget` that was killed.
+    if !(damage.is_empty() && of_snapshots.is_empty() && survey.damage.is_empty()) {
+        let lost = table.sealed_runs().into_iter().filter(|name| !runs.contains(name));
+        damage.extend(lost.map(|name| format!("run `{name}` is lost")));
+    }
+    damage.extend(survey.damage.into_iter().chain(of_snapshots));
     let mut told = HashSet::new();
     damage.retain(|damage| told.insert(damage.clone()));
-    surveyed.map(|()| damage)
+    Ok(())
 }
 
 struct Survey<'a> {
@@ -104,7 +138,8 @@ impl Survey<'_> {
         })
     }
 
-    fn runs(&mut self, keep: &mut Keep) -> Result<()> {
+    /// Gives the names of the runs that are kept.
+    fn runs(&mut self, keep: &mut Keep) -> Result<HashSet<String>> {
         let mut found: BTreeMap<String, (u32, u8)> = BTreeMap::new();
         self.each_decoded(key::UNITS, |survey, key, mut unit: RunUnit| {
             let whole = survey.whole_part(&unit.artifacts);
@@ -119,8 +154,10 @@ impl Survey<'_> {
             }
             keep(key, Snapshot::new(&unit).bytes().clone())
         })?;
+        let mut names: HashSet<String> = found.keys().cloned().collect();
         self.each_decoded(key::RUNS, |survey, key, run: Run| {
             let (units, _) = found.remove(&run.name).unwrap_or_default();
+            names.insert(run.name.clone());
             if units < run.units {
                 survey.note(&key, &format!("has lost {} of its {} units", run.units - units, run.units));
             }
@@ -130,7 +167,8 @@ impl Survey<'_> {
             let key = key::run(&name);
             self.note(&key, "has lost its head");
             keep(key, Snapshot::new(&Run { name, started: 0, until, units }).bytes().clone())
-        })
+        })?;
+        Ok(names)
     }
 
     /// The stages up to the first that lacks a snapshot.

@@ -1,6 +1,6 @@
 //! The store as the compiler uses it, with made-up snapshots.
 
-use std::{fs, path::Path, sync::Arc, thread};
+use std::{fs, path::Path, process::Command, sync::Arc, thread};
 
 use firn_schema::*;
 use firn_store::{Changes, Error, Store, digest, pack};
@@ -266,7 +266,7 @@ fn lost_parts_of_the_catalog_are_named_and_cost_only_their_own_records() {
 
     assert_eq!(unreadable(&store, &addresses), [0, 3]);
     assert!(store.collect_garbage().unwrap_err().is_damage());
-    assert_eq!(store.repair().unwrap(), ["the catalog has lost 2 of its parts"]);
+    assert_eq!(store.repair().unwrap().damage, ["the catalog has lost 2 of its parts"]);
     assert_eq!(store.verify().unwrap(), [""; 0]);
     assert_eq!(unreadable(&store, &addresses), [0, 3]);
 }
@@ -291,8 +291,37 @@ fn the_catalog_is_read_past_a_damaged_leaf() {
 
     let lost = unreadable(&store, &addresses);
     assert!(lost.contains(&100) && lost.len() <= 17, "{lost:?}");
-    assert_eq!(store.repair().unwrap(), [format!("the catalog has lost {} of its parts", lost.len())]);
+    assert_eq!(store.repair().unwrap().damage, [format!("the catalog has lost {} of its parts", lost.len())]);
     assert_eq!(unreadable(&store, &addresses), lost);
+}
+
+#[test]
+fn a_flipped_bit_in_the_log_is_never_written_over_and_costs_only_what_is_near_it() {
+    let folder = tempdir().unwrap();
+    let store = Store::open_or_create(&folder.path().join("sound")).unwrap();
+    (0..8).for_each(|seed| add_run(&store, &format!("run{seed}"), [seed]));
+    let before = Vec::from_iter((0..8).map(|seed| contents(&store, &format!("run{seed}"))));
+    store.release().unwrap();
+    let log = fs::read(store.path().join("db/db")).unwrap();
+    // The last is in a segment's header.
+    for at in (1..10).map(|tenth| log.len() * tenth / 11).chain([(512 << 10) + 5]) {
+        let path = folder.path().join(at.to_string());
+        assert!(Command::new("cp").arg("-r").arg(store.path()).arg(&path).status().unwrap().success());
+        let mut damaged = log.clone();
+        damaged[at] ^= 4;
+        fs::write(path.join("db/db"), &damaged).unwrap();
+        let store = Store::open(&path).unwrap();
+        // The bit may be in the padding at the end of a segment.
+        if store.session().is_err_and(|error| error.is_damage()) {
+            let set_aside = store.repair().unwrap().set_aside.unwrap();
+            assert!(fs::read(set_aside.join("db")).unwrap() == damaged, "at {at}");
+            let whole = (0..8).filter(|&seed| contents(&store, &format!("run{seed}")) == before[seed]).count();
+            assert!(whole >= 6, "at {at}: {whole} runs are whole");
+        } else {
+            assert!((0..8).all(|seed| contents(&store, &format!("run{seed}")) == before[seed]), "at {at}");
+        }
+        assert_eq!(store.verify().unwrap(), [""; 0], "at {at}");
+    }
 }
 
 /// `FIRN_DAMAGE_ROUNDS` asks for more rounds.

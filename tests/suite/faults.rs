@@ -128,7 +128,7 @@ fn damage_is_never_a_wrong_object() {
             _ => panic!("round {round}: {}", describe(&careless)),
         }
         scratch.run(&format!(
-            "firn store verify --repair; firn store verify; rm -rf out; firn batch corpus --out out # round {round}"
+            "firn store verify --repair || test $? = 1; firn store verify; rm -rf out; firn batch corpus --out out # round {round}"
         ));
         assert_eq!(scratch.files("out"), scratch.files("expected"), "round {round}");
     }
@@ -142,6 +142,29 @@ fn verify_names_damage() {
 }
 
 #[test]
+fn no_command_writes_to_a_damaged_log_and_a_repair_sets_it_aside() {
+    let scratch = examples();
+    scratch.run("firn batch corpus --run first; firn store export first -o pack; firn batch corpus -O0 --run second");
+    let mut log = fs::read(scratch.path(".firn/db/db")).unwrap();
+    let at = log.windows(7).position(|bytes| bytes == b"rsecond").unwrap();
+    log[at..].fill(0);
+    scratch.write(".firn/db/db", log);
+    let damaged = scratch.files(".firn/db");
+    for command in ["runs", "status first", "batch corpus", "store gc", "store import pack", "store forget first"] {
+        assert_contains(&scratch.fail(1, &format!("firn {command}")), "the store is damaged");
+    }
+    assert_contains(&scratch.run("firn store verify || test $? = 1"), "run `second` is lost");
+    assert_eq!(scratch.files(".firn/db"), damaged);
+
+    let repair = scratch.shell("firn store verify --repair");
+    assert_eq!(repair.status.code(), Some(1));
+    assert_contains(&text(&repair.stdout), "run `second` is lost");
+    assert_contains(&text(&repair.stdout), ".firn/damaged-1");
+    assert_eq!(scratch.files(".firn/damaged-1"), damaged);
+    assert_eq!(scratch.json("firn store verify >&2; firn status first --json")["units"]["done"], 5);
+}
+
+#[test]
 fn a_lost_unit_is_reported_as_damage() {
     let scratch = examples();
     scratch.run("firn batch corpus --until import");
@@ -149,10 +172,11 @@ fn a_lost_unit_is_reported_as_damage() {
     assert!(database.remove(b"udefault\xffqueens.ll").unwrap().is_some());
     database.flush().unwrap();
     drop(database);
-    for command in ["firn status", "firn runs", "firn status --json"] {
+    for command in ["firn status", "firn runs", "firn status --json", "firn store gc"] {
         assert_contains(&scratch.fail(1, command), "run `default` has lost 1 of its 5 units");
     }
-    scratch.run("firn store verify --repair; firn batch corpus --until import");
+    scratch.fail(1, "firn store verify --repair");
+    scratch.run("firn batch corpus --until import");
     assert_eq!(scratch.json("firn status --json")["units"]["total"], 5);
 }
 

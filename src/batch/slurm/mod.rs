@@ -2,8 +2,10 @@
 //!
 //! The machines share only a folder of packs. The submitter leaves the plan there. Each shard works in a store on its
 //! own disk and adds a pack of its finished units every few seconds, so one that is requeued or submitted again skips
-//! them. The submitter imports the packs as they appear.
+//! them. The submitter imports the packs as they appear. Sources may change between two starts of a shard, so the
+//! submitter then checks the finished units, and has those that are stale done again.
 
+mod merge;
 mod submit;
 mod task;
 
@@ -22,6 +24,10 @@ use super::{BatchError, Plan};
 use crate::pipeline::new_run;
 
 const PLAN: &str = "plan";
+/// A folder with a file for each shard that has started since the last submission.
+const STARTED: &str = "started";
+/// A file in that folder, once a shard has started twice.
+const REQUEUED: &str = "requeued";
 const CHECKPOINT_EXTENSION: &str = "pack";
 
 fn checkpoints(folder: &Path) -> Result<Vec<PathBuf>, BatchError> {

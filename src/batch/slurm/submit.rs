@@ -1,7 +1,6 @@
 //! The submitter: starts the job array, follows it, and merges what the shards make.
 
 use std::{
-    collections::{BTreeMap, HashSet},
     ffi::OsString,
     fs,
     num::NonZeroU32,
@@ -12,13 +11,16 @@ use std::{
     time::{Duration, Instant},
 };
 
-use firn_schema::RunUnit;
-use firn_store::{KeyHasher, Store, pack};
+use firn_store::{KeyHasher, Store};
 
-use super::{PLAN, checkpoints, write_pack};
+use super::{
+    PLAN, REQUEUED, STARTED,
+    merge::{Doubt, Merge},
+    write_pack,
+};
 use crate::{
     batch::{BatchError, Execution, Observer, Plan, Summary},
-    pipeline::{Report, fingerprint},
+    pipeline::fingerprint,
 };
 
 const QUEUE_INTERVAL: Duration = Duration::from_secs(1);
@@ -26,6 +28,32 @@ const INTERRUPT_INTERVAL: Duration = Duration::from_millis(50);
 
 /// How long the controller may fail to answer, as when it restarts, before the submitter gives up.
 const CONTROLLER_PATIENCE: Duration = Duration::from_secs(120);
+
+/// A job is submitted again if sources changed while it ran, but not for ever.
+const MOST_SUBMISSIONS: usize = 3;
+
+/// A submitted job array.
+struct Job {
+    id: u64,
+    /// Named if it is not the local cluster, where the id would mean another job.
+    cluster: Option<String>,
+}
+
+impl Job {
+    /// Reads what `sbatch --parsable` prints: `ID` or `ID;CLUSTER`.
+    fn parse(answer: &str) -> Option<Job> {
+        let line = answer.trim().lines().next_back()?;
+        let (id, cluster) = line.split_once(';').unwrap_or((line, ""));
+        Some(Job { id: id.parse().ok()?, cluster: (!cluster.is_empty()).then(|| cluster.into()) })
+    }
+
+    /// One of Slurm's commands, addressed to the job's cluster.
+    fn command(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command.args(self.cluster.iter().map(|cluster| format!("--clusters={cluster}")));
+        command
+    }
+}
 
 /// A job array to submit.
 pub struct Submission<'a> {
@@ -42,20 +70,30 @@ impl Submission<'_> {
     /// Submits a registered plan, follows the job to its end, and merges what the shards made into the run.
     pub fn run(&self, execution: &Execution, plan: &Plan, observer: &mut dyn Observer) -> Result<Summary, BatchError> {
         let folder = self.prepare_folder(execution.store, plan)?;
-        let mut merge = Merge { execution, folder: &folder, imported: HashSet::new(), units: BTreeMap::new() };
+        let mut merge = Merge::new(execution, plan, &folder);
+        merge.discard_stale(Doubt::Redo)?;
         merge.collect(observer)?;
-        if merge.units.len() < plan.units() {
+        for _ in 0..MOST_SUBMISSIONS {
+            if merge.is_complete() || execution.interrupted.load(Relaxed) {
+                break;
+            }
             let job = self.submit(&folder)?;
             let followed = follow(&job, execution.interrupted, || merge.collect(observer));
             if followed.is_err() || execution.interrupted.load(Relaxed) {
-                slurm(Command::new("scancel").arg(&job))?;
+                slurm(job.command("scancel").arg(job.id.to_string()))?;
+                followed?;
+                break;
             }
-            followed?;
+            let was_complete = merge.is_complete();
+            if folder.join(STARTED).join(REQUEUED).exists() {
+                merge.discard_stale(Doubt::Keep)?;
+            }
+            if !was_complete {
+                break;
+            }
         }
         execution.store.release()?;
-        let units =
-            plan.tasks.iter().map(|task| merge.units.remove(&task.unit.name).unwrap_or_else(|| task.unit.clone()));
-        let summary = Summary::new(&plan.run, plan.until, &units.collect::<Vec<_>>());
+        let summary = merge.into_summary();
         match summary.units.pending() {
             0 => fs::remove_dir_all(&folder).map_err(BatchError::at(&folder))?,
             _ if execution.interrupted.load(Relaxed) => {}
@@ -79,8 +117,10 @@ impl Submission<'_> {
         Ok(folder)
     }
 
-    /// Gives the job's id.
-    fn submit(&self, folder: &Path) -> Result<String, BatchError> {
+    fn submit(&self, folder: &Path) -> Result<Job, BatchError> {
+        let started = folder.join(STARTED);
+        fs::remove_dir_all(&started).ok();
+        fs::create_dir_all(&started).map_err(BatchError::at(started))?;
         let firn = std::env::current_exe().map_err(BatchError::at("the path of firn"))?;
         let words = [firn.as_os_str().as_encoded_bytes(), b"shard", folder.as_os_str().as_encoded_bytes()];
         let words = words.into_iter().chain(self.shard_options.iter().map(String::as_bytes));
@@ -96,14 +136,13 @@ impl Submission<'_> {
         sbatch.args(["--parsable", "--job-name=firn", "--requeue", "--open-mode=append", "--output=shard-%a.log"]);
         sbatch.arg(in_folder).arg(format!("--array=1-{}", self.shards)).args(self.sbatch_options).arg(script);
         let answer = slurm(&mut sbatch)?;
-        let job = answer.trim().split(';').next().filter(|id| id.parse::<u64>().is_ok());
-        job.map(str::to_owned).ok_or_else(|| BatchError::Slurm(format!("sbatch gave no job id, but {answer:?}")))
+        Job::parse(&answer).ok_or_else(|| BatchError::Slurm(format!("sbatch gave no job id, but {answer:?}")))
     }
 }
 
 /// Calls `collect` now and then, and once more after the job has left the queue.
 fn follow(
-    job: &str,
+    job: &Job,
     interrupted: &AtomicBool,
     mut collect: impl FnMut() -> Result<(), BatchError>,
 ) -> Result<(), BatchError> {
@@ -111,10 +150,10 @@ fn follow(
     while !interrupted.load(Relaxed) {
         let asked = Instant::now();
         // Asking for the job by its id would be an error once Slurm has forgotten it.
-        let queue = slurm(Command::new("squeue").args(["--me", "--all", "--noheader", "--format=%F"]));
+        let queue = slurm(job.command("squeue").args(["--me", "--all", "--noheader", "--format=%F"]));
         collect()?;
         match queue {
-            Ok(queue) if !queue.lines().any(|line| line.trim() == job) => break,
+            Ok(queue) if !queue.lines().any(|line| line.trim().parse() == Ok(job.id)) => break,
             Ok(_) => answered = asked,
             Err(error) if answered.elapsed() > CONTROLLER_PATIENCE => return Err(error),
             Err(_) => {}
@@ -136,32 +175,4 @@ fn slurm(command: &mut Command) -> Result<String, BatchError> {
         return Err(BatchError::Slurm(format!("`{name}` failed: {}", String::from_utf8_lossy(&output.stderr).trim())));
     }
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
-}
-
-/// The submitter's side of the shared folder.
-struct Merge<'a> {
-    execution: &'a Execution<'a>,
-    folder: &'a Path,
-    imported: HashSet<PathBuf>,
-    /// The units that are done or have failed, by name.
-    units: BTreeMap<String, RunUnit>,
-}
-
-impl Merge<'_> {
-    /// Imports the new checkpoints, and writes their objects.
-    fn collect(&mut self, observer: &mut dyn Observer) -> Result<(), BatchError> {
-        let store = self.execution.store;
-        for checkpoint in checkpoints(self.folder)?.into_iter().filter(|path| self.imported.insert(path.clone())) {
-            store.import(&checkpoint)?;
-            for unit in pack::units_in(&checkpoint)? {
-                let object = unit.artifacts.object.map(|address| store.session()?.bytes(address)).transpose()?;
-                self.execution.publish(&unit, object.as_deref())?;
-                if !self.units.contains_key(&unit.name) {
-                    observer.finished(&unit, Report::default())?;
-                }
-                self.units.insert(unit.name.clone(), unit);
-            }
-        }
-        Ok(())
-    }
 }

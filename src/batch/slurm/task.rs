@@ -2,6 +2,7 @@
 
 use std::{
     collections::HashSet,
+    fs::File,
     path::Path,
     sync::atomic::AtomicBool,
     time::{Duration, Instant, UNIX_EPOCH},
@@ -10,7 +11,7 @@ use std::{
 use firn_schema::{Digest, FailureKind, RunUnit};
 use firn_store::{KeyHasher, Store, pack};
 
-use super::{CHECKPOINT_EXTENSION, PLAN, checkpoints, write_pack};
+use super::{CHECKPOINT_EXTENSION, PLAN, REQUEUED, STARTED, checkpoints, write_pack};
 use crate::{
     batch::{BatchError, Execution, Observer, Overrides, Plan, Shard, Summary},
     pipeline::{Compiler, Report},
@@ -33,6 +34,12 @@ pub fn run_shard(
     let until = Summary::of_run(&store.session()?, &run)?.until;
     let mut plan = Plan::resuming(store, &run, until, &Overrides::default())?;
     plan.restrict_to(shard);
+    // The only units with stages are those of `--from`, which stand for themselves.
+    plan.checks_sources = false;
+    let started = folder.join(STARTED);
+    if File::create_new(started.join(shard.index().to_string())).is_err() {
+        File::create(started.join(REQUEUED)).map_err(BatchError::at(started))?;
+    }
 
     // The signal that stops a shard may reach its front end first, and that failure must not outlast the requeue.
     let is_final = |unit: &RunUnit| unit.failure.as_ref().is_none_or(|it| it.kind != FailureKind::Environment);

@@ -91,6 +91,9 @@ impl Comparison {
         let mut records = paired_records(store, places, selection)?;
         let uneven =
             records.iter().filter(|(_, sides)| is_uneven(sides, named)).map(|(name, _)| name.clone()).collect();
+        let covers_objects = selection.function().is_none() && named.is_none_or(|stages| stages == [Stage::Emit; 2]);
+        let relinked = records.iter().filter(|(_, sides)| covers_objects && differ_only_in_objects(sides));
+        let data = relinked.map(|(name, _)| DataChange::of_object(name)).collect();
         let mut functions = 0;
         if selection.function().is_none() && named.is_none_or(|[old, new]| old == new) {
             let equal = records.extract_if(.., |_, sides| is_equal(sides)).filter_map(|(_, [old, _])| old);
@@ -98,7 +101,7 @@ impl Comparison {
         }
         let load = |(name, sides)| UnitPair::load(store, name, sides, named);
         let units: Vec<UnitPair> = Vec::from_iter(records).into_par_iter().map(load).collect::<Result<_>>()?;
-        let (changed, added, removed, data) = Default::default();
+        let (changed, added, removed) = Default::default();
         let mut comparison = Comparison { units, functions, changed, added, removed, data, uneven };
         comparison.compare_functions(store, selection, named.is_some())?;
         comparison.compare_data(selection);
@@ -195,12 +198,32 @@ fn is_equal(sides: &[Option<RunUnit>; 2]) -> bool {
     matches!(sides, [Some(old), Some(new)] if old.artifacts.stages == new.artifacts.stages)
 }
 
-fn is_uneven(sides: &[Option<RunUnit>; 2], named: Option<[Stage; 2]>) -> bool {
+/// Objects of different builds are left out, since each names the build that wrote it.
+fn differ_only_in_objects(sides: &[Option<RunUnit>; 2]) -> bool {
     let [Some(old), Some(new)] = sides else { return false };
+    let objects = old.artifacts.object.zip(new.artifacts.object);
+    is_equal(sides) && old.compiler == new.compiler && objects.is_some_and(|(old, new)| old != new)
+}
+
+/// Whether a unit may differ in more than a comparison of its functions can show.
+fn is_uneven(sides: &[Option<RunUnit>; 2], named: Option<[Stage; 2]>) -> bool {
     let reaches = |unit: &RunUnit, stage: Stage| unit.artifacts.stages.len() > stage as usize;
-    match named {
-        Some([before, after]) => reaches(old, before) != reaches(new, after),
-        None => old.failure.is_some() != new.failure.is_some(),
+    let progress =
+        |unit: &RunUnit| (unit.artifacts.stages.len(), unit.artifacts.object.is_some(), unit.failure.is_some());
+    match (sides, named) {
+        ([Some(old), Some(new)], Some([before, after])) => match (reaches(old, before), reaches(new, after)) {
+            (false, false) => !is_equal(sides) || progress(old) != progress(new),
+            (old, new) => old != new,
+        },
+        ([Some(old), Some(new)], None) => progress(old) != progress(new),
+        // A unit that one side lacks shows as its functions, if it has any.
+        _ => [OLD, NEW].into_iter().any(|side| {
+            sides[side].as_ref().is_some_and(|unit| {
+                let stages = &unit.artifacts.stages;
+                let last = named.map_or(stages.last(), |named| stages.get(named[side] as usize));
+                last.is_none_or(|stage| stage.functions == 0)
+            })
+        }),
     }
 }
 

@@ -15,6 +15,12 @@ pub struct DataChange {
 }
 
 impl DataChange {
+    /// The same snapshots gave two different objects.
+    pub(super) fn of_object(unit: &str) -> DataChange {
+        let why = "; the objects differ: in a file that assembly includes, in the assembler, or in their sections";
+        DataChange { unit: unit.into(), symbol: None, rows: vec![Row::Added(why.into())], ids: [None, None] }
+    }
+
     /// `added`, `removed` or `changed`.
     pub fn verb(&self) -> &'static str {
         match self.ids {

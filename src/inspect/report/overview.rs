@@ -31,6 +31,8 @@ pub struct Chart {
 pub struct Overview {
     run: String,
     units: Vec<UnitSizes>,
+    /// How many of the selected units have no object.
+    unfinished: usize,
 }
 
 struct UnitSizes {
@@ -60,7 +62,11 @@ impl Overview {
             let (nodes, functions) = (nodes.collect::<Result<_>>()?, names.clone().map(sizes).collect::<Result<_>>()?);
             Ok(UnitSizes { history, functions, nodes })
         });
-        Ok(Overview { run: place.run.clone(), units: units.collect::<Result<_>>()? })
+        let mut records = place.units(&store.session()?)?;
+        records.retain(|unit| {
+            selection.has_unit(&unit.name) && (unit.failure.is_some() || unit.artifacts.object.is_none())
+        });
+        Ok(Overview { run: place.run.clone(), units: units.collect::<Result<_>>()?, unfinished: records.len() })
     }
 
     pub fn functions(&self) -> impl Iterator<Item = (&History, &str, Sizes)> {
@@ -73,7 +79,14 @@ impl Overview {
         let total = |measure: Measure| self.functions().map(|(_, _, sizes)| sizes[measure as usize]).sum::<usize>();
         let (units, functions) = (self.units.len(), self.functions().count());
         let (bytes, spills) = (total(Measure::Bytes), total(Measure::Spills));
-        format!("{}: units {units}, functions {functions}, bytes of code {bytes}, spills {spills}.", self.run)
+        let unfinished = match self.unfinished {
+            0 => String::new(),
+            count => format!(" Units that failed or stopped before they had an object: {count}."),
+        };
+        format!(
+            "{}: units {units}, functions {functions}, bytes of code {bytes}, spills {spills}.{unfinished}",
+            self.run
+        )
     }
 
     fn nodes_by_stage(&self) -> Figures {

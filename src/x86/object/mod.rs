@@ -20,6 +20,7 @@ mod unwind;
 
 use firn_schema::{Bindings, Code, SymbolId, Unit};
 
+pub use assembler::IncludePath;
 use layout::Layout;
 
 /// Everything that goes into one object file.
@@ -79,11 +80,11 @@ pub enum ObjectError {
 
 impl Contents<'_> {
     /// A relocatable ELF object. Inline assembly sends the whole unit through the system's assembler.
-    pub fn to_object(self) -> Result<Vec<u8>, ObjectError> {
+    pub fn to_object(self, includes: &IncludePath) -> Result<Vec<u8>, ObjectError> {
         let layout = Layout::new(self)?;
         let has_splices = layout.functions.iter().any(|function| !function.code.splices.is_empty());
         if has_splices || !self.unit.assembly.trim().is_empty() {
-            assembler::assemble(&listing::write(layout)?)
+            assembler::assemble(&listing::write(layout)?, includes)
         } else {
             elf::write(layout)
         }

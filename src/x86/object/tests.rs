@@ -52,13 +52,16 @@ impl Sample {
     }
 
     fn object(&self) -> Result<Vec<u8>, ObjectError> {
-        self.write(|contents| contents.to_object())
+        self.write(|contents| contents.to_object(&Default::default()))
     }
 
     /// The object as written directly, and as assembled from the listing.
     fn objects(&self) -> [Vec<u8>; 2] {
         let text = self.write(|contents| contents.to_assembly()).unwrap();
-        [self.object().unwrap(), assembler::assemble(&text).unwrap_or_else(|error| panic!("{error}\n{text}"))]
+        [
+            self.object().unwrap(),
+            assembler::assemble(&text, &Default::default()).unwrap_or_else(|error| panic!("{error}\n{text}")),
+        ]
     }
 
     /// Links each form of the object with C++ source, and checks what a shell command then prints.

@@ -3,9 +3,17 @@
 //! A stage's key for a whole unit covers the manifest before it, and the first covers the input text. So an unchanged
 //! unit costs one look-up a stage, and a change that one stage absorbs goes no further.
 
-use std::sync::{Arc, atomic::AtomicBool};
+pub(super) mod naming;
+mod provenance;
 
-use firn_schema::{Digest, Effort, FinishedStage, Manifest, Memo, RunUnit};
+use std::{
+    ffi::OsStr,
+    os::unix::ffi::OsStrExt,
+    path::Path,
+    sync::{Arc, atomic::AtomicBool},
+};
+
+use firn_schema::{Digest, Effort, FailureKind, FinishedStage, Manifest, Memo, RunUnit};
 use firn_store::{Store, digest};
 
 use super::{
@@ -16,6 +24,7 @@ use super::{
     explain,
     table::Stage,
 };
+use crate::x86::object::IncludePath;
 
 /// What to do with one unit of a run.
 pub struct Assignment<'a> {
@@ -64,6 +73,8 @@ struct Attempt<'a> {
     unit: RunUnit,
     /// The unit after its last finished stage, unless that stage was skipped.
     state: Option<UnitState>,
+    /// Otherwise it is a single command's, and is given its name in the run at the end.
+    has_fixed_name: bool,
     is_last: bool,
 }
 
@@ -72,15 +83,10 @@ impl<'a> Attempt<'a> {
         let Assignment { store, options, unit, .. } = *assignment;
         let mut driver = Driver::new(compiler, options, &unit.name, Some(Cache::new(store, options, reuses)));
         driver.cancelled = assignment.cancelled.clone();
-        let efforts = unit.artifacts.stages.iter().map(reused).collect();
-        let unit = RunUnit {
-            settings: options.settings().clone(),
-            compiler: fingerprint(),
-            efforts,
-            failure: None,
-            ..unit.clone()
-        };
-        Attempt { assignment, driver, unit, state: None, is_last: false }
+        let mut unit = RunUnit { settings: options.settings().clone(), failure: None, ..unit.clone() };
+        unit.efforts.resize(unit.artifacts.stages.len(), Effort::default());
+        let has_fixed_name = naming::Entry::of(&unit).is_none() || assignment.input.is_none();
+        Attempt { assignment, driver, unit, state: None, has_fixed_name, is_last: false }
     }
 
     fn cache(&self) -> &Cache<'a> {
@@ -96,7 +102,7 @@ impl<'a> Attempt<'a> {
             Err(CompileError::Cancelled) => cancelled = true,
             Err(CompileError::Store(error)) if self.is_last && error.is_damage() && self.assignment.input.is_none() => {
                 // With no source to fall back on, damage is this unit's failure. Its record stays as it was.
-                let failure = CompileError::failure_at(firn_schema::FailureKind::Environment, name, error);
+                let failure = CompileError::failure_at(FailureKind::Environment, name, error);
                 let unit = RunUnit { failure: Some(failure), ..self.unit };
                 return Ok(Completion { unit, object, report: Report::default(), cancelled });
             }
@@ -104,16 +110,23 @@ impl<'a> Attempt<'a> {
         }
         self.record_progress(cancelled);
         self.cache().commit()?;
+        if let Some(entry) = naming::Entry::of(&self.unit).filter(|_| !self.has_fixed_name) {
+            entry.join(&self.assignment.store.session()?, self.assignment.run)?;
+        }
         let keys = std::mem::take(&mut self.cache().pending().keys);
         let report = Report { keys, ..std::mem::take(&mut *self.driver.report()) };
         Ok(Completion { unit: self.unit, object, report, cancelled })
     }
 
     fn build(&mut self) -> Result<Option<Arc<[u8]>>, CompileError> {
+        for (stage, &finished) in Stage::ALL.into_iter().zip(&self.unit.artifacts.stages) {
+            self.count_rewrites(stage, finished)?;
+        }
         while let Some(&stage) =
             Stage::ALL.get(self.unit.artifacts.stages.len()).filter(|&&it| it <= self.assignment.until)
         {
             let key = self.key(stage)?;
+            self.unit.compiler = fingerprint();
             match self.cache().memo(key, self.state.is_none())? {
                 Some(Memo::Stage(finished)) => self.skip(stage, finished)?,
                 _ => self.compute(stage, key)?,
@@ -128,7 +141,7 @@ impl<'a> Attempt<'a> {
 
     fn input(&self) -> Result<&'a Input, CompileError> {
         let cause = "it was never imported, and its source is not at hand";
-        self.assignment.input.ok_or_else(|| CompileError::at(firn_schema::FailureKind::Input, &self.unit.name, cause))
+        self.assignment.input.ok_or_else(|| CompileError::at(FailureKind::Input, &self.unit.name, cause))
     }
 
     fn key(&self, stage: Stage) -> Result<Digest, CompileError> {
@@ -140,13 +153,19 @@ impl<'a> Attempt<'a> {
         Ok(self.cache().unit_key(stage, &(input, self.driver.compiler.max_nodes)))
     }
 
-    fn skip(&mut self, stage: Stage, finished: FinishedStage) -> Result<(), CompileError> {
+    /// Has `--stats` count a stage that is not computed.
+    fn count_rewrites(&self, stage: Stage, finished: FinishedStage) -> Result<(), CompileError> {
         if self.driver.recipe.instruments.stats {
             let manifest = self.assignment.store.session()?.snapshot::<Manifest>(finished.manifest)?;
             self.driver.report().count(stage, &manifest.to_record().counters);
         }
+        Ok(())
+    }
+
+    fn skip(&mut self, stage: Stage, finished: FinishedStage) -> Result<(), CompileError> {
+        self.count_rewrites(stage, finished)?;
         self.unit.artifacts.stages.push(finished);
-        self.unit.efforts.push(reused(&finished));
+        self.unit.efforts.push(Effort { reused: finished.functions, ..Effort::default() });
         self.state = None;
         Ok(())
     }
@@ -169,6 +188,10 @@ impl<'a> Attempt<'a> {
         let Advance { state, effort, .. } = advance;
         if state.stage == stage {
             self.cache().pending().add_memo(key, Memo::Stage(finished));
+        }
+        if stage == Stage::Import {
+            let text = digest(&self.input()?.text);
+            provenance::record(&mut self.cache().pending(), finished, text, self.unit.settings.level);
         }
         // Firn's own text can start at a later stage, and then stands for those before it too.
         self.unit.artifacts.stages.resize(state.stage as usize + 1, finished);
@@ -200,24 +223,39 @@ impl<'a> Attempt<'a> {
         Ok(Some(self.driver.timed(stage, "store", load)?))
     }
 
+    /// No key can cover the system's assembler and the files that it reads, so its work is never reused.
     fn object(&mut self) -> Result<Arc<[u8]>, CompileError> {
+        let Assignment { store, options, .. } = *self.assignment;
         let settings = &self.unit.settings;
         let key = self
             .cache()
             .unit_key(Stage::Emit, &(self.last_manifest(), settings.function_sections, settings.data_sections));
         if let Some(Memo::Object(address)) = self.cache().memo(key, self.state.is_none())? {
             self.unit.artifacts.object = Some(address);
-        }
-        if let Some(address) = self.unit.artifacts.object.filter(|_| !self.is_last) {
-            return Ok(self.assignment.store.session()?.bytes(address)?);
+            return Ok(store.session()?.bytes(address)?);
         }
         let state = self.take_state()?.expect("every stage is finished");
-        let link = || state.to_object(&self.unit.name, self.assignment.options);
-        let object: Arc<[u8]> =
-            self.committing_beside(Stage::Emit, || self.driver.timed(Stage::Emit, "object", link))?.into();
+        let (has_assembly, stored) = (state.has_assembly(), self.unit.artifacts.object.filter(|_| !self.is_last));
+        if let Some(address) = stored.filter(|_| !has_assembly) {
+            return Ok(store.session()?.bytes(address)?);
+        }
+        let link = || state.to_object_including(&self.unit.name, options, &IncludePath::of(&self.unit.source));
+        let linked = self.committing_beside(Stage::Emit, || self.driver.timed(Stage::Emit, "object", link));
         self.driver.compiler.discard(state);
+        let object: Arc<[u8]> = match (linked, stored) {
+            // Where the assembler or the sources are gone, the store stands in for them.
+            (Err(CompileError::Failed(failure)), Some(address))
+                if failure.kind == FailureKind::Environment
+                    || !Path::new(OsStr::from_bytes(&self.unit.source.path)).exists() =>
+            {
+                return Ok(store.session()?.bytes(address)?);
+            }
+            (linked, _) => linked?.into(),
+        };
         let address = self.cache().pending().changes.add_snapshot(object.clone());
-        self.cache().pending().add_memo(key, Memo::Object(address));
+        if !has_assembly {
+            self.cache().pending().add_memo(key, Memo::Object(address));
+        }
         self.unit.artifacts.object = Some(address);
         Ok(object)
     }
@@ -228,12 +266,8 @@ impl<'a> Attempt<'a> {
         let is_behind = |previous: &RunUnit| {
             previous.settings == self.unit.settings && previous.artifacts.stages.starts_with(stages)
         };
-        if !(is_under_way && self.assignment.previous.is_some_and(is_behind)) {
+        if self.has_fixed_name && !(is_under_way && self.assignment.previous.is_some_and(is_behind)) {
             self.cache().pending().changes.add_unit(self.assignment.run, self.unit.clone());
         }
     }
-}
-
-fn reused(stage: &FinishedStage) -> Effort {
-    Effort { reused: stage.functions, ..Effort::default() }
 }
