@@ -49,6 +49,8 @@ record! {
         GotThreadOffset,
         /// `R_X86_64_TLSGD`, in the psABI's fixed 16-byte sequence.
         GeneralDynamic,
+        /// `R_X86_64_GOTPCRELX`, on an indirect call or jump.
+        GotBranch,
     }
 
     /// What a relocation points at.
@@ -79,6 +81,8 @@ record! {
         Saved { register: u8, offset: i32 },
         RememberState,
         RestoreState,
+        /// Not an instruction: the prologue has made a frame of this many bytes below the return address.
+        FrameSize(u32),
     }
 
     /// The landing pads of a function. An exception from any other call passes through.

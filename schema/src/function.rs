@@ -47,6 +47,7 @@ record! {
         pub signature: Signature,
         pub attributes: Attributes,
         pub features: TargetFeatures,
+        pub codegen: CodegenFlags,
         /// The symbol slot of the routine that interprets this function's exception tables.
         pub personality: Option<u32>,
     }
@@ -83,15 +84,44 @@ record! {
 
     /// Instructions beyond the x86-64 baseline that a function may use.
     #[derive(Copy, Default)]
-    pub struct TargetFeatures(u32);
+    pub struct TargetFeatures(u16);
+
+    /// Choices about a function's code that its callers need not know.
+    #[derive(Copy, Default)]
+    pub struct CodegenFlags(u16);
 }
 
 bitflags::bitflags! {
-    impl TargetFeatures: u32 {
+    impl TargetFeatures: u16 {
         const POPCNT = 1 << 0;
         const LZCNT = 1 << 1;
         const BMI1 = 1 << 2;
         const BMI2 = 1 << 3;
         const CX16 = 1 << 4;
+    }
+
+    impl CodegenFlags: u16 {
+        /// The frame gets a canary if it still holds a buffer, or allocates at run time, after optimization.
+        const PROTECT_BUFFERS = 1 << 0;
+        /// The same for any stack variable.
+        const PROTECT_VARIABLES = 1 << 1;
+        /// Functions of other units are called through the global offset table.
+        const NO_PLT = 1 << 2;
+        /// The body assumes nothing about its callers, nor they about it.
+        const NO_IPA = 1 << 3;
+        /// Its code notes the size of its frame.
+        const MEASURE_FRAME = 1 << 4;
+    }
+}
+
+impl CodegenFlags {
+    /// The flags that may lead to a canary.
+    pub const PROTECTION: CodegenFlags = CodegenFlags::PROTECT_BUFFERS.union(CodegenFlags::PROTECT_VARIABLES);
+}
+
+impl Header {
+    /// Whether the function has a canary, or gets one if it needs it.
+    pub fn wants_stack_protection(&self) -> bool {
+        self.attributes.contains(Attributes::STACK_PROTECTOR) || self.codegen.intersects(CodegenFlags::PROTECTION)
     }
 }

@@ -39,7 +39,7 @@ record! {
         LowHalf,
     }
 
-    /// Promises about a pointer argument or result.
+    /// Promises about an argument or result.
     #[derive(Copy, Default)]
     pub struct ParamFacts(u8);
 
@@ -68,6 +68,8 @@ bitflags::bitflags! {
         const NON_NULL = 1 << 1;
         const READ_ONLY = 1 << 2;
         const NO_CAPTURE = 1 << 3;
+        /// On an integer argument: the call gives a new object whose size is the product of such arguments.
+        const ALLOCATION_SIZE = 1 << 4;
     }
 
     impl Attributes: u32 {
@@ -102,9 +104,17 @@ bitflags::bitflags! {
         const STACK_PROTECTOR = 1 << 24;
         /// Indirect branches land on `endbr64`.
         const BRANCH_PROTECTION = 1 << 25;
+        /// No optional rewrite touches the body, whatever the level.
+        const NO_OPTIMIZE = 1 << 26;
+        /// Nothing unwinds through it, so it gets no entry in `.eh_frame`.
+        const NO_UNWIND_TABLE = 1 << 27;
+        /// The function does not begin with `endbr64`. On a call: its target need not.
+        const NO_TRACK = 1 << 28;
         /// The passes that finish optimizing it have been put off, since it is likely to be inlined and dropped.
         const UNFINISHED = 1 << 29;
         /// On a call: inlining has copied it, so the unit has more calls of its callee than were counted.
         const COPIED = 1 << 30;
+        /// It is called through the global offset table, not through the procedure linkage table.
+        const NON_LAZY_BIND = 1 << 31;
     }
 }

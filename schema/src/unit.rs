@@ -11,11 +11,14 @@ record! {
         pub assembly: String,
         pub constructors: Vec<Initializer>,
         pub destructors: Vec<Initializer>,
-        /// Whether the code may end up in a shared library, where its symbols can be interposed.
-        pub shareable: bool,
+        pub flags: UnitFlags,
         /// `None` unless line tables are wanted.
         pub debug: Option<DebugInfo>,
     }
+
+    /// What holds for a unit as a whole.
+    #[derive(Copy, Default)]
+    pub struct UnitFlags(u8);
 
     /// An index into [`Unit::symbols`].
     #[derive(Copy, PartialOrd, Ord)]
@@ -45,13 +48,23 @@ record! {
 
     /// What a symbol stands for.
     pub enum Definition {
-        Function { attributes: Attributes, has_body: bool },
+        Function { attributes: Attributes, has_body: bool, checks: Option<Box<Checks>> },
         /// `contents` is `None` if another unit defines it.
         Variable { size: u64, contents: Option<Data> },
         Alias { target: SymbolId, offset: i64 },
         Ifunc { resolver: SymbolId },
         /// The place in `function` that its indirect jump's successor `number` leads to.
         Label { function: SymbolId, number: u32 },
+    }
+
+    /// What the source wants to be told about a function, once the unit's code is final.
+    #[derive(Default)]
+    pub struct Checks {
+        /// A call that is left is an error with this message.
+        pub error_if_called: Option<String>,
+        pub warning_if_called: Option<String>,
+        /// A frame of more bytes gets a warning.
+        pub frame_limit: Option<u32>,
     }
 
     /// How the linker treats a definition, with LLVM's meanings.
@@ -168,6 +181,17 @@ bitflags::bitflags! {
         const RETAINED = 1 << 4;
         /// An array of bytes whose only zero is its last.
         const C_STRING = 1 << 5;
+        /// Its named section is for zeros, and takes no room in the file.
+        const ZERO_FILLED = 1 << 6;
+    }
+
+    impl UnitFlags: u8 {
+        /// The code may end up in a shared library, where its symbols can be interposed.
+        const SHAREABLE = 1 << 0;
+        /// The code is fit for CET's indirect branch tracking.
+        const BRANCH_TRACKING = 1 << 1;
+        /// The code is fit for CET's shadow stack.
+        const SHADOW_STACK = 1 << 2;
     }
 }
 

@@ -11,7 +11,10 @@ pub fn call_attributes(graph: &Graph, call: NodeId) -> Attributes {
         Some(SymbolKind::Function(attributes)) => attributes,
         _ => Attributes::empty(),
     };
-    graph.attr(call).call_attributes() | declared
+    let attributes = graph.attr(call).call_attributes() | declared;
+    // Between its two returns anything may have run, whatever the callee itself touches.
+    let untouched = Attributes::NO_READS | Attributes::NO_WRITES | Attributes::ONLY_ARGUMENT_MEMORY;
+    if attributes.contains(Attributes::RETURNS_TWICE) { attributes - untouched } else { attributes }
 }
 
 /// A call's arguments, each with how it is passed.

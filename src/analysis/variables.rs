@@ -10,7 +10,7 @@ use super::{
     outs::Outs,
 };
 use crate::ir::{
-    Graph, Mode, NodeId, NodeMap, NodeSet, Op, Param, ParamFacts, Pass, Passing, State, UsageFlags, system,
+    Attributes, Graph, Mode, NodeId, NodeMap, NodeSet, Op, Param, ParamFacts, Pass, Passing, State, UsageFlags, system,
     verify::Claim,
 };
 
@@ -73,9 +73,14 @@ impl Variables {
     pub fn new(graph: &Graph, outs: &Outs) -> Variables {
         let mut variables = Variables { all: Vec::new(), targets: NodeMap::filled(graph.id_count(), None) };
         let mut trace = Trace { graph, outs, merged: NodeSet::default(), reached: Vec::new(), merges: Vec::new() };
+        // Control can come back to a `setjmp` from any later call, by an edge that the graph does not have. So such a
+        // call may change any object, and any later one may lead to code that reads it.
+        let has_hidden_edges =
+            graph.header().attributes.contains(Attributes::CALLS_RETURNS_TWICE) || graph.may_contain(Op::SET_JUMP);
+        let hidden_usage = if has_hidden_edges { UsageFlags::all() } else { UsageFlags::empty() };
         for &root in outs.live() {
             if let Some(storage) = storage(graph, root) {
-                let usage = trace.follow(root, variables.all.len() as u32, &mut variables.targets);
+                let usage = trace.follow(root, variables.all.len() as u32, &mut variables.targets) | hidden_usage;
                 variables.all.push(Variable { root, storage, usage });
             }
         }
@@ -178,7 +183,7 @@ fn use_of(graph: &Graph, user: NodeId, pointer: NodeId) -> UsageFlags {
     match graph.op(user) {
         Op::OFFSET => only_if(graph.op(graph.input(user, 1)) != Op::CONST, UsageFlags::REINTERPRETED),
         Op::SEL => only_if(graph.input_count(user) > 1, UsageFlags::REINTERPRETED),
-        Op::PHI | Op::MUX | Op::CMP | Op::CONFIRM | Op::FREEZE | Op::PREFETCH => UsageFlags::REINTERPRETED,
+        Op::PHI | Op::MUX | Op::CMP | Op::CONFIRM | Op::FREEZE | Op::PREFETCH | Op::OBJECT_SIZE => UsageFlags::REINTERPRETED,
         Op::LIFE_START | Op::LIFE_END => UsageFlags::empty(),
         Op::LOAD => UsageFlags::READ | irregular(),
         Op::STORE | Op::FILL if graph.input(user, 2) != pointer => UsageFlags::WRITTEN | irregular(),

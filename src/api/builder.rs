@@ -73,7 +73,7 @@ impl UnitBuilder {
 
     /// Declares a function. Unless it is defined later, the linker has to find it.
     pub fn declare(&mut self, name: &str, parameters: &[Mode], results: &[Mode]) -> Symbol {
-        let definition = Definition::Function { attributes: Attributes::empty(), has_body: false };
+        let definition = Definition::Function { attributes: Attributes::empty(), has_body: false, checks: None };
         let symbol = self.add(name, SymbolTraits::default(), definition);
         let params = |modes: &[Mode]| modes.iter().map(|mode| Param::plain(mode.inner())).collect();
         let signature = Signature { params: params(parameters), results: params(results), variadic: false };

@@ -1,8 +1,8 @@
 //! Sorts a gcc command line into inputs, and the arguments for each tool.
 
 use std::{
+    env,
     ffi::{OsStr, OsString},
-    fs,
     os::unix::ffi::{OsStrExt, OsStringExt},
     path::{Path, PathBuf},
 };
@@ -11,12 +11,14 @@ use firn_schema::Settings;
 
 use super::{
     DriverError,
+    codegen::{self, Effect},
     flags::{self, Meaning, Value},
+    response,
 };
-use crate::pipeline::{Instruments, check_run_name, frontend::Language};
-
-/// Response files that name one another would never end.
-const MAX_RESPONSE_FILES: usize = 1000;
+use crate::{
+    import::support::Treatment,
+    pipeline::{Instruments, check_run_name, frontend::{Language, has_extension}},
+};
 
 /// Where the driver stops. The earliest one that is asked for counts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -65,6 +67,8 @@ pub struct Dependencies {
     pub wanted: bool,
     pub has_file: bool,
     pub has_target: bool,
+    /// For clang.
+    pub flags: Vec<OsString>,
 }
 
 /// A command line, understood.
@@ -78,8 +82,11 @@ pub struct Invocation {
     pub(super) debug: bool,
     pub(super) query: Option<Query>,
     pub(super) dependencies: Dependencies,
+    /// Without the level and the dependency flags.
     pub(super) for_clang: Vec<OsString>,
     pub(super) for_assembler: Vec<OsString>,
+    /// Each is `OLD=NEW`, for the paths in debug information.
+    pub(super) prefix_maps: Vec<OsString>,
     /// Flags that only clang could tell from mistakes.
     pub(super) unlisted: Vec<OsString>,
     pub(super) settings: Settings,
@@ -87,17 +94,26 @@ pub struct Invocation {
     pub(super) run: Option<String>,
     pub instruments: Instruments,
     /// The last `-x`.
-    forced_kind: Option<Kind>,
+    pub(super) forced_kind: Option<Kind>,
+    level_flag: Option<OsString>,
+    /// Where among clang's arguments `-Ofast` stood, if it is the last level.
+    fast_level: Option<usize>,
+    fast_math: bool,
+    flush_denormals: Option<bool>,
+    /// The flags so far that cannot be honoured, with the reasons.
+    refused: Vec<(OsString, &'static str)>,
 }
 
 impl Invocation {
-    /// Reads the arguments after the program's name. A name that ends in `++` means g++'s conventions.
+    /// Reads the arguments after the program's name, which may call for g++'s conventions.
     pub fn parse(program: &OsStr, arguments: impl IntoIterator<Item = OsString>) -> Result<Invocation, DriverError> {
-        let mut invocation = Invocation { is_cpp: program.as_bytes().ends_with(b"++"), ..Invocation::default() };
-        let mut arguments = expand_response_files(arguments.into_iter().collect())?.into_iter();
+        let mut invocation = Invocation { is_cpp: is_cpp_compiler(Path::new(program)), ..Invocation::default() };
+        let mut arguments = response::expand(arguments.into_iter().collect(), Path::new(""))?.into_iter();
         let mut files = Vec::new();
         while let Some(argument) = arguments.next() {
-            if !matches!(argument.as_bytes(), [b'-', _, ..]) {
+            if argument == "--" {
+                continue;
+            } else if !matches!(argument.as_bytes(), [b'-', _, ..]) {
                 files.push((invocation.items.len(), invocation.forced_kind));
                 invocation.items.push(Item::LinkerFile(argument.into()));
                 continue;
@@ -111,19 +127,44 @@ impl Invocation {
                     let value = arguments.next().ok_or_else(|| DriverError::MissingValue(lossy(&argument)))?;
                     invocation.apply(meaning, &[argument, value.clone()], &value)?;
                 }
-                None => {
-                    invocation.unlisted.push(argument.clone());
-                    invocation.for_clang.push(argument);
-                }
+                None => invocation.apply_other(argument),
             }
+        }
+        if let Some((flag, reason)) = invocation.refused.drain(..).next() {
+            return Err(DriverError::Unsupported { flag: lossy(&flag), reason });
         }
         // `-E` and `--driver-mode` hold for the files before them too.
         files.into_iter().try_for_each(|(position, forced)| invocation.classify(position, forced))?;
-        if invocation.debug {
-            // The second keeps the linkage names, which debuggers need for C++.
-            invocation.for_clang.extend(["-gline-tables-only", "-fdebug-info-for-profiling"].map(OsString::from));
-        }
+        invocation.finish_for_clang();
         Ok(invocation)
+    }
+
+    fn finish_for_clang(&mut self) {
+        if self.debug {
+            // The second keeps the linkage names, which debuggers need for C++.
+            self.for_clang.extend(["-gline-tables-only", "-fdebug-info-for-profiling"].map(OsString::from));
+        }
+        // A project that is written for gcc names warnings that clang lacks. One that mentions this group asks which.
+        if !self.for_clang.iter().any(|flag| flag.as_bytes().ends_with(b"unknown-warning-option")) {
+            self.for_clang.push("-Wno-error=unknown-warning-option".into());
+        }
+    }
+
+    /// Clang's arguments with the level of optimization, which sets macros and language semantics too.
+    pub(super) fn for_clang_at_level(&self) -> Vec<OsString> {
+        let mut arguments = self.for_clang.clone();
+        if let Some(position) = self.fast_level {
+            arguments.insert(position, "-ffast-math".into());
+        }
+        arguments.extend(self.level_flag.clone());
+        arguments
+    }
+
+    /// Whether a program is to start with denormals flushed to zero. No library may do that to its users.
+    pub(super) fn flushes_denormals(&self) -> bool {
+        let is_shared = |item: &Item| matches!(item, Item::LinkerFlag(flag) if flag.as_bytes().ends_with(b"-shared"));
+        let is_implied = (self.fast_math || self.fast_level.is_some()) && !self.items.iter().any(is_shared);
+        self.flush_denormals.unwrap_or(is_implied)
     }
 
     /// The files that are translated, with their kinds.
@@ -140,16 +181,21 @@ impl Invocation {
         match meaning {
             Meaning::Stop(goal) => {
                 self.goal = self.goal.min(goal);
-                self.for_clang.extend(words.iter().filter(|word| word.as_bytes().starts_with(b"-M")).cloned());
+                self.dependencies.flags.extend(words.iter().filter(|word| word.as_bytes().starts_with(b"-M")).cloned());
             }
             Meaning::Output => self.output = Some(value.into()),
             Meaning::InputLanguage => self.forced_kind = kind_named(&lossy(value))?,
             Meaning::Optimize => self.optimize(&words[0], &lossy(value))?,
-            Meaning::Debug => self.debug = wants_lines(&lossy(value)).unwrap_or(self.debug),
             Meaning::DriverMode if value == "gcc" || value == "g++" => self.is_cpp = value == "g++",
             Meaning::DriverMode => return Err(unsupported("the modes are `gcc` and `g++`")),
-            Meaning::Target if is_own_target(&lossy(value)) => self.for_clang.extend_from_slice(words),
-            Meaning::Target => return Err(unsupported("Firn compiles for x86-64 Linux only")),
+            Meaning::Target => {
+                let flag = [OsStr::new("--target"), value].join(OsStr::new("="));
+                self.override_refused(&flag);
+                match is_own_target(&lossy(value)) {
+                    true => self.for_clang.push(flag),
+                    false => self.refused.push((flag, "Firn compiles for x86-64 Linux only")),
+                }
+            }
             Meaning::Verbose => self.verbose = true,
             Meaning::Version => self.query = Some(Query::Version),
             Meaning::Help => self.query = Some(Query::Help),
@@ -158,10 +204,16 @@ impl Invocation {
             Meaning::WriteDependencies => self.dependencies.wanted = true,
             Meaning::DependencyFile => self.dependencies.has_file = true,
             Meaning::DependencyTarget => self.dependencies.has_target = true,
-            Meaning::FunctionSections(wanted) => self.settings.function_sections = wanted,
-            Meaning::DataSections(wanted) => self.settings.data_sections = wanted,
+            Meaning::ForFrontEnd => match codegen::treatment(value.as_bytes()) {
+                // The front end has many flags of its own, which only change the IR.
+                Some(refusal @ Treatment::Refused(reason)) if refusal != Treatment::UNKNOWN => {
+                    return Err(unsupported(reason));
+                }
+                Some(Treatment::Honoured(Effect::Object(flags, wanted))) => self.settings.object.set(flags, wanted),
+                _ => {}
+            },
             Meaning::Include => self.for_assembler.extend_from_slice(words),
-            Meaning::ForPreprocessor => self.for_preprocessor(&words[0], value),
+            Meaning::ForPreprocessor => self.for_preprocessor(value)?,
             Meaning::ForAssembler if words.len() == 1 => self.for_assembler.extend(split_at_commas(value)),
             Meaning::ForAssembler => self.for_assembler.push(value.into()),
             Meaning::ForLinker | Meaning::ForClangAndLinker => {
@@ -171,66 +223,143 @@ impl Invocation {
             Meaning::Stats => self.instruments.stats = true,
             Meaning::TimePasses => self.instruments.time_passes = true,
             Meaning::Trace => self.instruments.trace = true,
+            Meaning::Explain => self.instruments.explain = true,
             Meaning::Disable => self.settings.disabled.extend(lossy(value).split(',').map(String::from)),
             Meaning::Set => self.settings.assignments.push(lossy(value)),
             Meaning::Store => self.store = Some(value.into()),
             Meaning::Run => check_run_name(self.run.insert(lossy(value))).map_err(unsupported)?,
-            Meaning::ForClang | Meaning::Ignored => {}
+            Meaning::ForClang | Meaning::ForDependencies | Meaning::Ignored => {}
             Meaning::Unsupported(reason) => return Err(unsupported(reason)),
         }
         if meaning.reaches_clang() {
             self.for_clang.extend_from_slice(words);
+        } else if meaning.concerns_dependencies() {
+            self.dependencies.flags.extend_from_slice(words);
         }
         Ok(())
+    }
+
+    /// A flag for code generation, or else one that only clang knows.
+    fn apply_other(&mut self, flag: OsString) {
+        self.override_refused(&flag);
+        let effect = match codegen::treatment(flag.as_bytes()) {
+            Some(Treatment::Honoured(effect)) => effect,
+            Some(Treatment::Ignored(_)) => return,
+            Some(Treatment::Refused(reason)) => return self.refused.push((flag, reason)),
+            None => {
+                self.unlisted.push(flag.clone());
+                return self.for_clang.push(flag);
+            }
+        };
+        let value = flag.as_bytes().splitn(2, |&byte| byte == b'=').nth(1).map(OsStr::from_bytes).unwrap_or_default();
+        match effect {
+            Effect::Usual => return,
+            Effect::Debug(wanted) => return self.debug = wanted,
+            Effect::Object(flags, wanted) => return self.settings.object.set(flags, wanted),
+            Effect::FlushDenormals(wanted) => return self.flush_denormals = Some(wanted),
+            Effect::FastMath(wanted) => self.fast_math = wanted,
+            Effect::PrefixMap => self.prefix_maps.push(value.into()),
+            Effect::CompilationDirectory => {
+                let here = env::current_dir().unwrap_or_default().into_os_string();
+                self.prefix_maps.push([&here, value].join(OsStr::new("=")));
+            }
+            Effect::FrontEnd | Effect::Foreign => {}
+        }
+        self.for_clang.push(flag);
+    }
+
+    /// Builds append a file's own flags to the common ones, so a refused flag is no error if a later one takes it back.
+    fn override_refused(&mut self, later: &OsStr) {
+        self.refused.retain_mut(|(earlier, _)| {
+            let remainder = codegen::remainder(earlier.as_bytes(), later.as_bytes());
+            remainder.map(|rest| *earlier = OsString::from_vec(rest)).is_some()
+        });
     }
 
     fn optimize(&mut self, flag: &OsStr, level: &str) -> Result<(), DriverError> {
-        self.settings.level = match level {
+        let number = match level {
             "" | "g" => 1,
-            "s" | "z" | "fast" => 2,
-            number => number.parse::<u32>().map_err(|_| DriverError::Level(lossy(flag)))?.min(2) as u8,
+            "s" | "z" => 2,
+            "fast" => 4,
+            number => number.parse::<u32>().map_err(|_| DriverError::Level(lossy(flag)))?,
         };
-        if level == "fast" {
-            self.for_clang.extend(["-O3", "-ffast-math"].map(OsString::from));
-            self.items.push(Item::LinkerFlag(flag.into()));
-        } else {
-            self.for_clang.push(if level.parse().is_ok_and(|number: u32| number > 3) {
-                "-O3".into()
-            } else {
-                flag.into()
-            });
-        }
+        self.settings.level = number.min(2) as u8;
+        self.level_flag = Some(if number > 3 { "-O3".into() } else { flag.into() });
+        self.fast_level = (level == "fast").then_some(self.for_clang.len());
         Ok(())
     }
 
-    /// `-Wp,-MD,FILE` needs a target just as `-MD` does.
-    fn for_preprocessor(&mut self, flag: &OsStr, value: &OsStr) {
-        match split_at_commas(value).collect::<Vec<_>>().as_slice() {
-            [request, file] if request == "-MD" || request == "-MMD" => {
-                self.dependencies = Dependencies { wanted: true, has_file: true, ..self.dependencies };
-                self.for_clang.extend([request.clone(), "-MF".into(), file.clone()]);
+    /// The dependency flags after `-Wp,` need a file and a target just as the driver's own do.
+    fn for_preprocessor(&mut self, list: &OsStr) -> Result<(), DriverError> {
+        let (mut words, mut rest) = (split_at_commas(list), vec![OsString::from("-Wp")]);
+        while let Some(word) = words.next() {
+            let mut value = || words.next().ok_or_else(|| DriverError::MissingValue(lossy(&word)));
+            match flags::look_up(word.as_bytes()).filter(|(meaning, _)| meaning.concerns_dependencies()) {
+                Some((Meaning::WriteDependencies, _)) => {
+                    let file = value()?;
+                    self.apply(Meaning::WriteDependencies, &[word], &file)?;
+                    self.apply(Meaning::DependencyFile, &["-MF".into(), file.clone()], &file)?;
+                }
+                Some((meaning, Value::Next)) => self.apply(meaning, &[word.clone(), value()?], &word)?,
+                Some((meaning, Value::From(_))) => self.apply(meaning, std::slice::from_ref(&word), &word)?,
+                None => rest.push(word),
             }
-            _ => self.for_clang.push(flag.into()),
         }
+        self.for_clang.extend((rest.len() > 1).then(|| rest.join(OsStr::new(","))));
+        Ok(())
     }
 
     /// Turns the file at this position into an input, unless it is for the linker.
     fn classify(&mut self, position: usize, forced: Option<Kind>) -> Result<(), DriverError> {
         let Item::LinkerFile(path) = &self.items[position] else { return Ok(()) };
-        let kind = match (forced, kind_of_path(path)) {
-            (Some(kind), _) => kind,
-            (None, None) if path != Path::new("-") => return Ok(()),
-            (None, None) if self.goal != Goal::Preprocess => return Err(DriverError::UntypedInput),
-            (None, None | Some(Kind::Source(Language::C))) if self.is_cpp => Kind::Source(Language::Cpp),
-            (None, Some(Kind::Source(Language::PreprocessedC))) if self.is_cpp => {
-                Kind::Source(Language::PreprocessedCpp)
-            }
-            (None, Some(Kind::Header(_))) if self.is_cpp => Kind::Header("c++-header"),
-            (None, kind) => kind.unwrap_or(Kind::Source(Language::C)),
+        let kind = match self.kind_of(path, forced) {
+            Some(kind) => kind,
+            None if path != Path::new("-") => return Ok(()),
+            None if self.goal != Goal::Preprocess => return Err(DriverError::UntypedInput),
+            None => Kind::Source(if self.is_cpp { Language::Cpp } else { Language::C }),
         };
         self.items[position] = Item::Input(path.clone(), kind);
         Ok(())
     }
+
+    /// What a file holds, given the `-x` before it.
+    pub(super) fn kind_of(&self, path: &Path, forced: Option<Kind>) -> Option<Kind> {
+        forced.or(kind_of_path(path).map(|kind| match kind {
+            Kind::Source(Language::C) if self.is_cpp => Kind::Source(Language::Cpp),
+            Kind::Source(Language::PreprocessedC) if self.is_cpp => Kind::Source(Language::PreprocessedCpp),
+            Kind::Header(_) if self.is_cpp => Kind::Header("c++-header"),
+            kind => kind,
+        }))
+    }
+
+    /// Firn writes most objects without the assembler, so for what it compiles it takes only those of the assembler's
+    /// flags that ask for nothing else.
+    pub(super) fn check_assembler_flags(&self) -> Result<(), DriverError> {
+        let mut words = self.for_assembler.iter();
+        while let Some(word) = words.next() {
+            if word == "-I" {
+                words.next();
+            } else if !HARMLESS_ASSEMBLER_FLAGS.iter().any(|prefix| word.as_bytes().starts_with(prefix.as_bytes())) {
+                let reason = "the assembler gets it only for `.s` and `.S` files";
+                return Err(DriverError::Unsupported { flag: format!("-Wa,{}", lossy(word)), reason });
+            }
+        }
+        Ok(())
+    }
+}
+
+/// By their beginnings. They name folders to search, tune, pick encodings or concern messages.
+#[rustfmt::skip]
+const HARMLESS_ASSEMBLER_FLAGS: &[&str] = &[
+    "-I", "--noexecstack", "--64", "-g", "--gdwarf", "--compress-debug-sections", "--nocompress-debug-sections", "-W",
+    "--warn", "--no-warn", "--fatal-warnings", "-O", "-march=", "-mtune=", "-mbig-obj", "-malign-branch",
+    "-mbranches-within-32B-boundaries", "-mrelax-relocations=", "-mx86-used-note=no", "--crel", "--allow-experimental-crel",
+];
+
+/// Whether a compiler's name is like `c++`, `clang++-22` or `firn-cxx`.
+pub fn is_cpp_compiler(program: &Path) -> bool {
+    let name = lossy(program.file_name().unwrap_or_default());
+    name.contains("++") || name.ends_with("cxx")
 }
 
 fn lossy(text: &OsStr) -> String {
@@ -245,18 +374,9 @@ fn is_own_target(triple: &str) -> bool {
     triple.starts_with("x86_64-") && triple.contains("linux") && !triple.ends_with("x32")
 }
 
-/// Whether `-gFORM` turns debug information on or off. Many forms only say how it is written.
-fn wants_lines(form: &str) -> Option<bool> {
-    match form.strip_prefix("gdb").unwrap_or(form) {
-        "0" => Some(false),
-        "" | "1" | "2" | "3" | "lldb" | "mlt" | "line-tables-only" => Some(true),
-        other => other.starts_with("dwarf").then_some(true),
-    }
-}
-
 fn kind_of_path(path: &Path) -> Option<Kind> {
     Some(match path.extension()?.to_str()? {
-        "ll" | "firn" => Kind::Ir,
+        _ if has_extension(path, "ll") || has_extension(path, "firn") => Kind::Ir,
         "s" => Kind::Assembly,
         "S" | "sx" => Kind::AssemblyWithMacros,
         "h" => Kind::Header("c-header"),
@@ -287,30 +407,4 @@ impl Kind {
             Kind::AssemblyWithMacros => "assembler-with-cpp",
         }
     }
-}
-
-/// Puts the words of each `@FILE` in its place. As with gcc, it is an ordinary argument if there is no such file.
-fn expand_response_files(mut pending: Vec<OsString>) -> Result<Vec<OsString>, DriverError> {
-    let mut expanded = Vec::new();
-    let mut files = 0;
-    pending.reverse();
-    while let Some(argument) = pending.pop() {
-        let path = argument.as_bytes().strip_prefix(b"@").map(|path| Path::new(OsStr::from_bytes(path)));
-        let Some(path) = path.filter(|path| path.exists()) else {
-            expanded.push(argument);
-            continue;
-        };
-        let problem = |problem| DriverError::ResponseFile { path: path.into(), problem };
-        files += 1;
-        if files > MAX_RESPONSE_FILES {
-            return Err(problem("response files include one another without end"));
-        }
-        let mut text = fs::read(path).map_err(DriverError::of_file(path))?;
-        text.retain(|&byte| byte != b'\r');
-        let words = shlex::bytes::split(text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text));
-        pending.extend(
-            words.ok_or_else(|| problem("a quotation is not closed"))?.into_iter().rev().map(OsString::from_vec),
-        );
-    }
-    Ok(expanded)
 }

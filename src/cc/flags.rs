@@ -1,4 +1,5 @@
-//! What each of gcc's flags means to the driver. A flag that is not listed goes to clang, which knows or rejects it.
+//! The flags that steer the driver, the preprocessor, the assembler and the linker. Those for code generation are in
+//! [`codegen`](super::codegen). Any other goes to clang, which knows or rejects it.
 
 use Meaning::*;
 use Shape::*;
@@ -27,7 +28,6 @@ pub enum Meaning {
     Output,
     InputLanguage,
     Optimize,
-    Debug,
     DriverMode,
     Target,
     Verbose,
@@ -40,9 +40,11 @@ pub enum Meaning {
     WriteDependencies,
     DependencyFile,
     DependencyTarget,
-    FunctionSections(bool),
-    DataSections(bool),
+    /// Another flag about the dependency file.
+    ForDependencies,
     ForClang,
+    /// The next word is for clang's front end itself.
+    ForFrontEnd,
     /// A folder that clang and the assembler search.
     Include,
     ForPreprocessor,
@@ -54,6 +56,7 @@ pub enum Meaning {
     Stats,
     TimePasses,
     Trace,
+    Explain,
     Disable,
     Set,
     Store,
@@ -62,12 +65,6 @@ pub enum Meaning {
     Ignored,
     Unsupported(&'static str),
 }
-
-const X86_64_ONLY: Meaning = Unsupported("Firn compiles for x86-64 Linux and its System V ABI only");
-const NO_INSTRUMENTATION: Meaning = Unsupported("Firn does not instrument code");
-const NO_HARDENING: Meaning = Unsupported("Firn does not have this kind of hardening");
-const NEEDS_SSE: Meaning = Unsupported("Firn's code uses the SSE and x87 registers as the ABI says");
-const NO_AVX: Meaning = Unsupported("Firn has no AVX registers or instructions");
 
 /// The first row that matches counts.
 #[rustfmt::skip]
@@ -93,6 +90,7 @@ const FLAGS: &[(Meaning, Shape, &[&str])] = &[
     (Stats, Alone, &["--stats"]),
     (TimePasses, Alone, &["--time-passes"]),
     (Trace, Alone, &["--trace"]),
+    (Explain, Alone, &["--explain"]),
     (Disable, Long, &["--disable"]),
     (Set, Long, &["--set"]),
     (Store, Long, &["--store"]),
@@ -101,59 +99,28 @@ const FLAGS: &[(Meaning, Shape, &[&str])] = &[
     (WriteDependencies, Alone, &["-MD", "-MMD"]),
     (DependencyFile, Either, &["-MF"]),
     (DependencyTarget, Either, &["-MT", "-MQ"]),
-    (FunctionSections(true), Alone, &["-ffunction-sections"]),
-    (FunctionSections(false), Alone, &["-fno-function-sections"]),
-    (DataSections(true), Alone, &["-fdata-sections"]),
-    (DataSections(false), Alone, &["-fno-data-sections"]),
+    (ForDependencies, Alone, &["-MP", "-MG", "-MV"]),
+    (ForDependencies, Either, &["-MJ"]),
 
-    (Ignored, Alone, &[
-        "-pipe", "-mcmodel=small", "-mabi=sysv", "-mfpmath=sse", "-masm=att", "-stdlib=libstdc++", "-fopenmp-simd",
-        "-fzero-call-used-regs=skip", "-mindirect-branch=keep", "-mfunction-return=keep", "-fno-lto",
-        "-ffat-lto-objects", "-fno-fat-lto-objects", "-fuse-linker-plugin", "-fno-use-linker-plugin",
-    ]),
-    (Ignored, Joined, &[
-        "-flto", "-ftree-", "-fno-tree-", "-fipa-", "-fno-ipa-", "-fgraphite", "-floop-", "-fsched", "-fno-sched",
-        "-fvar-tracking", "-fno-var-tracking", "-fgcse", "-fno-gcse", "-fno-crossjumping",
-    ]),
     (Ignored, Long, &["--param"]),
-
-    (X86_64_ONLY, Alone, &["-m32", "-mx32", "-m16", "-fsjlj-exceptions", "-femulated-tls", "-fsplit-stack"]),
-    (X86_64_ONLY, Joined, &["-mabi=", "-mstack-protector-guard"]),
-    (Unsupported("Firn has the small code model only"), Joined, &["-mcmodel="]),
-    (NEEDS_SSE, Alone, &["-mno-sse", "-mno-sse2", "-mno-80387", "-mno-x87", "-msoft-float", "-mgeneral-regs-only"]),
-    (NEEDS_SSE, Joined, &["-mfpmath="]),
-    (NO_AVX, Joined, &["-mavx", "-mfma", "-mf16c", "-mxop", "-mamx-"]),
-    (NO_INSTRUMENTATION, Alone, &["-p", "-pg", "-mfentry", "--coverage", "-coverage", "-ftest-coverage"]),
-    (NO_INSTRUMENTATION, Joined, &[
-        "-fsanitize=", "-fsanitize-coverage=", "-fprofile-arcs", "-fprofile-generate", "-fprofile-instr-generate",
-        "-fcs-profile-generate", "-fcoverage-mapping", "-fmemory-profile", "-finstrument-function", "-fxray-instrument",
-        "-fpatchable-function-entry",
-    ]),
-    (NO_HARDENING, Joined, &[
-        "-mretpoline", "-mindirect-branch=", "-mfunction-return=", "-mspeculative-load-hardening", "-mlvi-",
-        "-mharden-sls=", "-fzero-call-used-regs=",
-    ]),
-    (Unsupported("Firn reads and writes AT&T syntax"), Joined, &["-masm="]),
-    (Unsupported("the system's `cc` cannot link clang's OpenMP calls"), Joined, &["-fopenmp"]),
-    (Unsupported("the system's `c++` links its own standard library"), Joined, &["-stdlib="]),
-    (Unsupported("Firn keeps its line tables in the object file"), Joined, &["-gsplit-dwarf"]),
-    (Unsupported("Firn writes no such file"), Alone, &["-fstack-usage", "-emit-llvm"]),
-    (Unsupported("`firn compile --emit ir` and `--store` keep what each stage made"), Joined, &["-save-temps"]),
-    (Unsupported("`-v` shows each command as it runs"), Alone, &["-###"]),
-
-    (Debug, Joined, &["-g"]),
+    (Unsupported("LLVM's passes and back end do not run"), Long, &["-mllvm"]),
     (Include, Either, &["-I"]),
     (ForPreprocessor, Joined, &["-Wp,"]),
     (ForAssembler, Joined, &["-Wa,"]),
     (ForAssembler, Separate, &["-Xassembler"]),
     (ForClang, Alone, &["-undef"]),
-    (ForClang, Separate, &["-Xclang", "-Xpreprocessor", "-mllvm", "-include-pch", "-MJ", "--serialize-diagnostics"]),
+    (ForFrontEnd, Long, &["-Xclang"]),
+    (ForClang, Separate, &[
+        "-Xpreprocessor", "-include-pch", "--serialize-diagnostics", "-isystem-after", "-cxx-isystem", "-ivfsoverlay",
+        "-iwithsysroot", "-resource-dir", "-mthread-model", "-ftrapv-handler", "-fmodules-user-build-path",
+        "-fmodule-implementation-of", "-module-dependency-dir",
+    ]),
     (ForClang, Either, &[
         "-D", "-U", "-include", "-imacros", "-isystem", "-iquote", "-idirafter", "-iprefix", "-iwithprefixbefore",
         "-iwithprefix", "-isysroot",
     ]),
     (ForClang, Long, &["--std", "--include"]),
-    (ForClangAndLinker, Alone, &["-pthread", "-ffast-math", "-fno-fast-math", "-funsafe-math-optimizations"]),
+    (ForClangAndLinker, Alone, &["-pthread"]),
     (ForClangAndLinker, Long, &["--sysroot"]),
     (ForLinker, Alone, &[
         "-shared", "--shared", "-static", "--static", "-static-pie", "-pie", "-no-pie", "-rdynamic", "-r", "-s",
@@ -189,6 +156,11 @@ pub fn look_up(argument: &[u8]) -> Option<(Meaning, Value)> {
 impl Meaning {
     /// Whether clang gets the flag as it was written, whatever else it does.
     pub fn reaches_clang(self) -> bool {
-        matches!(self, ForClang | ForClangAndLinker | Include | WriteDependencies | DependencyFile | DependencyTarget)
+        matches!(self, ForClang | ForFrontEnd | ForClangAndLinker | Include)
+    }
+
+    /// Whether it is about the dependency file.
+    pub fn concerns_dependencies(self) -> bool {
+        matches!(self, WriteDependencies | DependencyFile | DependencyTarget | ForDependencies)
     }
 }

@@ -4,16 +4,21 @@
 
 mod arguments;
 mod build;
+pub mod codegen;
+mod entry;
 mod flags;
 mod queries;
+mod response;
 mod streams;
 mod tools;
+mod warnings;
 
 use std::{ffi::OsString, io, path::PathBuf};
 
 use crate::pipeline::{CompileError, OptionError, Report, frontend::FrontEndError};
 
 pub use arguments::Invocation;
+pub use entry::{UnitCommand, unit_arguments};
 
 /// Why the driver stopped.
 #[derive(Debug, thiserror::Error)]

@@ -7,8 +7,6 @@ use super::{
 };
 use crate::pipeline::frontend::Clang;
 
-const VERSION: &str = concat!("firn-cc (Firn) ", env!("CARGO_PKG_VERSION"), "\nTarget: x86_64-linux-gnu\n");
-
 const HELP: &str = "\
 Compiles C and C++ with Firn. It takes gcc's command line.
 
@@ -27,16 +25,26 @@ Usage: firn-cc [OPTION]... FILE...
   --set PASS.OPTION=VALUE  Set an option of a pass
   --stats, --time-passes, --trace
                            Report on standard error what the passes did
+  --explain                Say why a function was not found in the store
   --store DIR, --run NAME  Keep and reuse every stage's results (also FIRN_STORE)
 
 Other options go to clang, to the assembler or to the system's cc, which links.
+One that Firn cannot honour is an error.
 FIRN_CLANG names the clang to use.
 ";
+
+/// Build systems pick their flags by the first version number here, so that one is the front end's.
+fn version() -> String {
+    let clang = Clang::find().ok().and_then(|clang| clang.command().arg("-dumpversion").output().ok());
+    let clang = clang.map(|output| format!("with clang version {}", String::from_utf8_lossy(&output.stdout).trim()));
+    let (front_end, own) = (clang.unwrap_or_else(|| "with no front end".into()), env!("CARGO_PKG_VERSION"));
+    format!("firn-cc (Firn) {front_end}\nFirn version {own}\nTarget: x86_64-linux-gnu\n")
+}
 
 /// Whether the command line was a question, which has now been answered.
 pub fn answer(invocation: &Invocation) -> Result<bool, DriverError> {
     match &invocation.query {
-        Some(Query::Version) => print(VERSION.as_bytes())?,
+        Some(Query::Version) => print(version().as_bytes())?,
         Some(Query::Help) => print(HELP.as_bytes())?,
         Some(Query::Clang(question)) => invocation.execute(Clang::find()?.command().arg(question))?,
         Some(Query::Linker(question)) => {
@@ -47,7 +55,7 @@ pub fn answer(invocation: &Invocation) -> Result<bool, DriverError> {
             invocation.execute(invocation.linker()?.args(flags).arg(question))?
         }
         None if invocation.verbose => {
-            note(VERSION.trim_end());
+            note(version().trim_end());
             if let Ok(clang) = Clang::find() {
                 note(format_args!("Front end: {}", clang.program().display()));
             }

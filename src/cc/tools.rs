@@ -3,6 +3,7 @@
 use std::{env, fs, process::Command};
 
 use super::{DriverError, Invocation, streams};
+use crate::pipeline::frontend::with_short_line;
 
 impl Invocation {
     /// The system's compiler driver, which knows the start files and libraries to link with.
@@ -19,7 +20,7 @@ impl Invocation {
     pub(super) fn execute(&self, command: &mut Command) -> Result<(), DriverError> {
         self.announce(command);
         let program = command.get_program().to_owned();
-        match command.status() {
+        match with_short_line(command, Command::status) {
             Ok(status) if status.success() => Ok(()),
             Ok(status) if status.code().is_some() => Err(DriverError::Reported),
             Ok(status) => Err(DriverError::Killed { program, status }),

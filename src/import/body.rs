@@ -34,7 +34,7 @@ pub enum Value {
     /// A wider scalar, in [`Body::limbs`].
     Limbs(Span),
     Zero,
-    /// `undef` or `poison`; also any operand of type `metadata`.
+    /// `undef` or `poison`; also metadata that Firn has no use for.
     Undefined,
     Symbol(SymbolId),
     /// The members of an aggregate or the lanes of a vector, in [`Body::operands`].
@@ -258,6 +258,7 @@ pub struct Assembly {
     pub constraints: Span,
     pub has_side_effects: bool,
     pub intel_syntax: bool,
+    pub may_unwind: bool,
 }
 
 /// Where control goes after a call.

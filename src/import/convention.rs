@@ -39,7 +39,11 @@ fn add_params(types: &Types, parameter: Parameter, params: &mut Vec<Param>) {
         return params.push(Param {
             mode,
             passing,
-            facts: if mode == Mode::Ptr { parameter.facts } else { ParamFacts::empty() },
+            facts: match mode {
+                Mode::Ptr => parameter.facts - ParamFacts::ALLOCATION_SIZE,
+                Mode::I8 | Mode::I16 | Mode::I32 | Mode::I64 => parameter.facts & ParamFacts::ALLOCATION_SIZE,
+                _ => ParamFacts::empty(),
+            },
         });
     }
     params.extend(travelling_modes(types, parameter.ty).into_iter().map(Param::plain));

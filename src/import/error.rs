@@ -17,6 +17,12 @@ impl Fault {
     pub fn new(span: Span, message: impl Into<String>) -> Fault {
         Fault(Box::new((span, message.into())))
     }
+
+    /// For what a table of [`support`](super::support) refuses.
+    #[cold]
+    pub fn refused(span: Span, what: &str, reason: &str) -> Fault {
+        Fault::new(span, format!("{what} is not supported: {reason}"))
+    }
 }
 
 /// Bad or unsupported input.

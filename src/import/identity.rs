@@ -10,7 +10,7 @@ use std::{
     sync::{Mutex, OnceLock, PoisonError},
 };
 
-use firn_schema::{Binding, Bindings, Definition, SymbolId};
+use firn_schema::{Binding, Bindings, Definition, SymbolId, UnitFlags};
 use hashbrown::{DefaultHashBuilder, HashMap};
 use indexmap::IndexSet;
 
@@ -81,7 +81,7 @@ impl<'m, 't> Identities<'m, 't> {
 
     /// The identity of one of [`Module::functions`].
     pub fn function(&self, function: SymbolId) -> Identity {
-        let Module { outline, declarations, common_attributes, .. } = self.module;
+        let Module { outline, declarations, flags, .. } = self.module;
         let span = declarations.spans[function.0 as usize];
         let mut reader = Reader {
             shared: self,
@@ -96,7 +96,8 @@ impl<'m, 't> Identities<'m, 't> {
         };
         let labels = outline.labels.get(&function).into_iter().flatten();
         reader.out.add(Vec::from_iter(labels.map(|&label| Lexer::new(outline.text, 0).spelling(label))));
-        reader.out.add((outline.exposed_labels.contains(&function), common_attributes));
+        reader.out.add((outline.exposed_labels.contains(&function), flags.attributes, flags.codegen));
+        reader.out.add(flags.unit.contains(UnitFlags::SHADOW_STACK));
         reader.out.add(declarations.types.packs_wide_integers);
         reader.read();
         let symbols = reader.symbols.into_iter().map(Binding::Symbol).collect();

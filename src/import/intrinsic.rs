@@ -27,6 +27,13 @@ pub enum Reduction {
     Float(Extremum),
 }
 
+/// The registers that a global register variable can name.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum StackRegister {
+    Stack,
+    Frame,
+}
+
 /// A function of the C library, by its place in [`MATH_FUNCTIONS`].
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct MathFunction(u8);
@@ -63,12 +70,17 @@ pub enum Intrinsic {
     Identity,
     Expect,
     IsConstant,
+    /// Asks whether a check may run, which it always may.
+    AllowCheck,
     ObjectSize,
     LifetimeStart,
     LifetimeEnd,
     MemoryCopy,
     MemoryMove,
     MemorySet,
+    /// These two call no function.
+    InlineMemoryCopy,
+    InlineMemorySet,
     LoadRelative,
     PointerMask,
     Prefetch,
@@ -76,6 +88,8 @@ pub enum Intrinsic {
     VaCopy,
     StackSave,
     StackRestore,
+    ReadRegister,
+    WriteRegister,
     FrameAddress,
     ReturnAddress,
     AddressOfReturnAddress,
@@ -177,6 +191,7 @@ impl Intrinsic {
             (Intrinsic::Ignored, _) => return true,
             (Intrinsic::X86(intrinsic), _) => return intrinsic.accepts(result, arguments, types),
             (Intrinsic::IsConstant, [only]) => return result == Type::BOOL && only.ty.is_sized(),
+            (Intrinsic::AllowCheck, _) => return result == Type::BOOL,
             (Intrinsic::Identity, [first, ..]) => return result == first.ty,
             (Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd, [.., last]) => {
                 return result == Type::Void && last.ty == Type::PTR;
@@ -202,7 +217,7 @@ impl Intrinsic {
     }
 
     fn has_optional_operands(self) -> bool {
-        matches!(self, Intrinsic::Expect | Intrinsic::Trap | Intrinsic::ObjectSize)
+        matches!(self, Intrinsic::Expect | Intrinsic::Trap)
     }
 
     fn patterns(self) -> (Pattern, &'static [Pattern]) {
@@ -211,13 +226,15 @@ impl Intrinsic {
         const PTR: Pattern = Exactly(Type::PTR);
         const I32: Pattern = Exactly(Type::I32);
         match self {
-            Ignored | X86(_) | Trap | DebugTrap | SaveRegisters => (VOID, &[]),
+            Ignored | AllowCheck | X86(_) | Trap | DebugTrap | SaveRegisters => (VOID, &[]),
             IsConstant | Identity | LifetimeStart | LifetimeEnd | VaStart | StackRestore | LongJump => (VOID, &[PTR]),
             Assume => (VOID, &[Exactly(Type::BOOL)]),
             Expect => (Same, &[AnyInteger, Same]),
-            ObjectSize => (AnyInteger, &[PTR, Constant]),
-            MemoryCopy | MemoryMove => (VOID, &[PTR, PTR, AnyInteger, Constant]),
-            MemorySet => (VOID, &[PTR, Exactly(Type::I8), AnyInteger, Constant]),
+            ObjectSize => (AnyInteger, &[PTR, Constant, Constant, Constant]),
+            ReadRegister => (AnyInteger, &[Exactly(Type::Metadata)]),
+            WriteRegister => (VOID, &[Exactly(Type::Metadata), Exactly(Type::I64)]),
+            MemoryCopy | InlineMemoryCopy | MemoryMove => (VOID, &[PTR, PTR, AnyInteger, Constant]),
+            MemorySet | InlineMemorySet => (VOID, &[PTR, Exactly(Type::I8), AnyInteger, Constant]),
             LoadRelative | PointerMask => (PTR, &[PTR, AnyInteger]),
             Prefetch => (VOID, &[PTR, Constant, Constant, Constant]),
             VaCopy => (VOID, &[PTR, PTR]),
@@ -308,15 +325,20 @@ fn memory_intrinsic(name: &str) -> Option<Intrinsic> {
         "objectsize" => Intrinsic::ObjectSize,
         "lifetime.start" => Intrinsic::LifetimeStart,
         "lifetime.end" => Intrinsic::LifetimeEnd,
-        "memcpy" | "memcpy.inline" => Intrinsic::MemoryCopy,
+        "memcpy" => Intrinsic::MemoryCopy,
+        "memcpy.inline" => Intrinsic::InlineMemoryCopy,
         "memmove" => Intrinsic::MemoryMove,
-        "memset" | "memset.inline" => Intrinsic::MemorySet,
+        "memset" => Intrinsic::MemorySet,
+        "memset.inline" => Intrinsic::InlineMemorySet,
         "load.relative" => Intrinsic::LoadRelative,
         "ptrmask" => Intrinsic::PointerMask,
         "prefetch" => Intrinsic::Prefetch,
         "va_start" => Intrinsic::VaStart,
         "va_copy" => Intrinsic::VaCopy,
-        "stacksave" => Intrinsic::StackSave,
+        "stacksave" | "stackaddress" => Intrinsic::StackSave,
+        "read_register" | "read_volatile_register" => Intrinsic::ReadRegister,
+        "write_register" | "write_volatile_register" => Intrinsic::WriteRegister,
+        "allow.runtime.check" | "allow.ubsan.check" => Intrinsic::AllowCheck,
         "stackrestore" => Intrinsic::StackRestore,
         "frameaddress" => Intrinsic::FrameAddress,
         "returnaddress" => Intrinsic::ReturnAddress,

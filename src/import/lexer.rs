@@ -110,6 +110,7 @@ impl<'t> Lexer<'t> {
                 b' ' if text[start..].starts_with(&[b' '; 8]) => start += 8,
                 b' ' | b'\n' | b'\t' | b'\r' => start += 1,
                 b';' => start = end_of_line(text, start),
+                b'/' if let Some(end) = end_of_block_comment(text, start) => start = end,
                 _ => break,
             }
         }
@@ -228,6 +229,12 @@ pub fn end_of_name(text: &[u8], mut position: usize) -> usize {
 /// The position of the line break that ends the line around `position`.
 pub fn end_of_line(text: &[u8], position: usize) -> usize {
     memchr::memchr2(b'\n', b'\r', &text[position..]).map_or(text.len(), |length| position + length)
+}
+
+/// The position after the `/* ... */` that starts at `position`, if one does.
+pub fn end_of_block_comment(text: &[u8], position: usize) -> Option<usize> {
+    let inside = text[position..].strip_prefix(b"/*")?;
+    memchr::memmem::find(inside, b"*/").map(|length| position + length + "/**/".len())
 }
 
 #[inline]

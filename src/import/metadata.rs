@@ -120,12 +120,6 @@ impl<'t> Outline<'t> {
         list.iter().flat_map(Node::references).filter_map(|id| self.node(id)).collect()
     }
 
-    pub fn has_module_flag(&self, name: &str) -> bool {
-        self.named_nodes("llvm.module.flags")
-            .iter()
-            .any(|flag| flag.name(flag.operand(1)) == Some(name.as_bytes()) && flag.number(flag.operand(2)) != Some(0))
-    }
-
     /// The weights of a two-way branch, for true and for false.
     pub fn branch_weights(&self, id: MetadataId) -> Option<(u64, u64)> {
         let node = self.short_node(id).filter(|node| node.name(node.operand(0)) == Some(b"branch_weights"))?;

@@ -16,9 +16,11 @@ mod intrinsic;
 mod lexer;
 mod limits;
 mod metadata;
+mod module_flags;
 mod numbered;
 mod outline;
 mod promotion;
+pub mod support;
 mod syntax;
 #[cfg(test)]
 mod tests;
@@ -29,7 +31,7 @@ mod x86_intrinsic;
 use std::sync::{Mutex, PoisonError};
 
 pub use error::ImportError;
-use firn_schema::{Attributes, Definition, SymbolId, Unit};
+use firn_schema::{Definition, SymbolId, Unit};
 pub use identity::{Identities, Identity};
 #[cfg(feature = "_internals")]
 pub use lexer::{Lexer, TokenKind};
@@ -39,6 +41,7 @@ use self::{
     debug::Scopes,
     error::Result,
     flow::Flow,
+    module_flags::ModuleFlags,
     outline::{MetadataId, Outline},
     syntax::Declarations,
 };
@@ -52,8 +55,7 @@ pub struct Module<'t> {
     functions: Vec<SymbolId>,
     scopes: Scopes,
     alias_classes: Mutex<AliasClasses>,
-    /// What the module's flags ask of every function.
-    common_attributes: Attributes,
+    flags: ModuleFlags,
 }
 
 impl<'t> Module<'t> {
@@ -67,9 +69,8 @@ impl<'t> Module<'t> {
         let (mut unit, declarations) = syntax::parse_unit(&outline)?;
         let scopes;
         (unit.debug, scopes) = debug::read_scopes(&outline);
-        unit.shareable = outline.has_module_flag("PIC Level") && !outline.has_module_flag("PIE Level");
-        let mut common_attributes = Attributes::empty();
-        common_attributes.set(Attributes::BRANCH_PROTECTION, outline.has_module_flag("cf-protection-branch"));
+        let flags = ModuleFlags::read(&outline)?;
+        unit.flags = flags.unit;
         let has_body =
             |&id: &SymbolId| matches!(unit.symbol(id).definition, Definition::Function { has_body: true, .. });
         let functions = unit.symbol_ids().filter(has_body).collect();
@@ -80,7 +81,7 @@ impl<'t> Module<'t> {
             functions,
             scopes,
             alias_classes: Mutex::default(),
-            common_attributes,
+            flags,
         })
     }
 

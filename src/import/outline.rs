@@ -7,10 +7,12 @@ use hashbrown::{HashMap, HashSet};
 use super::{
     error::{Fault, Result, printable},
     intrinsic::Intrinsic,
-    lexer::{BYTE_ORDER_MARK, Lexer, Span, Token, TokenKind, end_of_line, unescape},
+    lexer::{BYTE_ORDER_MARK, Lexer, Span, Token, TokenKind, end_of_block_comment, end_of_line, unescape},
     limits,
     numbered::Numbered,
 };
+
+const EXPECTED_ITEM: &str = "expected `target`, `define`, `declare` or a global";
 
 /// What a name with `@` stands for.
 #[derive(Clone, Copy)]
@@ -85,15 +87,21 @@ impl<'t> Outline<'t> {
             if first.kind == TokenKind::End {
                 break;
             }
-            match outline.classify(first, lexer)? {
-                Some(kind) => outline.items.push(Item { kind, span: first.span }),
-                None if outline.items.is_empty() => {
-                    let message = "this is not LLVM IR: expected `target`, `define`, `declare` or a global";
-                    return Err(Fault::new(first.span, message));
+            let kind = outline.classify(first, lexer)?;
+            match (kind, outline.items.last().map(|last| last.kind)) {
+                (Some(kind), _) => outline.items.push(Item { kind, span: first.span }),
+                (None, None) => return Err(Fault::new(first.span, format!("this is not LLVM IR: {EXPECTED_ITEM}"))),
+                (None, Some(ItemKind::Other)) => {
+                    let found = printable(&lexer.spelling(first)[..first.span.len().min(200)]);
+                    return Err(Fault::new(first.span, format!("{EXPECTED_ITEM}, found `{found}`")));
                 }
-                None => {}
+                // The line goes on with the last item, whose parser refuses what does not belong to it.
+                (None, _) => {}
             }
-            lexer.position = skip_logical_line(text, first.span.start as usize, &mut block_addresses)?;
+            lexer.position = match kind {
+                Some(ItemKind::Other) => end_of_unparsed_item(first, lexer, &mut block_addresses)?,
+                _ => skip(text, first.span.start as usize, Until::LineBreak, &mut block_addresses)?,
+            };
             if let Some(item) = outline.items.last_mut() {
                 item.span.end = lexer.position as u32;
             }
@@ -202,8 +210,43 @@ impl<'t> Outline<'t> {
     }
 }
 
-/// Finds the first line break outside all brackets and strings.
-fn skip_logical_line(text: &[u8], mut position: usize, block_addresses: &mut Vec<u32>) -> Result<usize> {
+/// Where a comdat, a metadata node, a summary entry or a use-list order ends. No parser checks that, so it must be
+/// exact: whatever follows has to be another item.
+fn end_of_unparsed_item(first: Token, mut lexer: Lexer, block_addresses: &mut Vec<u32>) -> Result<usize> {
+    let mut previous = first;
+    loop {
+        let token = lexer.next_token();
+        let is_last = match (first.kind, token.kind) {
+            (_, TokenKind::End | TokenKind::UnclosedString) => return Err(truncated(first.span, "within this line")),
+            (_, TokenKind::Punctuation(b'(' | b'[' | b'{')) => {
+                lexer.position = skip(lexer.text, token.span.start as usize, Until::Closed, block_addresses)?;
+                first.kind != TokenKind::Word || previous.kind == TokenKind::Punctuation(b',')
+            }
+            (TokenKind::Comdat, _) => lexer.spelling(previous) == b"comdat",
+            (TokenKind::Punctuation(b'^'), _) => previous.kind == TokenKind::Label,
+            (TokenKind::Metadata, TokenKind::Metadata | TokenKind::Punctuation(b'=')) => false,
+            (TokenKind::Metadata, _) if lexer.spelling(token) != b"distinct" => {
+                return Err(Fault::new(token.span, "expected a metadata node"));
+            }
+            _ => false,
+        };
+        if is_last {
+            return Ok(lexer.position);
+        }
+        previous = token;
+    }
+}
+
+/// How far [`skip`] goes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Until {
+    /// To the first line break outside all brackets, strings and comments.
+    LineBreak,
+    /// Past the partner of the bracket that it starts at.
+    Closed,
+}
+
+fn skip(text: &[u8], mut position: usize, until: Until, block_addresses: &mut Vec<u32>) -> Result<usize> {
     let (mut depth, mut outermost) = (0u32, 0);
     loop {
         position = find_structure(text, position, depth == 0);
@@ -212,6 +255,10 @@ fn skip_logical_line(text: &[u8], mut position: usize, block_addresses: &mut Vec
             None | Some(b'\n' | b'\r') if depth == 0 => return Ok(position),
             None => return Err(truncated(Span::new(outermost, outermost + 1), "before this bracket is closed")),
             Some(b';') => position = end_of_line(text, position) - 1,
+            Some(b'/') if text[position..].starts_with(b"/*") => match end_of_block_comment(text, position) {
+                Some(end) => position = end - 1,
+                None => return Err(truncated(here, "before this comment is closed")),
+            },
             Some(b'"') => match memchr::memchr(b'"', &text[position + 1..]) {
                 Some(length) => position += length + 1,
                 None => return Err(truncated(here, "before this string is closed")),
@@ -225,6 +272,7 @@ fn skip_logical_line(text: &[u8], mut position: usize, block_addresses: &mut Vec
                     block_addresses.push(here.end);
                 }
             }
+            Some(b')' | b']' | b'}') if depth == 1 && until == Until::Closed => return Ok(position + 1),
             Some(b')' | b']' | b'}') => depth = depth.saturating_sub(1),
             Some(_) => {}
         }
@@ -238,7 +286,8 @@ fn find_structure(text: &[u8], mut position: usize, counts_breaks: bool) -> usiz
     // Without branches, so that sixteen bytes are tested at once.
     let is_structure = |byte: u8| {
         let is_bracket = (byte | 1 == b')') | (byte | 0x20 == b'{') | (byte | 0x20 == b'}');
-        is_bracket | (byte == b'"') | (byte == b';') | counts_breaks & ((byte == b'\n') | (byte == b'\r'))
+        let is_comment = (byte == b';') | (byte == b'/');
+        is_bracket | is_comment | (byte == b'"') | counts_breaks & ((byte == b'\n') | (byte == b'\r'))
     };
     while let Some(bytes) = text[position..].first_chunk::<16>() {
         if bytes.iter().fold(false, |any, &byte| any | is_structure(byte)) {

@@ -74,13 +74,13 @@ impl Symbols {
 
     /// What the unit holds besides symbols and source positions.
     pub fn preamble(&self) -> u64 {
-        let Unit { assembly, constructors, destructors, shareable, .. } = &*self.unit;
+        let Unit { assembly, constructors, destructors, flags, .. } = &*self.unit;
         let lists = [constructors, destructors].map(|list| {
             let entries =
                 list.iter().map(|it| (it.priority, self.identity(it.function), it.key.map(|key| self.identity(key))));
             Vec::from_iter(entries)
         });
-        hash_of((assembly, lists, shareable))
+        hash_of((assembly, lists, flags))
     }
 
     /// The text of the preamble, and that of each symbol.

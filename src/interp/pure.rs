@@ -1,7 +1,7 @@
 //! The ops whose results depend on their operands alone.
 
 use super::{Value, float, integer, routine::Node, value::signed};
-use crate::ir::{Conversion, Mode, NodeFlags, Op, Overflow, Relation};
+use crate::ir::{values::object_size::SizeQuery, Conversion, Mode, NodeFlags, Op, Overflow, Relation};
 
 /// The value of a node, if its op is one of these. `wide` is its wide detail.
 pub fn evaluate(node: &Node, wide: u128, operands: &[Value]) -> Option<Value> {
@@ -42,6 +42,7 @@ pub fn evaluate(node: &Node, wide: u128, operands: &[Value]) -> Option<Value> {
         Op::CONV if attr.conversion() == Conversion::Bitcast => a,
         Op::CONV => by_lanes(a, &|a, _| convert(attr.conversion(), from.lane(), lane, flags, a)),
         Op::IS_CONSTANT => Value::new(0),
+        Op::OBJECT_SIZE => Value::new(SizeQuery::from_number(attr.bits).unknown().into()),
         Op::FREEZE => a.frozen(),
         Op::EXTRACT => a.lane(from, attr.bits as u32),
         Op::INSERT => {

@@ -10,7 +10,7 @@ use std::{
 
 use bevy_ecs::resource::Resource;
 use firn_schema::{
-    Binding, Bindings, Data, Definition, Function, Linkage, Snapshot, SymbolFlags, SymbolId, SymbolTraits, Unit,
+    Binding, Bindings, Data, Definition, Function, Linkage, Snapshot, SymbolFlags, SymbolId, SymbolTraits, Unit, UnitFlags,
 };
 use indexmap::IndexSet;
 
@@ -405,7 +405,7 @@ fn declared_facts(unit: &Unit, id: Option<SymbolId>) -> SymbolFacts {
         return SymbolFacts { traits: SymbolTraits::default(), kind, defined: false, interposable: true };
     };
     let (kind, defined) = match symbol.definition {
-        Definition::Function { attributes, has_body } => (SymbolKind::Function(attributes), has_body),
+        Definition::Function { attributes, has_body, .. } => (SymbolKind::Function(attributes), has_body),
         Definition::Variable { size, ref contents } => (SymbolKind::Variable { size }, contents.is_some()),
         Definition::Label { number, .. } => (SymbolKind::Label { number }, true),
         Definition::Alias { .. } => (SymbolKind::Alias, true),
@@ -418,7 +418,7 @@ fn declared_facts(unit: &Unit, id: Option<SymbolId>) -> SymbolFacts {
     }
     let interposable = match traits.linkage {
         Linkage::Weak | Linkage::LinkOnce | Linkage::Common | Linkage::ExternWeak => true,
-        Linkage::External => !defined || unit.shareable && !traits.flags.contains(SymbolFlags::DSO_LOCAL),
+        Linkage::External => !defined || unit.flags.contains(UnitFlags::SHAREABLE) && !traits.flags.contains(SymbolFlags::DSO_LOCAL),
         _ => false,
     };
     SymbolFacts { traits, kind, defined, interposable }

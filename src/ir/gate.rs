@@ -5,7 +5,7 @@ use std::sync::{
     atomic::{AtomicBool, Ordering},
 };
 
-use super::{Event, Graph, PassOption, attr::named_enum};
+use super::{Attributes, Event, Graph, PassOption, attr::named_enum};
 
 named_enum! {
     /// The families of rewrites that statistics tell apart.
@@ -91,8 +91,9 @@ impl Graph<'_> {
     /// replacements that follow carry its reason.
     #[must_use]
     pub fn allows(&mut self, reason: Reason) -> bool {
+        let is_exempt = self.header().attributes.contains(Attributes::NO_OPTIMIZE);
         let gate = &mut self.data.gate;
-        if gate.limit.is_some_and(|limit| gate.count >= limit) || gate.is_cancelled() {
+        if is_exempt || gate.limit.is_some_and(|limit| gate.count >= limit) || gate.is_cancelled() {
             return false;
         }
         gate.count += 1;

@@ -75,6 +75,14 @@ bitflags::bitflags! {
         const NO_SIGNED_ZEROS = 1 << 9;
         /// Floating-point operations may be regrouped.
         const REASSOCIATE = 1 << 10;
+        /// A stack variable holds an array, so it lies nearer to the canary than those that do not.
+        const ARRAY = 1 << 11;
+        /// A stack variable holds a large array, so it lies nearest to the canary.
+        const BUFFER = 1 << 12;
+        /// The target of a machine call need not be marked for indirect branches.
+        const NO_TRACK = 1 << 13;
+        /// A machine call may return again, by an indirect branch.
+        const RETURNS_TWICE = 1 << 14;
     }
 }
 

@@ -125,6 +125,8 @@ ops! {
     70 OVERFLOWS "Overflows" Floats Binary 0 Overflow [];
     /// `(a)`: true if optimization finds a to be a constant; false if it has not by the `lower` stage.
     71 IS_CONSTANT "IsConstant" Floats Unary 0 None [HIGHLEVEL];
+    /// `(pointer)`: the bytes from there to the end of its object, or -1 if that is unknown by the `lower` stage. In its number, 1 asks for a lower bound (0 if unknown), 2 makes null unknown, and 4 allows a size that is computed at run time.
+    72 OBJECT_SIZE "ObjectSize" Floats Unary 0 Number [HIGHLEVEL];
 
     /// `(a, b)`: floating-point sum.
     80 FADD "FAdd" Floats Binary 0 None [COMMUTATIVE];

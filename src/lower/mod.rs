@@ -3,6 +3,7 @@
 
 pub mod block_copies;
 pub mod booleans;
+pub mod canary;
 pub mod checks;
 pub mod constant_arithmetic;
 pub mod constant_queries;

@@ -27,4 +27,4 @@ pub mod switch_tables;
 pub mod threading;
 pub mod value_ranges;
 
-mod branches;
+pub mod branches;

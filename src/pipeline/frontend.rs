@@ -3,7 +3,7 @@
 use std::{
     env,
     ffi::{OsStr, OsString},
-    io,
+    fs, io,
     ops::RangeInclusive,
     path::{Path, PathBuf},
     process::{Command, Stdio},
@@ -11,6 +11,9 @@ use std::{
 
 /// The `clang-NN` that are looked for, from the oldest whose IR Firn reads to well past the newest there is.
 const VERSIONS: RangeInclusive<u32> = 14..=40;
+
+/// In bytes. Linux takes 128 KiB in one argument, and in all a quarter of the stack's size.
+const LONGEST_LINE: usize = 64 << 10;
 
 /// A clang that was found.
 #[derive(Clone, Debug)]
@@ -66,10 +69,12 @@ pub enum FrontEndError {
 impl Language {
     /// The language that gcc takes a file with this name to be in.
     pub fn of_path(path: &Path) -> Option<Language> {
-        Some(match path.extension()?.to_str()? {
+        let extension = path.extension()?.to_str()?;
+        Some(match extension.to_ascii_lowercase().as_str() {
+            "c" if extension == "C" => Language::Cpp,
             "c" => Language::C,
             "i" => Language::PreprocessedC,
-            "cc" | "cp" | "cxx" | "cpp" | "CPP" | "c++" | "C" => Language::Cpp,
+            "cc" | "cp" | "cxx" | "cpp" | "c++" => Language::Cpp,
             "ii" => Language::PreprocessedCpp,
             "bc" => Language::Bitcode,
             _ => return None,
@@ -134,18 +139,43 @@ impl Clang {
     /// A file's unoptimized IR.
     pub fn translate(&self, translation: Translation) -> Result<Vec<u8>, FrontEndError> {
         let mut command = self.translation_command(translation);
-        command.stdin(if translation.path == Path::new("-") { Stdio::inherit() } else { Stdio::null() });
-        if translation.show_diagnostics {
-            command.stderr(Stdio::inherit());
-        }
+        let run = |command: &mut Command| {
+            command.stdin(if translation.path == Path::new("-") { Stdio::inherit() } else { Stdio::null() });
+            command.stderr(if translation.show_diagnostics { Stdio::inherit() } else { Stdio::piped() }).output()
+        };
         let program = || self.program.clone();
-        let output = command.output().map_err(|error| FrontEndError::Start { program: program(), error })?;
+        let output = with_short_line(&mut command, run).map_err(|error| FrontEndError::Start { program: program(), error })?;
         match output.status.code() {
             Some(0) => Ok(output.stdout),
             Some(_) => Err(FrontEndError::Rejected(String::from_utf8_lossy(&output.stderr).into_owned())),
             None => Err(FrontEndError::Killed { program: program(), status: output.status }),
         }
     }
+}
+
+/// Whether a file's name ends so, in either case.
+pub fn has_extension(path: &Path, extension: &str) -> bool {
+    path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension))
+}
+
+/// Runs clang, gcc or the assembler. Arguments that may be too long for the kernel reach it through a response file.
+pub fn with_short_line<T>(command: &mut Command, run: impl FnOnce(&mut Command) -> io::Result<T>) -> io::Result<T> {
+    if command.get_args().map(|word| word.len() + 1).sum::<usize>() <= LONGEST_LINE {
+        return run(command);
+    }
+    let mut text = Vec::new();
+    for word in command.get_args() {
+        text.push(b'"');
+        for &byte in word.as_encoded_bytes() {
+            text.extend(matches!(byte, b'"' | b'\\').then_some(b'\\').into_iter().chain([byte]));
+        }
+        text.extend(b"\"\n");
+    }
+    let file = tempfile::NamedTempFile::with_prefix("firn-")?;
+    fs::write(&file, text)?;
+    let mut short = Command::new(command.get_program());
+    short.current_dir(command.get_current_dir().unwrap_or(Path::new(".")));
+    run(short.arg([OsStr::new("@"), file.path().as_os_str()].join(OsStr::new(""))))
 }
 
 /// A path that no program takes for an option or a response file.

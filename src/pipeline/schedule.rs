@@ -13,7 +13,7 @@ use bevy_ecs::{
 };
 
 use super::table::{PLACEMENT, PROVIDERS};
-use crate::ir::{Attributes, Event, Graph, GraphAccess, Occasion, Pass, Placement, State};
+use crate::ir::{Attributes, Event, Graph, GraphAccess, Level, Occasion, Pass, Placement, State};
 
 /// Ordering a chain of systems takes bevy quadratic time, so a long stage is several schedules of this length.
 const PASSES_PER_SCHEDULE: usize = 8;
@@ -242,7 +242,10 @@ impl Agenda {
 
     /// Whether a pass has anything to do. Its constraints hold from here on even if it has not.
     fn is_due(&self, graph: &mut Graph, pass: &Pass) -> bool {
-        if pass.is_finishing && graph.header().attributes.contains(Attributes::UNFINISHED) {
+        let attributes = graph.header().attributes;
+        if pass.is_finishing && attributes.contains(Attributes::UNFINISHED)
+            || pass.level > Level::O0 && attributes.contains(Attributes::NO_OPTIMIZE)
+        {
             return false;
         }
         let place = self.done.iter().rposition(|done| done.name == pass.name);

@@ -44,6 +44,7 @@ impl Stage {
                         opt::inline::INLINE,
                         opt::inline::ALWAYS_INLINE,
                         opt::local::LOCAL.after(INLINING),
+                        opt::calls::fortified::FORTIFIED_CALLS,
                         opt::calls::library::LIBRARY,
                         opt::calls::square_roots::SQUARE_ROOTS,
                         opt::calls::callees::CALLEE_FACTS,
@@ -102,8 +103,11 @@ impl Stage {
                     ]
                 }
             }
-            Stage::Lower => &[
+            Stage::Lower => const { &[
                 lower::constant_queries::LOWER_CONSTANT_QUERIES,
+                opt::calls::fortified::FORTIFIED_CALLS.after(&["lower-constant-queries"]),
+                opt::calls::library::LIBRARY.after(&["fortified-calls"]),
+                lower::canary::PROTECT_STACK,
                 opt::memory::copies::MERGE_COPIES,
                 opt::memory::combine::COMBINE_ACCESSES,
                 opt::calls::tail::SIBLING_CALLS,
@@ -124,7 +128,7 @@ impl Stage {
                 opt::local::LATE_TOUCH_UP,
                 lower::markers::LOWER_MARKERS,
                 lower::booleans::LOWER_BOOLEANS,
-            ],
+            ] },
             Stage::Select => &[opt::sink::SINK, opt::increments::REUSE_STEPS, x86::SELECT],
             Stage::Allocate => &[
                 x86::allocate::RECORD_USES,

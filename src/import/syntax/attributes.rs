@@ -1,124 +1,61 @@
-//! Attributes of functions, calls and parameters, and calling conventions.
+//! Attributes of functions, calls, variables and parameters, and calling conventions.
 
-use firn_schema::{Attributes, ParamFacts, Passing, TargetFeatures};
+use firn_schema::{Attributes, Checks, CodegenFlags, ParamFacts, Passing, TargetFeatures};
 
 use super::Parser;
 use crate::import::{
     body::Parameter,
-    error::{Fault, Result},
-    lexer::TokenKind,
+    error::{Fault, Result, printable},
+    lexer::{Span, Token, TokenKind, decimal},
     limits,
+    support::{
+        Treatment,
+        attributes::{Contents, Effect, KEYWORDS, PARAMETERS, ParameterEffect, STRINGS},
+        features::FEATURES,
+    },
     types::Type,
 };
 
-/// Which functions get a stack canary.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum StackProtection {
-    #[default]
-    None,
-    /// Those with a character buffer or a variable-sized allocation.
-    Buffers,
-    /// Those with any array, or any variable whose address is taken.
-    Strong,
-    Always,
-}
+/// The stack's alignment at a call, and the distance between stack probes.
+const STACK_ALIGNMENT: u32 = 16;
+const PROBE_DISTANCE: u64 = 4096;
 
-#[derive(Clone, Copy, Default, Hash)]
+#[derive(Clone, Default, Hash)]
 pub struct FunctionAttributes {
     pub flags: Attributes,
     pub features: TargetFeatures,
-    pub protection: StackProtection,
+    pub codegen: CodegenFlags,
     pub has_avx: bool,
+    pub wants_unwind_table: bool,
+    /// From how many bytes on an array counts as a buffer for the stack protector.
+    pub buffer_size: Option<u64>,
+    /// The arguments whose product is the size of the object that a call returns.
+    pub allocation_size: [Option<u32>; 2],
+    pub sections: Vec<(Contents, String)>,
+    pub checks: Option<Box<Checks>>,
 }
 
 impl FunctionAttributes {
-    fn add(&mut self, other: FunctionAttributes) {
+    fn add(&mut self, other: &FunctionAttributes) {
         self.flags |= other.flags;
         self.features |= other.features;
+        self.codegen |= other.codegen;
         self.has_avx |= other.has_avx;
-        self.protection = self.protection.max(other.protection);
+        self.wants_unwind_table |= other.wants_unwind_table;
+        self.buffer_size = other.buffer_size.or(self.buffer_size);
+        self.allocation_size = self.allocation_size.max(other.allocation_size);
+        self.sections.extend_from_slice(&other.sections);
+        self.checks = other.checks.clone().or(self.checks.take());
     }
-}
 
-/// The meaning of a function attribute that is a single word; empty for those that Firn has no use for.
-fn function_flags(word: &[u8]) -> Option<Attributes> {
-    Some(match word {
-        b"noreturn" => Attributes::NO_RETURN,
-        b"nounwind" => Attributes::NO_UNWIND,
-        b"willreturn" => Attributes::WILL_RETURN,
-        b"mustprogress" => Attributes::MUST_PROGRESS,
-        b"readnone" => Attributes::NO_READS | Attributes::NO_WRITES,
-        b"readonly" => Attributes::NO_WRITES,
-        b"writeonly" => Attributes::NO_READS,
-        b"argmemonly" => Attributes::ONLY_ARGUMENT_MEMORY,
-        b"returns_twice" => Attributes::RETURNS_TWICE,
-        b"alwaysinline" => Attributes::ALWAYS_INLINE,
-        b"noinline" | b"optnone" => Attributes::NO_INLINE,
-        b"inlinehint" => Attributes::INLINE_HINT,
-        b"cold" => Attributes::COLD,
-        b"optsize" | b"minsize" => Attributes::OPTIMIZE_SIZE,
-        b"nobuiltin" => Attributes::NO_BUILTIN,
-        b"noredzone" => Attributes::NO_RED_ZONE,
-        b"alignstack" => Attributes::REALIGN_STACK,
-        b"naked" => Attributes::NAKED | Attributes::NO_INLINE,
-        b"null_pointer_is_valid" => Attributes::NULL_IS_VALID,
-        b"allockind"
-        | b"allocsize"
-        | b"builtin"
-        | b"convergent"
-        | b"hot"
-        | b"inaccessiblememonly"
-        | b"inaccessiblemem_or_argmemonly"
-        | b"nocallback"
-        | b"nocf_check"
-        | b"noduplicate"
-        | b"nofree"
-        | b"noimplicitfloat"
-        | b"nomerge"
-        | b"nonlazybind"
-        | b"noprofile"
-        | b"norecurse"
-        | b"nosync"
-        | b"speculatable"
-        | b"strictfp"
-        | b"uwtable"
-        | b"vscale_range" => Attributes::empty(),
-        _ => return None,
-    })
-}
-
-/// Whether an attribute asks for code that Firn does not make, so that ignoring it would give a wrong program.
-fn is_unsupported(name: &[u8]) -> bool {
-    const NAMES: [&str; 11] = [
-        "presplitcoroutine",
-        "coroutine.presplit",
-        "split-stack",
-        "safestack",
-        "shadowcallstack",
-        "fentry-call",
-        "patchable-function-entry",
-        "zero-call-used-regs",
-        "use-soft-float",
-        "no_caller_saved_registers",
-        "fn_ret_thunk_extern",
-    ];
-    name.starts_with(b"instrument-function-") || NAMES.iter().any(|known| known.as_bytes() == name)
-}
-
-fn target_feature(name: &[u8]) -> TargetFeatures {
-    match name {
-        b"+popcnt" => TargetFeatures::POPCNT,
-        b"+lzcnt" => TargetFeatures::LZCNT,
-        b"+bmi" => TargetFeatures::BMI1,
-        b"+bmi2" => TargetFeatures::BMI2,
-        b"+cx16" => TargetFeatures::CX16,
-        _ => TargetFeatures::empty(),
+    /// The section that `#pragma clang section` has named.
+    pub fn section_for(&self, contents: Contents) -> Option<String> {
+        self.sections.iter().find(|(kind, name)| *kind == contents && !name.is_empty()).map(|(_, name)| name.clone())
     }
 }
 
 impl Parser<'_, '_> {
-    /// Parses function attributes as far as they go. Within a group, where nothing else can stand, unknown ones are
-    /// skipped: each release of LLVM adds some.
+    /// Parses function attributes as far as they go. Within a group nothing else can stand, so any word is one.
     pub(super) fn function_attributes(&mut self, in_group: bool) -> Result<FunctionAttributes> {
         let mut attributes = FunctionAttributes::default();
         loop {
@@ -126,43 +63,72 @@ impl Parser<'_, '_> {
                 TokenKind::Hash => {
                     let Some(number) = self.lexer.number(self.token) else { break };
                     let group = self.declarations.attribute_groups.get(&number);
-                    attributes.add(*group.ok_or_else(|| self.cut_off(self.token.span))?);
+                    attributes.add(group.ok_or_else(|| self.cut_off(self.token.span))?);
                     self.advance();
                 }
                 TokenKind::String => self.string_attribute(&mut attributes)?,
-                kind => {
-                    if kind != TokenKind::Word || !self.word_attribute(&mut attributes, in_group)? {
-                        break;
-                    }
-                }
+                TokenKind::Word => match KEYWORDS.find(self.word()) {
+                    Some(treatment) => self.keyword_attribute(&mut attributes, treatment)?,
+                    None if in_group => self.keyword_attribute(&mut attributes, Treatment::UNKNOWN)?,
+                    None => break,
+                },
+                _ => break,
             }
         }
         Ok(attributes)
     }
 
-    fn word_attribute(&mut self, attributes: &mut FunctionAttributes, in_group: bool) -> Result<bool> {
-        match self.word() {
-            b"memory" => {
-                attributes.flags |= self.memory_effects()?;
-                return Ok(true);
+    /// The effect of the attribute at `span`, unless it is ignored.
+    fn effect_of<E>(&self, span: Span, treatment: Treatment<E>) -> Result<Option<E>> {
+        match treatment {
+            Treatment::Honoured(effect) => Ok(Some(effect)),
+            Treatment::Ignored(_) => Ok(None),
+            Treatment::Refused(reason) => Err(self.refused_attribute(span, reason)),
+        }
+    }
+
+    fn refused_attribute(&self, span: Span, reason: &str) -> Fault {
+        Fault::refused(span, &format!("attribute {}", self.quoted(span)), reason)
+    }
+
+    fn keyword_attribute(&mut self, attributes: &mut FunctionAttributes, treatment: Treatment<Effect>) -> Result<()> {
+        let span = self.token.span;
+        match self.effect_of(span, treatment)? {
+            Some(Effect::Memory) => return self.memory_effects().map(|flags| attributes.flags |= flags),
+            Some(Effect::AllocationSize) => {
+                return self.numeric_arguments().map(|numbers| attributes.allocation_size = numbers);
             }
-            b"ssp" => attributes.protection = StackProtection::Buffers,
-            b"sspstrong" => attributes.protection = StackProtection::Strong,
-            b"sspreq" => attributes.protection = StackProtection::Always,
-            word if is_unsupported(word) => return Err(self.unsupported()),
-            word => match function_flags(word) {
-                Some(flags) => attributes.flags |= flags,
-                None if in_group => {}
-                None => return Ok(false),
-            },
+            Some(Effect::AlignStack) => {
+                attributes.flags |= Attributes::REALIGN_STACK;
+                return match self.numeric_arguments()? {
+                    [Some(..=STACK_ALIGNMENT), _] => Ok(()),
+                    _ => Err(self.refused_attribute(span, "Firn aligns the stack to 16 bytes")),
+                };
+            }
+            Some(Effect::Flags(flags)) => attributes.flags |= flags,
+            Some(Effect::Codegen(flags)) => attributes.codegen |= flags,
+            Some(Effect::UnwindTable) => attributes.wants_unwind_table = true,
+            _ => {}
         }
+        self.skip_keyword()
+    }
+
+    /// Skips a keyword and its arguments.
+    fn skip_keyword(&mut self) -> Result<()> {
         self.advance();
-        if self.is_at(b'(') {
-            self.skip_brackets()?;
-        } else if in_group && self.eat(b'=') {
-            self.advance();
+        if self.is_at(b'(') { self.skip_brackets() } else { Ok(()) }
+    }
+
+    /// `keyword=1`, `keyword(1)` or `keyword(1, 2)`
+    fn numeric_arguments(&mut self) -> Result<[Option<u32>; 2]> {
+        let number = |parser: &mut Self| parser.number().map(|number| number.try_into().unwrap_or(u32::MAX));
+        self.advance();
+        if self.eat(b'=') {
+            return Ok([Some(number(self)?), None]);
         }
-        Ok(true)
+        self.expect(b'(')?;
+        let numbers = [Some(number(self)?), self.eat(b',').then(|| number(self)).transpose()?];
+        self.expect(b')').map(|()| numbers)
     }
 
     /// `memory(read, argmem: readwrite)`
@@ -191,24 +157,29 @@ impl Parser<'_, '_> {
 
     fn string_attribute(&mut self, attributes: &mut FunctionAttributes) -> Result<()> {
         let key = self.advance();
-        let value = if self.eat(b'=') { Some(self.expect_kind(TokenKind::String, "a string")?) } else { None };
-        attributes.flags |= match (self.lexer.name(key), value.map_or(&b""[..], |value| self.lexer.name(value))) {
-            (b"frame-pointer", b"all" | b"non-leaf") => Attributes::FRAME_POINTER,
-            (b"probe-stack", _) => Attributes::PROBE_STACK,
-            (b"stackrealign", _) => Attributes::REALIGN_STACK,
-            (b"disable-tail-calls", b"true") => Attributes::NO_TAIL_CALLS,
-            (b"no-jump-tables", b"true") => Attributes::NO_JUMP_TABLES,
-            (name, _) if name.starts_with(b"no-builtin") => Attributes::NO_BUILTIN,
-            (name, value) if is_unsupported(name) && !matches!(value, b"false" | b"0" | b"skip") => {
-                return Err(Fault::new(key.span, format!("attribute {} is not supported", self.quoted(key.span))));
+        let token = if self.eat(b'=') { Some(self.expect_kind(TokenKind::String, "a string")?) } else { None };
+        let value = token.map_or(&b""[..], |token| self.lexer.name(token));
+        let treatment = STRINGS.find_with_value(self.lexer.name(key), value).unwrap_or(Treatment::UNKNOWN);
+        let text = || token.map_or(Ok(String::new()), |token| self.text_of(token));
+        let number = || decimal(value).ok_or_else(|| Fault::new(key.span, "this attribute needs a number"));
+        match self.effect_of(key.span, treatment)? {
+            Some(Effect::Flags(flags)) => attributes.flags |= flags,
+            Some(Effect::TargetFeatures) => target_features(attributes, key, value)?,
+            Some(Effect::ProbeSize) if number()? < PROBE_DISTANCE => {
+                return Err(self.refused_attribute(key.span, "Firn probes the stack every 4,096 bytes"));
             }
-            (b"target-features", features) => {
-                attributes.has_avx |= features.split(|&byte| byte == b',').any(|feature| feature == b"+avx");
-                attributes.features |= features.split(|&byte| byte == b',').map(target_feature).collect();
-                Attributes::empty()
+            Some(Effect::BufferSize) => attributes.buffer_size = Some(number()?),
+            Some(Effect::Section(contents)) => attributes.sections.push((contents, text()?)),
+            Some(Effect::ErrorIfCalled) => attributes.checks.get_or_insert_default().error_if_called = Some(text()?),
+            Some(Effect::WarningIfCalled) => {
+                attributes.checks.get_or_insert_default().warning_if_called = Some(text()?);
             }
-            _ => Attributes::empty(),
-        };
+            Some(Effect::FrameLimit) => {
+                attributes.codegen |= CodegenFlags::MEASURE_FRAME;
+                attributes.checks.get_or_insert_default().frame_limit = number()?.try_into().ok();
+            }
+            _ => {}
+        }
         Ok(())
     }
 
@@ -218,33 +189,37 @@ impl Parser<'_, '_> {
             Parameter { ty, passing: Passing::Plain, facts: ParamFacts::empty(), element: None, align: 0, range: None };
         let mut copied = None;
         loop {
-            match self.word() {
-                b"noundef" => {}
-                b"zeroext" => parameter.passing = Passing::ZeroExtended,
-                b"signext" => parameter.passing = Passing::SignExtended,
-                b"sret" => parameter.passing = Passing::ResultAddress,
-                b"nest" => parameter.passing = Passing::Nest,
-                b"noalias" => parameter.facts |= ParamFacts::NO_ALIAS,
-                b"nonnull" => parameter.facts |= ParamFacts::NON_NULL,
-                b"readonly" | b"readnone" => parameter.facts |= ParamFacts::READ_ONLY,
-                b"range" => parameter.range = Some(self.token.span.start),
-                b"nocapture" => parameter.facts |= ParamFacts::NO_CAPTURE,
-                b"captures" if self.lexer.text[self.lexer.position..].starts_with(b"(none)") => {
+            // Nearly every argument has this one, so it is spared the look-up.
+            self.eat_word("noundef");
+            let treatment = match self.token.kind {
+                TokenKind::Word => PARAMETERS.find(self.word()),
+                TokenKind::String => {
+                    self.string_attribute(&mut FunctionAttributes::default())?;
+                    continue;
+                }
+                _ => None,
+            };
+            let Some(treatment) = treatment else { break };
+            match self.effect_of(self.token.span, treatment)? {
+                Some(ParameterEffect::Passed(passing)) => parameter.passing = passing,
+                Some(ParameterEffect::Facts(facts)) => parameter.facts |= facts,
+                Some(ParameterEffect::Range) => parameter.range = Some(self.token.span.start),
+                Some(ParameterEffect::Captures) if self.lexer.text[self.lexer.position..].starts_with(b"(none)") => {
                     parameter.facts |= ParamFacts::NO_CAPTURE;
                 }
-                b"align" => {
+                Some(ParameterEffect::Align) => {
                     self.advance();
                     parameter.align = self.alignment()?;
                     continue;
                 }
-                b"elementtype" => {
+                Some(ParameterEffect::ElementType) => {
                     self.advance();
                     self.expect(b'(')?;
                     parameter.element = Some(self.callee_type()?.result);
                     self.expect(b')')?;
                     continue;
                 }
-                b"byval" => {
+                Some(ParameterEffect::ByValue) => {
                     let keyword = self.advance();
                     self.check_type(keyword.span, Type::PTR, ty)?;
                     self.expect(b'(')?;
@@ -252,37 +227,9 @@ impl Parser<'_, '_> {
                     self.expect(b')')?;
                     continue;
                 }
-                b"inalloca" | b"preallocated" | b"swiftself" | b"swifterror" | b"swiftasync" => {
-                    return Err(self.unsupported());
-                }
-                b"captures"
-                | b"dereferenceable"
-                | b"dereferenceable_or_null"
-                | b"writeonly"
-                | b"writable"
-                | b"returned"
-                | b"immarg"
-                | b"nofpclass"
-                | b"initializes"
-                | b"dead_on_unwind"
-                | b"dead_on_return"
-                | b"nofree"
-                | b"inreg"
-                | b"allocalign"
-                | b"allocptr"
-                | b"alignstack"
-                | b"byref"
-                | b"noext" => {}
-                _ if self.token.kind == TokenKind::String => {
-                    self.string_attribute(&mut FunctionAttributes::default())?;
-                    continue;
-                }
-                _ => break,
+                Some(ParameterEffect::Captures) | None => {}
             }
-            self.advance();
-            if self.is_at(b'(') {
-                self.skip_brackets()?;
-            }
+            self.skip_keyword()?;
         }
         if let Some((span, copied)) = copied {
             let size = Some(self.types.size(copied)).filter(|&size| size <= limits::FRAME_BYTES);
@@ -306,4 +253,21 @@ impl Parser<'_, '_> {
         }
         Ok(())
     }
+}
+
+/// A later entry overrides an earlier one.
+fn target_features(attributes: &mut FunctionAttributes, key: Token, list: &[u8]) -> Result<()> {
+    let mut settled = hashbrown::HashSet::new();
+    let entries = list.rsplit(|&byte| byte == b',');
+    for entry in entries.filter(|entry| entry.split_first().is_some_and(|(_, name)| settled.insert(name))) {
+        attributes.has_avx |= entry == b"+avx";
+        match FEATURES.find(entry).unwrap_or(Treatment::UNKNOWN) {
+            Treatment::Honoured(features) => attributes.features |= features,
+            Treatment::Ignored(_) => {}
+            Treatment::Refused(reason) => {
+                return Err(Fault::refused(key.span, &format!("target feature `{}`", printable(entry)), reason));
+            }
+        }
+    }
+    Ok(())
 }

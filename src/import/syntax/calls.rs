@@ -1,12 +1,12 @@
 //! `call`, `invoke` and `callbr`.
 
-use firn_schema::Attributes;
+use firn_schema::{Attributes, ParamFacts};
 
-use super::Parser;
+use super::{FunctionAttributes, Parser};
 use crate::import::{
     body::{Assembly, Call, CallExit, Callee, Kind, Operand, Parameter, Value},
     error::{Fault, Result},
-    intrinsic::Intrinsic,
+    intrinsic::{Intrinsic, StackRegister},
     lexer::{Span, TokenKind},
     outline::Global,
     types::Type,
@@ -28,13 +28,22 @@ impl Parser<'_, '_> {
         if ty.result != Type::Void {
             self.check_value_type(type_span, ty.result)?;
         }
-        let parameters = self.arguments(matches!(callee, Callee::Intrinsic(_)))?;
+        let (parameters, forwards) = self.arguments(callee)?;
+        if forwards && opcode != b"musttail" {
+            return Err(Fault::new(span, "only a `musttail` call can forward variadic arguments"));
+        }
         if let Callee::Intrinsic(intrinsic) = callee
             && !intrinsic.accepts(ty.result, &self.pending, &self.types)
         {
             return Err(Fault::new(span, format!("these are not the arguments and result of {}", self.quoted(span))));
         }
-        let mut attributes = self.function_attributes(false)?.flags;
+        let FunctionAttributes { flags: mut attributes, allocation_size, .. } = self.function_attributes(false)?;
+        // One argument that is its own multiplier cannot be marked twice.
+        for index in allocation_size.into_iter().flatten().filter(|_| allocation_size[0] != allocation_size[1]) {
+            let parameter = self.body.parameters[parameters.range()].get_mut(index as usize);
+            let parameter = parameter.ok_or_else(|| Fault::new(span, "`allocsize` names no argument of this call"))?;
+            parameter.facts |= ParamFacts::ALLOCATION_SIZE;
+        }
         attributes |= match opcode {
             b"tail" | b"musttail" => Attributes::MAY_TAIL_CALL,
             b"notail" => Attributes::NO_TAIL_CALLS,
@@ -47,12 +56,15 @@ impl Parser<'_, '_> {
         if exit == CallExit::Goto && !matches!(callee, Callee::Assembly(_)) {
             return Err(Fault::new(span, "`callbr` can only call inline assembly"));
         }
+        if exit == CallExit::Invoke && matches!(callee, Callee::Assembly(Assembly { may_unwind: true, .. })) {
+            return Err(Fault::new(span, "catching an exception from inline assembly is not supported"));
+        }
         self.body.calls.push(Call {
             callee,
             span,
             result: Parameter { ty: ty.result, ..result },
             parameters,
-            variadic: ty.variadic == Some(true),
+            variadic: ty.variadic == Some(true) || forwards,
             attributes,
             must_tail: opcode == b"musttail",
             exit,
@@ -85,10 +97,10 @@ impl Parser<'_, '_> {
         let has_side_effects = self.eat_word("sideeffect");
         self.eat_word("alignstack");
         let intel_syntax = self.eat_word("inteldialect");
-        self.eat_word("unwind");
+        let may_unwind = self.eat_word("unwind");
         let template = self.string_contents()?;
         self.expect(b',')?;
-        Ok(Assembly { template, constraints: self.string_contents()?, has_side_effects, intel_syntax })
+        Ok(Assembly { template, constraints: self.string_contents()?, has_side_effects, intel_syntax, may_unwind })
     }
 
     fn string_contents(&mut self) -> Result<Span> {
@@ -96,35 +108,51 @@ impl Parser<'_, '_> {
         Ok(Span { start: span.start + 1, end: span.end - 1 })
     }
 
-    fn arguments(&mut self, takes_metadata: bool) -> Result<Span> {
-        let start = self.body.parameters.len();
+    /// The parameters, and whether the function's own variadic arguments follow them.
+    fn arguments(&mut self, callee: Callee) -> Result<(Span, bool)> {
+        let (start, mut forwards) = (self.body.parameters.len(), false);
         self.expect(b'(')?;
         self.list(b')', |parser| {
-            if parser.word() == b"..." {
-                return Err(parser.fault("forwarding variadic arguments with `musttail` is not supported"));
+            if forwards {
+                return Err(parser.expected("`)` after `...`"));
             }
-            if takes_metadata && parser.eat_word("metadata") {
-                return parser.metadata_argument();
+            forwards = parser.eat_word("...");
+            match callee {
+                _ if forwards => return Ok(()),
+                Callee::Intrinsic(intrinsic) if parser.eat_word("metadata") => {
+                    return parser.metadata_argument(intrinsic);
+                }
+                _ => {}
             }
             let ty = parser.value_type()?;
             let parameter = parser.parameter_attributes(ty)?;
             parser.body.parameters.push(parameter);
             parser.value(ty).map(|argument| parser.pending.push(argument))
         })?;
-        Ok(Span::new(start, self.body.parameters.len()))
+        Ok((Span::new(start, self.body.parameters.len()), forwards))
     }
 
-    /// Skips an argument of a debug intrinsic. A value that it names does not count as used.
-    fn metadata_argument(&mut self) -> Result<()> {
-        while !self.is_at(b',') && !self.is_at(b')') {
-            match self.token.kind {
-                TokenKind::Punctuation(b'(' | b'[' | b'{' | b'<') | TokenKind::End => self.skip_brackets()?,
-                _ => drop(self.advance()),
-            }
+    /// The register that a node such as `!{!"rsp"}` names.
+    fn named_register(&mut self) -> Result<StackRegister> {
+        let span = self.token.span;
+        let node = self.metadata()?.and_then(|id| self.outline.node(id));
+        let node = node.unwrap_or_else(|| self.outline.node_at(span.start));
+        match node.name(node.operand(0)).unwrap_or_default() {
+            b"rsp" | b"esp" => Ok(StackRegister::Stack),
+            b"rbp" | b"ebp" => Ok(StackRegister::Frame),
+            _ => Err(Fault::new(span, "a register variable other than `rsp` or `rbp` is not supported")),
         }
+    }
+
+    /// Skips the argument unless it names a register. A value that it names does not count as used.
+    fn metadata_argument(&mut self, intrinsic: Intrinsic) -> Result<()> {
+        let value = match intrinsic {
+            Intrinsic::ReadRegister | Intrinsic::WriteRegister => Value::Bits(self.named_register()? as u64),
+            _ => self.skip_to_end_of_operand().map(|()| Value::Undefined)?,
+        };
         let parameter = self.parameter_attributes(Type::Metadata)?;
         self.body.parameters.push(parameter);
-        self.pending.push(Operand { ty: Type::Metadata, value: Value::Undefined });
+        self.pending.push(Operand { ty: Type::Metadata, value });
         Ok(())
     }
 

@@ -1,12 +1,8 @@
 //! Operands: names of values, and constants of every kind.
 
-use firn_schema::{Mode, SymbolId};
-use rustc_apfloat::{
-    Float, FloatConvert,
-    ieee::{Double, Half, Quad, X87DoubleExtended},
-};
+use firn_schema::SymbolId;
 
-use super::Parser;
+use super::{Parser, floats::float_bits};
 use crate::import::{
     body::{Operand, Value},
     error::{Fault, Result},
@@ -71,6 +67,7 @@ impl Parser<'_, '_> {
             b"false" => (Value::Bits(0), Type::BOOL),
             b"zeroinitializer" => (Value::Zero, ty),
             b"undef" | b"poison" => (Value::Undefined, ty),
+            [b'f' | b'u' | b's', b'0', b'x', ..] => return self.number_constant(ty),
             b"c" => return self.string_elements(ty),
             b"splat" => return self.nested(|parser| parser.splat(ty)),
             b"blockaddress" => (self.block_address()?, Type::PTR),
@@ -183,13 +180,28 @@ impl Parser<'_, '_> {
         let spelling = self.lexer.spelling(token);
         let value = match ty {
             Type::Scalar(Scalar::Int(bits)) => self.integer(spelling, bits.into()),
-            Type::Scalar(scalar) if scalar.is_float() => float_bits(spelling, scalar).map(|bits| match scalar.bits() {
-                ..=64 => Value::Bits(bits as u64),
-                _ => self.push_limbs(&[bits as u64, (bits >> 64) as u64]),
-            }),
+            Type::Scalar(scalar) if scalar.is_float() => {
+                let payload = if spelling.ends_with(b"nan") && self.is_at(b'(') { Some(self.payload()?) } else { None };
+                float_bits(spelling, payload, scalar).map(|bits| self.scalar_bits(bits, scalar.bits()))
+            }
             _ => None,
         };
         value.ok_or_else(|| self.not_a_constant(token, ty))
+    }
+
+    /// `(0x1)` after a NaN.
+    fn payload(&mut self) -> Result<u128> {
+        self.expect(b'(')?;
+        let payload = self.lexer.spelling(self.token).strip_prefix(b"0x").and_then(hexadecimal);
+        let payload = payload.ok_or_else(|| self.expected("a hexadecimal payload"))?;
+        self.advance();
+        self.expect(b')').map(|()| payload)
+    }
+
+    /// A constant of at most 128 bits.
+    fn scalar_bits(&mut self, value: u128, bits: u32) -> Value {
+        let value = value & u128::MAX >> (128 - bits);
+        if bits <= 64 { Value::Bits(value as u64) } else { self.push_limbs(&[value as u64, (value >> 64) as u64]) }
     }
 
     #[cold]
@@ -201,6 +213,12 @@ impl Parser<'_, '_> {
     /// As in LLVM, a number that is too large wraps around.
     #[inline]
     fn integer(&mut self, spelling: &[u8], bits: u32) -> Option<Value> {
+        if let [sign @ (b'u' | b's'), b'0', b'x', digits @ ..] = spelling {
+            let value = hexadecimal(digits).filter(|_| bits <= 128)?;
+            // The highest bit that is set is the sign.
+            let extension = if *sign == b's' { value.checked_ilog2().map_or(0, |top| u128::MAX << top) } else { 0 };
+            return Some(self.scalar_bits(value | extension, bits));
+        }
         let digits = spelling.strip_prefix(b"-").unwrap_or(spelling);
         let is_negative = digits.len() < spelling.len();
         if bits <= 64 {
@@ -238,44 +256,4 @@ impl Parser<'_, '_> {
         }
         Ok(None)
     }
-}
-
-/// Reads a floating-point literal. All but those with a format letter are written as doubles.
-fn float_bits(spelling: &[u8], scalar: Scalar) -> Option<u128> {
-    let double = match (spelling, scalar) {
-        ([b'0', b'x', b'K', digits @ ..], Scalar::Float(Mode::F80))
-        | ([b'0', b'x', b'H', digits @ ..], Scalar::Float(Mode::F16))
-        | ([b'0', b'x', b'R', digits @ ..], Scalar::BrainFloat) => {
-            return hexadecimal(digits).filter(|&bits| bits <= scalar.mode().mask());
-        }
-        // The low half is written first.
-        ([b'0', b'x', b'L', digits @ ..], Scalar::Float(Mode::F128)) => {
-            return Some(hexadecimal(digits)?.rotate_left(64));
-        }
-        ([b'0', b'x', digits @ ..], _) => u64::try_from(hexadecimal(digits)?).ok()?,
-        _ => std::str::from_utf8(spelling).ok()?.parse::<f64>().ok()?.to_bits(),
-    };
-    Some(match scalar {
-        Scalar::Float(Mode::F64) => double.into(),
-        Scalar::Float(Mode::F32) => single_bits(double).into(),
-        Scalar::Float(Mode::F16) => convert::<Half>(double),
-        Scalar::Float(Mode::F80) => convert::<X87DoubleExtended>(double),
-        Scalar::BrainFloat => (single_bits(double) >> 16).into(),
-        _ => convert::<Quad>(double),
-    })
-}
-
-/// A conversion by the processor would make a signalling NaN quiet.
-fn single_bits(double: u64) -> u32 {
-    match f64::from_bits(double) {
-        nan if nan.is_nan() => (double >> 32) as u32 & 0xFF80_0000 | (double >> 29) as u32 & 0x007F_FFFF,
-        number => (number as f32).to_bits(),
-    }
-}
-
-fn convert<T: Float>(double: u64) -> u128
-where
-    Double: FloatConvert<T>,
-{
-    Double::from_bits(double.into()).convert(&mut false).value.to_bits()
 }

@@ -11,8 +11,12 @@ use crate::import::{
     lexer::{Span, Token, TokenKind},
     numbered::Numbered,
     outline::{MetadataId, Outline, defined_twice},
+    support::attributes::Contents,
     types::{Type, Types},
 };
+
+/// The C library's functions that return twice. Without builtins, clang does not say that they do.
+const RETURN_TWICE: [&str; 6] = ["setjmp", "_setjmp", "sigsetjmp", "__sigsetjmp", "getcontext", "vfork"];
 
 /// What stands before a function's body.
 pub struct FunctionHeader {
@@ -54,6 +58,9 @@ pub fn parse_function<'m>(
     parser.expect(b'{')?;
     loop {
         parser.block(header.result.ty)?;
+        while parser.word() == b"uselistorder" {
+            parser.use_list_order()?;
+        }
         if parser.eat(b'}') {
             break;
         }
@@ -82,7 +89,14 @@ impl Parser<'_, '_> {
         if returns_in_memory(&self.types, result.ty) {
             attributes.flags -= Attributes::NO_WRITES;
         }
+        if attributes.flags.contains(Attributes::NO_UNWIND) && !attributes.wants_unwind_table && has_body {
+            attributes.flags |= Attributes::NO_UNWIND_TABLE;
+        }
+        if !has_body && RETURN_TWICE.contains(&symbol.name.as_str()) {
+            attributes.flags |= Attributes::RETURNS_TWICE;
+        }
         while self.placement(&mut symbol)? {}
+        symbol.section = symbol.section.or_else(|| attributes.section_for(Contents::Code));
         if matches!(self.word(), b"gc" | b"prefix" | b"prologue") {
             return Err(self.unsupported());
         }
@@ -118,8 +132,7 @@ impl Parser<'_, '_> {
     fn attachments(&mut self) -> Result<Option<MetadataId>> {
         let mut debug = None;
         while self.token.kind == TokenKind::Metadata {
-            let name = self.advance();
-            let node = self.metadata()?;
+            let (name, node) = self.symbol_attachment()?;
             if self.lexer.name(name) == b"dbg" {
                 debug = node;
             }
@@ -157,6 +170,13 @@ impl Parser<'_, '_> {
             successors: Span::new(first_successor, self.names.successors.len()),
         });
         Ok(())
+    }
+
+    /// Skips `uselistorder TYPE VALUE, { 1, 0 }`, which only orders a list in LLVM's memory.
+    fn use_list_order(&mut self) -> Result<()> {
+        self.skip_to_end_of_operand()?;
+        self.expect(b',')?;
+        self.skip_brackets()
     }
 
     fn is_terminator(&self, kind: Kind) -> bool {

@@ -6,6 +6,8 @@ use super::Parser;
 use crate::import::{
     error::{Fault, Result},
     lexer::{Token, TokenKind},
+    outline::MetadataId,
+    support::{Treatment, attributes::Contents, module::METADATA},
     types::{Shape, Type},
 };
 
@@ -87,12 +89,28 @@ impl Parser<'_, '_> {
         } else if self.eat_word("comdat") {
             let name = if self.eat(b'(') { self.comdat_name()? } else { symbol.name.clone() };
             symbol.comdat = Some(name).filter(|name| !self.outline.unmerged_comdats.contains(name.as_bytes()));
-        } else if self.eat_word("partition") || self.eat_word("code_model") {
-            self.string()?;
+        } else if self.eat_word("prefalign") {
+            self.expect(b'(')?;
+            symbol.traits.align = symbol.traits.align.max(self.alignment()?);
+            self.expect(b')')?;
+        } else if self.word() == b"code_model" && self.lexer.name(self.peek()) == b"small" {
+            self.advance();
+            self.advance();
+        } else if matches!(self.word(), b"partition" | b"code_model") || self.word().starts_with(b"sanitize_") {
+            return Err(self.unsupported());
         } else {
             return Ok(self.eat_keyword(|word| word.starts_with(b"no_sanitize").then_some(())).is_some());
         }
         Ok(true)
+    }
+
+    /// `!name !0` on a function or variable.
+    pub(super) fn symbol_attachment(&mut self) -> Result<(Token, Option<MetadataId>)> {
+        let name = self.advance();
+        if let Some(Treatment::Refused(reason)) = METADATA.find(self.lexer.name(name)) {
+            return Err(Fault::refused(name.span, &self.quoted(name.span), reason));
+        }
+        Ok((name, self.metadata()?))
     }
 
     fn comdat_name(&mut self) -> Result<String> {
@@ -134,16 +152,26 @@ impl Parser<'_, '_> {
             }
             _ => return Err(self.expected("`global`, `constant`, `alias` or `ifunc`")),
         }
+        self.trailing_clauses(&mut symbol)?;
+        let attributes = self.function_attributes(false)?;
+        if let Some(contents) = contents_of(&symbol).filter(|_| !attributes.sections.is_empty())
+            && let Some(section) = attributes.section_for(contents)
+        {
+            symbol.section = Some(section);
+            symbol.traits.flags.set(SymbolFlags::ZERO_FILLED, contents == Contents::Zeros);
+        }
+        Ok(symbol)
+    }
+
+    pub(super) fn trailing_clauses(&mut self, symbol: &mut Symbol) -> Result<()> {
         while self.eat(b',') {
             if self.token.kind == TokenKind::Metadata {
-                self.advance();
-                self.metadata()?;
-            } else if !self.placement(&mut symbol)? {
+                self.symbol_attachment()?;
+            } else if !self.placement(symbol)? {
                 return Err(self.expected("`align`, `section`, `comdat` or metadata"));
             }
         }
-        self.function_attributes(false)?;
-        Ok(symbol)
+        Ok(())
     }
 
     fn variable(&mut self, symbol: &mut Symbol, is_declaration: bool) -> Result<()> {
@@ -173,6 +201,20 @@ impl Parser<'_, '_> {
             _ => Err(Fault::new(span, "expected the address of a symbol")),
         }
     }
+}
+
+/// What a variable holds, if `#pragma clang section` can place it.
+fn contents_of(symbol: &Symbol) -> Option<Contents> {
+    let Definition::Variable { contents: Some(data), .. } = &symbol.definition else { return None };
+    if symbol.section.is_some() || symbol.traits.thread_local.is_some() || symbol.traits.linkage == Linkage::Common {
+        return None;
+    }
+    Some(match (symbol.traits.flags.contains(SymbolFlags::CONSTANT), data.references.is_empty()) {
+        (true, true) => Contents::Constants,
+        (true, false) => Contents::RelocatedConstants,
+        (false, true) if data.chunks.is_empty() => Contents::Zeros,
+        (false, _) => Contents::Data,
+    })
 }
 
 fn is_c_string(data: &Data, size: u64) -> bool {

@@ -4,6 +4,7 @@ mod aliases;
 mod attributes;
 mod calls;
 mod constants;
+mod floats;
 mod functions;
 mod globals;
 mod initializers;
@@ -13,7 +14,7 @@ mod shortcuts;
 mod types;
 mod unit;
 
-pub use attributes::{FunctionAttributes, StackProtection};
+pub use attributes::FunctionAttributes;
 pub use functions::{FunctionHeader, parse_function};
 pub use unit::{Declarations, parse_unit};
 
@@ -197,6 +198,17 @@ impl<'m, 't> Parser<'m, 't> {
                 return Ok(());
             }
         }
+    }
+
+    /// Skips to the next comma or closing parenthesis that no bracket encloses.
+    fn skip_to_end_of_operand(&mut self) -> Result<()> {
+        while !self.is_at(b',') && !self.is_at(b')') {
+            match self.token.kind {
+                TokenKind::Punctuation(b'(' | b'[' | b'{' | b'<') | TokenKind::End => self.skip_brackets()?,
+                _ => drop(self.advance()),
+            }
+        }
+        Ok(())
     }
 
     /// Runs a rule that may recur.

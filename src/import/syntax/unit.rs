@@ -9,6 +9,10 @@ use crate::import::{
     error::{Fault, Result},
     lexer::{Span, TokenKind},
     outline::{Item, ItemKind, Outline},
+    support::{
+        Treatment,
+        module::{Reserved, VARIABLES},
+    },
     types::{Type, TypeTable},
 };
 
@@ -41,6 +45,7 @@ pub fn parse_unit(outline: &Outline) -> Result<(Unit, Declarations)> {
     for item in items(ItemKind::Type) {
         parser.seek(item.span.start);
         parser.named_type()?;
+        parser.item(*item, Parser::skip_type_definition)?;
     }
     let spans = parser.symbols(&mut unit)?;
     (declarations.types, declarations.named_types, declarations.spans) = (parser.types.own, parser.named_types, spans);
@@ -65,8 +70,16 @@ impl Parser<'_, '_> {
     fn directive(&mut self, unit: &mut Unit) -> Result<()> {
         if self.eat_word("module") {
             self.expect_word("asm")?;
-            unit.assembly += &(self.string()? + "\n");
-            return Ok(());
+            // The instruction sets that LLVM's assembler is to allow. The system's allows all.
+            if self.is_at(b'(') {
+                self.skip_brackets()?;
+            }
+            loop {
+                unit.assembly += &(self.string()? + "\n");
+                if self.token.kind != TokenKind::String {
+                    return Ok(());
+                }
+            }
         }
         self.eat_word("target");
         let key = self.expect_kind(TokenKind::Word, "`triple` or `datalayout`")?;
@@ -87,6 +100,12 @@ impl Parser<'_, '_> {
         let message =
             || format!("this IR is for another target, {}; Firn compiles for x86-64 Linux", self.quoted(token.span));
         if is_native { Ok(()) } else { Err(Fault::new(token.span, message())) }
+    }
+
+    /// `%name = type ...`, which has been read once.
+    fn skip_type_definition(&mut self) -> Result<()> {
+        (0..3).for_each(|_| _ = self.advance());
+        self.skip_type().map(drop)
     }
 
     fn attribute_group(&mut self) -> Result<(u64, FunctionAttributes)> {
@@ -119,8 +138,7 @@ impl Parser<'_, '_> {
             }
         }
         for item in reserved {
-            self.seek(item.span.start);
-            self.reserved_variable(unit)?;
+            self.item(item, |parser| parser.reserved_variable(unit))?;
         }
         Ok(spans)
     }
@@ -133,36 +151,40 @@ impl Parser<'_, '_> {
         } else {
             self.expect_end(item.span)?
         }
-        let definition = Definition::Function { attributes: header.attributes.flags, has_body };
+        let definition = Definition::Function { attributes: header.attributes.flags, has_body, checks: header.attributes.checks };
         Ok((header.name, Symbol { definition, ..symbol }))
     }
 
     /// One of the arrays through which a module speaks to the code generator.
     fn reserved_variable(&mut self, unit: &mut Unit) -> Result<()> {
-        let name = self.advance();
-        let flags = match self.lexer.name(name) {
-            b"llvm.used" => SymbolFlags::USED | SymbolFlags::RETAINED,
-            b"llvm.compiler.used" => SymbolFlags::USED,
-            b"llvm.global_ctors" | b"llvm.global_dtors" => SymbolFlags::empty(),
-            _ => return Ok(()),
+        let name = self.token;
+        let reserved = match VARIABLES.find(self.lexer.name(name)).unwrap_or(Treatment::UNKNOWN) {
+            Treatment::Honoured(reserved) => reserved,
+            Treatment::Ignored(_) => return self.global().map(drop),
+            Treatment::Refused(reason) => return Err(Fault::refused(name.span, &self.quoted(name.span), reason)),
         };
+        self.advance();
         self.expect(b'=')?;
-        self.symbol_traits()?;
+        let (traits, _) = self.symbol_traits()?;
         self.advance();
         let ty = self.sized_type()?;
         let array = self.value(ty)?;
         let malformed = || Fault::new(name.span, format!("{} has a malformed entry", self.quoted(name.span)));
         for &entry in self.members(array) {
-            match self.lexer.name(name) {
-                b"llvm.global_ctors" => unit.constructors.push(self.initializer_entry(entry).ok_or_else(malformed)?),
-                b"llvm.global_dtors" => unit.destructors.push(self.initializer_entry(entry).ok_or_else(malformed)?),
-                _ => {
+            match reserved {
+                Reserved::Constructors => unit.constructors.push(self.initializer_entry(entry).ok_or_else(malformed)?),
+                Reserved::Destructors => unit.destructors.push(self.initializer_entry(entry).ok_or_else(malformed)?),
+                Reserved::Used | Reserved::CompilerUsed => {
                     let symbol = self.named_symbol(entry).and_then(|symbol| unit.symbols.get_mut(symbol.0 as usize));
-                    symbol.ok_or_else(malformed)?.traits.flags |= flags;
+                    let flags = &mut symbol.ok_or_else(malformed)?.traits.flags;
+                    *flags |= SymbolFlags::USED;
+                    if reserved == Reserved::Used {
+                        *flags |= SymbolFlags::RETAINED;
+                    }
                 }
             }
         }
-        Ok(())
+        self.trailing_clauses(&mut self.new_symbol(name, traits)?)
     }
 
     fn members(&self, constant: Operand) -> &[Operand] {

@@ -159,8 +159,13 @@ impl Translator<'_, '_> {
 
     /// Carries out an intrinsic by instructions that the IR has no op for. Its first output is the result.
     pub(super) fn assembled(&mut self, ty: Type, statement: Statement) -> Datum {
-        let detail = self.describe(&statement, 0).expect("the importer's own constraints match");
-        let (_, outputs) = self.assembly_node(&statement, detail);
+        let outputs = self.assembled_parts(statement);
         self.receive(ty, &mut outputs.into_iter())
+    }
+
+    /// The same, with every output as it is.
+    pub(super) fn assembled_parts(&mut self, statement: Statement) -> Parts {
+        let detail = self.describe(&statement, 0).expect("the importer's own constraints match");
+        self.assembly_node(&statement, detail).1
     }
 }

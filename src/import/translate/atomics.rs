@@ -1,7 +1,9 @@
 //! Atomic accesses. What the processor has no instruction for is a compare-and-swap loop, and 16 bytes go to
-//! `libatomic`.
+//! `libatomic` unless the function may use `cmpxchg16b`.
 
-use super::{Datum, Translator};
+use firn_schema::TargetFeatures;
+
+use super::{Datum, Translator, assembly::Statement};
 use crate::{
     import::{
         body::{self, BinaryOp, Operand, Predicate, Update},
@@ -24,7 +26,11 @@ impl Translator<'_, '_> {
     }
 
     pub(super) fn atomic_load(&mut self, ty: Type, address: NodeId, access: Access) -> Datum {
-        let bits = if ty.bits() == 128 {
+        let bits = if self.swaps_pairs(ty, access) {
+            // This stores only what is there already.
+            let zero = self.zero(carrier(ty));
+            self.swap_pair(address, &zero, &zero)
+        } else if ty.bits() == 128 {
             let order = self.graph.constant(Mode::I32, SEQUENTIAL);
             Datum::new(carrier(ty), self.call_library("__atomic_load_16", &[address, order], &[Mode::I128])[0])
         } else {
@@ -35,7 +41,13 @@ impl Translator<'_, '_> {
 
     pub(super) fn atomic_store(&mut self, value: &Datum, address: NodeId, access: Access) {
         let bits = self.bitcast(value, carrier(value.ty));
-        if bits.ty.bits() == 128 {
+        if self.swaps_pairs(bits.ty, access) {
+            let guess = self.zero(bits.ty);
+            self.repeat([guess], |this, [expected]| {
+                let (found, succeeded) = this.compare_swap(address, &expected, &bits, access);
+                ([found], succeeded)
+            });
+        } else if bits.ty.bits() == 128 {
             let order = self.graph.constant(Mode::I32, SEQUENTIAL);
             self.call_library("__atomic_store_16", &[address, bits.node(), order], &[]);
         } else {
@@ -45,7 +57,9 @@ impl Translator<'_, '_> {
 
     /// Gives the old value, and whether it was the expected one.
     fn compare_swap(&mut self, address: NodeId, expected: &Datum, new: &Datum, access: Access) -> (Datum, Datum) {
-        let old = if expected.ty.bits() == 128 {
+        let old = if self.swaps_pairs(expected.ty, access) {
+            self.swap_pair(address, expected, new)
+        } else if expected.ty.bits() == 128 {
             let (slot, order) = (self.graph.local(16, 16), self.graph.constant(Mode::I32, SEQUENTIAL));
             self.store(expected, slot, 0, Access::aligned(16));
             self.call_library("__atomic_compare_exchange_16", &[address, slot, new.node(), order, order], &[Mode::I8]);
@@ -56,6 +70,24 @@ impl Translator<'_, '_> {
         };
         let succeeded = self.compare(Predicate::EQUAL, &old, expected);
         (old, succeeded)
+    }
+
+    /// Whether an access is one for `cmpxchg16b`.
+    fn swaps_pairs(&self, ty: Type, access: Access) -> bool {
+        ty.bits() == 128 && access.align >= 16 && self.header.attributes.features.contains(TargetFeatures::CX16)
+    }
+
+    /// `cmpxchg16b`, which gives the old value.
+    fn swap_pair(&mut self, address: NodeId, expected: &Datum, new: &Datum) -> Datum {
+        let (expected_halves, new_halves) = (self.pack(expected), self.pack(new));
+        let statement = Statement {
+            template: "lock cmpxchg16b ($6)",
+            constraints: "={ax},={dx},0,1,{bx},{cx},r,~{memory}",
+            outputs: &[Mode::I64; 2],
+            inputs: &[expected_halves[0], expected_halves[1], new_halves[0], new_halves[1], address],
+        };
+        let halves = self.assembled_parts(statement);
+        self.unpack(&halves, 0, expected.ty)
     }
 
     pub(super) fn compare_exchange(&mut self, ty: Type, access: body::Access, operands: &[Operand]) -> Datum {

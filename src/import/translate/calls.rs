@@ -7,7 +7,7 @@ use super::{Datum, Parts, Translator};
 use crate::{
     import::{
         Module,
-        body::{Call, CallExit, Callee, Instruction, Kind, LocalId, Operand, Parameter, Value},
+        body::{Body, Call, CallExit, Callee, Instruction, Kind, LocalId, Operand, Parameter},
         convention::{returns_in_memory, signature, travelling_type},
         error::{Fault, Result},
         intrinsic::Intrinsic,
@@ -34,11 +34,11 @@ fn call_attributes(module: &Module, call: &Call, callee: Option<SymbolId>) -> At
     }
 }
 
-pub fn returns_twice(module: &Module, call: &Call) -> bool {
+pub fn returns_twice(module: &Module, body: &Body, call: &Call) -> bool {
     let callee = match call.callee {
         Callee::Intrinsic(intrinsic) => return intrinsic == Intrinsic::SetJump,
-        Callee::Address(Operand { value: Value::Symbol(symbol), .. }) => Some(symbol),
-        _ => None,
+        Callee::Address(address) => body.named_symbol(address),
+        Callee::Assembly(_) => None,
     };
     call_attributes(module, call, callee).contains(Attributes::RETURNS_TWICE)
 }
@@ -150,6 +150,9 @@ impl Translator<'_, '_> {
         let signature = signature(self.types, parameters, call.result, call.variadic);
         let mut attributes = call_attributes(self.module, call, self.body.named_symbol(callee));
         let is_jump = call.must_tail && ty == self.header.result.ty && self.returns_next(instruction);
+        if call.must_tail && call.variadic && !(is_jump && self.header.variadic) {
+            return Err(Fault::new(call.span, "a variadic `musttail` call must end a variadic function"));
+        }
         let mut operands = SmallVec::new();
         operands.push(self.node(callee));
         let result_address = returns_in_memory(self.types, ty).then(|| {
@@ -203,7 +206,7 @@ impl Translator<'_, '_> {
         (call, modes.into_iter().zip(1..).map(|(mode, number)| self.graph.new_proj(call, number, mode)).collect())
     }
 
-    fn call_runtime(&mut self, name: &str, arguments: &[NodeId], results: &[Mode], effects: Attributes) -> Parts {
+    pub(super) fn call_runtime(&mut self, name: &str, arguments: &[NodeId], results: &[Mode], effects: Attributes) -> Parts {
         let params = arguments.iter().map(|&argument| Param::plain(self.graph.mode(argument))).collect();
         let signature =
             Signature { params, results: results.iter().copied().map(Param::plain).collect(), variadic: false };

@@ -7,10 +7,10 @@ use crate::{
     import::{
         body::{BinaryOp, Call, Cast, Instruction, Predicate, Value},
         error::{Fault, Result},
-        intrinsic::{Intrinsic, Reduction, Sign},
+        intrinsic::{Intrinsic, Reduction, Sign, StackRegister},
         types::{Scalar, Type},
     },
-    ir::{Access, Attr, Mode, NewNode, NodeId, Op, SymbolFacts, SymbolKind},
+    ir::{Access, Attr, Mode, NewNode, NodeId, Op, values::object_size::SizeQuery},
 };
 
 impl Translator<'_, '_> {
@@ -27,6 +27,21 @@ impl Translator<'_, '_> {
                 self.expect(instruction.result, arguments[1].unsigned());
                 self.operand(arguments[0])
             }
+            Intrinsic::AllowCheck => Datum::new(ty, self.graph.boolean(true)),
+            Intrinsic::ReadRegister => {
+                let address = match arguments[0].value == Value::Bits(StackRegister::Stack as u64) {
+                    true => self.effect_with_value(Op::STACK_SAVE, &[], Attr::NONE, Mode::Ptr),
+                    false => self.frame_query(Op::FRAME_ADDRESS, 0),
+                };
+                self.cast(Cast::PtrToInt, &Datum::new(Type::PTR, address), ty)
+            }
+            Intrinsic::WriteRegister if arguments[0].value == Value::Bits(StackRegister::Stack as u64) => {
+                let value = self.operand(arguments[1]);
+                let address = self.cast(Cast::IntToPtr, &value, Type::PTR);
+                self.effect(Op::STACK_RESTORE, &[address.node()], Attr::NONE);
+                return Ok(());
+            }
+            Intrinsic::WriteRegister => return Err(Fault::new(call.span, "writing to `rbp` is not supported")),
             Intrinsic::TypeId => {
                 let symbol = self.named_symbol(arguments[0]);
                 if symbol.is_none() && arguments[0].value != Value::Zero {
@@ -75,7 +90,8 @@ impl Translator<'_, '_> {
             Intrinsic::VaStart => self.effect(Op::VA_START, &[operands[0].node()], Attr::NONE),
             Intrinsic::VaCopy => self.va_copy(operands[0].node(), operands[1].node()),
             Intrinsic::StackRestore => self.effect(Op::STACK_RESTORE, &[operands[0].node()], Attr::NONE),
-            Intrinsic::LongJump => self.effect(Op::LONG_JUMP, &[operands[0].node()], Attr::NONE),
+            Intrinsic::LongJump => self.long_jump(operands[0].node()),
+            Intrinsic::InlineMemoryCopy | Intrinsic::InlineMemorySet => self.inline_block(intrinsic, call, operands),
             Intrinsic::SaveRegisters => self.save_registers(),
             _ => self.block_operation(intrinsic, call, operands),
         }
@@ -88,11 +104,11 @@ impl Translator<'_, '_> {
                 let answer = self.graph.build(NewNode::new(Op::IS_CONSTANT, Mode::Bool, &[part]));
                 self.graph.combine(Op::AND, others, answer)
             }),
-            Intrinsic::ObjectSize => return self.object_size(&operands[0], self.immediate(&operands[1]) != 0, ty),
+            Intrinsic::ObjectSize => return self.object_size(operands, ty),
             Intrinsic::LoadRelative => self.load_relative(&operands[0], &operands[1]),
             Intrinsic::PointerMask => self.mask_pointer(&operands[0], &operands[1]),
             Intrinsic::StackSave => self.effect_with_value(Op::STACK_SAVE, &[], Attr::NONE, Mode::Ptr),
-            Intrinsic::SetJump => self.effect_with_value(Op::SET_JUMP, &[operands[0].node()], Attr::NONE, Mode::I32),
+            Intrinsic::SetJump => self.set_jump(operands[0].node()),
             Intrinsic::FrameAddress => self.frame_query(Op::FRAME_ADDRESS, self.immediate(&operands[0])),
             Intrinsic::ReturnAddress => self.frame_query(Op::RETURN_ADDRESS, self.immediate(&operands[0])),
             Intrinsic::AddressOfReturnAddress | Intrinsic::CallFrameAddress => {
@@ -112,27 +128,13 @@ impl Translator<'_, '_> {
         Datum::new(ty, node)
     }
 
-    /// The bytes from a pointer to the end of its variable. "Unknown" is the largest size, or zero for a lower bound.
-    fn object_size(&mut self, pointer: &Datum, is_lower_bound: bool, ty: Type) -> Datum {
-        let size = self.bytes_left(pointer.node()).map_or(if is_lower_bound { 0 } else { -1 }, i128::from);
-        self.integer(ty, size)
-    }
-
-    fn bytes_left(&self, mut pointer: NodeId) -> Option<u64> {
-        let mut offset = 0u64;
-        while let Some((base, bytes)) = self.graph.with_constant(pointer, Op::OFFSET) {
-            (pointer, offset) = (base, offset.wrapping_add(bytes as u64));
-        }
-        if self.graph.op(pointer) == Op::LOCAL {
-            return Some(self.graph.attr(pointer).bits.saturating_sub(offset));
-        }
-        let (symbol, bytes) = self.graph.symbol_address(pointer)?;
-        match self.graph.symbol(symbol) {
-            SymbolFacts { kind: SymbolKind::Variable { size }, defined: true, interposable: false, .. } => {
-                Some(size.saturating_sub(offset.wrapping_add(bytes as u64)))
-            }
-            _ => None,
-        }
+    /// The answer waits for inlining, which is what shows `_FORTIFY_SOURCE`'s wrappers their objects.
+    fn object_size(&mut self, operands: &[Datum], ty: Type) -> Datum {
+        let flags = [SizeQuery::LOWER_BOUND, SizeQuery::NULL_IS_UNKNOWN, SizeQuery::DYNAMIC];
+        let query = flags.into_iter().zip(&operands[1..]).filter(|(_, wanted)| self.immediate(wanted) != 0);
+        let attr = Attr::bits(query.map(|(flag, _)| flag).collect::<SizeQuery>().bits().into());
+        let size = self.graph.build(NewNode::new(Op::OBJECT_SIZE, Mode::I64, &[operands[0].node()]).attr(attr));
+        self.extend(Sign::Signed, &Datum::new(Type::I64, size), ty)
     }
 
     fn frame_query(&mut self, op: Op, levels: u64) -> NodeId {

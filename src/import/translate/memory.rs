@@ -1,6 +1,6 @@
 //! Loads and stores of any type, and the intrinsics that copy and fill memory.
 
-use super::{Datum, Parts, Storage, Translator};
+use super::{Datum, Parts, Storage, Translator, assembly::Statement};
 use crate::{
     import::{
         body::{self, Call, Instruction, Operand, Value},
@@ -8,8 +8,11 @@ use crate::{
         lexer::Span,
         types::{Scalar, Type, VectorForm},
     },
-    ir::{Access, Conversion, Mode, NewNode, NodeFlags, NodeId, Op, Ordering},
+    ir::{Access, Attributes, Conversion, Mode, NewNode, NodeFlags, NodeId, Op, Ordering},
 };
+
+/// An inline copy or fill of more bytes is a string instruction.
+const MOST_UNROLLED: u32 = 64;
 
 impl From<body::Access> for Access {
     fn from(access: body::Access) -> Access {
@@ -185,11 +188,7 @@ impl Translator<'_, '_> {
 
     /// `llvm.memcpy`, `llvm.memmove` or `llvm.memset`.
     pub(super) fn block_operation(&mut self, intrinsic: Intrinsic, call: &Call, operands: &[Datum]) {
-        let (target, source) = (operands[0].node(), operands[1].node());
-        let pointers =
-            self.body.parameters[call.parameters.range()].iter().filter(|parameter| parameter.ty == Type::PTR);
-        let align = pointers.map(|pointer| pointer.align.max(1)).min().unwrap_or(1);
-        let access = Access { volatile: self.known_bits(&operands[3]) != Some(0), ..Access::aligned(align) };
+        let (target, source, access) = (operands[0].node(), operands[1].node(), self.block_access(call, operands));
         let size = self.known_bits(&operands[2]).and_then(|size| u32::try_from(size).ok());
         let (name, source) = match (intrinsic, size) {
             (_, Some(0)) => return,
@@ -205,7 +204,39 @@ impl Translator<'_, '_> {
             _ => ("memset", self.graph.convert(Conversion::ZeroExtend, source, Mode::I32)),
         };
         let size = self.zero_extend(&operands[2], Type::I64).node();
-        self.call_library(name, &[target, source, size], &[Mode::Ptr]);
+        // No pass may look into a volatile one, and so find it to be needless.
+        let opaque = Attributes::NO_BUILTIN | Attributes::NO_INLINE;
+        let effects = if access.volatile { opaque } else { Attributes::ONLY_ARGUMENT_MEMORY };
+        self.call_runtime(name, &[target, source, size], &[Mode::Ptr], effects);
+    }
+
+    /// `llvm.memcpy.inline` or `llvm.memset.inline`. A CopyB or Fill could become a call, so they are neither.
+    pub(super) fn inline_block(&mut self, intrinsic: Intrinsic, call: &Call, operands: &[Datum]) {
+        let (target, source, access) = (operands[0].node(), operands[1].node(), self.block_access(call, operands));
+        let size = self.known_bits(&operands[2]).and_then(|size| u32::try_from(size).ok());
+        let (template, constraints) = match (intrinsic, size) {
+            (Intrinsic::InlineMemoryCopy, Some(size @ ..=MOST_UNROLLED)) => {
+                return self.move_small(target, source, size, access);
+            }
+            (_, Some(size @ ..=MOST_UNROLLED)) => {
+                return pieces(size).for_each(|(offset, mode)| {
+                    let value = self.graph.repeat_byte(source, mode);
+                    self.store_part(target, offset.into(), value, access);
+                });
+            }
+            (Intrinsic::InlineMemoryCopy, _) => ("rep movsb", "={di},={cx},={si},0,1,2,~{memory}"),
+            _ => ("rep stosb", "={di},={cx},={ax},0,1,2,~{memory}"),
+        };
+        let inputs = [target, self.zero_extend(&operands[2], Type::I64).node(), source];
+        let outputs = inputs.map(|input| self.graph.mode(input));
+        self.assembled(Type::Void, Statement { template, constraints, outputs: &outputs, inputs: &inputs });
+    }
+
+    fn block_access(&self, call: &Call, operands: &[Datum]) -> Access {
+        let pointers =
+            self.body.parameters[call.parameters.range()].iter().filter(|parameter| parameter.ty == Type::PTR);
+        let align = pointers.map(|pointer| pointer.align.max(1)).min().unwrap_or(1);
+        Access { volatile: self.known_bits(&operands[3]) != Some(0), ..Access::aligned(align) }
     }
 
     /// Reads every byte before it writes any, so the places may overlap.

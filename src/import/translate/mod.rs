@@ -15,6 +15,7 @@ mod hints;
 mod integers;
 mod intrinsics;
 mod large_values;
+mod jumps;
 mod memory;
 mod promises;
 mod stack;
@@ -42,7 +43,7 @@ use super::{
     lexer::Span,
     limits,
     promotion::{Promotion, find_promotions},
-    syntax::{FunctionHeader, StackProtection},
+    syntax::FunctionHeader,
     types::{Type, Types},
 };
 use crate::ir::{Attr, Attributes, Graph, Header, Index, Mode, NewNode, NodeId, Op, Rank, Slot, Ssa, Variable};
@@ -83,15 +84,16 @@ pub fn translate(
     flow: &Flow,
     graph: &mut Graph,
 ) -> Result<()> {
-    let mut attributes = header.attributes.flags | module.common_attributes;
-    attributes.set(Attributes::STACK_PROTECTOR, header.attributes.protection == StackProtection::Always);
+    let mut attributes = header.attributes.flags | module.flags.attributes;
     // After a `longjmp`, programs expect to find their variables as they left them, whatever the standard says.
-    let returns_twice = body.calls.iter().any(|call| calls::returns_twice(module, call));
+    let returns_twice = body.calls.iter().any(|call| calls::returns_twice(module, body, call));
     attributes.set(Attributes::CALLS_RETURNS_TWICE, returns_twice);
+    let keeps_slots = returns_twice || attributes.contains(Attributes::NO_OPTIMIZE);
     let promotions =
-        if returns_twice { vec![Promotion::No; body.locals.len()] } else { find_promotions(body, flow, types) };
+        if keeps_slots { vec![Promotion::No; body.locals.len()] } else { find_promotions(body, flow, types) };
     let signature = convention::signature(types, &header.parameters, header.result, header.variadic);
-    let memory = graph.begin(Header { signature, attributes, features: header.attributes.features, personality: None });
+    let (features, codegen) = (header.attributes.features, header.attributes.codegen | module.flags.codegen);
+    let memory = graph.begin(Header { signature, attributes, features, codegen, personality: None });
 
     let mut ssa = Ssa::default();
     ssa.reserve(body.instructions.len());

@@ -1,5 +1,7 @@
 //! Stack variables, their lifetimes, and variadic arguments.
 
+use firn_schema::CodegenFlags;
+
 use super::{Datum, Storage, Translator};
 use crate::{
     import::{
@@ -8,14 +10,13 @@ use crate::{
         lexer::Span,
         limits,
         promotion::Promotion,
-        syntax::StackProtection,
         types::{Scalar, Shape, Type},
     },
-    ir::{Access, Attr, Attributes, Mode, NodeId, Op},
+    ir::{Access, Attr, Attributes, Mode, NodeFlags, NodeId, Op},
 };
 
-/// The smallest array of bytes that `-fstack-protector` guards.
-const GUARDED_BUFFER: u64 = 8;
+/// The smallest array that counts as a buffer, unless the function says otherwise.
+const BUFFER_SIZE: u64 = 8;
 
 /// The psABI's `va_list`.
 mod va_list {
@@ -51,14 +52,14 @@ impl Translator<'_, '_> {
                         "a function's stack variables must total less than the limit of 2 GiB",
                     ));
                 }
-                self.protect_stack(count > 1 || self.holds_buffer(element));
-                self.graph.local(size, align)
+                let (local, class) = (self.graph.local(size, align), self.overflow_class(element, count));
+                self.graph.set_flags(local, class);
+                local
             }
             None => {
                 let count = self.operand(count);
                 let count = self.zero_extend(&count, Type::I64);
                 let bytes = self.binary_with(BinaryOp::Mul, &count, size.into());
-                self.protect_stack(true);
                 self.effect_with_value(Op::ALLOCA, &[bytes.node()], Attr { extra: align, ..Attr::NONE }, Mode::Ptr)
             }
         };
@@ -66,28 +67,31 @@ impl Translator<'_, '_> {
         Ok(())
     }
 
-    /// Notes a variable that stays in memory.
-    fn protect_stack(&mut self, is_buffer: bool) {
-        let least = if is_buffer { StackProtection::Buffers } else { StackProtection::Strong };
-        if self.header.attributes.protection >= least {
-            self.graph.header_mut().attributes |= Attributes::STACK_PROTECTOR;
+    /// What the stack protector takes `count` elements for. Without it the difference does not matter.
+    fn overflow_class(&self, element: Type, count: u64) -> NodeFlags {
+        let attributes = &self.header.attributes;
+        let is_strong = attributes.codegen.contains(CodegenFlags::PROTECT_VARIABLES)
+            || attributes.flags.contains(Attributes::STACK_PROTECTOR);
+        if !is_strong && !attributes.codegen.contains(CodegenFlags::PROTECT_BUFFERS) {
+            return NodeFlags::empty();
         }
-    }
-
-    fn holds_buffer(&self, ty: Type) -> bool {
-        if self.header.attributes.protection != StackProtection::Buffers {
-            return false;
-        }
-        let (mut seen, mut pending) = (hashbrown::HashSet::new(), vec![ty]);
+        let mut largest = (count > 1).then(|| self.types.size(element).saturating_mul(count));
+        let (mut seen, mut pending) = (hashbrown::HashSet::new(), vec![element]);
         while let Some(ty) = pending.pop() {
             match self.types.shape(ty).filter(|_| seen.insert(ty)) {
-                Some(Shape::Array { element: Type::I8, length: GUARDED_BUFFER.. }) => return true,
+                Some(Shape::Array { element, .. }) if is_strong || *element == Type::I8 => {
+                    largest = largest.max(Some(self.types.size(ty)));
+                }
                 Some(Shape::Array { element, .. }) => pending.push(*element),
                 Some(Shape::Struct { fields, .. }) => pending.extend(fields),
                 None => {}
             }
         }
-        false
+        match largest {
+            Some(size) if size >= attributes.buffer_size.unwrap_or(BUFFER_SIZE) => NodeFlags::BUFFER,
+            Some(_) => NodeFlags::ARRAY,
+            None => NodeFlags::empty(),
+        }
     }
 
     /// Lets the cast of a promoted slot's address stand for the slot, if this is one.

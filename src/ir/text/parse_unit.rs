@@ -1,6 +1,6 @@
 //! Parses a whole unit: its symbols, their data and the headings of its functions.
 
-use firn_schema::{Data, DebugInfo, Definition, Initializer, Reference, Scope, Symbol, SymbolId, Unit};
+use firn_schema::{Checks, Data, DebugInfo, Definition, Initializer, Reference, Scope, Symbol, SymbolId, Unit};
 
 use super::{
     assemble::assemble,
@@ -63,10 +63,12 @@ struct Parser<'s> {
 
 impl<'s> Parser<'s> {
     fn item(&mut self, graph: &mut Graph) -> Parsed {
+        if self.scanner.flag(&mut self.module.unit.flags) {
+            return Ok(());
+        }
         let keyword = self.scanner.name().map_err(|_| self.scanner.expected("a function or a variable"))?;
         match keyword.text {
             "stage" => self.module.stage = Some(self.scanner.name()?.text.to_owned()),
-            "shareable" => self.module.unit.shareable = true,
             "assembly" => self.module.unit.assembly += &self.scanner.string()?,
             "constructor" | "destructor" => {
                 let (entry, unit) = (self.initializer()?, &mut self.module.unit);
@@ -206,6 +208,7 @@ impl<'s> Parser<'s> {
         graph.clear();
         let (mut header, mut params) = (Header::default(), Vec::new());
         let (mut declared, mut constraints, mut scheduled) = (None, State::empty(), false);
+        let mut checks: Option<Box<Checks>> = None;
         if self.scanner.is_at("(") {
             header.signature = signature(&mut self.scanner, &mut params)?;
         }
@@ -218,10 +221,17 @@ impl<'s> Parser<'s> {
                 })?;
             } else if scanner.eat("personality") {
                 header.personality = Some(self.names.slot(scanner, graph)?.index() as u32);
+            } else if scanner.eat("error_if_called") {
+                checks.get_or_insert_default().error_if_called = Some(scanner.string()?);
+            } else if scanner.eat("warning_if_called") {
+                checks.get_or_insert_default().warning_if_called = Some(scanner.string()?);
+            } else if scanner.eat("frame_limit") {
+                checks.get_or_insert_default().frame_limit = Some(scanner.number()?);
             } else if scanner.eat("scheduled") {
                 scheduled = true;
             } else if !(scanner.flag(&mut header.attributes)
                 || scanner.flag(&mut header.features)
+                || scanner.flag(&mut header.codegen)
                 || scanner.flag(&mut constraints)
                 || self.symbol_word(symbol)?)
             {
@@ -237,7 +247,7 @@ impl<'s> Parser<'s> {
             let id = SymbolId(self.module.unit.symbols.len() as u32);
             self.module.bodies.push((id, graph.freeze()));
         }
-        Ok(Definition::Function { attributes, has_body })
+        Ok(Definition::Function { attributes, has_body, checks })
     }
 }
 

@@ -140,6 +140,7 @@ impl Printer<'_, '_> {
             vec![format!("function {}{}", self.symbols.name(id), signature(&header.signature, !self.scheduled))];
         words.extend(symbol.into_iter().flat_map(symbol_words));
         words.extend(flag_words(header.attributes).chain(flag_words(header.features)));
+        words.extend(flag_words(header.codegen));
         if let Some(&Definition::Function { attributes, .. }) = symbol.map(|symbol| &symbol.definition)
             && attributes != header.attributes
         {

@@ -24,7 +24,7 @@ pub fn print_unit(
     let symbols = Symbols { unit, repeated };
 
     let mut lines: Vec<String> = stage.map(|stage| format!("stage {stage}")).into_iter().collect();
-    lines.extend(unit.shareable.then(|| "shareable".to_owned()));
+    lines.extend(flag_words(unit.flags));
     lines.extend(unit.assembly.split_inclusive('\n').map(|line| format!("assembly {}", quoted(line))));
     lines.extend(unit.constructors.iter().map(|entry| initializer(&symbols, "constructor", entry)));
     lines.extend(unit.destructors.iter().map(|entry| initializer(&symbols, "destructor", entry)));
@@ -79,6 +79,11 @@ pub(super) fn symbol_words(symbol: &Symbol) -> Vec<String> {
     words.extend((traits.align != 0).then(|| format!("align {}", traits.align)));
     words.extend(symbol.section.iter().map(|section| format!("section {}", quoted(section))));
     words.extend(symbol.comdat.iter().map(|comdat| format!("comdat {}", quoted(comdat))));
+    if let Definition::Function { checks: Some(checks), .. } = &symbol.definition {
+        words.extend(checks.error_if_called.iter().map(|text| format!("error_if_called {}", quoted(text))));
+        words.extend(checks.warning_if_called.iter().map(|text| format!("warning_if_called {}", quoted(text))));
+        words.extend(checks.frame_limit.map(|limit| format!("frame_limit {limit}")));
+    }
     words
 }
 

@@ -17,6 +17,10 @@ pub const NODE_FLAGS: &[(NodeFlags, &str)] = &[
     (NodeFlags::NO_INFINITIES, "ninf"),
     (NodeFlags::NO_SIGNED_ZEROS, "nsz"),
     (NodeFlags::REASSOCIATE, "reassoc"),
+    (NodeFlags::ARRAY, "array"),
+    (NodeFlags::BUFFER, "buffer"),
+    (NodeFlags::NO_TRACK, "notrack"),
+    (NodeFlags::RETURNS_TWICE, "returns_twice"),
 ];
 
 /// A relation's name for the outcomes less, equal and greater, by their bits.
@@ -106,7 +110,7 @@ pub fn implied_mode(op: Op, index: usize, result: Mode, first: Option<Mode>, fun
         (Op::FILL, 1) => Some(Mode::I8),
         (Op::SHL | Op::SHR | Op::SAR, 1) if result.is_vector() => Some(Mode::I32),
         (Op::INSERT, 1) => Some(result.lane()),
-        (Op::LOAD | Op::STORE | Op::ORDERED_LOAD, 0) => Some(Mode::Ptr),
+        (Op::LOAD | Op::STORE | Op::ORDERED_LOAD | Op::OBJECT_SIZE, 0) => Some(Mode::Ptr),
         (Op::CMP | Op::CMP_LANES | Op::OVERFLOWS | Op::IS_CONSTANT | Op::CONV | Op::EXTRACT | Op::INTRINSIC, _) => None,
         _ => Some(result).filter(|mode| mode.is_data() && op.0 < Op::LOAD.0),
     }

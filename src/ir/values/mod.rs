@@ -4,3 +4,4 @@ pub mod conditions;
 pub mod evaluate;
 pub mod interval;
 pub mod known_bits;
+pub mod object_size;

@@ -19,7 +19,7 @@ pub fn check(graph: &Graph, node: NodeId) -> Checked {
 /// A flag without a name could not be written as text.
 pub fn check_header(graph: &Graph) -> Checked {
     let header = graph.header();
-    let are_known = !header.attributes.contains_unknown_bits() && !header.features.contains_unknown_bits();
+    let are_known = !header.codegen.contains_unknown_bits() && !header.features.contains_unknown_bits();
     ensure!(are_known && has_known_facts(&header.signature), graph.start(), "begins a function with unknown flags");
     ensure!(is_aligned(&header.signature), graph.start(), "has a parameter whose alignment is not a power of two");
     Ok(())

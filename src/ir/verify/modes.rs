@@ -84,6 +84,7 @@ fn is_well_typed(graph: &Graph, node: NodeId, mode: Mode, operands: &[Mode]) -> 
             value == mode && mode.lane().is_integer() && count == if mode.is_vector() { I32 } else { mode }
         }
         (Op::IS_CONSTANT, &[a]) => mode == Bool && a.is_data(),
+        (Op::OBJECT_SIZE, &[a]) => mode == Mode::I64 && a == Mode::Ptr,
         (Op::OVERFLOWS, &[a, b]) => mode == Bool && a == b && a.is_integer(),
         (Op::FADD | Op::FSUB | Op::FMUL | Op::FDIV | Op::FNEG | Op::FABS | Op::FSQRT, _) => {
             uniform && mode.lane().is_float()

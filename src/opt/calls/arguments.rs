@@ -1,11 +1,15 @@
 //! Gives a local function the constants that all its callers pass.
 
+use firn_schema::CodegenFlags;
+
 use crate::ir::{Attributes, Graph, Pass, Passing, Reason, RewriteKind, system};
 
 /// Callers go on passing them.
 pub const CONSTANT_ARGUMENTS: Pass =
     Pass::new("constant-arguments", "Folds parameters that every call agrees on", || system(constant_arguments))
-        .only_if(|graph| !graph.header().attributes.contains(Attributes::NAKED));
+        .only_if(|graph| {
+            !graph.header().attributes.contains(Attributes::NAKED) && !graph.header().codegen.contains(CodegenFlags::NO_IPA)
+        });
 
 const CONSTANT_ARGUMENT: Reason = Reason::new("constant-argument", RewriteKind::ConstantFold);
 

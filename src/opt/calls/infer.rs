@@ -1,6 +1,7 @@
 //! Notes in a function's header what its body shows: whether it reads, writes, throws, returns or keeps a pointer.
 
 use bevy_ecs::system::Res;
+use firn_schema::CodegenFlags;
 
 use crate::{
     analysis::{
@@ -19,7 +20,10 @@ use crate::{
 /// Callers are optimized later, and read the header.
 pub const INFER: Pass = Pass::new("infer", "Works out a function's attributes from its body", || system(infer))
     .requires(ALIASES)
-    .only_if(|graph| !graph.header().attributes.intersects(Attributes::NAKED | Attributes::CALLS_RETURNS_TWICE));
+    .only_if(|graph| {
+        !graph.header().attributes.intersects(Attributes::NAKED | Attributes::CALLS_RETURNS_TWICE)
+            && !graph.header().codegen.contains(CodegenFlags::NO_IPA)
+    });
 
 /// The attributes that can be inferred.
 pub const INFERRED: Attributes = MEMORY.union(COMES_BACK).union(Attributes::NO_RETURN);

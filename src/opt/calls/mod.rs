@@ -2,6 +2,7 @@
 
 pub mod arguments;
 pub mod callees;
+pub mod fortified;
 pub mod infer;
 pub mod library;
 pub mod square_roots;

@@ -35,7 +35,7 @@ impl Body {
     /// A function's body, unless it is unknown or cannot do without a frame and labels of its own.
     pub fn of(graph: &Graph, symbol: Slot) -> Option<Body> {
         const BARRED: Attributes =
-            Attributes::NAKED.union(Attributes::RETURNS_TWICE).union(Attributes::CALLS_RETURNS_TWICE);
+            Attributes::NAKED.union(Attributes::NO_OPTIMIZE).union(Attributes::RETURNS_TWICE).union(Attributes::CALLS_RETURNS_TWICE);
         let outline = graph.callee_outline(symbol)?;
         let (function, columns) = (outline.snapshot.view(), Columns(outline.snapshot.view()));
         let header: Header = unarchive(&function.header);
@@ -101,6 +101,8 @@ impl Body {
         (is_demanded || !self.sees_own_frame && allows_null(caller) == allows_null(&self.header))
             && match_up(&signature.params, &own.params)
             && (signature.results.is_empty() || match_up(&signature.results, &own.results))
+            // A callee must not lose its canary, nor a caller that is meant to have none gain one.
+            && (is_demanded || caller.wants_stack_protection() == self.header.wants_stack_protection())
             && caller.features.contains(self.header.features)
             && caller.personality.zip(self.personality()).is_none_or(|(outer, inner)| outer == inner)
             && (guard(graph, call).is_none() || !self.has_alloca && self.resumes_what_it_caught())

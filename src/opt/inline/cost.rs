@@ -20,7 +20,7 @@ pub fn instructions(columns: Columns, node: usize) -> i64 {
     match columns.op(node) {
         Op::BLOCK | Op::START | Op::END | Op::PROJ | Op::PHI | Op::JMP | Op::RETURN | Op::UNREACHABLE | Op::TRY => 0,
         Op::CONST | Op::SYM_CONST | Op::UNDEF | Op::NO_MEM | Op::BAD | Op::LOCAL => 0,
-        Op::CONFIRM | Op::FREEZE | Op::LIFE_START | Op::LIFE_END => 0,
+        Op::CONFIRM | Op::FREEZE | Op::LIFE_START | Op::LIFE_END | Op::OBJECT_SIZE => 0,
         Op::OFFSET => (columns.op(columns.input(node, 1)) != Op::CONST).into(),
         Op::CONV => (columns.mode(node).bits() > columns.mode(columns.input(node, 0)).bits()).into(),
         Op::CALL => CALL + operands - 2,

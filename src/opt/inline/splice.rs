@@ -1,11 +1,12 @@
 //! Puts a copy of a function in the place of a call that ends its block.
 
+use firn_schema::CodegenFlags;
 use smallvec::SmallVec;
 
 use super::{body::Body, split::end_blocks_after, unwind};
 use crate::{
     analysis::effects::{call_attributes, guard},
-    ir::{Access, Appended, Attr, Attributes, Cursor, Expectation, Graph, Mode, NewNode, NodeId, Op, OpFlags, Passing},
+    ir::{Access, Appended, Attr, Attributes, Cursor, Expectation, Graph, Mode, NewNode, NodeFlags, NodeId, Op, OpFlags, Passing},
 };
 
 /// Control leaving the copy, with what it brings along.
@@ -81,6 +82,10 @@ impl Copy {
         for (argument, param) in inputs[1..].iter_mut().zip(&body.header.signature.params) {
             if let Passing::ByValue { size, align } = param.passing {
                 let local = graph.local(size.into(), align.max(8));
+                // Its type is gone, and it may hold an array.
+                if body.header.wants_stack_protection() {
+                    graph.set_flags(local, NodeFlags::ARRAY);
+                }
                 memory = graph.create(NewNode::new(Op::LIFE_START, Mode::Memory, &[memory, local]));
                 let attr = Access::aligned(1).with_bits(size.into());
                 memory = graph.create(NewNode::new(Op::COPY_B, Mode::Memory, &[memory, local, *argument]).attr(attr));
@@ -164,9 +169,14 @@ fn merge(graph: &mut Graph, exits: &[Exit], mode: Mode, on: impl Fn(&mut Graph, 
 
 /// The caller takes on what the callee's code needs, and promises no more than the callee does.
 fn inherit(graph: &mut Graph, body: &Body) {
-    let needs = Attributes::PROBE_STACK | Attributes::STACK_PROTECTOR | Attributes::NULL_IS_VALID;
+    let needs = Attributes::PROBE_STACK | Attributes::NULL_IS_VALID | Attributes::NO_JUMP_TABLES;
     let (header, attributes) = (graph.header_mut(), body.header.attributes);
     header.attributes |= attributes & needs;
+    // A function without protection may be the one that sets the canary up or changes it.
+    if header.wants_stack_protection() {
+        header.attributes |= attributes & Attributes::STACK_PROTECTOR;
+        header.codegen |= body.header.codegen & CodegenFlags::PROTECTION;
+    }
     if !attributes.intersects(Attributes::MUST_PROGRESS | Attributes::WILL_RETURN) {
         header.attributes -= Attributes::MUST_PROGRESS;
     }

@@ -175,6 +175,7 @@ fn coalesce(
             let (gone, kept) = (graph.resolve(locals[to]), graph.resolve(locals[from]));
             graph
                 .set_attr(kept, Attr { extra: graph.attr(kept).extra.max(graph.attr(gone).extra), ..graph.attr(kept) });
+            graph.set_flags(kept, graph.flags(kept) | graph.flags(gone));
             graph.replace(gone, kept);
             members(target | source).for_each(|number| groups[number] = target | source);
         }

@@ -86,7 +86,11 @@ fn overlay(graph: &mut Graph, locals: &[NodeId], conflicts: &[Set]) {
     let mut slots: Vec<Slot> = Vec::new();
     for (number, (&local, &conflicts)) in locals.iter().zip(conflicts).enumerate() {
         let members = 1 << number;
-        match slots.iter_mut().find(|slot| slot.members & conflicts == 0 && slot.conflicts & members == 0) {
+        // The flags say how near to the canary a variable lies.
+        let is_free = |slot: &Slot| {
+            slot.members & conflicts == 0 && slot.conflicts & members == 0 && graph.flags(slot.local) == graph.flags(local)
+        };
+        match slots.iter_mut().find(|slot| is_free(slot)) {
             Some(slot) if graph.allows(SHARE) => {
                 (slot.members, slot.conflicts) = (slot.members | members, slot.conflicts | conflicts);
                 let attr = graph.attr(slot.local);

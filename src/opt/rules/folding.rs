@@ -1,7 +1,7 @@
 //! Nodes whose operands are constants, or whose one constant operand settles the result.
 
 use super::{algebra, rule_set};
-use crate::ir::{Graph, NodeId, Op, Overflow, RewriteKind, Rule, RuleSet, SymbolicKind, values::evaluate::evaluate};
+use crate::ir::{Graph, NodeId, Op, Overflow, RewriteKind, Rule, RuleSet, SymbolicKind, values::{evaluate::evaluate, object_size}};
 
 #[rustfmt::skip]
 const FOLDED: &[Op] = &[
@@ -24,6 +24,7 @@ pub const RULES: RuleSet = rule_set(
         Rule::new("fold", RewriteKind::ConstantFold, FOLDED, fold),
         Rule::new("type-number", RewriteKind::ConstantFold, &[Op::SYM_CONST], type_number),
         Rule::new("is-constant", RewriteKind::ConstantFold, &[Op::IS_CONSTANT], is_constant),
+        Rule::new("object-size", RewriteKind::ConstantFold, &[Op::OBJECT_SIZE], object_size::settled),
         algebra("identity-element", WITH_IDENTITY, identity_element),
         algebra("undefined-is-zero", &[Op::AND, Op::OR, Op::XOR, Op::SHL, Op::SHR, Op::CONV], undefined_is_zero),
         algebra("cannot-overflow", &[Op::OVERFLOWS], cannot_overflow),

@@ -47,6 +47,11 @@ impl Builder<'_, '_> {
         let (sum, product) = (self.graph.combine(Op::ADD, value, value), self.graph.combine_with(Op::MUL, value, 2));
         let twice = self.graph.mux(is_constant, product, sum);
         self.keep(twice);
+        // Known or not, an upper bound covers the variable.
+        let (local, needed) = (self.graph.local(8, 8), self.graph.constant(Mode::I64, 8));
+        let size = self.graph.build(NewNode::new(Op::OBJECT_SIZE, Mode::I64, &[local]));
+        let fits = self.graph.compare(Relation::ABOVE_EQUAL, size, needed);
+        self.observe(fits);
     }
 
     pub fn thread_local(&mut self) {

@@ -3,7 +3,7 @@
 use firn_schema::Case;
 use iced_x86::Code;
 
-use super::{Emitter, assembler::Label, encode::Operand};
+use super::{Emitter, assembler::Label, encode::Operand, special::NO_TRACK_PREFIX};
 use crate::{
     ir::{Attributes, BlockIndex, NodeId, Table},
     x86::{demands::form, form::Condition, frequency::frequency, ops},
@@ -38,8 +38,8 @@ impl Emitter<'_, '_> {
             }
             (ops::IJMP, _) => {
                 if self.graph.attr(node).detail.is_some() && self.protects_branches() {
-                    // `notrack`: the targets of a read-only table need no marks.
-                    self.assembler.bytes(&[0x3e]);
+                    // The targets of a read-only table need no marks.
+                    self.assembler.bytes(&[NO_TRACK_PREFIX]);
                 }
                 self.op(Code::Jmp_rm64, &[Operand::quad(self.input_register(node, 0))]);
             }

@@ -2,12 +2,12 @@
 //!
 //! From the top: the return address, saved registers, the canary, stack variables, spill slots, arguments for calls.
 
-use firn_schema::{RelocationKind, RelocationTarget, UnwindStep};
+use firn_schema::{CodegenFlags, RelocationTarget, UnwindStep};
 use iced_x86::{Code, MemoryOperand, Register as Iced};
 
 use super::{Emitter, encode::Operand};
 use crate::{
-    ir::{Attributes, Graph, NodeId, NodeMap, Op, Register},
+    ir::{Attributes, Graph, NodeFlags, NodeId, NodeMap, Op, Register},
     x86::{
         allocate::SpillSlot,
         demands::{Convention, form},
@@ -83,8 +83,11 @@ impl Frame {
             depth = depth.saturating_add(size).min(2 * MAX_FRAME).next_multiple_of(if size == 0 { 1 } else { align });
             depth as i32
         };
-        // The largest go next to the canary, and the smallest within short reach of the stack pointer.
-        objects.sort_by_key(|&object| std::cmp::Reverse(graph.attr(object).bits));
+        // An array that overflows must reach the canary before any other variable. Otherwise the smallest go last,
+        // within short reach of the stack pointer.
+        let classes = [NodeFlags::BUFFER, NodeFlags::ARRAY];
+        let key = |object| (classes.map(|class| graph.flags(object).contains(class)), graph.attr(object).bits);
+        objects.sort_by_key(|&object| std::cmp::Reverse(key(object)));
         for object in objects {
             let attr = graph.attr(object);
             frame.depths[object] = reserve(attr.bits.max(1), attr.extra.clamp(1, 16).into());
@@ -171,6 +174,9 @@ impl Emitter<'_, '_> {
         if room > 0 && !has_pointer {
             self.frame_address(RSP, self.frame.size);
         }
+        if self.graph.header().codegen.contains(CodegenFlags::MEASURE_FRAME) {
+            self.unwind(UnwindStep::FrameSize(self.frame.size as u32 - 8));
+        }
         self.realign();
         if self.frame.has_canary {
             self.op(Code::Mov_r64_rm64, &[Operand::quad(R11), secret()]);
@@ -235,7 +241,7 @@ impl Emitter<'_, '_> {
     pub(super) fn report_smashed_stack(&mut self) {
         if let Some(label) = self.smashed {
             self.assembler.bind(label);
-            self.branch_to_symbol(Code::Call_rel32_64, RelocationKind::Plt32, RelocationTarget::StackCheckFail);
+            self.call_symbol([Code::Call_rel32_64, Code::Call_rm64], RelocationTarget::StackCheckFail);
             self.op(Code::Ud2, &[]);
         }
     }

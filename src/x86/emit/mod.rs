@@ -107,7 +107,9 @@ fn encode_function(graph: &Graph, cfg: &Cfg) -> Result<Code, String> {
 impl Emitter<'_, '_> {
     fn function(&mut self) {
         self.note_origin(self.graph.start());
-        self.mark_indirect_target();
+        if !self.graph.header().attributes.contains(Attributes::NO_TRACK) {
+            self.mark_indirect_target();
+        }
         if !self.graph.header().attributes.contains(Attributes::NAKED) {
             self.prologue();
         }

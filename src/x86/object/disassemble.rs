@@ -51,7 +51,7 @@ impl<'a> Disassembler<'a> {
         let rows = debug.map_or(Vec::new(), |debug| Source::new(debug, function).rows());
 
         let mut labels = labels.into_iter().peekable();
-        let mut steps = code.unwind.iter().peekable();
+        let mut steps = code.unwind.iter().filter(|_| function.has_unwind_table).peekable();
         let mut rows = rows.iter().peekable();
         let mut splices = code.splices.iter().peekable();
         let mut written = 0;
@@ -69,7 +69,7 @@ impl<'a> Disassembler<'a> {
             if let Some(splice) = splices.next_if(|splice| splice.offset == offset) {
                 self.splice(out, function, splice)?;
             } else if let Some(variable) = decoded.general_dynamic_variable() {
-                self.general_dynamic(out, variable)?;
+                self.general_dynamic(out, function, offset, variable)?;
                 written = offset + GENERAL_DYNAMIC_SIZE;
             } else {
                 self.instruction(out, function, decoded)?;
@@ -118,9 +118,15 @@ impl<'a> Disassembler<'a> {
         writeln!(out, "\n# end of inline assembly")
     }
 
-    fn general_dynamic(&self, out: &mut fmt::Formatter, variable: Place) -> fmt::Result {
+    fn general_dynamic(&self, out: &mut fmt::Formatter, function: &Function, start: u32, variable: Place) -> fmt::Result {
         writeln!(out, "\tdata16 leaq {}@tlsgd(%rip), %rdi", spell_place(&self.layout.names, variable))?;
-        writeln!(out, "\t.short\t0x6666\n\trex64 call __tls_get_addr@PLT")
+        let call = &function.fixups[function.fixups.partition_point(|it| it.offset <= u64::from(start)) + 1];
+        match call.kind {
+            FixupKind::Instruction(RelocationKind::GotBranch) => {
+                writeln!(out, "\t.byte\t0x66\n\trex64 call *__tls_get_addr@GOTPCREL(%rip)")
+            }
+            _ => writeln!(out, "\t.short\t0x6666\n\trex64 call __tls_get_addr@PLT"),
+        }
     }
 
     fn instruction(&mut self, out: &mut fmt::Formatter, function: &Function, decoded: &Decoded) -> fmt::Result {
@@ -143,7 +149,7 @@ impl<'a> Disassembler<'a> {
         let to_end = (instruction_end - fixup.offset) as i64;
         let (suffix, addend) = match fixup.kind {
             FixupKind::Instruction(RelocationKind::Plt32) if !self.is_local(fixup.target) => ("@PLT", to_end),
-            FixupKind::Instruction(RelocationKind::GotLoad) => ("@GOTPCREL", to_end),
+            FixupKind::Instruction(RelocationKind::GotLoad | RelocationKind::GotBranch) => ("@GOTPCREL", to_end),
             FixupKind::Instruction(RelocationKind::GotThreadOffset) => ("@gottpoff", to_end),
             FixupKind::Instruction(RelocationKind::ThreadOffset) => ("@tpoff", 0),
             _ => ("", to_end),
@@ -172,6 +178,7 @@ fn write_unwind_step(out: &mut fmt::Formatter, step: UnwindStep) -> fmt::Result 
         UnwindStep::Saved { register, offset } => writeln!(out, "\t.cfi_offset %{}, {offset}", name(register)),
         UnwindStep::RememberState => writeln!(out, "\t.cfi_remember_state"),
         UnwindStep::RestoreState => writeln!(out, "\t.cfi_restore_state"),
+        UnwindStep::FrameSize(_) => Ok(()),
     }
 }
 

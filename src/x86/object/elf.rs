@@ -302,6 +302,7 @@ fn relocation_type(fixup: &Fixup) -> elf::RelocationType {
         FixupKind::Instruction(RelocationKind::Pc32) => elf::R_X86_64_PC32,
         FixupKind::Instruction(RelocationKind::Plt32) => elf::R_X86_64_PLT32,
         FixupKind::Instruction(RelocationKind::GotLoad) => elf::R_X86_64_REX_GOTPCRELX,
+        FixupKind::Instruction(RelocationKind::GotBranch) => elf::R_X86_64_GOTPCRELX,
         FixupKind::Instruction(RelocationKind::ThreadOffset) => elf::R_X86_64_TPOFF32,
         FixupKind::Instruction(RelocationKind::GotThreadOffset) => elf::R_X86_64_GOTTPOFF,
         FixupKind::Instruction(RelocationKind::GeneralDynamic) => elf::R_X86_64_TLSGD,

@@ -3,10 +3,11 @@
 use std::borrow::Cow;
 
 use firn_schema::{
-    Bindings, Code, Data, Definition, Initializer, Linkage, PoolEntry, Reference, RelocationKind, RelocationTarget,
-    SplicePiece, SymbolId, Unit,
+    Attributes, Bindings, Code, Data, Definition, Initializer, Linkage, PoolEntry, Reference, RelocationKind, RelocationTarget,
+    SplicePiece, SymbolId, Unit, UnitFlags,
 };
 use hashbrown::HashMap;
+use object::elf;
 
 use super::{
     CompiledFunction, Contents, ObjectError, ObjectOptions,
@@ -35,6 +36,7 @@ pub struct Function<'a> {
     pub bindings: &'a Bindings,
     pub fixups: Vec<Fixup>,
     pub handlers: Option<Handlers>,
+    pub has_unwind_table: bool,
 }
 
 /// An address.
@@ -126,6 +128,7 @@ impl<'a> Layout<'a> {
         layout.add_initializers(".init_array", &unit.constructors);
         layout.add_initializers(".fini_array", &unit.destructors);
         layout.add_stack_note();
+        layout.add_property_note();
         layout.mark_references()?;
         layout.sections.check(&layout.names, &layout.functions)?;
         Ok(layout)
@@ -201,7 +204,11 @@ impl<'a> Layout<'a> {
         });
         let fixups = fixups.collect();
         let handlers = code.exceptions.as_ref().map(|table| self.add_exception_table(function, table));
-        self.functions.push(Function { name, code, bindings, fixups, handlers });
+        // Debuggers read the table too, and inline assembly may add to it.
+        let is_needless = matches!(source.definition, Definition::Function { attributes, .. } if attributes.contains(Attributes::NO_UNWIND_TABLE));
+        let has_unwind_table =
+            !is_needless || handlers.is_some() || self.unit.debug.is_some() || !code.splices.is_empty();
+        self.functions.push(Function { name, code, bindings, fixups, handlers, has_unwind_table });
     }
 
     fn add_pool_entry(&mut self, function: SymbolId, entry: &'a PoolEntry) -> NameId {
@@ -245,7 +252,7 @@ impl<'a> Layout<'a> {
         // Distinct variables have distinct addresses, however small they are.
         let padded = size.max(symbol.section.is_none().into());
         let blob = Blob { size: padded, chunks: chunks.collect(), fixups: fixups.collect::<Result<_, _>>()? };
-        self.define(name, SectionKey::for_variable(symbol, size, data, self.options), align, blob);
+        self.define(name, SectionKey::for_variable(symbol, data, self.options), align, blob);
         self.names[name].size = size;
         Ok(())
     }
@@ -296,6 +303,23 @@ impl<'a> Layout<'a> {
     /// Says that the code needs no executable stack.
     fn add_stack_note(&mut self) {
         self.add_private("stack", SectionKey::named(".note.GNU-stack", SectionClass::Unloaded), 1, Blob::default());
+    }
+
+    /// Says which parts of CET the code is fit for. The linker turns one on only if every object does.
+    fn add_property_note(&mut self) {
+        let parts = [
+            (UnitFlags::BRANCH_TRACKING, elf::GNU_PROPERTY_X86_FEATURE_1_IBT),
+            (UnitFlags::SHADOW_STACK, elf::GNU_PROPERTY_X86_FEATURE_1_SHSTK),
+        ];
+        let features: u32 = parts.iter().filter(|(flag, _)| self.unit.flags.contains(*flag)).map(|part| part.1).sum();
+        if features != 0 {
+            // The sizes of the note's name and body, and its type and name; a property's type, size, value and padding.
+            let header = [4, 16, elf::NT_GNU_PROPERTY_TYPE_0.0, u32::from_le_bytes(*b"GNU\0")];
+            let property = [elf::GNU_PROPERTY_X86_FEATURE_1_AND.0, 4, features, 0];
+            let bytes = Vec::from_iter(header.into_iter().chain(property).flat_map(u32::to_le_bytes));
+            let section = SectionKey::named(".note.gnu.property", SectionClass::ReadOnly);
+            self.add_private("properties", section, 8, Blob::from_bytes(bytes, Vec::new()));
+        }
     }
 
     /// Finds the undefined names that must be declared, and turns names of labels into points in the code.

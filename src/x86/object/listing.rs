@@ -21,6 +21,7 @@ const BYTES_PER_LINE: usize = 32;
 
 pub fn write(mut layout: Layout) -> Result<String, ObjectError> {
     debug::add_debug_sections(&mut layout, LineTable::Assemblers)?;
+    layout.names.uses_stand_ins = true;
     Ok(fmt::from_fn(|out| Listing::new(&layout).unit(out)).to_string())
 }
 
@@ -43,6 +44,7 @@ pub fn write_function(layout: &Layout) -> String {
 /// An address as the assembler reads it.
 pub fn spell_place(names: &Names, place: Place) -> impl Display {
     fmt::from_fn(move |out| match place {
+        Place::Name(name) if needs_stand_in(names, name) => write!(out, ".L..name{}", name.0),
         Place::Name(name) => quoted(&names[name].spelling()).fmt(out),
         Place::Code { function, offset } => write!(out, ".L..{}_{offset:x}", function.0),
     })
@@ -53,11 +55,19 @@ pub fn spell_addend(addend: i64) -> impl Display {
     fmt::from_fn(move |out| if addend == 0 { Ok(()) } else { write!(out, "{addend:+}") })
 }
 
+/// The assembler takes any quoted name in a directive, but misreads many in an instruction or an expression.
+fn needs_stand_in(names: &Names, name: NameId) -> bool {
+    names.uses_stand_ins && !is_plain(&names[name].spelling())
+}
+
+fn is_plain(name: &str) -> bool {
+    name.starts_with(|first: char| !first.is_ascii_digit() && first != '$')
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.$".contains(&byte))
+}
+
 /// A symbol or section name, in quotes unless it is a plain identifier.
 fn quoted(name: &str) -> impl Display {
-    let is_plain = name.starts_with(|first: char| !first.is_ascii_digit() && first != '$')
-        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.$".contains(&byte));
-    fmt::from_fn(move |out| match is_plain {
+    fmt::from_fn(move |out| match is_plain(name) {
         true => out.write_str(name),
         false => write!(out, "\"{}\"", name.replace('\\', "\\\\").replace('"', "\\\"")),
     })
@@ -103,8 +113,27 @@ impl<'a> Listing<'a> {
         Listing { layout, disassembler: Disassembler::new(layout), marks }
     }
 
+    /// A name where it is defined or declared.
     fn spell(&self, name: NameId) -> impl Display + use<'a> {
+        let names = &self.layout.names;
+        fmt::from_fn(move |out| quoted(&names[name].spelling()).fmt(out))
+    }
+
+    /// A name in an expression.
+    fn refer_to(&self, name: NameId) -> impl Display + use<'a> {
         spell_place(&self.layout.names, Place::Name(name))
+    }
+
+    /// A weak reference is just another spelling of its target, but makes an undefined one weak unless it is declared.
+    fn define_stand_ins(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let names = &self.layout.names;
+        for (id, name) in names.iter().filter(|&(id, name)| name.is_present() && needs_stand_in(names, id)) {
+            writeln!(out, "\t.weakref\t{},{}", self.refer_to(id), self.spell(id))?;
+            if name.home == Home::Undefined && name.scope == Scope::Global {
+                writeln!(out, "\t.globl\t{}", self.spell(id))?;
+            }
+        }
+        Ok(())
     }
 
     fn unit(&mut self, out: &mut fmt::Formatter) -> fmt::Result {
@@ -113,6 +142,7 @@ impl<'a> Listing<'a> {
         if !layout.unit.assembly.is_empty() {
             writeln!(out, "\t.text\n{}\n\t.att_syntax", layout.unit.assembly.trim_end())?;
         }
+        self.define_stand_ins(out)?;
         if let Some(debug) = &layout.unit.debug {
             for (number, name) in (1..).zip(Files::new(debug).names) {
                 writeln!(out, "\t.file\t{number} {}", literal(name.as_bytes()))?;
@@ -139,7 +169,7 @@ impl<'a> Listing<'a> {
             }
             Home::Alias { target, offset } => {
                 self.attributes(out, id)?;
-                writeln!(out, "\t.set\t{name},{}{}", self.spell(target), spell_addend(offset))?;
+                writeln!(out, "\t.set\t{name},{}{}", self.refer_to(target), spell_addend(offset))?;
                 if offset != 0 { writeln!(out, "\t.size\t{name},{size}") } else { Ok(()) }
             }
         }
@@ -180,7 +210,7 @@ impl<'a> Listing<'a> {
         match &piece.body {
             Body::Code(function) => {
                 self.function(out, &self.layout.functions[*function])?;
-                return writeln!(out, "\t.size\t{name},.-{name}\n");
+                return writeln!(out, "\t.size\t{name},.-{}\n", self.refer_to(piece.name));
             }
             Body::Data(blob) if is_zero_filled => write_zeros(out, blob.size)?,
             Body::Data(blob) => self.data(out, blob)?,
@@ -192,10 +222,13 @@ impl<'a> Listing<'a> {
     }
 
     fn function(&mut self, out: &mut fmt::Formatter, function: &'a Function) -> fmt::Result {
+        if !function.has_unwind_table {
+            return self.instructions(out, function);
+        }
         writeln!(out, "\t.cfi_startproc")?;
         if let Some(handlers) = function.handlers {
-            writeln!(out, "\t.cfi_personality {:#x},{}", INDIRECT.0, self.spell(handlers.personality))?;
-            writeln!(out, "\t.cfi_lsda {:#x},{}", RELATIVE.0, self.spell(handlers.table))?;
+            writeln!(out, "\t.cfi_personality {:#x},{}", INDIRECT.0, self.refer_to(handlers.personality))?;
+            writeln!(out, "\t.cfi_lsda {:#x},{}", RELATIVE.0, self.refer_to(handlers.table))?;
         }
         self.instructions(out, function)?;
         writeln!(out, "\t.cfi_endproc")

@@ -16,8 +16,6 @@ use super::{
 const MAX_FILE_BYTES: u64 = 1 << 31;
 /// Half of a process's address space.
 const MAX_ZERO_BYTES: u64 = 1 << 46;
-/// Constants of all zeros from this size on give up write protection to stay out of the file.
-const HUGE_CONSTANT: u64 = 16 << 20;
 
 /// What a section is for. One that is asked to be several things becomes the last of them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -44,6 +42,8 @@ pub struct SectionKey<'a> {
     pub group: Option<Cow<'a, str>>,
     /// The linker keeps it even if nothing refers to it.
     pub retained: bool,
+    /// It takes no room in the file, although its name does not say so.
+    pub for_zeros: bool,
 }
 
 pub struct Section<'a> {
@@ -63,7 +63,7 @@ type Identity<'a> = (Cow<'a, str>, Option<Cow<'a, str>>, bool);
 
 impl<'a> SectionKey<'a> {
     pub fn named(name: impl Into<Cow<'a, str>>, class: SectionClass) -> Self {
-        SectionKey { name: name.into(), class, group: None, retained: false }
+        SectionKey { name: name.into(), class, group: None, retained: false, for_zeros: false }
     }
 
     /// The section `prefix`, or `prefix.SYMBOL` for a symbol that the linker must be able to drop alone.
@@ -71,7 +71,7 @@ impl<'a> SectionKey<'a> {
         let retained = symbol.traits.flags.contains(SymbolFlags::RETAINED);
         let separate = separate || retained || symbol.comdat.is_some();
         let name = if separate { format!("{prefix}.{}", symbol.name).into() } else { Cow::from(prefix) };
-        SectionKey { name, class, group: symbol.comdat.as_deref().map(Cow::from), retained }
+        SectionKey { name, class, group: symbol.comdat.as_deref().map(Cow::from), retained, for_zeros: false }
     }
 
     pub fn for_constants(size: u64) -> Self {
@@ -86,7 +86,7 @@ impl<'a> SectionKey<'a> {
         SectionKey::standard(prefix, SectionClass::Code, symbol, options.function_sections).or_requested(symbol)
     }
 
-    pub fn for_variable(symbol: &'a Symbol, size: u64, data: &Data, options: ObjectOptions) -> Self {
+    pub fn for_variable(symbol: &'a Symbol, data: &Data, options: ObjectOptions) -> Self {
         let traits = symbol.traits;
         let is_constant = traits.flags.contains(SymbolFlags::CONSTANT);
         if is_mergeable_string(symbol) {
@@ -97,7 +97,7 @@ impl<'a> SectionKey<'a> {
         let (prefix, class) = match (traits.thread_local, is_zero) {
             (Some(_), true) => (".tbss", SectionClass::ThreadLocal),
             (Some(_), false) => (".tdata", SectionClass::ThreadLocal),
-            (None, true) if !is_constant || size >= HUGE_CONSTANT => (".bss", SectionClass::Writable),
+            (None, true) if !is_constant => (".bss", SectionClass::Writable),
             (None, _) if !is_constant => (".data", SectionClass::Writable),
             (None, _) if is_relocated => (".data.rel.ro", SectionClass::Writable),
             (None, _) => (".rodata", SectionClass::ReadOnly),
@@ -109,6 +109,7 @@ impl<'a> SectionKey<'a> {
     fn or_requested(mut self, symbol: &'a Symbol) -> Self {
         let Some(name) = &symbol.section else { return self };
         self.name = name.into();
+        self.for_zeros = symbol.traits.flags.contains(SymbolFlags::ZERO_FILLED);
         let is_any = |families: &[&str]| families.iter().any(|family| self.is_in_family(family));
         if is_any(&[".text"]) {
             self.class = SectionClass::Code;
@@ -138,7 +139,8 @@ impl<'a> SectionKey<'a> {
             (".note.GNU-stack", elf::SHT_PROGBITS),
             (".note", elf::SHT_NOTE),
         ];
-        TYPES.iter().find(|(family, _)| self.is_in_family(family)).map_or(elf::SHT_PROGBITS, |&(_, kind)| kind)
+        let otherwise = if self.for_zeros { elf::SHT_NOBITS } else { elf::SHT_PROGBITS };
+        TYPES.iter().find(|(family, _)| self.is_in_family(family)).map_or(otherwise, |&(_, kind)| kind)
     }
 
     pub fn flags(&self) -> elf::SectionFlags {
@@ -192,7 +194,7 @@ fn is_zero(bytes: &[u8]) -> bool {
 
 impl<'a> Sections<'a> {
     pub fn append(&mut self, key: SectionKey<'a>, piece: Piece<'a>) {
-        let class = key.class;
+        let (class, for_zeros) = (key.class, key.for_zeros);
         let position =
             *self.positions.entry((key.name.clone(), key.group.clone(), key.retained)).or_insert_with(|| {
                 self.sections.push(Section { key, pieces: Vec::new() });
@@ -200,6 +202,7 @@ impl<'a> Sections<'a> {
             });
         let section = &mut self.sections[position];
         section.key.class = section.key.class.max(class);
+        section.key.for_zeros &= for_zeros;
         section.pieces.push(piece);
     }
 

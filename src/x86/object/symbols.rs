@@ -70,6 +70,8 @@ pub struct Names<'a> {
     by_text: HashMap<Cow<'a, str>, NameId>,
     /// The code offsets of address-taken labels, by function and number.
     labels: HashMap<(SymbolId, u32), u32>,
+    /// Whether text refers to a name that needs quotes by a plain one.
+    pub uses_stand_ins: bool,
 }
 
 impl Scope {
@@ -118,7 +120,7 @@ impl<'a> Names<'a> {
         let names: Vec<Name> = unit.symbols.iter().map(Name::of).collect();
         let public = (0..).map(NameId).zip(&names).filter(|(_, name)| name.scope != Scope::Private);
         let by_text = public.map(|(id, name)| (name.text.clone(), id)).collect();
-        Names { unit, names, by_text, labels: HashMap::new() }
+        Names { unit, names, by_text, labels: HashMap::new(), uses_stand_ins: false }
     }
 
     pub fn len(&self) -> usize {

@@ -16,13 +16,13 @@ use super::{
 };
 
 pub fn add_frames(layout: &mut Layout) -> Result<(), ObjectError> {
-    if layout.functions.is_empty() {
+    if !layout.functions.iter().any(|function| function.has_unwind_table) {
         return Ok(());
     }
     let mut table = FrameTable::default();
     let mut addresses = Addresses::default();
     let mut by_personality = HashMap::new();
-    for function in &layout.functions {
+    for function in layout.functions.iter().filter(|function| function.has_unwind_table) {
         let personality = function.handlers.map(|handlers| handlers.personality);
         let common = *by_personality
             .entry(personality)
@@ -31,7 +31,7 @@ pub fn add_frames(layout: &mut Layout) -> Result<(), ObjectError> {
         let mut entry = FrameDescriptionEntry::new(start, function.code.bytes.len() as u32);
         entry.lsda = function.handlers.map(|handlers| addresses.of(Place::Name(handlers.table)));
         for &(offset, step) in &function.code.unwind {
-            entry.add_instruction(offset, instruction(step));
+            instruction(step).into_iter().for_each(|instruction| entry.add_instruction(offset, instruction));
         }
         table.add_fde(common, entry);
     }
@@ -56,11 +56,12 @@ fn common_entry(personality: Option<Address>) -> CommonInformationEntry {
     entry
 }
 
-fn instruction(step: UnwindStep) -> CallFrameInstruction {
-    match step {
+fn instruction(step: UnwindStep) -> Option<CallFrameInstruction> {
+    Some(match step {
         UnwindStep::FrameAddress { register, offset } => CallFrameInstruction::Cfa(Register(register.into()), offset),
         UnwindStep::Saved { register, offset } => CallFrameInstruction::Offset(Register(register.into()), offset),
         UnwindStep::RememberState => CallFrameInstruction::RememberState,
         UnwindStep::RestoreState => CallFrameInstruction::RestoreState,
-    }
+        UnwindStep::FrameSize(_) => return None,
+    })
 }

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use super::{Selector, Source};
 use crate::{
-    ir::{Attr, Detail, DetailId, Mode, NodeFlags, NodeId, Op, Slot},
+    ir::{Attr, Detail, DetailId, Mode, NodeFlags, NodeId, Op, Slot, SymbolFacts, SymbolKind},
     x86::{
         form::{Base, Form, Shape},
         ops,
@@ -184,8 +184,10 @@ impl Selector<'_, '_> {
 
     /// Whether code can reach a symbol without the global offset table.
     pub(super) fn is_direct(&self, symbol: Slot) -> bool {
-        let traits = self.graph.symbol(symbol).traits;
-        traits.flags.contains(SymbolFlags::DSO_LOCAL)
+        let SymbolFacts { traits, kind, .. } = self.graph.symbol(symbol);
+        // The direct address of an ifunc is its stub's, while data holds what the resolver picked. An alias may be one.
+        !matches!(kind, SymbolKind::Ifunc | SymbolKind::Alias)
+            && traits.flags.contains(SymbolFlags::DSO_LOCAL)
             && traits.thread_local.is_none()
             && traits.linkage != Linkage::ExternWeak
     }

@@ -4,7 +4,8 @@ use smallvec::SmallVec;
 
 use super::{Selector, address::Address, stack::SAVED_GENERAL_BYTES};
 use crate::{
-    ir::{Attr, Attributes, Mode, NodeId, Param, Passing, Register, Signature, SymbolKind},
+    analysis::effects::call_attributes,
+    ir::{Attr, Attributes, Mode, NodeFlags, NodeId, Param, Passing, Register, Signature},
     x86::{
         abi::{Arguments, GENERAL_ARGUMENTS, Location, SSE_ARGUMENTS, result_registers},
         demands::Convention,
@@ -91,17 +92,15 @@ impl Selector<'_, '_> {
         let signature = self.graph.signature_of(call).clone();
         let Some(registers) = self.result_registers(&signature) else { return };
         let (mut passed, attr) = self.pass_arguments(call, &signature, Base::Outgoing);
-        let callee = self.graph.direct_callee(call).map(|callee| self.graph.symbol(callee).kind);
-        let declared =
-            if let Some(SymbolKind::Function(attributes)) = callee { attributes } else { Attributes::empty() };
         // After a second return the callee-saved registers are as they were at the first, whatever has been put there.
-        let returns_twice = (self.graph.attr(call).call_attributes() | declared).contains(Attributes::RETURNS_TWICE);
+        let returns_twice = call_attributes(self.graph, call).contains(Attributes::RETURNS_TWICE);
         if returns_twice {
             self.graph.header_mut().attributes |= Attributes::CALLS_RETURNS_TWICE;
         }
         passed.convention.clobbers = if returns_twice { RegisterSet::ALL } else { RegisterSet::CALLER_SAVED };
         passed.convention.outputs = registers[..].into();
         let tuple = self.with_convention(ops::CALL, Mode::Tuple, &passed.values, attr, &passed.convention);
+        self.note_branch_tracking(call, tuple);
         for (number, (result, register)) in (0..).zip(signature.results.iter().zip(registers)) {
             let value =
                 if register.is_some() { self.result(tuple, number, result.mode) } else { self.x87_pop(Mode::F80) };
@@ -118,7 +117,18 @@ impl Selector<'_, '_> {
         // No load may be folded past the stores to this function's own arguments.
         self.memory = self.graph.entry();
         let (passed, attr) = self.pass_arguments(call, &signature, Base::Incoming);
-        self.with_convention(ops::TAIL_CALL, Mode::None, &passed.values, attr, &passed.convention);
+        let jump = self.with_convention(ops::TAIL_CALL, Mode::None, &passed.values, attr, &passed.convention);
+        self.note_branch_tracking(call, jump);
+    }
+
+    /// Tells a machine call what CET needs of it.
+    fn note_branch_tracking(&mut self, call: NodeId, selected: NodeId) {
+        if self.graph.header().attributes.contains(Attributes::BRANCH_PROTECTION) {
+            let (attributes, mut flags) = (call_attributes(self.graph, call), NodeFlags::empty());
+            flags.set(NodeFlags::NO_TRACK, attributes.contains(Attributes::NO_TRACK));
+            flags.set(NodeFlags::RETURNS_TWICE, attributes.contains(Attributes::RETURNS_TWICE));
+            self.graph.set_flags(selected, flags);
+        }
     }
 
     pub(super) fn return_results(&mut self, node: NodeId) {
@@ -169,8 +179,17 @@ impl Selector<'_, '_> {
                 }
             }
         }
+        // A jump from one variadic function to another hands on the arguments that neither names.
+        let forwards = area == Base::Incoming && signature.variadic && self.graph.header().signature.variadic;
+        if forwards {
+            self.save_area();
+            for (register, mode, address) in self.unnamed_arguments(&arguments) {
+                passed.push(self.load_from(address, mode), register);
+            }
+        }
         if signature.variadic {
-            passed.push(self.graph.constant(Mode::I32, arguments.sse_used.into()), RAX);
+            let most_sse_used = if forwards { SSE_ARGUMENTS } else { arguments.sse_used };
+            passed.push(self.graph.constant(Mode::I32, most_sse_used.into()), RAX);
         }
         let symbol = self.graph.direct_callee(call);
         if symbol.is_none() {

@@ -45,8 +45,20 @@ impl Selector<'_, '_> {
 
     pub(super) fn frame_object_of(&mut self, local: NodeId) -> NodeId {
         let Attr { bits: size, extra: align, .. } = self.graph.attr(local);
-        let object = self.frame.of_local[local].unwrap_or_else(|| self.new_frame_object(size, align));
+        let object = self.frame.of_local[local].unwrap_or_else(|| self.frame_object_for(local, size, align));
         *self.frame.of_local[local].insert(object)
+    }
+
+    fn frame_object_for(&mut self, local: NodeId, size: u64, align: u32) -> NodeId {
+        let object = self.new_frame_object(size, align);
+        self.graph.set_flags(object, self.graph.flags(local));
+        object
+    }
+
+    /// Where the function's entry puts the registers that may hold variadic arguments.
+    pub(super) fn save_area(&mut self) -> NodeId {
+        let area = self.frame.save_area.unwrap_or_else(|| self.new_frame_object(SAVE_AREA_BYTES, 16));
+        *self.frame.save_area.insert(area)
     }
 
     /// Sixteen bytes through which values pass within one node's instructions.
@@ -70,7 +82,7 @@ impl Selector<'_, '_> {
         let Attr { bits, extra: align, .. } = self.graph.attr(node);
         match self.graph.op(node) {
             Op::LOCAL => {
-                let object = self.new_frame_object(bits.saturating_add(align.into()), 1);
+                let object = self.frame_object_for(node, bits.saturating_add(align.into()), 1);
                 let last = self.lea(Address::frame(object).plus(align as i32 - 1));
                 self.align_down(last, align)
             }
@@ -143,8 +155,7 @@ impl Selector<'_, '_> {
 
     fn start_variadic_list(&mut self, list: NodeId) {
         let named = Arguments::of(&self.graph.header().signature.params);
-        let save_area = self.frame.save_area.unwrap_or_else(|| self.new_frame_object(SAVE_AREA_BYTES, 16));
-        self.frame.save_area = Some(save_area);
+        let save_area = self.save_area();
         let list = self.address(list);
         let offsets = [8 * i32::from(named.general_used), SAVED_GENERAL_BYTES + 16 * i32::from(named.sse_used)];
         for (field, offset) in [0, 4].into_iter().zip(offsets) {
