@@ -47,9 +47,12 @@ record! {
         pub disabled: Vec<String>,
         /// `PASS.OPTION=VALUE`.
         pub assignments: Vec<String>,
-        pub function_sections: bool,
-        pub data_sections: bool,
+        pub object: ObjectFlags,
     }
+
+    /// The choices that change an object file but none of its instructions.
+    #[derive(Copy, Default)]
+    pub struct ObjectFlags(u16);
 
     /// What a stage took when the unit was last worked on.
     #[derive(Copy, Default)]
@@ -78,5 +81,18 @@ record! {
         Internal,
         /// A tool, a file or the store let the compiler down.
         Environment,
+    }
+}
+
+bitflags::bitflags! {
+    impl ObjectFlags: u16 {
+        /// Each function gets a section of its own.
+        const FUNCTION_SECTIONS = 1 << 0;
+        /// A variable that starts as zeros takes room in the file, and is not in `.bss`.
+        const ZEROS_IN_DATA = 1 << 1;
+        /// The object does not name its compiler.
+        const NO_IDENT = 1 << 2;
+        /// Each variable gets a section of its own.
+        const DATA_SECTIONS = 1 << 8;
     }
 }

@@ -218,3 +218,10 @@ impl Unit {
         (0..self.symbols.len() as u32).map(SymbolId)
     }
 }
+
+impl Symbol {
+    /// What the source asks to be told about this function.
+    pub fn checks(&self) -> Option<&Checks> {
+        if let Definition::Function { checks, .. } = &self.definition { checks.as_deref() } else { None }
+    }
+}

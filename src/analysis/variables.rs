@@ -183,7 +183,9 @@ fn use_of(graph: &Graph, user: NodeId, pointer: NodeId) -> UsageFlags {
     match graph.op(user) {
         Op::OFFSET => only_if(graph.op(graph.input(user, 1)) != Op::CONST, UsageFlags::REINTERPRETED),
         Op::SEL => only_if(graph.input_count(user) > 1, UsageFlags::REINTERPRETED),
-        Op::PHI | Op::MUX | Op::CMP | Op::CONFIRM | Op::FREEZE | Op::PREFETCH | Op::OBJECT_SIZE => UsageFlags::REINTERPRETED,
+        Op::PHI | Op::MUX | Op::CMP | Op::CONFIRM | Op::FREEZE | Op::PREFETCH | Op::OBJECT_SIZE => {
+            UsageFlags::REINTERPRETED
+        }
         Op::LIFE_START | Op::LIFE_END => UsageFlags::empty(),
         Op::LOAD => UsageFlags::READ | irregular(),
         Op::STORE | Op::FILL if graph.input(user, 2) != pointer => UsageFlags::WRITTEN | irregular(),

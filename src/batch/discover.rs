@@ -4,18 +4,20 @@ use std::{
     collections::{BTreeMap, btree_map::Entry},
     ffi::OsStr,
     fs,
-    os::unix::{ffi::OsStrExt, fs::MetadataExt},
+    os::unix::ffi::OsStrExt,
     path::{Component, Path, PathBuf},
 };
 
 use firn_schema::Source;
 use walkdir::WalkDir;
 
-use super::BatchError;
+use super::{BatchError, sources::restamped};
+use crate::{
+    cc::{DriverError, UnitCommand, unit_arguments},
+    pipeline::frontend::{Language, has_extension},
+};
 
-/// The files that a folder is searched for. Where several would make the same object, the earliest wins: it was most
-/// likely made from the others.
-const EXTENSIONS: [&str; 7] = ["ll", "bc", "firn", "c", "cpp", "cc", "cxx"];
+const NOT_COMPILED: &str = "it is neither C, C++ nor IR";
 
 /// The units that some paths hold.
 #[derive(Debug, Default)]
@@ -42,7 +44,7 @@ pub fn discover(paths: &[PathBuf]) -> Result<Corpus, BatchError> {
     for path in paths {
         let found = if fs::metadata(path).map_err(BatchError::at(path))?.is_dir() {
             in_folder(path, &mut corpus.skipped)?
-        } else if path.extension() == Some(OsStr::new("json")) {
+        } else if has_extension(path, "json") {
             in_database(path, &mut corpus.skipped)?
         } else {
             vec![(name_of(Path::new(path.file_name().unwrap_or_default())), source_at(path)?)]
@@ -67,9 +69,18 @@ pub(super) fn object_path(name: &str) -> PathBuf {
     parts.collect::<PathBuf>().with_extension("o")
 }
 
-/// The position of a file's extension among those that are searched for.
-fn rank(path: &Path) -> Option<usize> {
-    EXTENSIONS.iter().position(|extension| path.extension() == Some(OsStr::new(extension)))
+/// `None` if Firn does not compile such a file. Where several would make the same object, the lowest wins: it was most
+/// likely made from the others.
+fn rank(path: &Path) -> Option<u8> {
+    match Language::of_path(path) {
+        None if has_extension(path, "ll") => Some(0),
+        Some(Language::Bitcode) => Some(1),
+        None => has_extension(path, "firn").then_some(2),
+        Some(Language::C) => Some(3),
+        Some(Language::Cpp) => Some(4),
+        // `-save-temps` leaves these beside their sources, which may have changed since.
+        Some(Language::PreprocessedC | Language::PreprocessedCpp) => Some(5),
+    }
 }
 
 fn name_of(relative: &Path) -> String {
@@ -79,11 +90,7 @@ fn name_of(relative: &Path) -> String {
 /// A file that cannot be read is still a unit, which will fail with the reason.
 fn source_at(path: &Path) -> Result<Source, BatchError> {
     let path = std::path::absolute(path).map_err(BatchError::at(path))?;
-    let stamp = |it: fs::Metadata| {
-        (it.len(), (it.mtime() as u64).wrapping_mul(1_000_000_000).wrapping_add(it.mtime_nsec() as u64))
-    };
-    let (size, modified) = fs::metadata(&path).map(stamp).unwrap_or_default();
-    Ok(Source { path: path.as_os_str().as_bytes().into(), size, modified, ..Source::default() })
+    Ok(restamped(&Source { path: path.as_os_str().as_bytes().into(), ..Source::default() }))
 }
 
 fn in_folder(folder: &Path, skipped: &mut Vec<(PathBuf, String)>) -> Result<Vec<(String, Source)>, BatchError> {
@@ -100,8 +107,11 @@ fn in_folder(folder: &Path, skipped: &mut Vec<(PathBuf, String)>) -> Result<Vec<
             },
         }
     }
+    files.sort();
+    let assembly = files.iter().filter(|path| has_extension(path, "s") || has_extension(path, "asm"));
+    skipped.extend(assembly.map(|path| (path.clone(), NOT_COMPILED.into())));
     files.retain(|path| rank(path).is_some());
-    files.sort_by_cached_key(|path| (rank(path), path.clone()));
+    files.sort_by_key(|path| rank(path));
 
     let mut by_stem: BTreeMap<PathBuf, PathBuf> = BTreeMap::new();
     for path in files {
@@ -130,10 +140,15 @@ fn in_database(path: &Path, skipped: &mut Vec<(PathBuf, String)>) -> Result<Vec<
         let file = file.canonicalize().unwrap_or(file);
         let words = arguments.or_else(|| shlex::split(&command?));
         let words = words.ok_or_else(|| invalid(format!("the entry for {} has no usable command", file.display())))?;
-        if rank(&file).is_none() {
-            skipped.push((file, "it is neither C, C++ nor IR".into()));
+        let arguments = unit_arguments(words, &directory).map_err(|error| invalid(error.to_string()))?;
+        // A command that is refused makes a unit, which fails with the reason.
+        let is_compiled = match UnitCommand::parse(&arguments, &file) {
+            Err(DriverError::Language(_)) => false,
+            command => rank(&file).is_some() || command.is_ok_and(|command| command.language.is_some()),
+        };
+        if !is_compiled {
+            skipped.push((file, NOT_COMPILED.into()));
         } else if let Entry::Vacant(slot) = sources.entry(file.clone()) {
-            let arguments = front_end_arguments(words, &directory, &file);
             slot.insert(Source { directory: directory.as_os_str().as_bytes().into(), arguments, ..source_at(&file)? });
         } else {
             skipped.push((file, "an earlier entry compiles it too".into()));
@@ -147,26 +162,6 @@ fn in_database(path: &Path, skipped: &mut Vec<(PathBuf, String)>) -> Result<Vec<
     Ok(sources.into_iter().map(|(file, source)| (name_of(file.strip_prefix(&root).unwrap_or(&file)), source)).collect())
 }
 
-/// A command without its compiler, its input, its outputs and its level, which is the batch's to choose.
-fn front_end_arguments(words: Vec<String>, directory: &Path, file: &Path) -> Vec<String> {
-    let is_input =
-        |word: &str| directory.join(word) == file || directory.join(word).canonicalize().is_ok_and(|it| it == file);
-    let is_launcher =
-        |word: &String| ["ccache", "sccache", "distcc"].iter().any(|name| Path::new(word).ends_with(name));
-    let mut words = words.into_iter().skip_while(is_launcher).skip(1);
-    let mut arguments = Vec::new();
-    while let Some(word) = words.next() {
-        match word.as_str() {
-            "-o" | "-MF" | "-MT" | "-MQ" | "-MJ" => _ = words.next(),
-            "-c" | "-S" | "--" => {}
-            flag if ["-o", "-O", "-M", "-Wp,-M", "-flto"].iter().any(|prefix| flag.starts_with(prefix)) => {}
-            path if !path.starts_with('-') && is_input(path) => {}
-            _ => arguments.push(word),
-        }
-    }
-    arguments
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -175,12 +170,5 @@ mod tests {
     fn no_name_leads_out_of_the_output_folder() {
         assert_eq!(object_path("a/b.ll"), Path::new("a/b.o"));
         assert_eq!(object_path("/../../etc/b.c"), Path::new("etc/b.o"));
-    }
-
-    #[test]
-    fn a_command_keeps_only_what_the_front_end_needs() {
-        let words = shlex::split("ccache cc -O3 '-DNAME=\"a b\"' -I inc -MD -MF a.d -o a.o -c src/a.c").unwrap();
-        let arguments = front_end_arguments(words, Path::new("/project"), Path::new("/project/src/a.c"));
-        assert_eq!(arguments, ["-DNAME=\"a b\"", "-I", "inc"]);
     }
 }

@@ -167,7 +167,7 @@ impl Execution<'_> {
         unchecked: &Unchecked,
         unit: &mut Cow<RunUnit>,
     ) -> Result<Option<Input>, CompileError> {
-        let read = || Input::of_source(&task.unit.name, &task.unit.source, &task.options);
+        let read = || sources::read(&task.unit, task.options.settings().level);
         if unit.artifacts.stages.is_empty() {
             let input = read()?;
             if let Some(imported) = task.previous_import().filter(|_| unchecked.contains(unit)) {

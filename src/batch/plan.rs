@@ -10,7 +10,11 @@ use std::{
 use firn_schema::{Effort, FinishedStage, RunUnit, Source};
 use firn_store::{Changes, Store};
 
-use super::{BatchError, Corpus, Overrides, Place, Shard, discover::object_path, sources::path_of};
+use super::{
+    BatchError, Corpus, Overrides, Place, Shard,
+    discover::object_path,
+    sources::{command_of, path_of},
+};
 use crate::pipeline::{Options, new_run, new_unit, table::Stage};
 
 /// The work of one batch.
@@ -47,8 +51,9 @@ impl Plan {
         // The work may go on from another folder, and inline assembly must find the same files then.
         let here = env::current_dir().unwrap_or_default().into_os_string().into_vec();
         let unit = |(name, source): (String, Source)| {
+            let options = options.with_object(command_of(&source).map(|it| it.object).unwrap_or_default());
             let directory = if source.directory.is_empty() { here.clone() } else { source.directory };
-            (new_unit(name, Source { directory, ..source }, options), options.clone())
+            (new_unit(name, Source { directory, ..source }, &options), options)
         };
         Plan::new(run, until, corpus.units.into_iter().map(unit))
     }
@@ -72,7 +77,11 @@ impl Plan {
             units.retain(|unit| corpus.units.contains_key(&unit.name));
         }
         let last = from.stage.unwrap_or(Stage::Import).min(until);
-        Ok(Plan::new(run, until, units.into_iter().map(|unit| (cut_after(unit, last), options.clone()))))
+        let start = |unit: RunUnit| {
+            let options = options.with_object(unit.settings.object);
+            (cut_after(unit, last), options)
+        };
+        Ok(Plan::new(run, until, units.into_iter().map(start)))
     }
 
     /// Goes on with a stored run. A unit whose source has not changed keeps its stages, even those past `until`.

@@ -1,4 +1,4 @@
-//! Holds stored units against their sources.
+//! Reads the sources of a run, and holds stored units against them.
 //!
 //! The front end runs again, and its output is compared. That covers whatever it reads: headers, a new header that
 //! shadows another, response files, the environment and clang itself.
@@ -12,11 +12,14 @@ use std::{
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
-use firn_schema::{Artifacts, RunUnit, Source};
+use firn_schema::{Artifacts, FailureKind, RunUnit, Source};
 use firn_store::{Changes, Store};
 
 use super::Plan;
-use crate::pipeline::{CompileError, Input, Options, frontend::Language};
+use crate::{
+    cc::{DriverError, UnitCommand},
+    pipeline::{CompileError, Input, Options, frontend::Translation},
+};
 
 /// How a stored unit stands to its source.
 pub(super) enum Freshness {
@@ -25,6 +28,24 @@ pub(super) enum Freshness {
     Unknown,
     /// With the new text, if that was made at the unit's level.
     Changed(Option<Input>),
+}
+
+/// A unit's text, with the front end at this level.
+pub(super) fn read(RunUnit { name, source, .. }: &RunUnit, level: u8) -> Result<Input, CompileError> {
+    if source.path.is_empty() {
+        return Err(CompileError::at(FailureKind::Input, name, "it was never imported, and its source is not known"));
+    }
+    let command = command_of(source).map_err(|error| CompileError::at(FailureKind::Input, name, error))?;
+    let Some(language) = command.language else { return Input::read_text(name.clone(), path_of(source)) };
+    // The source's path is absolute, so only arguments need the folder to be there.
+    let directory = Some(Path::new(OsStr::from_bytes(&source.directory)))
+        .filter(|directory| directory.is_dir() || !source.directory.is_empty() && !source.arguments.is_empty());
+    let plain = Translation::of(path_of(source), language, level);
+    Input::translate(name.clone(), Translation { arguments: &command.for_clang, directory, ..plain })
+}
+
+pub(super) fn command_of(source: &Source) -> Result<UnitCommand, DriverError> {
+    UnitCommand::parse(&source.arguments, path_of(source))
 }
 
 /// Checks a unit that has been imported. It is an error if the front end now rejects its source.
@@ -38,7 +59,7 @@ pub(super) fn check(store: &Store, unit: &RunUnit) -> Result<Freshness, CompileE
         None if is_untouched && !has_front_end(&unit.source) => return Ok(Freshness::Current),
         None => unit.settings.level,
     };
-    match Input::of_source(&unit.name, &unit.source, &Options::at_level(level)) {
+    match read(unit, level) {
         Ok(input) if input.gave(&store.session()?, imported)? => Ok(Freshness::Current),
         Ok(input) => Ok(Freshness::Changed((level == unit.settings.level).then_some(input))),
         Err(_) if is_untouched && has_front_end(&unit.source) && !front_end_works() => Ok(Freshness::Unknown),
@@ -58,7 +79,7 @@ fn is_at_hand(source: &Source) -> bool {
 
 /// Whether the unit is made of more files than its own.
 fn has_front_end(source: &Source) -> bool {
-    Language::of_path(path_of(source)).is_some()
+    command_of(source).is_ok_and(|command| command.language.is_some())
 }
 
 fn front_end_works() -> bool {
@@ -67,7 +88,7 @@ fn front_end_works() -> bool {
 }
 
 /// The source with its present size and time.
-fn restamped(source: &Source) -> Source {
+pub(super) fn restamped(source: &Source) -> Source {
     let Ok(file) = fs::metadata(path_of(source)) else { return source.clone() };
     let modified = (file.mtime() as u64).wrapping_mul(1_000_000_000).wrapping_add(file.mtime_nsec() as u64);
     Source { size: file.len(), modified, ..source.clone() }

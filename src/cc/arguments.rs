@@ -17,7 +17,10 @@ use super::{
 };
 use crate::{
     import::support::Treatment,
-    pipeline::{Instruments, check_run_name, frontend::{Language, has_extension}},
+    pipeline::{
+        Instruments, check_run_name,
+        frontend::{Language, has_extension},
+    },
 };
 
 /// Where the driver stops. The earliest one that is asked for counts.
@@ -95,7 +98,8 @@ pub struct Invocation {
     pub instruments: Instruments,
     /// The last `-x`.
     pub(super) forced_kind: Option<Kind>,
-    level_flag: Option<OsString>,
+    /// For clang, where it sets macros and language semantics.
+    pub(super) level_flag: Option<OsString>,
     /// Where among clang's arguments `-Ofast` stood, if it is the last level.
     fast_level: Option<usize>,
     fast_math: bool,
@@ -140,6 +144,9 @@ impl Invocation {
     }
 
     fn finish_for_clang(&mut self) {
+        if let Some(position) = self.fast_level {
+            self.for_clang.insert(position, "-ffast-math".into());
+        }
         if self.debug {
             // The second keeps the linkage names, which debuggers need for C++.
             self.for_clang.extend(["-gline-tables-only", "-fdebug-info-for-profiling"].map(OsString::from));
@@ -148,16 +155,6 @@ impl Invocation {
         if !self.for_clang.iter().any(|flag| flag.as_bytes().ends_with(b"unknown-warning-option")) {
             self.for_clang.push("-Wno-error=unknown-warning-option".into());
         }
-    }
-
-    /// Clang's arguments with the level of optimization, which sets macros and language semantics too.
-    pub(super) fn for_clang_at_level(&self) -> Vec<OsString> {
-        let mut arguments = self.for_clang.clone();
-        if let Some(position) = self.fast_level {
-            arguments.insert(position, "-ffast-math".into());
-        }
-        arguments.extend(self.level_flag.clone());
-        arguments
     }
 
     /// Whether a program is to start with denormals flushed to zero. No library may do that to its users.
@@ -188,6 +185,7 @@ impl Invocation {
             Meaning::Optimize => self.optimize(&words[0], &lossy(value))?,
             Meaning::DriverMode if value == "gcc" || value == "g++" => self.is_cpp = value == "g++",
             Meaning::DriverMode => return Err(unsupported("the modes are `gcc` and `g++`")),
+            Meaning::Joins => self.apply_other([&words[0], value].join(OsStr::new("="))),
             Meaning::Target => {
                 let flag = [OsStr::new("--target"), value].join(OsStr::new("="));
                 self.override_refused(&flag);

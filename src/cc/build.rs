@@ -118,7 +118,10 @@ impl Build<'_> {
                 self.run_clang(path, kind, "-E", Some(&expanded))?;
                 self.assemble(&expanded, &output)?;
             }
-            (_, Kind::Ir) => self.compile(&Input::read(path, &self.options)?, &output)?,
+            (_, Kind::Ir) => {
+                let name = if is_standard_stream(path) { "<stdin>".into() } else { path.display().to_string() };
+                self.compile(&Input::read_text(name, path)?, &output)?
+            }
             (_, Kind::Source(language)) => {
                 let (clang, arguments) = (Clang::find()?, &self.clang_arguments(path));
                 let translation =
@@ -144,8 +147,8 @@ impl Build<'_> {
 
     /// Clang's output is not the file that the user asked for, so it must be told the names for a dependency file.
     fn clang_arguments(&self, input: &Path) -> Vec<OsString> {
-        let Invocation { for_clang, dependencies, output, goal, verbose, .. } = self.invocation;
-        let mut arguments = for_clang.clone();
+        let Invocation { for_clang, level_flag, dependencies, output, goal, verbose, .. } = self.invocation;
+        let mut arguments = Vec::from_iter(for_clang.iter().chain(level_flag).chain(&dependencies.flags).cloned());
         arguments.extend(verbose.then(|| "-v".into()));
         if dependencies.wanted && !dependencies.has_file {
             let file = output.as_ref().map_or_else(|| named_after(input, "d"), |output| output.with_extension("d"));
@@ -170,11 +173,15 @@ impl Build<'_> {
     fn assemble(&self, input: &Path, output: &Path) -> Result<(), DriverError> {
         let mut command = Command::new("as");
         command.arg("--64").args(self.invocation.debug.then_some("--gdwarf-2")).args(&self.invocation.for_assembler);
+        for map in &self.invocation.prefix_maps {
+            command.arg("--debug-prefix-map").arg(map);
+        }
         self.invocation.execute(command.arg("-o").arg(output).arg(as_operand(input)))
     }
 
     fn compile(&mut self, input: &Input, output: &Path) -> Result<(), DriverError> {
         let Invocation { goal, store, run, .. } = self.invocation;
+        self.invocation.check_assembler_flags()?;
         let from_environment = || env::var_os("FIRN_STORE").filter(|path| !path.is_empty()).map(PathBuf::from);
         if let Some(path) = store.clone().or_else(from_environment).filter(|_| self.store.is_none()) {
             self.store = Some(Store::open_or_create(&path)?);
@@ -189,8 +196,11 @@ impl Build<'_> {
         let arguments = Vec::from_iter(self.invocation.for_clang.iter().cloned().chain(for_assembler));
         // An object that is only linked has another name each time.
         let program = self.invocation.output.as_deref().unwrap_or(Path::new("a.out"));
-        let compiled =
+        let mut compiled =
             self.compiler.compile_command(request, &arguments, if *goal == Goal::Link { program } else { output })?;
+        for warning in compiled.report.warnings.drain(..) {
+            streams::note(format_args!("firn-cc: warning: {warning}"));
+        }
         self.report.absorb(compiled.report);
         if is_standard_stream(output) {
             return streams::print(&compiled.bytes);
@@ -205,6 +215,8 @@ fn link(invocation: &Invocation, objects: Vec<PathBuf>) -> Result<(), DriverErro
     command.args(invocation.verbose.then_some("-v"));
     // Some distributions' gcc drops a shared library that is named before its users. Clang and plain gcc keep it.
     command.arg("-Wl,--no-as-needed");
+    // With this gcc links the start file that flushes denormals.
+    command.args(invocation.flushes_denormals().then_some("-ffast-math"));
     if objects.is_empty() {
         // Clang has not seen these. Warnings and code generation mean nothing now, but a mistake must not pass.
         let is_for_compiling =

@@ -113,7 +113,7 @@ pub static FLAGS: Table<Effect> = Table::new(&[
         "-fuse-init-array", "-fzero-call-used-regs=skip", "-mabi=sysv", "-masm=att", "-mcmodel=small", "-mfpmath=sse",
         "-mfunction-return=keep", "-mharden-sls=none", "-mimplicit-float", "-mindirect-branch=keep",
         "-mstack-alignment=16", "-mstack-protector-guard=tls", "-mtls-direct-seg-refs", "-stdlib=libstdc++",
-        "-stdlib=platform",
+        "-stdlib=platform", "--stdlib=libstdc++", "--stdlib=platform",
     ]),
 
     (Refused(SYSTEM_V_ONLY), &[

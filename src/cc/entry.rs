@@ -1,9 +1,6 @@
 //! Reads the command of an entry in a compilation database as the driver would.
 
-use std::{
-    ffi::OsString,
-    path::Path,
-};
+use std::{ffi::OsString, path::Path};
 
 use firn_schema::ObjectFlags;
 
@@ -45,9 +42,7 @@ impl UnitCommand {
             Some(Kind::Ir) | None => Language::of_path(path).filter(|&language| language == Language::Bitcode),
             Some(other) => return Err(DriverError::Language(other.name().into())),
         };
-        if language.is_some() {
-            invocation.check_assembler_flags()?;
-        }
+        invocation.check_assembler_flags()?;
         Ok(UnitCommand { language, for_clang: invocation.for_clang, object: invocation.settings.object })
     }
 }

@@ -30,6 +30,8 @@ pub enum Meaning {
     Optimize,
     DriverMode,
     Target,
+    /// A flag for code generation whose value is the next word.
+    Joins,
     Verbose,
     Version,
     Help,
@@ -102,6 +104,7 @@ const FLAGS: &[(Meaning, Shape, &[&str])] = &[
     (ForDependencies, Alone, &["-MP", "-MG", "-MV"]),
     (ForDependencies, Either, &["-MJ"]),
 
+    (Joins, Separate, &["-fdebug-compilation-dir", "--stdlib"]),
     (Ignored, Long, &["--param"]),
     (Unsupported("LLVM's passes and back end do not run"), Long, &["-mllvm"]),
     (Include, Either, &["-I"]),

@@ -11,7 +11,6 @@ mod queries;
 mod response;
 mod streams;
 mod tools;
-mod warnings;
 
 use std::{ffi::OsString, io, path::PathBuf};
 

@@ -197,7 +197,8 @@ impl Observer for Progress {
     fn finished(&mut self, unit: &RunUnit, mut report: Report) -> Result<(), BatchError> {
         let trace = std::mem::take(&mut report.trace);
         let failure = unit.failure.iter().map(|failure| format!("error: {}", failure.message));
-        for text in Some(trace).filter(|trace| !trace.is_empty()).into_iter().chain(failure) {
+        let warnings = report.warnings.drain(..).map(|warning| format!("warning: {warning}"));
+        for text in Some(trace).filter(|trace| !trace.is_empty()).into_iter().chain(warnings).chain(failure) {
             self.bar.suspend(|| print::note(text.trim_end()));
         }
         self.report.absorb(report);

@@ -97,8 +97,9 @@ pub fn summary(summary: &Summary, elapsed: Option<Duration>) -> io::Result<()> {
     Ok(())
 }
 
-/// What the instruments found, on standard error, where it does not mix with the command's result.
+/// Warnings and what the instruments found, on standard error, where it does not mix with the command's result.
 pub fn report(report: &Report, instruments: Instruments, as_json: bool) {
+    report.warnings.iter().for_each(|warning| note(format_args!("warning: {warning}")));
     if !report.trace.is_empty() {
         note(report.trace.trim_end());
     }

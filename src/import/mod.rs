@@ -74,15 +74,7 @@ impl<'t> Module<'t> {
         let has_body =
             |&id: &SymbolId| matches!(unit.symbol(id).definition, Definition::Function { has_body: true, .. });
         let functions = unit.symbol_ids().filter(has_body).collect();
-        Ok(Module {
-            outline,
-            declarations,
-            unit,
-            functions,
-            scopes,
-            alias_classes: Mutex::default(),
-            flags,
-        })
+        Ok(Module { outline, declarations, unit, functions, scopes, alias_classes: Mutex::default(), flags })
     }
 
     /// The file's symbols and data.

@@ -55,6 +55,7 @@ fn refuse_named_metadata(outline: &Outline) -> Result<()> {
         Treatment::Refused(reason) => outline.node_at(position).operand(0).map(|first| (first.span, name, reason)),
         _ => None,
     });
-    let refuse = |(span, name, reason): (Span, _, _)| Err(Fault::refused(span, &format!("`!{}`", printable(name)), reason));
+    let refuse =
+        |(span, name, reason): (Span, _, _)| Err(Fault::refused(span, &format!("`!{}`", printable(name)), reason));
     refusals.min_by_key(|(span, ..)| span.start).map_or(Ok(()), refuse)
 }

@@ -1,7 +1,7 @@
 //! The ops whose results depend on their operands alone.
 
 use super::{Value, float, integer, routine::Node, value::signed};
-use crate::ir::{values::object_size::SizeQuery, Conversion, Mode, NodeFlags, Op, Overflow, Relation};
+use crate::ir::{Conversion, Mode, NodeFlags, Op, Overflow, Relation, values::object_size::SizeQuery};
 
 /// The value of a node, if its op is one of these. `wide` is its wide detail.
 pub fn evaluate(node: &Node, wide: u128, operands: &[Value]) -> Option<Value> {

@@ -10,7 +10,8 @@ use std::{
 
 use bevy_ecs::resource::Resource;
 use firn_schema::{
-    Binding, Bindings, Data, Definition, Function, Linkage, Snapshot, SymbolFlags, SymbolId, SymbolTraits, Unit, UnitFlags,
+    Binding, Bindings, Data, Definition, Function, Linkage, Snapshot, SymbolFlags, SymbolId, SymbolTraits, Unit,
+    UnitFlags,
 };
 use indexmap::IndexSet;
 
@@ -418,7 +419,9 @@ fn declared_facts(unit: &Unit, id: Option<SymbolId>) -> SymbolFacts {
     }
     let interposable = match traits.linkage {
         Linkage::Weak | Linkage::LinkOnce | Linkage::Common | Linkage::ExternWeak => true,
-        Linkage::External => !defined || unit.flags.contains(UnitFlags::SHAREABLE) && !traits.flags.contains(SymbolFlags::DSO_LOCAL),
+        Linkage::External => {
+            !defined || unit.flags.contains(UnitFlags::SHAREABLE) && !traits.flags.contains(SymbolFlags::DSO_LOCAL)
+        }
         _ => false,
     };
     SymbolFacts { traits, kind, defined, interposable }

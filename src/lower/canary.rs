@@ -12,7 +12,8 @@ pub const PROTECT_STACK: Pass =
         .required()
         .requires(State::CONSISTENT_DOMINANCE)
         .only_if(|graph| {
-            graph.header().codegen.intersects(CodegenFlags::PROTECTION) && may_contain_any(graph, &[Op::LOCAL, Op::ALLOCA])
+            graph.header().codegen.intersects(CodegenFlags::PROTECTION)
+                && may_contain_any(graph, &[Op::LOCAL, Op::ALLOCA])
         });
 
 fn protect_stack(mut graph: Graph, cfg: Res<Cfg>) {

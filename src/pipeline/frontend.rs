@@ -66,6 +66,13 @@ pub enum FrontEndError {
     Killed { program: PathBuf, status: std::process::ExitStatus },
 }
 
+impl<'a> Translation<'a> {
+    /// With no more arguments, in the current folder, and with clang's messages in the error.
+    pub fn of(path: &'a Path, language: Language, level: u8) -> Translation<'a> {
+        Translation { path, language, level, arguments: &[], directory: None, show_diagnostics: false }
+    }
+}
+
 impl Language {
     /// The language that gcc takes a file with this name to be in.
     pub fn of_path(path: &Path) -> Option<Language> {
@@ -144,7 +151,8 @@ impl Clang {
             command.stderr(if translation.show_diagnostics { Stdio::inherit() } else { Stdio::piped() }).output()
         };
         let program = || self.program.clone();
-        let output = with_short_line(&mut command, run).map_err(|error| FrontEndError::Start { program: program(), error })?;
+        let output =
+            with_short_line(&mut command, run).map_err(|error| FrontEndError::Start { program: program(), error })?;
         match output.status.code() {
             Some(0) => Ok(output.stdout),
             Some(_) => Err(FrontEndError::Rejected(String::from_utf8_lossy(&output.stderr).into_owned())),

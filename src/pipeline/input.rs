@@ -1,20 +1,18 @@
 //! A unit's text, read from a file or made by the front end.
 
 use std::{
-    ffi::{OsStr, OsString},
     fs::File,
     io::{self, Read},
-    os::unix::ffi::OsStrExt,
     path::Path,
     sync::Arc,
 };
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
-use firn_schema::{FailureKind, Source};
+use firn_schema::FailureKind;
 
 use super::{
     CompileError, Options, UnitState,
-    frontend::{Clang, FrontEndError, Language, Translation},
+    frontend::{Clang, FrontEndError, Language, Translation, has_extension},
     table::Stage,
 };
 use crate::ir::text::{self, ParseError};
@@ -34,40 +32,20 @@ impl Input {
     /// Reads a file, or standard input for `-`. C, C++ and bitcode go through clang.
     pub fn read(path: &Path, options: &Options) -> Result<Input, CompileError> {
         let name = if path == Path::new("-") { "<stdin>".into() } else { path.display().to_string() };
-        Input::load(name, path, None, &[], options)
-    }
-
-    /// Reads the source of a run's unit.
-    pub fn of_source(name: &str, source: &Source, options: &Options) -> Result<Input, CompileError> {
-        let path = |bytes| Path::new(OsStr::from_bytes(bytes));
-        if source.path.is_empty() {
-            return Err(CompileError::at(
-                FailureKind::Input,
-                name,
-                "it was never imported, and its source is not known",
-            ));
+        match Language::of_path(path) {
+            Some(language) => Input::translate(name, Translation::of(path, language, options.settings().level)),
+            None => Input::read_text(name, path),
         }
-        // The source's path is absolute, so only arguments need the folder to be there.
-        let directory = Some(path(&source.directory))
-            .filter(|directory| directory.is_dir() || !source.directory.is_empty() && !source.arguments.is_empty());
-        let arguments = Vec::from_iter(source.arguments.iter().map(OsString::from));
-        Input::load(name.into(), path(&source.path), directory, &arguments, options)
     }
 
-    fn load(
-        name: String,
-        path: &Path,
-        directory: Option<&Path>,
-        arguments: &[OsString],
-        options: &Options,
-    ) -> Result<Input, CompileError> {
-        let unreadable = |error| CompileError::at(FailureKind::Input, &name, format!("cannot read the file: {error}"));
-        let Some(language) = Language::of_path(path) else {
-            return Ok(Input { text: read(path).map_err(unreadable)?, name });
-        };
-        File::open(path).map_err(unreadable)?;
-        let level = options.settings().level;
-        let translation = Translation { path, language, level, arguments, directory, show_diagnostics: false };
+    /// Reads IR text, whatever the file is called.
+    pub fn read_text(name: String, path: &Path) -> Result<Input, CompileError> {
+        Ok(Input { text: read(path).map_err(|error| unreadable(&name, error))?, name })
+    }
+
+    /// Runs the front end.
+    pub fn translate(name: String, translation: Translation) -> Result<Input, CompileError> {
+        File::open(translation.path).map_err(|error| unreadable(&name, error))?;
         let text = Clang::find().and_then(|clang| clang.translate(translation)).map_err(|error| {
             let kind =
                 if let FrontEndError::Rejected(_) = error { FailureKind::Input } else { FailureKind::Environment };
@@ -77,7 +55,7 @@ impl Input {
     }
 
     pub(super) fn is_firn(&self) -> bool {
-        self.name.ends_with(".firn")
+        has_extension(Path::new(&self.name), "firn")
     }
 
     /// The unit that `.firn` text describes, at the stage that it names.
@@ -99,6 +77,10 @@ impl Input {
         let snippet = Snippet::source(source).annotation(AnnotationKind::Primary.span(span.clone()));
         CompileError::new(FailureKind::Input, message, Renderer::plain().render(&[title.element(snippet)]))
     }
+}
+
+fn unreadable(name: &str, error: io::Error) -> CompileError {
+    CompileError::at(FailureKind::Input, name, format!("cannot read the file: {error}"))
 }
 
 fn read(path: &Path) -> io::Result<Vec<u8>> {

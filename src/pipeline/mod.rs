@@ -27,6 +27,7 @@ mod summary;
 pub mod table;
 mod unit_facts;
 mod verifier;
+mod warnings;
 mod whole_unit;
 pub mod worker;
 

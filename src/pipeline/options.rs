@@ -1,6 +1,6 @@
 //! The options that decide a unit's output, checked against the pass table.
 
-use firn_schema::Settings;
+use firn_schema::{ObjectFlags, Settings};
 
 use super::{
     table::{PLACEMENT, PROVIDERS, RULE_SETS, Stage, VALUE_NUMBERING},
@@ -43,6 +43,11 @@ impl Options {
     /// The defaults of `-O0`, `-O1` or `-O2`.
     pub fn at_level(level: u8) -> Options {
         Options { settings: Settings { level: level.min(2), ..Settings::default() }, values: Vec::new() }
+    }
+
+    /// These options for a unit whose own command chose the layout of its object.
+    pub fn with_object(&self, object: ObjectFlags) -> Options {
+        Options { settings: Settings { object, ..self.settings.clone() }, values: self.values.clone() }
     }
 
     /// Whether one of Firn's own passes, rules or rule sets has this name.

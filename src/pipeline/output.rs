@@ -12,12 +12,13 @@ use hashbrown::HashMap;
 use super::{CompileError, Member, Options, UnitState, reach, table::Stage};
 use crate::{
     ir::{Surroundings, text},
-    x86::object::{CompiledFunction, Contents, IncludePath, ObjectError, ObjectOptions},
+    x86::object::{CompiledFunction, Contents, IncludePath, ObjectError},
 };
 
 impl UnitState {
     /// The ELF object of a unit that has been through `emit`. Messages call it `name`.
     pub fn to_object(&self, name: &str, options: &Options) -> Result<Vec<u8>, CompileError> {
+        self.check(name, options, &[])?;
         self.to_object_including(name, options, &IncludePath::default())
     }
 
@@ -54,7 +55,7 @@ impl UnitState {
         Ok(text::print_unit(&surroundings, Some(self.stage.name()), defaults.setup().registry(), body_of))
     }
 
-    fn with_contents<R>(
+    pub(super) fn with_contents<R>(
         &self,
         name: &str,
         options: &Options,
@@ -66,10 +67,7 @@ impl UnitState {
         let functions: Vec<_> = (members.iter().zip(&code))
             .map(|(member, code)| CompiledFunction { symbol: member.symbol, code, bindings: &member.body.bindings })
             .collect();
-        let settings = options.settings();
-        let options =
-            ObjectOptions { function_sections: settings.function_sections, data_sections: settings.data_sections };
-        write(Contents { unit: &self.unit, functions: &functions, live: &live, options })
+        write(Contents { unit: &self.unit, functions: &functions, live: &live, flags: options.settings().object })
             .map_err(|error| CompileError::of_object(name, error))
     }
 }

@@ -1,4 +1,4 @@
-//! What `--stats`, `--time-passes`, `--trace` and `--explain` gather.
+//! What `--stats`, `--time-passes`, `--trace` and `--explain` gather, and warnings.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -32,6 +32,7 @@ pub struct Report {
     /// Each function's events in each stage, in the unit's order.
     pub trace: String,
     pub misses: Vec<Miss>,
+    pub warnings: Vec<String>,
     /// The keys under which one unit's results were stored. A sum has none.
     pub keys: Vec<Digest>,
 }
@@ -53,6 +54,7 @@ impl Report {
         other.timings.into_iter().for_each(|(key, time)| *self.timings.entry(key).or_default() += time);
         self.trace += &other.trace;
         self.misses.extend(other.misses);
+        self.warnings.extend(other.warnings);
     }
 
     pub(super) fn count(&mut self, stage: Stage, counters: &[Counter]) {

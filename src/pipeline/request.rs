@@ -63,6 +63,9 @@ impl Compiler {
             None => {
                 let driver = Driver::new(self, request.options, &request.input.name, None);
                 let state = driver.run_until(request.input, until)?;
+                if !matches!(request.emit, Emit::Ir(_)) {
+                    driver.report().warnings = state.check(&request.input.name, request.options, &source.arguments)?;
+                }
                 let bytes = driver.timed(until, "output", || render(&state, request, &source))?;
                 Ok(Output { bytes, report: std::mem::take(&mut driver.report()) })
             }

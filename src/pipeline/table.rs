@@ -103,32 +103,36 @@ impl Stage {
                     ]
                 }
             }
-            Stage::Lower => const { &[
-                lower::constant_queries::LOWER_CONSTANT_QUERIES,
-                opt::calls::fortified::FORTIFIED_CALLS.after(&["lower-constant-queries"]),
-                opt::calls::library::LIBRARY.after(&["fortified-calls"]),
-                lower::canary::PROTECT_STACK,
-                opt::memory::copies::MERGE_COPIES,
-                opt::memory::combine::COMBINE_ACCESSES,
-                opt::calls::tail::SIBLING_CALLS,
-                opt::memory::slots::SHARE_SLOTS,
-                x86::SCALARIZE,
-                lower::checks::LOWER_CHECKS,
-                lower::selections::LOWER_SELECTIONS,
-                lower::block_copies::LOWER_BLOCK_COPIES,
-                lower::resume::LOWER_RESUME,
-                x86::LOWER_ASM_GOTO,
-                lower::switches::LOWER_SWITCHES,
-                lower::narrow_integers::LOWER_NARROW_INTEGERS,
-                lower::constant_arithmetic::CONSTANT_ARITHMETIC,
-                lower::library_calls::LOWER_TO_CALLS,
-                lower::float_conversions::LOWER_FLOAT_CONVERSIONS,
-                lower::wide_integers::LOWER_WIDE_INTEGERS,
-                lower::popcount::LOWER_POPCOUNT,
-                opt::local::LATE_TOUCH_UP,
-                lower::markers::LOWER_MARKERS,
-                lower::booleans::LOWER_BOOLEANS,
-            ] },
+            Stage::Lower => {
+                const {
+                    &[
+                        lower::constant_queries::LOWER_CONSTANT_QUERIES,
+                        opt::calls::fortified::FORTIFIED_CALLS.after(&["lower-constant-queries"]),
+                        opt::calls::library::LIBRARY.after(&["fortified-calls"]),
+                        lower::canary::PROTECT_STACK,
+                        opt::memory::copies::MERGE_COPIES,
+                        opt::memory::combine::COMBINE_ACCESSES,
+                        opt::calls::tail::SIBLING_CALLS,
+                        opt::memory::slots::SHARE_SLOTS,
+                        x86::SCALARIZE,
+                        lower::checks::LOWER_CHECKS,
+                        lower::selections::LOWER_SELECTIONS,
+                        lower::block_copies::LOWER_BLOCK_COPIES,
+                        lower::resume::LOWER_RESUME,
+                        x86::LOWER_ASM_GOTO,
+                        lower::switches::LOWER_SWITCHES,
+                        lower::narrow_integers::LOWER_NARROW_INTEGERS,
+                        lower::constant_arithmetic::CONSTANT_ARITHMETIC,
+                        lower::library_calls::LOWER_TO_CALLS,
+                        lower::float_conversions::LOWER_FLOAT_CONVERSIONS,
+                        lower::wide_integers::LOWER_WIDE_INTEGERS,
+                        lower::popcount::LOWER_POPCOUNT,
+                        opt::local::LATE_TOUCH_UP,
+                        lower::markers::LOWER_MARKERS,
+                        lower::booleans::LOWER_BOOLEANS,
+                    ]
+                }
+            }
             Stage::Select => &[opt::sink::SINK, opt::increments::REUSE_STEPS, x86::SELECT],
             Stage::Allocate => &[
                 x86::allocate::RECORD_USES,

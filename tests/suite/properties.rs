@@ -7,7 +7,7 @@ use firn::internals::{
     pipeline::{Job, Setup, Stage, UnitState, Worker},
     testing::{Generator, Oracle, Runner, Verdict, properties::*, robustness::damaged_snapshot},
 };
-use firn_schema::{Attributes, Header, Param, ParamFacts, Snapshot, TargetFeatures};
+use firn_schema::{CodegenFlags, Header, Param, ParamFacts, Snapshot, TargetFeatures};
 use proptest::{
     collection::vec,
     prelude::*,
@@ -109,8 +109,8 @@ fn a_flag_without_a_name_is_refused() {
     let program = Generator::default().program(&[]);
     let member = &program.graphs()[0];
     let damages: [fn(&mut Header); 3] = [
-        |header| header.attributes |= Attributes::from_bits_retain(1 << 31),
-        |header| header.features |= TargetFeatures::from_bits_retain(1 << 31),
+        |header| header.codegen |= CodegenFlags::from_bits_retain(!0),
+        |header| header.features |= TargetFeatures::from_bits_retain(1 << 15),
         |header| {
             header.signature.params.push(Param { facts: ParamFacts::from_bits_retain(!0), ..Param::plain(Mode::Ptr) })
         },

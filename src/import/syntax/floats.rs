@@ -14,7 +14,9 @@ const LONGEST_LITERAL: usize = 20_000;
 /// The bits of a literal. `payload` is the number in parentheses after a NaN.
 pub fn float_bits(spelling: &[u8], payload: Option<u128>, scalar: Scalar) -> Option<u128> {
     match (spelling, scalar) {
-        ([b'f', b'0', b'x', digits @ ..], _) => hexadecimal(digits).filter(|_| digits.len() * 4 == scalar.bits() as usize),
+        ([b'f', b'0', b'x', digits @ ..], _) => {
+            hexadecimal(digits).filter(|_| digits.len() * 4 == scalar.bits() as usize)
+        }
         ([b'0', b'x', b'K', digits @ ..], Scalar::Float(Mode::F80))
         | ([b'0', b'x', b'H', digits @ ..], Scalar::Float(Mode::F16))
         | ([b'0', b'x', b'R', digits @ ..], Scalar::BrainFloat) => {

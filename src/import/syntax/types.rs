@@ -121,7 +121,8 @@ impl Parser<'_, '_> {
     #[inline]
     fn base_type(&mut self) -> Result<Type> {
         let ty = match (self.token.kind, self.word()) {
-            (TokenKind::Word, [b'i', digits @ ..]) => match decimal(digits) {
+            // LLVM's byte types, `bN`, hold what integers of their size hold.
+            (TokenKind::Word, [b'i' | b'b', digits @ ..]) if digits != b"float" => match decimal(digits) {
                 Some(bits @ 1..=limits::INTEGER_BITS) => Type::int(bits as u16),
                 Some(_) => {
                     return Err(self
@@ -160,6 +161,16 @@ impl Parser<'_, '_> {
     /// A type within another. What a typed pointer points at is skipped unread, since it may be the enclosing type.
     fn member_type(&mut self) -> Result<Type> {
         let start = self.token.span.start;
+        if self.skip_type()? {
+            return Ok(Type::PTR);
+        }
+        self.seek(start);
+        // A definition that only renames another type passes no bracket, which would count the depth.
+        if self.token.kind == TokenKind::Local { self.nested(Self::parse_type) } else { self.parse_type() }
+    }
+
+    /// Tells whether it was a typed pointer.
+    pub(super) fn skip_type(&mut self) -> Result<bool> {
         let mut is_pointer = false;
         match self.token.kind {
             TokenKind::Punctuation(b'[' | b'{' | b'<') => self.skip_type_brackets()?,
@@ -171,12 +182,7 @@ impl Parser<'_, '_> {
                 self.skip_type_brackets()?;
             }
         }
-        if is_pointer {
-            return Ok(Type::PTR);
-        }
-        self.seek(start);
-        // A definition that only renames another type passes no bracket, which would count the depth.
-        if self.token.kind == TokenKind::Local { self.nested(Self::parse_type) } else { self.parse_type() }
+        Ok(is_pointer)
     }
 
     /// Skips the bracket at the current token. Each level of a type is skipped before it is read, so the ends of long

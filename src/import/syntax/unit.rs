@@ -151,7 +151,8 @@ impl Parser<'_, '_> {
         } else {
             self.expect_end(item.span)?
         }
-        let definition = Definition::Function { attributes: header.attributes.flags, has_body, checks: header.attributes.checks };
+        let definition =
+            Definition::Function { attributes: header.attributes.flags, has_body, checks: header.attributes.checks };
         Ok((header.name, Symbol { definition, ..symbol }))
     }
 

@@ -206,7 +206,13 @@ impl Translator<'_, '_> {
         (call, modes.into_iter().zip(1..).map(|(mode, number)| self.graph.new_proj(call, number, mode)).collect())
     }
 
-    pub(super) fn call_runtime(&mut self, name: &str, arguments: &[NodeId], results: &[Mode], effects: Attributes) -> Parts {
+    pub(super) fn call_runtime(
+        &mut self,
+        name: &str,
+        arguments: &[NodeId],
+        results: &[Mode],
+        effects: Attributes,
+    ) -> Parts {
         let params = arguments.iter().map(|&argument| Param::plain(self.graph.mode(argument))).collect();
         let signature =
             Signature { params, results: results.iter().copied().map(Param::plain).collect(), variadic: false };

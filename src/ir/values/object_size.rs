@@ -160,7 +160,9 @@ impl Search {
         match self.source(graph, pointer).filter(|_| self.take_step()) {
             Some(Source::Object(..)) => true,
             Some(Source::Step(base, _)) => self.is_traceable(graph, base, seen),
-            Some(Source::Choice) => alternatives(graph, pointer).into_iter().all(|it| self.is_traceable(graph, it, seen)),
+            Some(Source::Choice) => {
+                alternatives(graph, pointer).into_iter().all(|it| self.is_traceable(graph, it, seen))
+            }
             None => false,
         }
     }

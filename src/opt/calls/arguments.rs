@@ -8,7 +8,8 @@ use crate::ir::{Attributes, Graph, Pass, Passing, Reason, RewriteKind, system};
 pub const CONSTANT_ARGUMENTS: Pass =
     Pass::new("constant-arguments", "Folds parameters that every call agrees on", || system(constant_arguments))
         .only_if(|graph| {
-            !graph.header().attributes.contains(Attributes::NAKED) && !graph.header().codegen.contains(CodegenFlags::NO_IPA)
+            !graph.header().attributes.contains(Attributes::NAKED)
+                && !graph.header().codegen.contains(CodegenFlags::NO_IPA)
         });
 
 const CONSTANT_ARGUMENT: Reason = Reason::new("constant-argument", RewriteKind::ConstantFold);

@@ -34,8 +34,10 @@ pub struct Body {
 impl Body {
     /// A function's body, unless it is unknown or cannot do without a frame and labels of its own.
     pub fn of(graph: &Graph, symbol: Slot) -> Option<Body> {
-        const BARRED: Attributes =
-            Attributes::NAKED.union(Attributes::NO_OPTIMIZE).union(Attributes::RETURNS_TWICE).union(Attributes::CALLS_RETURNS_TWICE);
+        const BARRED: Attributes = Attributes::NAKED
+            .union(Attributes::NO_OPTIMIZE)
+            .union(Attributes::RETURNS_TWICE)
+            .union(Attributes::CALLS_RETURNS_TWICE);
         let outline = graph.callee_outline(symbol)?;
         let (function, columns) = (outline.snapshot.view(), Columns(outline.snapshot.view()));
         let header: Header = unarchive(&function.header);

@@ -6,7 +6,10 @@ use smallvec::SmallVec;
 use super::{body::Body, split::end_blocks_after, unwind};
 use crate::{
     analysis::effects::{call_attributes, guard},
-    ir::{Access, Appended, Attr, Attributes, Cursor, Expectation, Graph, Mode, NewNode, NodeFlags, NodeId, Op, OpFlags, Passing},
+    ir::{
+        Access, Appended, Attr, Attributes, Cursor, Expectation, Graph, Mode, NewNode, NodeFlags, NodeId, Op, OpFlags,
+        Passing,
+    },
 };
 
 /// Control leaving the copy, with what it brings along.

@@ -88,7 +88,9 @@ fn overlay(graph: &mut Graph, locals: &[NodeId], conflicts: &[Set]) {
         let members = 1 << number;
         // The flags say how near to the canary a variable lies.
         let is_free = |slot: &Slot| {
-            slot.members & conflicts == 0 && slot.conflicts & members == 0 && graph.flags(slot.local) == graph.flags(local)
+            slot.members & conflicts == 0
+                && slot.conflicts & members == 0
+                && graph.flags(slot.local) == graph.flags(local)
         };
         match slots.iter_mut().find(|slot| is_free(slot)) {
             Some(slot) if graph.allows(SHARE) => {

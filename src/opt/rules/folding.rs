@@ -1,7 +1,10 @@
 //! Nodes whose operands are constants, or whose one constant operand settles the result.
 
 use super::{algebra, rule_set};
-use crate::ir::{Graph, NodeId, Op, Overflow, RewriteKind, Rule, RuleSet, SymbolicKind, values::{evaluate::evaluate, object_size}};
+use crate::ir::{
+    Graph, NodeId, Op, Overflow, RewriteKind, Rule, RuleSet, SymbolicKind,
+    values::{evaluate::evaluate, object_size},
+};
 
 #[rustfmt::skip]
 const FOLDED: &[Op] = &[

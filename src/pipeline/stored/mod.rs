@@ -226,15 +226,14 @@ impl<'a> Attempt<'a> {
     /// No key can cover the system's assembler and the files that it reads, so its work is never reused.
     fn object(&mut self) -> Result<Arc<[u8]>, CompileError> {
         let Assignment { store, options, .. } = *self.assignment;
-        let settings = &self.unit.settings;
-        let key = self
-            .cache()
-            .unit_key(Stage::Emit, &(self.last_manifest(), settings.function_sections, settings.data_sections));
+        let key = self.cache().unit_key(Stage::Emit, &(self.last_manifest(), self.unit.settings.object));
         if let Some(Memo::Object(address)) = self.cache().memo(key, self.state.is_none())? {
             self.unit.artifacts.object = Some(address);
             return Ok(store.session()?.bytes(address)?);
         }
         let state = self.take_state()?.expect("every stage is finished");
+        self.driver.report().warnings = state.check(&self.unit.name, options, &self.unit.source.arguments)?;
+        let has_checks = state.has_checks();
         let (has_assembly, stored) = (state.has_assembly(), self.unit.artifacts.object.filter(|_| !self.is_last));
         if let Some(address) = stored.filter(|_| !has_assembly) {
             return Ok(store.session()?.bytes(address)?);
@@ -253,7 +252,8 @@ impl<'a> Attempt<'a> {
             (linked, _) => linked?.into(),
         };
         let address = self.cache().pending().changes.add_snapshot(object.clone());
-        if !has_assembly {
+        // A look-up would skip the warnings.
+        if !has_assembly && !has_checks {
             self.cache().pending().add_memo(key, Memo::Object(address));
         }
         self.unit.artifacts.object = Some(address);

@@ -71,7 +71,8 @@ impl Generator {
             *graph.facts() = Facts::default();
             build(graph, program, id);
             let attributes = graph.header().attributes;
-            program.module.unit.symbols[id.0 as usize].definition = Definition::Function { attributes, has_body: true, checks: None };
+            program.module.unit.symbols[id.0 as usize].definition =
+                Definition::Function { attributes, has_body: true, checks: None };
             program.module.bodies.push((id, graph.freeze()));
         });
     }

@@ -164,9 +164,7 @@ impl Emitter<'_, '_> {
         };
         self.assembler.bytes(&[GENERAL_DYNAMIC_LEA, call].concat());
         let variable = self.symbol_of(node).map(|target| (4, RelocationKind::GeneralDynamic, target));
-        for (field, kind, target) in
-            variable.into_iter().chain([(12, kind, helper)])
-        {
+        for (field, kind, target) in variable.into_iter().chain([(12, kind, helper)]) {
             self.relocations.push((start.plus(field), Relocation { offset: 0, kind, target, addend: -4 }));
         }
     }

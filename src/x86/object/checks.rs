@@ -1,6 +1,6 @@
 //! What the `error` and `warning` attributes and a limit on frames have to say about a unit's final code.
 
-use firn_schema::{Binding, Checks, Definition, RelocationKind, RelocationTarget, Symbol, Unit, UnwindStep};
+use firn_schema::{Binding, Checks, RelocationKind, RelocationTarget, Unit, UnwindStep};
 
 use super::{CompiledFunction, Contents};
 
@@ -18,9 +18,6 @@ pub enum Finding {
 impl Contents<'_> {
     /// In the order of the code. A call counts only if optimization has left it.
     pub fn findings(self) -> Vec<Finding> {
-        if !self.unit.symbols.iter().any(|symbol| checks(symbol).is_some()) {
-            return Vec::new();
-        }
         let is_written = |function: &&CompiledFunction| {
             self.unit.symbol(function.symbol).traits.linkage != firn_schema::Linkage::AvailableExternally
         };
@@ -31,16 +28,12 @@ impl Contents<'_> {
     }
 }
 
-fn checks(symbol: &Symbol) -> Option<&Checks> {
-    if let Definition::Function { checks, .. } = &symbol.definition { checks.as_deref() } else { None }
-}
-
 fn calls(unit: &Unit, function: CompiledFunction) -> impl Iterator<Item = Finding> {
     let is_call = |kind| matches!(kind, RelocationKind::Plt32 | RelocationKind::GotBranch);
     function.code.relocations.iter().filter(move |relocation| is_call(relocation.kind)).filter_map(move |call| {
         let RelocationTarget::Slot(slot) = call.target else { return None };
         let Binding::Symbol(id) = function.bindings.symbols[slot as usize] else { return None };
-        let Checks { error_if_called, warning_if_called, .. } = checks(unit.symbol(id))?.clone();
+        let Checks { error_if_called, warning_if_called, .. } = unit.symbol(id).checks()?.clone();
         let [caller, callee] = [function.symbol, id].map(|id| unit.symbol(id).name.clone());
         match (error_if_called, warning_if_called) {
             (Some(message), _) => Some(Finding::ForbiddenCall { caller, callee, message }),
@@ -51,7 +44,7 @@ fn calls(unit: &Unit, function: CompiledFunction) -> impl Iterator<Item = Findin
 
 fn large_frame(unit: &Unit, function: CompiledFunction) -> Option<Finding> {
     let symbol = unit.symbol(function.symbol);
-    let limit = checks(symbol)?.frame_limit?;
+    let limit = symbol.checks()?.frame_limit?;
     function.code.unwind.iter().find_map(|&(_, step)| match step {
         UnwindStep::FrameSize(size) if size > limit => {
             Some(Finding::LargeFrame { function: symbol.name.clone(), size, limit })

@@ -118,7 +118,13 @@ impl<'a> Disassembler<'a> {
         writeln!(out, "\n# end of inline assembly")
     }
 
-    fn general_dynamic(&self, out: &mut fmt::Formatter, function: &Function, start: u32, variable: Place) -> fmt::Result {
+    fn general_dynamic(
+        &self,
+        out: &mut fmt::Formatter,
+        function: &Function,
+        start: u32,
+        variable: Place,
+    ) -> fmt::Result {
         writeln!(out, "\tdata16 leaq {}@tlsgd(%rip), %rdi", spell_place(&self.layout.names, variable))?;
         let call = &function.fixups[function.fixups.partition_point(|it| it.offset <= u64::from(start)) + 1];
         match call.kind {

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use firn_schema::ObjectFlags;
 use firn_schema::RelocationKind;
 use hashbrown::HashMap;
 use object::{
@@ -23,7 +24,9 @@ use super::{
 pub const CODE_PADDING: u8 = 0xcc;
 
 pub fn write(mut layout: Layout) -> Result<Vec<u8>, ObjectError> {
-    layout.add_producer();
+    if !layout.flags.contains(ObjectFlags::NO_IDENT) {
+        layout.add_producer();
+    }
     unwind::add_frames(&mut layout)?;
     debug::add_debug_sections(&mut layout, LineTable::Ours)?;
 

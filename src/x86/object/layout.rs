@@ -3,14 +3,14 @@
 use std::borrow::Cow;
 
 use firn_schema::{
-    Attributes, Bindings, Code, Data, Definition, Initializer, Linkage, PoolEntry, Reference, RelocationKind, RelocationTarget,
-    SplicePiece, SymbolId, Unit, UnitFlags,
+    Attributes, Bindings, Code, Data, Definition, Initializer, Linkage, ObjectFlags, PoolEntry, Reference,
+    RelocationKind, RelocationTarget, SplicePiece, SymbolId, Unit, UnitFlags,
 };
 use hashbrown::HashMap;
 use object::elf;
 
 use super::{
-    CompiledFunction, Contents, ObjectError, ObjectOptions,
+    CompiledFunction, Contents, ObjectError,
     exceptions::Handlers,
     sections::{SectionClass, SectionKey, Sections},
     symbols::{Home, NameId, Names},
@@ -22,7 +22,7 @@ pub struct Layout<'a> {
     pub names: Names<'a>,
     pub sections: Sections<'a>,
     pub functions: Vec<Function<'a>>,
-    options: ObjectOptions,
+    pub flags: ObjectFlags,
     /// Equal floating-point and vector constants are stored once.
     constants: HashMap<&'a [u8], NameId>,
     /// Data words that hold a symbol's address, for exception tables.
@@ -110,11 +110,11 @@ const DEFAULT_PRIORITY: u16 = u16::MAX;
 
 impl<'a> Layout<'a> {
     pub fn new(contents: Contents<'a>) -> Result<Self, ObjectError> {
-        let Contents { unit, functions, live, options } = contents;
+        let Contents { unit, functions, live, flags } = contents;
         let is_written =
             |id: SymbolId| live[id.0 as usize] && unit.symbol(id).traits.linkage != Linkage::AvailableExternally;
 
-        let mut layout = Layout::empty(unit, options);
+        let mut layout = Layout::empty(unit, flags);
         for &function in functions.iter().filter(|function| is_written(function.symbol)) {
             layout.add_function(function);
         }
@@ -136,18 +136,18 @@ impl<'a> Layout<'a> {
 
     /// Just one function, with whatever it refers to left undefined.
     pub fn of_function(unit: &'a Unit, function: CompiledFunction<'a>) -> Self {
-        let mut layout = Layout::empty(unit, ObjectOptions::default());
+        let mut layout = Layout::empty(unit, ObjectFlags::empty());
         layout.add_function(function);
         layout
     }
 
-    fn empty(unit: &'a Unit, options: ObjectOptions) -> Self {
+    fn empty(unit: &'a Unit, flags: ObjectFlags) -> Self {
         Layout {
             unit,
             names: Names::new(unit),
             sections: Sections::default(),
             functions: Vec::new(),
-            options,
+            flags,
             constants: HashMap::new(),
             pointers: HashMap::new(),
         }
@@ -170,7 +170,12 @@ impl<'a> Layout<'a> {
     /// The section for a table that lives and dies with a function.
     pub fn companion_section(&self, function: SymbolId, prefix: &'static str) -> SectionKey<'a> {
         let symbol = self.unit.symbol(function);
-        SectionKey::standard(prefix, SectionClass::ReadOnly, symbol, self.options.function_sections)
+        SectionKey::standard(
+            prefix,
+            SectionClass::ReadOnly,
+            symbol,
+            self.flags.contains(ObjectFlags::FUNCTION_SECTIONS),
+        )
     }
 
     /// Every fixup of every piece.
@@ -187,7 +192,7 @@ impl<'a> Layout<'a> {
         self.names.enter_function(function);
         let align = u64::from(code.align.max(source.traits.align).max(1));
         let piece = Piece { name, align, body: Body::Code(self.functions.len()) };
-        self.sections.append(SectionKey::for_function(source, self.options), piece);
+        self.sections.append(SectionKey::for_function(source, self.flags), piece);
 
         let pool: Vec<NameId> = code.pool.iter().map(|entry| self.add_pool_entry(symbol, entry)).collect();
         let fixups = code.relocations.iter().map(|relocation| Fixup {
@@ -252,7 +257,7 @@ impl<'a> Layout<'a> {
         // Distinct variables have distinct addresses, however small they are.
         let padded = size.max(symbol.section.is_none().into());
         let blob = Blob { size: padded, chunks: chunks.collect(), fixups: fixups.collect::<Result<_, _>>()? };
-        self.define(name, SectionKey::for_variable(symbol, data, self.options), align, blob);
+        self.define(name, SectionKey::for_variable(symbol, data, self.flags), align, blob);
         self.names[name].size = size;
         Ok(())
     }

@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Display, Write};
 
+use firn_schema::ObjectFlags;
 use firn_schema::Visibility;
 use hashbrown::HashMap;
 use object::elf;
@@ -138,7 +139,9 @@ impl<'a> Listing<'a> {
 
     fn unit(&mut self, out: &mut fmt::Formatter) -> fmt::Result {
         let layout = self.layout;
-        writeln!(out, "\t.ident\t{}", literal(PRODUCER.as_bytes()))?;
+        if !layout.flags.contains(ObjectFlags::NO_IDENT) {
+            writeln!(out, "\t.ident\t{}", literal(PRODUCER.as_bytes()))?;
+        }
         if !layout.unit.assembly.is_empty() {
             writeln!(out, "\t.text\n{}\n\t.att_syntax", layout.unit.assembly.trim_end())?;
         }

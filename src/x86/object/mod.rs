@@ -4,6 +4,7 @@
 //! writers, [`elf`] and [`listing`], only spell that out.
 
 mod assembler;
+mod checks;
 mod debug;
 mod disassemble;
 mod elf;
@@ -18,9 +19,10 @@ mod symbols;
 mod tests;
 mod unwind;
 
-use firn_schema::{Bindings, Code, SymbolId, Unit};
+use firn_schema::{Bindings, Code, ObjectFlags, SymbolId, Unit};
 
 pub use assembler::IncludePath;
+pub use checks::Finding;
 use layout::Layout;
 
 /// Everything that goes into one object file.
@@ -31,7 +33,7 @@ pub struct Contents<'a> {
     pub functions: &'a [CompiledFunction<'a>],
     /// By symbol id. A definition that is not live is left out.
     pub live: &'a [bool],
-    pub options: ObjectOptions,
+    pub flags: ObjectFlags,
 }
 
 /// A function after the `emit` stage.
@@ -40,15 +42,6 @@ pub struct CompiledFunction<'a> {
     pub symbol: SymbolId,
     pub code: &'a Code,
     pub bindings: &'a Bindings,
-}
-
-/// The choices that change an object file but none of its instructions.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct ObjectOptions {
-    /// Each function gets a section of its own.
-    pub function_sections: bool,
-    /// Each variable gets a section of its own.
-    pub data_sections: bool,
 }
 
 /// Why a unit cannot become an object file.

@@ -2,12 +2,12 @@
 
 use std::borrow::Cow;
 
-use firn_schema::{Attributes, Data, Definition, Symbol, SymbolFlags};
+use firn_schema::{Attributes, Data, Definition, ObjectFlags, Symbol, SymbolFlags};
 use hashbrown::HashMap;
 use object::elf;
 
 use super::{
-    ObjectError, ObjectOptions,
+    ObjectError,
     layout::{Body, Function, Piece},
     symbols::Names,
 };
@@ -78,21 +78,24 @@ impl<'a> SectionKey<'a> {
         SectionKey::named(format!(".rodata.cst{size}"), SectionClass::Constants(size))
     }
 
-    pub fn for_function(symbol: &'a Symbol, options: ObjectOptions) -> Self {
+    pub fn for_function(symbol: &'a Symbol, flags: ObjectFlags) -> Self {
         let prefix = match symbol.definition {
             Definition::Function { attributes, .. } if attributes.contains(Attributes::COLD) => ".text.unlikely",
             _ => ".text",
         };
-        SectionKey::standard(prefix, SectionClass::Code, symbol, options.function_sections).or_requested(symbol)
+        SectionKey::standard(prefix, SectionClass::Code, symbol, flags.contains(ObjectFlags::FUNCTION_SECTIONS))
+            .or_requested(symbol)
     }
 
-    pub fn for_variable(symbol: &'a Symbol, data: &Data, options: ObjectOptions) -> Self {
+    pub fn for_variable(symbol: &'a Symbol, data: &Data, flags: ObjectFlags) -> Self {
         let traits = symbol.traits;
         let is_constant = traits.flags.contains(SymbolFlags::CONSTANT);
         if is_mergeable_string(symbol) {
             return SectionKey::named(format!(".rodata.str1.{}", traits.align.max(1)), SectionClass::Strings);
         }
-        let is_zero = data.references.is_empty() && data.chunks.iter().all(|(_, bytes)| is_zero(bytes));
+        let is_zero = !flags.contains(ObjectFlags::ZEROS_IN_DATA)
+            && data.references.is_empty()
+            && data.chunks.iter().all(|(_, bytes)| is_zero(bytes));
         let is_relocated = data.references.iter().any(|reference| reference.base.is_none());
         let (prefix, class) = match (traits.thread_local, is_zero) {
             (Some(_), true) => (".tbss", SectionClass::ThreadLocal),
@@ -102,7 +105,7 @@ impl<'a> SectionKey<'a> {
             (None, _) if is_relocated => (".data.rel.ro", SectionClass::Writable),
             (None, _) => (".rodata", SectionClass::ReadOnly),
         };
-        SectionKey::standard(prefix, class, symbol, options.data_sections).or_requested(symbol)
+        SectionKey::standard(prefix, class, symbol, flags.contains(ObjectFlags::DATA_SECTIONS)).or_requested(symbol)
     }
 
     /// Follows the symbol's `section` attribute, if it has one. Some names settle what a section is for.

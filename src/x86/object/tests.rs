@@ -22,11 +22,19 @@ impl Sample {
     }
 
     fn declare(&mut self, name: &str) -> SymbolId {
-        self.add(name, Linkage::External, Definition::Function { attributes: Attributes::empty(), has_body: false })
+        self.add(
+            name,
+            Linkage::External,
+            Definition::Function { attributes: Attributes::empty(), has_body: false, checks: None },
+        )
     }
 
     fn function(&mut self, name: &str, linkage: Linkage, code: Code) -> SymbolId {
-        let id = self.add(name, linkage, Definition::Function { attributes: Attributes::empty(), has_body: true });
+        let id = self.add(
+            name,
+            linkage,
+            Definition::Function { attributes: Attributes::empty(), has_body: true, checks: None },
+        );
         self.code.push((id, code));
         id
     }
@@ -48,7 +56,12 @@ impl Sample {
             .map(|(symbol, code)| CompiledFunction { symbol: *symbol, code, bindings: &bindings })
             .collect();
         let live = vec![true; self.unit.symbols.len()];
-        writer(Contents { unit: &self.unit, functions: &functions, live: &live, options: ObjectOptions::default() })
+        writer(Contents {
+            unit: &self.unit,
+            functions: &functions,
+            live: &live,
+            flags: firn_schema::ObjectFlags::empty(),
+        })
     }
 
     fn object(&self) -> Result<Vec<u8>, ObjectError> {
