@@ -75,7 +75,7 @@ impl UnitBuilder {
     pub fn declare(&mut self, name: &str, parameters: &[Mode], results: &[Mode]) -> Symbol {
         let definition = Definition::Function { attributes: Attributes::empty(), has_body: false, checks: None };
         let symbol = self.add(name, SymbolTraits::default(), definition);
-        let params = |modes: &[Mode]| modes.iter().map(|mode| Param::plain(mode.inner())).collect();
+        let params = |modes: &[Mode]| modes.iter().copied().map(Param::plain).collect();
         let signature = Signature { params: params(parameters), results: params(results), variadic: false };
         self.signatures.insert(symbol.0, signature);
         symbol

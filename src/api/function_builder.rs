@@ -52,7 +52,7 @@ impl<'a> FunctionBuilder<'a> {
         let first = graph.inner.begin(Header { signature: signatures[&function.0].clone(), ..Header::default() });
         graph.inner.set_state(State::IMPLICIT_BITFIELD_MASKING);
         let mut ssa = Ssa::default();
-        let memory = ssa.variable(ir::Mode::Memory);
+        let memory = ssa.variable(Mode::Memory);
         ssa.write(memory, graph.inner.entry(), first);
         FunctionBuilder { graph, signatures, ssa, memory, labels: Default::default(), statements: 0 }
     }
@@ -80,7 +80,7 @@ impl<'a> FunctionBuilder<'a> {
 
     /// A new variable.
     pub fn variable(&mut self, mode: Mode) -> Variable {
-        Variable(self.ssa.variable(mode.inner()))
+        Variable(self.ssa.variable(mode))
     }
 
     /// The value of a variable here.
@@ -151,7 +151,7 @@ impl<'a> FunctionBuilder<'a> {
         let signature = Signature { params, ..declared.cloned().unwrap_or_default() };
         let (memory, address, results) = (self.memory(), self.address(callee).0, signature.results.clone());
         let call = self.inner.call(memory, address, &arguments, signature, Attributes::empty());
-        let after = self.inner.proj(call, 0, ir::Mode::Memory);
+        let after = self.inner.proj(call, 0, Mode::Memory);
         self.set_memory(after);
         (1..).zip(results).map(|(number, result)| Node(self.inner.proj(call, number, result.mode))).collect()
     }
@@ -175,7 +175,7 @@ impl<'a> FunctionBuilder<'a> {
     /// The size of a type as an `I64`: a SymConst that keeps the type's name until it is lowered.
     pub fn size_of(&mut self, name: &str, bytes: u64) -> Node {
         let attr = Attr { bits: bytes, extra: SymbolicKind::Size as u32, ..self.named(name) };
-        Node(self.inner.build(NewNode::new(Op::SYM_CONST, ir::Mode::I64, &[]).attr(attr)))
+        Node(self.inner.build(NewNode::new(Op::SYM_CONST, Mode::I64, &[]).attr(attr)))
     }
 
     /// The address of new bytes on the stack, aligned to a power of two.
@@ -214,7 +214,7 @@ impl<'a> FunctionBuilder<'a> {
 
     /// Reads memory.
     pub fn load(&mut self, address: Node, mode: Mode) -> Node {
-        let (memory, mode) = (self.memory(), mode.inner());
+        let memory = self.memory();
         Node(self.inner.load(memory, address.0, mode, natural_access(mode)).1)
     }
 
@@ -228,7 +228,7 @@ impl<'a> FunctionBuilder<'a> {
     /// Copies bytes between places that are the same or disjoint: a CopyB.
     pub fn copy(&mut self, to: Node, from: Node, bytes: u64) {
         let (inputs, attr) = ([self.memory(), to.0, from.0], Access::aligned(1).with_bits(bytes));
-        let after = self.inner.build(NewNode::new(Op::COPY_B, ir::Mode::Memory, &inputs).attr(attr));
+        let after = self.inner.build(NewNode::new(Op::COPY_B, Mode::Memory, &inputs).attr(attr));
         self.set_memory(after);
     }
 
@@ -241,7 +241,7 @@ impl<'a> FunctionBuilder<'a> {
     /// Gives the object if its class is or derives from `class`, and else goes to `otherwise`: an InstOf. An object
     /// begins with the address of its class, which never changes, and a class with that of its parent or null.
     pub fn instance_of(&mut self, object: Node, class: Node, otherwise: Label) -> Node {
-        self.attempt(NewNode::new(Op::INST_OF, ir::Mode::Ptr, &[object.0, class.0]), otherwise)
+        self.attempt(NewNode::new(Op::INST_OF, Mode::Ptr, &[object.0, class.0]), otherwise)
     }
 
     /// The current memory. Whatever asks for it is a new statement.
@@ -260,14 +260,14 @@ impl<'a> FunctionBuilder<'a> {
     }
 
     fn select(&mut self, inputs: &[NodeId], attr: Attr) -> Node {
-        Node(self.inner.build(NewNode::new(Op::SEL, ir::Mode::Ptr, inputs).attr(attr)))
+        Node(self.inner.build(NewNode::new(Op::SEL, Mode::Ptr, inputs).attr(attr)))
     }
 
     /// Makes a fragile node with its exception edge.
     fn attempt(&mut self, fragile: NewNode, otherwise: Label) -> Node {
         let (memory, node) = (self.memory(), self.inner.create(fragile));
-        let test = self.inner.create(NewNode::new(Op::TRY, ir::Mode::Tuple, &[memory, node]));
-        let [fine, failed] = [0, 1].map(|number| self.inner.proj(test, number, ir::Mode::Control));
+        let test = self.inner.create(NewNode::new(Op::TRY, Mode::Tuple, &[memory, node]));
+        let [fine, failed] = [0, 1].map(|number| self.inner.proj(test, number, Mode::Control));
         self.inner.push_input(otherwise.0, failed);
         self.go_on(&[fine]);
         Node(node)
@@ -275,7 +275,7 @@ impl<'a> FunctionBuilder<'a> {
 
     fn leave(&mut self, op: Op, operands: &[Node]) {
         let inputs = Vec::from_iter([self.memory()].into_iter().chain(operands.iter().map(|operand| operand.0)));
-        self.inner.create(NewNode::new(op, ir::Mode::Control, &inputs));
+        self.inner.create(NewNode::new(op, Mode::Control, &inputs));
         self.go_on(&[]);
     }
 
@@ -284,6 +284,6 @@ impl<'a> FunctionBuilder<'a> {
     }
 }
 
-fn natural_access(mode: ir::Mode) -> Access {
+fn natural_access(mode: Mode) -> Access {
     Access::aligned(mode.bytes().max(1).next_power_of_two())
 }

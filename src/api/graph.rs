@@ -39,7 +39,7 @@ impl Graph<'_> {
 
     /// The mode of a node's result.
     pub fn mode(&self, node: Node) -> Mode {
-        Mode::of(self.inner.mode(node.0))
+        self.inner.mode(node.0)
     }
 
     /// The block that a node runs in, unless it floats.
@@ -85,7 +85,7 @@ impl Graph<'_> {
 
     /// A constant: the low bits of `bits`, as many as the mode has.
     pub fn constant(&mut self, mode: Mode, bits: u128) -> Node {
-        Node(self.inner.constant(mode.inner(), bits))
+        Node(self.inner.constant(mode, bits))
     }
 
     /// A node of a pure op that has no attributes: arithmetic, Mux, Offset, or a plugin's own. Any other op fails the
@@ -103,10 +103,10 @@ impl Graph<'_> {
         };
         if let Some(fault) = fault {
             self.fail(fault);
-            return Node(self.inner.undef(mode.inner()));
+            return Node(self.inner.undef(mode));
         }
         let operands = Vec::from_iter(operands.iter().map(|operand| self.inner.resolve(operand.0)));
-        Node(self.inner.build(NewNode::new(op, mode.inner(), &operands)))
+        Node(self.inner.build(NewNode::new(op, mode, &operands)))
     }
 
     /// [`Graph::build`] for two operands and a result in the mode of the first.
@@ -121,7 +121,7 @@ impl Graph<'_> {
 
     /// A value in another mode.
     pub fn convert(&mut self, conversion: Conversion, value: Node, mode: Mode) -> Node {
-        Node(self.inner.convert(conversion.inner(), value.0, mode.inner()))
+        Node(self.inner.convert(conversion.inner(), value.0, mode))
     }
 
     /// Replaces a value by what `build` makes, which must have the same mode and not depend on the old node.

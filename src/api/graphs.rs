@@ -109,7 +109,7 @@ impl<'a> NodeView<'a> {
 
     /// The mode of its result.
     pub fn mode(self) -> Mode {
-        Mode::of(self.function.columns.mode(self.number))
+        self.function.columns.mode(self.number)
     }
 
     /// All its inputs, memory included.

@@ -98,7 +98,7 @@ fn publish(event: ir::Event) -> Option<Event> {
         ir::Event::NewGraph { .. } => Event::NewGraph,
         ir::Event::PassStart { pass } => Event::PassStart { pass },
         ir::Event::PassEnd { pass, changed } => Event::PassEnd { pass, changed },
-        ir::Event::NewNode { node, op, mode, .. } => Event::NewNode { node: Node(node), op, mode: Mode::of(mode) },
+        ir::Event::NewNode { node, op, mode, .. } => Event::NewNode { node: Node(node), op, mode },
         ir::Event::SetInput { node, position, old, new } => {
             Event::SetInput { node: Node(node), position: position as usize, old: Node(old), new: Node(new) }
         }

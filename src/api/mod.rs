@@ -1,5 +1,5 @@
 //! The library's public interface. Each type here wraps one of the compiler's own, so that those are free to change.
-//! Only `Op`, whose numbers are fixed, is shared.
+//! Only `Op` and `Mode`, whose numbers are fixed, are shared.
 
 mod builder;
 mod compiler;
@@ -19,6 +19,8 @@ mod vocabulary;
 pub use builder::{Datum, Symbol, UnitBuilder};
 pub use compiler::{Compiler, Options, Unit};
 pub use error::{Error, ErrorKind, Result};
+#[doc(inline)]
+pub use firn_schema::Mode;
 pub use function_builder::{FunctionBuilder, Label, Variable};
 pub use graph::{Dominance, Graph, Node};
 pub use graphs::{Evaluation, FunctionView, Graphs, NodeView};
@@ -28,4 +30,4 @@ pub use pass::Pass;
 pub use plugin::{OpDefinition, Plugin};
 pub use state::State;
 pub use store::{Difference, DifferenceKind, Store};
-pub use vocabulary::{Conversion, Mode, Relation, Stage};
+pub use vocabulary::{Conversion, Relation, Stage};

@@ -46,54 +46,6 @@ twins! {
         Emit,
     }
 
-    /// What kind of value a node yields. Integers have no sign: the ops that care say which they mean.
-    Mode = ir::Mode {
-        /// Yields nothing that can be an operand, as a block does.
-        None,
-        /// An edge between blocks.
-        Control,
-        /// A state of memory.
-        Memory,
-        /// Several results, which Proj nodes pick apart.
-        Tuple,
-        /// The result of a comparison. It is never stored, passed or returned.
-        Bool,
-        /// An integer of 8 bits.
-        I8,
-        /// An integer of 16 bits.
-        I16,
-        /// An integer of 32 bits.
-        I32,
-        /// An integer of 64 bits.
-        I64,
-        /// An integer of 128 bits.
-        I128,
-        /// An address.
-        Ptr,
-        /// IEEE 754 binary16.
-        F16,
-        /// IEEE 754 binary32.
-        F32,
-        /// IEEE 754 binary64.
-        F64,
-        /// The x87 extended format.
-        F80,
-        /// IEEE 754 binary128.
-        F128,
-        /// A vector of 16 lanes of `I8`.
-        I8x16,
-        /// A vector of 8 lanes of `I16`.
-        I16x8,
-        /// A vector of 4 lanes of `I32`.
-        I32x4,
-        /// A vector of 2 lanes of `I64`.
-        I64x2,
-        /// A vector of 4 lanes of `F32`.
-        F32x4,
-        /// A vector of 2 lanes of `F64`.
-        F64x2,
-    }
-
     /// What a Conv node does.
     Conversion = ir::Conversion {
         /// Keeps an integer's low bits.

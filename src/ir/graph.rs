@@ -89,7 +89,7 @@ pub(super) struct GraphData {
     pub schedule: Schedule,
     /// A bit for each op below 256, and one for each mode, that some node has had.
     pub seen_ops: [u64; 4],
-    pub seen_modes: u32,
+    pub seen_modes: u64,
     pub seen_cycle: bool,
     pub edits: u64,
     pub control_edits: u64,
