@@ -1,7 +1,11 @@
 //! What Firn's own tests and fuzz targets reach for. It is no part of the interface, and changes with any release.
 
+pub mod cc {
+    pub use crate::cc::codegen;
+}
+
 pub mod import {
-    pub use crate::import::{ImportError, Lexer, Module, TokenKind};
+    pub use crate::import::{ImportError, Lexer, Module, TokenKind, support};
 }
 
 pub mod inspect {

@@ -226,7 +226,10 @@ impl Invocation {
             Meaning::Set => self.settings.assignments.push(lossy(value)),
             Meaning::Store => self.store = Some(value.into()),
             Meaning::Run => check_run_name(self.run.insert(lossy(value))).map_err(unsupported)?,
-            Meaning::ForClang | Meaning::ForDependencies | Meaning::Ignored => {}
+            Meaning::Parameter if value.as_bytes().starts_with(b"ssp-buffer-size=") => {
+                self.for_clang.extend_from_slice(words)
+            }
+            Meaning::ForClang | Meaning::ForDependencies | Meaning::Parameter => {}
             Meaning::Unsupported(reason) => return Err(unsupported(reason)),
         }
         if meaning.reaches_clang() {

@@ -63,8 +63,8 @@ pub enum Meaning {
     Set,
     Store,
     Run,
-    /// It tunes another compiler's passes or diagnostics, and changes no program's meaning.
-    Ignored,
+    /// `NAME=VALUE`, which tunes one of gcc's passes. Clang knows one, the size from which an array gets a canary.
+    Parameter,
     Unsupported(&'static str),
 }
 
@@ -105,7 +105,7 @@ const FLAGS: &[(Meaning, Shape, &[&str])] = &[
     (ForDependencies, Either, &["-MJ"]),
 
     (Joins, Separate, &["-fdebug-compilation-dir", "--stdlib"]),
-    (Ignored, Long, &["--param"]),
+    (Parameter, Long, &["--param"]),
     (Unsupported("LLVM's passes and back end do not run"), Long, &["-mllvm"]),
     (Include, Either, &["-I"]),
     (ForPreprocessor, Joined, &["-Wp,"]),

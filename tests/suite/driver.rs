@@ -158,3 +158,81 @@ fn a_store_and_firns_checks_change_no_byte() {
     assert_contains(&notes, "allocate");
     assert_contains(&scratch.run("cmp plain.o main.o && firn runs --store kept"), "mine");
 }
+
+#[test]
+fn the_last_flag_wins() {
+    let scratch = project();
+    let is_fast = |flags| scratch.run(&format!("echo __FAST_MATH__ | firn-cc {flags} -E -P -")).trim() == "1";
+    assert_eq!(["-Ofast -O2", "-O2 -Ofast", "-Ofast -fno-fast-math"].map(is_fast), [false, true, false]);
+    for flags in ["-m32 -m64", "-fsanitize=address,thread -fno-sanitize=all", "-fopenmp -fno-openmp"] {
+        scratch.run(&format!("firn-cc {flags} -c src/answer.c"));
+    }
+    let partly = "firn-cc -fsanitize=address,thread -fno-sanitize=thread -c src/answer.c";
+    assert_contains(&scratch.fail(1, partly), "`-fsanitize=address`");
+}
+
+#[test]
+fn flags_and_pragmas_place_data() {
+    let source = "int zero;\n#pragma clang section data=\"mine\" text=\"ours\"\nint one = 1; void f(void) {}";
+    let scratch = Scratch::with(&[("a.c", source)]);
+    let symbols = |flags| scratch.run(&format!("firn-cc {flags} -c a.c; objdump -th a.o"));
+    let (usual, other) = (symbols(""), symbols("-fno-zero-initialized-in-bss -fno-ident"));
+    ["O .bss\t", "O mine\t", "F ours\t", ".comment"].iter().for_each(|part| assert_contains(&usual, part));
+    assert!(other.contains("O .data\t") && !other.contains(".comment"), "{other}");
+}
+
+#[test]
+fn only_a_fast_math_program_flushes_denormals() {
+    let scratch = Scratch::with(&[("a.c", "volatile float tiny = 1e-38f; int main(void) { return tiny / 100 == 0; }")]);
+    scratch.run("firn-cc -O2 a.c; ./a.out");
+    scratch.fail(1, "firn-cc -Ofast a.c; ./a.out");
+}
+
+#[test]
+fn a_gcc_projects_warnings_stop_nothing() {
+    let scratch = project();
+    scratch.run("firn-cc -Werror -Wlogical-op -Wno-stringop-truncation -c src/answer.c");
+    scratch.fail(1, "firn-cc -Werror=unknown-warning-option -Wlogical-op -c src/answer.c");
+}
+
+#[test]
+fn a_command_line_may_be_longer_than_the_kernel_takes() {
+    let scratch = project();
+    scratch.write("many", format!("-DUNUSED={} '-DVALUE=sizeof \"a\\\\n\"'", "x".repeat(200_000)));
+    assert_eq!(scratch.run("firn-cc @many src/*.c && ./a.out"), "3\n");
+}
+
+#[test]
+fn prefix_maps_reach_the_assembler() {
+    let scratch = Scratch::with(&[("f.S", "f: ret\n")]);
+    scratch.run("firn-cc -g -ffile-prefix-map=$PWD=/mapped -c f.S; grep -q /mapped f.o; ! grep -qF $PWD f.o");
+}
+
+#[test]
+fn a_database_entry_means_what_it_does_to_the_driver() {
+    let source = "int main(void) { return sizeof 'a' + EXTRA; }";
+    let scratch = Scratch::with(&[("a.c", source), ("flags", "-DEXTRA=10")]);
+    let batch = |command: &str| {
+        let entry = serde_json::json!([{"directory": scratch.path(""), "file": "a.c", "command": command}]);
+        scratch.write("Commands.JSON", entry.to_string());
+        "firn batch Commands.JSON --out out"
+    };
+    for (command, status) in [("cc", 14), ("cc -x c++", 11), ("ccache g++-12", 11), ("cc -Werror -Wlogical-op", 14)] {
+        scratch.fail(status, &format!("{}; cc out/a.o; ./a.out", batch(&format!("{command} @flags -c a.c"))));
+    }
+    scratch.run(batch("cc @flags -ffunction-sections -Wp,-MD,a.d -c a.c"));
+    assert_contains(
+        &scratch.run("test ! -e a.d; firn batch --from default@lower --run new -o new; readelf -SW new/a.o"),
+        ".text.main",
+    );
+    assert_contains(&scratch.fail(1, batch("cc @flags -fsanitize=address -c a.c")), "`-fsanitize=address`");
+}
+
+#[test]
+fn a_folders_sources_are_found_in_any_case() {
+    let names = ["A.C", "b.CPP", "c.c++", "d.i"];
+    let scratch = Scratch::with(&[("src/e.LL", "@e = global i8 0"), ("src/f.S", "")]);
+    names.iter().for_each(|name| scratch.write(&format!("src/{name}"), "int x;"));
+    assert_contains(&scratch.run("firn batch src --out out 2>&1"), "skipped src/f.S");
+    assert_eq!(scratch.run("ls out"), "A.o\nb.o\nc.o\nd.o\ne.o\n");
+}

@@ -46,3 +46,22 @@ fn what_cannot_be_compiled_is_explained() {
         assert_contains(&scratch.fail(1, "firn-cc -O2 -c f.c"), message);
     }
 }
+
+#[test]
+fn any_symbol_name_may_stand_beside_assembly() {
+    let source = r#"void *old_memset(void *, int, unsigned long) __asm__("memset@GLIBC_2.2.5");
+        int odd __asm__("odd name, \"quoted\"") = 4;
+        int main(int count, char **words) { char b[2]; __asm__("nop"); old_memset(b, odd, count); return b[0]; }"#;
+    Scratch::with(&[("a.c", source)]).fail(4, "firn-cc -O2 a.c; ./a.out");
+}
+
+#[test]
+fn an_immediate_under_a_constant_query_is_dropped_without_optimizing() {
+    let source = r#"static inline __attribute__((always_inline)) int add(int x, int y) {
+            if (__builtin_constant_p(y) && y < 128) __asm__("addl %1, %0" : "+r"(x) : "i"(y));
+            else x += y;
+            return x;
+        }
+        int main(int count, char **words) { return add(5, count); }"#;
+    Scratch::with(&[("a.c", source)]).fail(6, "firn-cc -O0 a.c; ./a.out");
+}

@@ -1,9 +1,7 @@
 //! The parts of the manual that are made from the code, and the command's manners.
 
 use std::{
-    env,
     fmt::Write,
-    fs,
     process::{Command, Output},
 };
 
@@ -12,7 +10,7 @@ use firn::internals::{
     pipeline::{PLACEMENT, PROVIDERS, RULE_SETS, Stage},
 };
 
-use crate::support::{Scratch, assert_contains, binaries, repository, text};
+use crate::support::{Scratch, assert_contains, assert_page_is, binaries, text};
 
 fn level(level: Level) -> &'static str {
     ["required", "`-O1`", "`-O2`"][level as usize]
@@ -43,11 +41,7 @@ fn tables() -> Result<String, std::fmt::Error> {
 
 #[test]
 fn the_tables_of_ops_and_passes_are_current() {
-    let (path, page) = (repository("docs/tables.md"), tables().unwrap());
-    if env::var_os("FIRN_BLESS").is_some() {
-        fs::write(&path, &page).unwrap();
-    }
-    assert!(fs::read_to_string(path).unwrap() == page, "run `FIRN_BLESS=1 cargo test --test suite manual::`");
+    assert_page_is("docs/tables.md", &tables().unwrap());
 }
 
 #[test]

@@ -20,6 +20,15 @@ pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
+/// Checks a page that is made from the code, or with `FIRN_BLESS` writes it.
+#[track_caller]
+pub fn assert_page_is(path: &str, page: &str) {
+    if std::env::var_os("FIRN_BLESS").is_some() {
+        fs::write(repository(path), page).unwrap();
+    }
+    assert!(fs::read_to_string(repository(path)).unwrap() == page, "{path} is out of date; FIRN_BLESS=1 writes it");
+}
+
 /// A folder to run commands in, which is removed afterwards.
 pub struct Scratch(TempDir);
 
