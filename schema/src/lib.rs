@@ -34,4 +34,4 @@ pub use self::{
 
 /// The version of the layout of every record in this crate.
 #[doc(hidden)]
-pub const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 2;

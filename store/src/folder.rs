@@ -12,7 +12,7 @@ use crate::error::{At, Error, Result};
 
 /// An empty file named like this, followed by the format version, marks a store. Creating it is one atomic step, so
 /// processes that start together never see half a store.
-const MARKER: &str = "firn-store-v";
+pub(crate) const MARKER: &str = "firn-store-v";
 
 /// Sled rewrites its page table on opening, and spoils the database if that fails.
 const SPACE_TO_OPEN: u64 = 2 << 20;
@@ -34,7 +34,7 @@ impl Folder {
         let version = list(path)?.iter().filter_map(|name| name.strip_prefix(MARKER)?.parse::<u32>().ok()).max();
         match version {
             Some(version) if version > FORMAT_VERSION => return Err(Error::NewerFormat { path: path.into(), version }),
-            Some(_) => {}
+            Some(_) => crate::upgrade::upgrade(path)?,
             None if !is_empty => return Err(Error::NotAStore(path.into())),
             None if !create => return Err(Error::NoStore(path.into())),
             None => drop(File::create(path.join(format!("{MARKER}{FORMAT_VERSION}"))).at(path)?),

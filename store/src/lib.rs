@@ -29,9 +29,12 @@ mod page;
 mod salvage;
 mod seal;
 mod session;
+mod sled_log;
 mod store;
 mod table;
 mod transfer;
+mod upgrade;
+mod v1;
 mod verify;
 
 #[doc(hidden)]

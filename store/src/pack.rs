@@ -34,18 +34,19 @@ const MAX_COMPRESSION: usize = 255;
 /// Decodes a pack frame by frame. Its checksum is known to be right only once the frames have run out.
 struct Reader<R> {
     input: R,
+    version: u32,
     hasher: blake3::Hasher,
 }
 
 impl<R: Read> Reader<R> {
     /// Reads the head of a pack.
     fn new(input: R) -> Result<Self> {
-        let mut reader = Reader { input, hasher: blake3::Hasher::new() };
+        let mut reader = Reader { input, version: 0, hasher: blake3::Hasher::new() };
         if reader.take(MAGIC.len()).ok().as_deref() != Some(&MAGIC) {
             return Err(bad("it does not start as a pack does"));
         }
         match reader.number()? as u32 {
-            1..=FORMAT_VERSION => Ok(reader),
+            version @ 1..=FORMAT_VERSION => Ok(Reader { version, ..reader }),
             version => {
                 Err(bad(&format!("it has format version {version}, and this Firn reads up to {FORMAT_VERSION}")))
             }
@@ -53,7 +54,7 @@ impl<R: Read> Reader<R> {
     }
 
     /// The next frame, or `None` at the end.
-    fn next_frame(&mut self) -> Result<Option<Frame>> {
+    fn next_frame(&mut self) -> Result<Option<Vec<u8>>> {
         let compressed_length = self.number()?;
         if compressed_length == 0 {
             return self.check_end().map(|()| None);
@@ -62,8 +63,7 @@ impl<R: Read> Reader<R> {
         let compressed = self.take(compressed_length)?;
         let plausible = length <= compressed_length.saturating_mul(MAX_COMPRESSION);
         let bytes = plausible.then(|| lz4_flex::decompress(&compressed, length).ok()).flatten();
-        let frame = bytes.and_then(|bytes| Snapshot::<Frame>::from_bytes(bytes.into()).ok());
-        frame.map(|frame| Some(frame.to_record())).ok_or_else(|| bad("a frame is damaged"))
+        bytes.map(Some).ok_or_else(|| bad("a frame is damaged"))
     }
 
     fn check_end(&mut self) -> Result<()> {
@@ -194,17 +194,33 @@ pub fn units_in(path: &Path) -> Result<Vec<RunUnit>> {
 
 /// Checks the encoding and the checksum of a pack, but not what its records name.
 pub fn check_encoding(bytes: &[u8]) -> Result<()> {
-    decode(bytes, |_| Ok(()))
+    decode(bytes, |frame| parse(&frame).map(drop))
 }
 
-pub(crate) fn each_frame(path: &Path, visit: impl FnMut(Frame) -> Result<()>) -> Result<()> {
-    decode(BufReader::new(File::open(path).at(path)?), visit).map_err(|error| match error {
+pub(crate) fn version_of(path: &Path) -> Result<u32> {
+    with_file(path, |input| Ok(Reader::new(input)?.version))
+}
+
+pub(crate) fn each_frame(path: &Path, mut visit: impl FnMut(Frame) -> Result<()>) -> Result<()> {
+    each_encoded_frame(path, |frame| visit(parse(&frame)?))
+}
+
+pub(crate) fn each_encoded_frame(path: &Path, visit: impl FnMut(Vec<u8>) -> Result<()>) -> Result<()> {
+    with_file(path, |input| decode(input, visit))
+}
+
+fn with_file<T>(path: &Path, read: impl FnOnce(BufReader<File>) -> Result<T>) -> Result<T> {
+    read(BufReader::new(File::open(path).at(path)?)).map_err(|error| match error {
         Error::BadPack(problem) => Error::BadPack(format!("{}: {problem}", path.display())),
         error => error,
     })
 }
 
-fn decode(input: impl Read, mut visit: impl FnMut(Frame) -> Result<()>) -> Result<()> {
+fn parse(frame: &[u8]) -> Result<Frame> {
+    rkyv::from_bytes::<Frame, rkyv::rancor::Failure>(frame).map_err(|_| bad("a frame is damaged"))
+}
+
+fn decode(input: impl Read, mut visit: impl FnMut(Vec<u8>) -> Result<()>) -> Result<()> {
     let mut reader = Reader::new(input)?;
     while let Some(frame) = reader.next_frame()? {
         visit(frame)?;

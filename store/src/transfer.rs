@@ -9,10 +9,11 @@ use crate::{
     collect::in_stored_order,
     commit::named_by_memo,
     digest,
-    error::{Error, Result},
+    error::{At, Error, Result},
     key,
-    pack::{Writer, bad, each_frame},
+    pack::{Writer, bad, each_frame, version_of},
     session::{named_by, roots},
+    v1,
 };
 
 impl Store {
@@ -38,6 +39,12 @@ impl Store {
 
     /// Like [`Store::import`]. If a name is given, the pack's one run gets that name.
     pub fn import_as(&self, path: &Path, name: Option<&str>) -> Result<Vec<String>> {
+        if version_of(path)? == 1 {
+            let scratch = tempfile::tempdir().at(&std::env::temp_dir())?;
+            let upgraded = scratch.path().join("pack");
+            v1::upgrade_pack(path, &upgraded, &Store::open_or_create(&scratch.path().join("store"))?)?;
+            return self.import_as(&upgraded, name);
+        }
         let mut check = Check::of(path)?;
         if let Some(name) = name {
             if check.runs.iter().any(|run| *run != check.runs[0]) {

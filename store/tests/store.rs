@@ -95,11 +95,11 @@ fn snapshots_of_any_size_come_back_after_reopening() {
 #[test]
 fn other_folders_and_newer_stores_are_refused_untouched() {
     let names = |path: &Path| fs::read_dir(path).unwrap().map(|entry| entry.unwrap().file_name()).collect::<Vec<_>>();
-    for name in ["thesis.tex", "firn-store-v2"] {
+    for name in ["thesis.tex", "firn-store-v3"] {
         let folder = tempdir().unwrap();
         fs::write(folder.path().join(name), "").unwrap();
         let error = Store::open_or_create(folder.path()).err().unwrap();
-        assert_eq!(matches!(error, Error::NewerFormat { version: 2, .. }), name == "firn-store-v2");
+        assert_eq!(matches!(error, Error::NewerFormat { version: 3, .. }), name == "firn-store-v3");
         assert_eq!(matches!(error, Error::NotAStore(_)), name == "thesis.tex");
         assert_eq!(names(folder.path()), [name]);
     }

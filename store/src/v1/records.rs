@@ -1,0 +1,148 @@
+//! The records whose layout has changed since format 1, as they were then. These definitions must never change.
+//!
+//! The types that they take from `firn_schema` are laid out as they were, but for new variants at the end of enums.
+//! Before changing one of those, or `Unit`, `Manifest` or `Code`, copy it here.
+
+use firn_schema::{
+    self as new, Artifacts, Attributes, Detail, Digest, Effort, Extension, Failure, ObjectFlags, Origin, Signature,
+    Source, TargetFeatures,
+};
+use rkyv::{Archive, Deserialize};
+
+#[derive(Archive, Deserialize)]
+pub(super) struct Function {
+    ops: Vec<u16>,
+    modes: Vec<u8>,
+    flags: Vec<u16>,
+    blocks: Vec<u32>,
+    ranks: Vec<u32>,
+    input_ends: Vec<u32>,
+    attributes: Vec<u32>,
+    origins: Vec<u32>,
+    registers: Vec<u8>,
+    inputs: Vec<u32>,
+    attribute_table: Vec<Attribute>,
+    details: Vec<Detail>,
+    origin_table: Vec<Origin>,
+    header: Header,
+    constraints: u16,
+    scheduled: bool,
+    symbol_slots: u32,
+    scope_slots: u32,
+    op_names: Vec<(u16, String)>,
+    extensions: Vec<Extension>,
+}
+
+#[derive(Archive, Deserialize)]
+struct Header {
+    signature: Signature,
+    attributes: Attributes,
+    features: u32,
+    personality: Option<u32>,
+}
+
+#[derive(Archive, Deserialize)]
+struct Attribute {
+    bits: u64,
+    extra: u32,
+    symbol: u32,
+    detail: u32,
+}
+
+#[derive(Archive, Deserialize)]
+pub(super) struct Run {
+    pub name: String,
+    started: u64,
+    until: u8,
+    pub units: u32,
+}
+
+#[derive(Archive, Deserialize)]
+pub(super) struct RunUnit {
+    pub name: String,
+    source: Source,
+    settings: Settings,
+    compiler: Digest,
+    artifacts: Artifacts,
+    efforts: Vec<Effort>,
+    failure: Option<Failure>,
+}
+
+#[derive(Archive, Deserialize)]
+struct Settings {
+    level: u8,
+    disabled: Vec<String>,
+    assignments: Vec<String>,
+    function_sections: bool,
+    data_sections: bool,
+}
+
+/// A part of a pack.
+#[derive(Archive, Deserialize)]
+pub(super) struct Frame {
+    pub snapshots: Vec<Vec<u8>>,
+    /// Results, which only the build that wrote them can use. This is where their list was.
+    _memos: [u8; 8],
+    pub runs: Vec<Run>,
+    pub units: Vec<(String, RunUnit)>,
+}
+
+impl From<Header> for new::Header {
+    fn from(Header { signature, attributes, features, personality }: Header) -> new::Header {
+        // The five features of format 1 have kept their bits.
+        let features = TargetFeatures::from_bits_truncate((features as u8).into());
+        new::Header { signature, attributes, features, personality, ..new::Header::default() }
+    }
+}
+
+impl From<Function> for new::Function {
+    fn from(old: Function) -> new::Function {
+        let attribute = |Attribute { bits, extra, symbol, detail }| new::Attribute { bits, extra, symbol, detail };
+        new::Function {
+            ops: old.ops,
+            modes: old.modes,
+            flags: old.flags,
+            blocks: old.blocks,
+            ranks: old.ranks,
+            input_ends: old.input_ends,
+            attributes: old.attributes,
+            origins: old.origins,
+            registers: old.registers,
+            inputs: old.inputs,
+            attribute_table: old.attribute_table.into_iter().map(attribute).collect(),
+            details: old.details,
+            origin_table: old.origin_table,
+            header: old.header.into(),
+            constraints: old.constraints,
+            scheduled: old.scheduled,
+            symbol_slots: old.symbol_slots,
+            scope_slots: old.scope_slots,
+            op_names: old.op_names,
+            extensions: old.extensions,
+        }
+    }
+}
+
+impl Run {
+    /// Stands in for a head that is lost.
+    pub fn named(name: &str) -> Run {
+        Run { name: name.into(), started: 0, until: super::EMIT as u8, units: 0 }
+    }
+}
+
+impl From<Run> for new::Run {
+    fn from(Run { name, started, until, .. }: Run) -> new::Run {
+        new::Run { name, started, until, units: 0 }
+    }
+}
+
+impl From<RunUnit> for new::RunUnit {
+    fn from(RunUnit { name, source, settings, compiler, artifacts, efforts, failure }: RunUnit) -> new::RunUnit {
+        let Settings { level, disabled, assignments, function_sections, data_sections } = settings;
+        let mut object = ObjectFlags::empty();
+        object.set(ObjectFlags::FUNCTION_SECTIONS, function_sections);
+        object.set(ObjectFlags::DATA_SECTIONS, data_sections);
+        let settings = new::Settings { level, disabled, assignments, object };
+        new::RunUnit { name, source, settings, compiler, artifacts, efforts, failure }
+    }
+}
