@@ -1,6 +1,6 @@
 //! One function's graph, as integer columns.
 
-use crate::{Attributes, Detail, Signature};
+use crate::{Attributes, Detail, Signature, TargetFeatures};
 
 /// Stands for "none" in a column of indices.
 pub const NO_INDEX: u32 = u32::MAX;
@@ -82,24 +82,12 @@ record! {
         pub values: Vec<u64>,
     }
 
-    /// Instructions beyond the x86-64 baseline that a function may use.
-    #[derive(Copy, Default)]
-    pub struct TargetFeatures(u16);
-
     /// Choices about a function's code that its callers need not know.
     #[derive(Copy, Default)]
     pub struct CodegenFlags(u16);
 }
 
 bitflags::bitflags! {
-    impl TargetFeatures: u16 {
-        const POPCNT = 1 << 0;
-        const LZCNT = 1 << 1;
-        const BMI1 = 1 << 2;
-        const BMI2 = 1 << 3;
-        const CX16 = 1 << 4;
-    }
-
     impl CodegenFlags: u16 {
         /// The frame gets a canary if it still holds a buffer, or allocates at run time, after optimization.
         const PROTECT_BUFFERS = 1 << 0;

@@ -18,6 +18,7 @@ macro_rules! record {
 
 mod code;
 mod detail;
+mod features;
 mod function;
 mod mode;
 mod pack;
@@ -29,7 +30,8 @@ mod unit;
 
 #[doc(hidden)]
 pub use self::{
-    code::*, detail::*, function::*, mode::*, pack::*, result::*, run::*, signature::*, snapshot::*, unit::*,
+    code::*, detail::*, features::*, function::*, mode::*, pack::*, result::*, run::*, signature::*, snapshot::*,
+    unit::*,
 };
 
 /// The version of the layout of every record in this crate.

@@ -107,7 +107,7 @@ impl Interpreter<'_> {
         for ((param, &argument), (offset, size)) in params.iter().zip(arguments).zip(places) {
             match param.passing {
                 Passing::ByValue { .. } => self.memory.copy(area + offset, address(argument)?, size.into(), 1)?,
-                _ => self.memory.store(area + offset, size, 1, argument)?,
+                _ => self.store(area + offset, param.mode, 1, argument)?,
             }
         }
         Ok(())

@@ -1,7 +1,7 @@
 //! The ops that touch memory, may fail or transfer control.
 
 use super::{
-    Byte, Interpreter, Outcome, Stop, Value, integer, intrinsics,
+    Byte, Interpreter, Outcome, Stop, Value, integer,
     memory::{Kind, split},
     pure,
     routine::{Node, Routine},
@@ -98,12 +98,6 @@ impl Interpreter<'_> {
             (Op::LOCAL, _) => self.stack_object(attr.bits, attr.extra)?.into(),
             // Either is only good for telling frames apart, and from null.
             (Op::FRAME_ADDRESS | Op::RETURN_ADDRESS, _) if attr.bits == 0 => self.frame().objects[0].into(),
-            (Op::INTRINSIC, _)
-                if let Some(Detail::Name(mnemonic)) = routine.detail(node)
-                    && let Some(result) = intrinsics::evaluate(mnemonic, node.operand_mode, mode, operands) =>
-            {
-                result
-            }
             (Op::OFFSET, &[base, distance]) => self.offset(flags, base, distance),
             (Op::SEL, &[base]) => self.offset(flags, base, attr.bits.into()),
             (Op::SEL, &[_, index]) if index.poison != 0 => Value::poison(mode),
@@ -144,7 +138,8 @@ impl Interpreter<'_> {
         match (node.op, operands) {
             (Op::LOAD | Op::ORDERED_LOAD, &[pointer]) => {
                 let mode = routine.proj(id, 1).map_or(node.mode, |value| routine[value].mode);
-                let value = self.memory.load(address(pointer)?, mode.bytes(), align)?;
+                // A load whose result is unused reads nothing here.
+                let value = if mode.is_data() { self.load(address(pointer)?, mode, align)? } else { Value::default() };
                 let is_barred = node.flags.contains(NodeFlags::NON_NULL) && value.known() == Some(0);
                 return Ok(if is_barred {
                     Value::poison(mode)
@@ -156,7 +151,7 @@ impl Interpreter<'_> {
                 if let Some(field) = field {
                     value = insert(field, self.memory.load(address(pointer)?, last_mode.bytes(), align)?, value);
                 }
-                self.memory.store(address(pointer)?, last_mode.bytes(), align, value)?;
+                self.store(address(pointer)?, last_mode, align, value)?;
             }
             (Op::COPY_B, &[to, from]) => {
                 self.spend(attr.bits / 16)?;
@@ -193,6 +188,12 @@ impl Interpreter<'_> {
             }
             (Op::TRAP, _) => return Err(Stop::Trap),
             (Op::FENCE | Op::PREFETCH | Op::KEEP, _) => {}
+            (Op::INTRINSIC_EFFECT, [])
+                if let Some(Detail::Name(name)) = routine.detail(node)
+                    && matches!(name.as_str(), "pause" | "lfence" | "sfence" | "mfence") => {}
+            (Op::INTRINSIC | Op::INTRINSIC_EFFECT, _) if let Some(Detail::Name(name)) = routine.detail(node) => {
+                return unsupported(format!("the instruction `{}`", name.escape_debug()));
+            }
             (Op::ASM, _) => return empty_assembly(routine, node, operands),
             (op, _) => return unsupported(format!("the op {}", self.registry.info(op).name)),
         }

@@ -49,6 +49,24 @@ pub fn arithmetic(op: Op, mode: Mode, a: Value, b: Value) -> Value {
     }
 }
 
+/// `a * b + c` of `f32` or `f64`, rounded once.
+pub fn fused(mode: Mode, operands: [Value; 3]) -> Value {
+    if operands.iter().any(|value| value.poison != 0) {
+        return Value::poison(mode);
+    }
+    if operands.iter().any(|value| value.number(mode).is_none()) {
+        return Value::any(mode);
+    }
+    let [a, b, c] = operands.map(|value| value.bits as u64);
+    let bits = match mode {
+        Mode::F32 => {
+            f32::from_bits(a as u32).mul_add(f32::from_bits(b as u32), f32::from_bits(c as u32)).to_bits().into()
+        }
+        _ => f64::from_bits(a).mul_add(f64::from_bits(b), f64::from_bits(c)).to_bits().into(),
+    };
+    rounded(mode, Format::of(mode).decode(bits))
+}
+
 /// Which of the four outcomes a comparison has.
 pub fn outcome(mode: Mode, a: Value, b: Value) -> Option<Relation> {
     if a.is_nan(mode) || b.is_nan(mode) {

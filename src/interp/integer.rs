@@ -12,6 +12,14 @@ pub fn arithmetic(op: Op, mode: Mode, flags: NodeFlags, a: Value, b: Value) -> V
         return exact(op, mode, flags, a.bits, b.bits)
             .map_or(Value::poison(mode), |bits| Value::new(bits & mode.mask()));
     }
+    // The undefined bits may be such as break a promise, which is likeliest at the ends of their ranges.
+    let sign = mode.mask() / 2 + 1;
+    let ends = |value: Value| [0, u128::MAX, sign, !sign].map(|filling| value.bits | value.undefined & filling);
+    if !flags.is_empty()
+        && ends(a).into_iter().any(|a| ends(b).into_iter().any(|b| exact(op, mode, flags, a, b).is_none()))
+    {
+        return Value::poison(mode);
+    }
     let plain = |a, b| exact(op, mode, NodeFlags::empty(), a, b).map(|bits| bits & mode.mask());
     let Some(bits) = plain(a.bits, b.bits) else { return Value::poison(mode) };
     let either = a.undefined | b.undefined;

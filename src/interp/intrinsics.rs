@@ -1,4 +1,4 @@
-//! The SSE2 integer instructions that Intrinsic nodes name.
+//! The integer instructions that Intrinsic nodes name, on each 128 bits of their operands.
 
 use super::{Value, value::signed};
 use crate::ir::Mode;
@@ -21,10 +21,17 @@ pub fn evaluate(mnemonic: &str, from: Mode, mode: Mode, operands: &[Value]) -> O
                 (0..from.lanes()).map(|index| bits(a, index) >> (from.lane().bits() - 1) << index).sum()
             }
             ("packsswb" | "packssdw", 2, _) => packed(index).clamp(-half, half - 1),
-            ("packuswb", 2, _) => packed(index).clamp(0, 2 * half - 1),
+            ("packuswb" | "packusdw", 2, _) => packed(index).clamp(0, 2 * half - 1),
             ("pavgb" | "pavgw", 1, _) => (bits(a, index) + bits(b, index) + 1) >> 1,
             ("pmulhw", 1, _) => product(index) >> width,
             ("pmulhuw", 1, _) => bits(a, index).wrapping_mul(bits(b, index)) >> width,
+            ("pmulhrsw", 1, _) => ((product(index) >> 14) + 1) >> 1,
+            ("pshufb", 1, _) if number(b, index) < 0 => 0,
+            ("pshufb", 1, _) => bits(a, bits(b, index) as u32 % from.lanes()),
+            ("psignb" | "psignw" | "psignd", 1, _) => number(a, index) * number(b, index).signum(),
+            ("pmaddubsw", _, 2) => {
+                (2 * index..2 * index + 2).map(|at| bits(a, at) * number(b, at)).sum::<i128>().clamp(-half, half - 1)
+            }
             ("pmaddwd", _, 2) => product(2 * index).wrapping_add(product(2 * index + 1)),
             ("psadbw", _, 8) => (8 * index..8 * index + 8).map(|index| (bits(a, index) - bits(b, index)).abs()).sum(),
             _ => return None,

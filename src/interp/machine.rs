@@ -14,6 +14,7 @@ use super::{
     pure,
     routine::Routine,
     undefined, unsupported,
+    vectors::WideVectors,
 };
 use crate::ir::{Body, Detail, Index, NodeId, Op, Registry, Signature, State, Surroundings};
 
@@ -28,6 +29,7 @@ pub struct Interpreter<'u> {
     pub(super) unit: &'u Unit,
     pub(super) registry: &'u Registry,
     pub(super) memory: Memory,
+    pub(super) wide: WideVectors,
     /// By the numbers of the objects that stand for them.
     pub(super) functions: HashMap<u32, Function>,
     pub(super) addresses: Vec<u64>,
@@ -91,6 +93,7 @@ impl<'u> Interpreter<'u> {
             unit,
             registry,
             memory,
+            wide: WideVectors::default(),
             functions,
             addresses,
             frames,
@@ -125,6 +128,9 @@ impl<'u> Interpreter<'u> {
         let place = self.frames.last().map(|frame| frame.routine.name.clone());
         self.pop_frames(0);
         match (ran, place) {
+            (Ok(()), _) if self.results.iter().any(|result| result.handle_number().is_some()) => {
+                unsupported(format!("the result of `{name}`, which has more than 128 bits"))
+            }
             (Ok(()), _) => Ok(std::mem::take(&mut self.results)),
             (Err(Stop::Undefined(what)), Some(place)) => undefined(format!("{what}, in `{}`", place.escape_debug())),
             (Err(stop), _) => Err(stop),
@@ -271,8 +277,10 @@ impl<'u> Interpreter<'u> {
             let operands: SmallVec<[Value; 3]> =
                 node.operands.iter().map(read).map(|value| if is_lowered { value.frozen() } else { value }).collect();
             let wide = if let Some(&Detail::Wide(bits)) = routine.detail(node) { bits } else { 0 };
-            match pure::evaluate(node, wide, &operands) {
-                Some(value) => frame.values[id.index()] = value,
+            let on_vectors =
+                if node.has_vectors() { self.vector(&routine, node, &operands, is_lowered)? } else { None };
+            match on_vectors.or_else(|| pure::evaluate(node, wide, &operands)) {
+                Some(value) => self.frame().values[id.index()] = value,
                 None => self.execute(&routine, id, &operands)?,
             }
             self.spend(1)?;

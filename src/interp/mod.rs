@@ -16,6 +16,7 @@ mod pure;
 mod routine;
 mod softfloat;
 mod value;
+mod vectors;
 
 pub use machine::Interpreter;
 pub use memory::Byte;

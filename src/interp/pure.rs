@@ -1,4 +1,4 @@
-//! The ops whose results depend on their operands alone.
+//! The ops on scalars whose results depend on their operands alone.
 
 use super::{Value, float, integer, routine::Node, value::signed};
 use crate::ir::{Conversion, Mode, NodeFlags, Op, Overflow, Relation, values::object_size::SizeQuery};
@@ -7,51 +7,38 @@ use crate::ir::{Conversion, Mode, NodeFlags, Op, Overflow, Relation, values::obj
 pub fn evaluate(node: &Node, wide: u128, operands: &[Value]) -> Option<Value> {
     let Node { op, mode, flags, attr, operand_mode: from, .. } = *node;
     let (a, b) = (operands.first().copied().unwrap_or_default(), operands.last().copied().unwrap_or_default());
-    let lane = mode.lane();
-    let by_lanes = |b: Value, compute: &dyn Fn(Value, Value) -> Value| {
-        Value::from_lanes(mode, |index| {
-            let (a, b) = (a.lane(from, index), b.lane(from, index));
-            let is_barred = |mode: Mode, value| mode.is_float() && float::breaks_promise(flags, mode, value);
-            let is_sound = a.poison | b.poison == 0 && !is_barred(from.lane(), a) && !is_barred(from.lane(), b);
-            is_sound.then(|| compute(a, b)).filter(|&result| !is_barred(lane, result)).unwrap_or(Value::poison(lane))
-        })
+    let checked = |compute: &dyn Fn(Value, Value) -> Value| {
+        let is_barred = |mode: Mode, value| mode.is_float() && float::breaks_promise(flags, mode, value);
+        let is_sound = a.poison | b.poison == 0 && !is_barred(from, a) && !is_barred(from, b);
+        is_sound.then(|| compute(a, b)).filter(|&result| !is_barred(mode, result)).unwrap_or(Value::poison(mode))
     };
-    let on_integers = |a, b| integer::arithmetic(op, lane, flags, a, b);
+    let on_integers = |a, b| integer::arithmetic(op, mode, flags, a, b);
     Some(match op {
         Op::CONST => Value::new(wide | u128::from(attr.bits)),
         Op::UNDEF => Value::any(mode),
         Op::BAD => Value::poison(mode),
         Op::ADD | Op::SUB | Op::MUL | Op::MUL_HIGH | Op::UMUL_HIGH | Op::NEG | Op::AND | Op::OR | Op::XOR | Op::NOT => {
-            by_lanes(b, &on_integers)
+            checked(&on_integers)
         }
-        Op::ROTL | Op::CLZ | Op::CTZ | Op::POPCOUNT | Op::BSWAP => by_lanes(b, &on_integers),
-        Op::SHL | Op::SHR | Op::SAR if b.poison != 0 => Value::poison(mode),
-        Op::SHL | Op::SHR | Op::SAR => by_lanes(a, &|a, _| on_integers(a, b)),
-        Op::OVERFLOWS => by_lanes(b, &|a, b| {
+        Op::SHL | Op::SHR | Op::SAR | Op::ROTL | Op::CLZ | Op::CTZ | Op::POPCOUNT | Op::BSWAP => checked(&on_integers),
+        Op::OVERFLOWS => checked(&|a, b| {
             let overflows = |(a, b)| integer::overflows(Overflow::from_number(attr.bits), from, a, b).into();
             a.known().zip(b.known()).map_or(Value::any(mode), overflows)
         }),
         Op::FADD | Op::FSUB | Op::FMUL | Op::FDIV | Op::FNEG | Op::FABS | Op::FSQRT => {
-            by_lanes(b, &|a, b| float::arithmetic(op, lane, a, b))
+            checked(&|a, b| float::arithmetic(op, mode, a, b))
         }
-        Op::CMP | Op::CMP_LANES => by_lanes(b, &|a, b| match holds(attr.relation(), from.lane(), a, b) {
-            Some(truth) => Value::new(if truth { lane.mask() } else { 0 }),
-            None => Value::any(lane),
+        Op::FMUL_ADD => float::fused(mode, [a, operands[1], b]),
+        Op::CMP | Op::CMP_LANES => checked(&|a, b| match holds(attr.relation(), from, a, b) {
+            Some(truth) => Value::new(if truth { mode.mask() } else { 0 }),
+            None => Value::any(mode),
         }),
         Op::MUX => choose(mode, a, operands[1], b),
         Op::CONV if attr.conversion() == Conversion::Bitcast => a,
-        Op::CONV => by_lanes(a, &|a, _| convert(attr.conversion(), from.lane(), lane, flags, a)),
+        Op::CONV => checked(&|a, _| convert(attr.conversion(), from, mode, flags, a)),
         Op::IS_CONSTANT => Value::new(0),
         Op::OBJECT_SIZE => Value::new(SizeQuery::from_number(attr.bits).unknown().into()),
         Op::FREEZE => a.frozen(),
-        Op::EXTRACT => a.lane(from, attr.bits as u32),
-        Op::INSERT => {
-            Value::from_lanes(mode, |index| if u64::from(index) == attr.bits { b } else { a.lane(mode, index) })
-        }
-        Op::SHUFFLE => Value::from_lanes(mode, |index| {
-            let source = u32::from(wide.to_le_bytes()[index as usize]);
-            if source < mode.lanes() { a } else { b }.lane(mode, source % mode.lanes())
-        }),
         _ => return None,
     })
 }
@@ -65,7 +52,7 @@ pub fn holds(relation: Relation, mode: Mode, a: Value, b: Value) -> Option<bool>
     (relation.contains(possible) || !relation.intersects(possible)).then(|| relation.contains(possible))
 }
 
-fn choose(mode: Mode, condition: Value, if_true: Value, if_false: Value) -> Value {
+pub fn choose(mode: Mode, condition: Value, if_true: Value, if_false: Value) -> Value {
     match condition.known() {
         Some(0) => if_false,
         Some(_) => if_true,

@@ -34,6 +34,19 @@ pub struct Node {
     plan: OnceCell<Rc<[NodeId]>>,
 }
 
+impl Node {
+    /// The same operation on one lane.
+    pub fn for_lanes(&self) -> Node {
+        let (mode, operand_mode) = (self.mode.lane(), self.operand_mode.lane());
+        Node { op: self.op, mode, operand_mode, flags: self.flags, attr: self.attr, ..Node::default() }
+    }
+
+    /// Whether it may be an op on vectors.
+    pub fn has_vectors(&self) -> bool {
+        self.mode.is_vector() || self.operand_mode.is_vector()
+    }
+}
+
 pub struct Routine {
     pub name: String,
     pub header: Header,

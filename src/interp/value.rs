@@ -3,8 +3,8 @@
 use super::{Outcome, undefined};
 use crate::ir::{Mode, text::print_literal};
 
-/// The result of a node. The three masks have no bit in common.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+/// The result of a node. The three masks have no bit in common, except in the handle of a wide vector.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Value {
     pub bits: u128,
     /// The bits that may be anything.
@@ -31,6 +31,15 @@ impl Value {
         Value { bits: 0, undefined: 0, poison: mode.mask() }
     }
 
+    /// Stands for the wide vector with this number.
+    pub(super) const fn handle(number: usize) -> Value {
+        Value { bits: number as u128, undefined: u128::MAX, poison: u128::MAX }
+    }
+
+    pub(super) fn handle_number(self) -> Option<usize> {
+        (self.undefined & self.poison == u128::MAX).then_some(self.bits as usize)
+    }
+
     /// The bits, if they are all defined.
     pub fn known(self) -> Option<u128> {
         (self.undefined | self.poison == 0).then_some(self.bits)
@@ -50,6 +59,9 @@ impl Value {
 
     /// The value with a pattern, which no program is likely to be right by, in place of all that is not defined.
     pub(super) fn frozen(self) -> Value {
+        if self.handle_number().is_some() {
+            return self;
+        }
         Value::new(self.bits | (self.undefined | self.poison) & u128::from_le_bytes([0x5b; 16]))
     }
 
@@ -69,7 +81,7 @@ impl Value {
     /// One lane of a value of this mode.
     pub fn lane(self, mode: Mode, index: u32) -> Value {
         let lane = mode.lane();
-        self.map(|bits| bits >> (index * lane.bits()) & lane.mask())
+        self.map(|bits| bits >> (index * lane.bits() % 128) & lane.mask())
     }
 
     pub(super) fn from_lanes(mode: Mode, lane: impl Fn(u32) -> Value) -> Value {

@@ -93,7 +93,8 @@ macro_rules! named_enum {
 pub(super) use named_enum;
 
 named_enum! {
-    /// What a Conv does. On vectors it works lane by lane, but for `Bitcast`.
+    /// What a Conv does. On vectors it works lane by lane, but for `Bitcast`. The side with the narrower lanes is the
+    /// smallest vector that holds as many as the other; its further lanes are ignored, or undefined.
     Conversion {
         /// Keeps an integer's low bits; to `bool`, its lowest.
         Truncate = "truncate",
@@ -111,7 +112,7 @@ named_enum! {
         Resize = "resize",
     }
 
-    /// The operation that an Overflows node asks about.
+    /// The operation that an Overflows node asks about, or that a Saturate does.
     Overflow {
         SignedAdd = "signed_add",
         UnsignedAdd = "unsigned_add",

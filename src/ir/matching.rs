@@ -63,7 +63,7 @@ impl Graph<'_> {
         Some((self.attr(node).relation(), self.binary(node, Op::CMP)?))
     }
 
-    /// The bits of a Const, zero-extended.
+    /// The bits of a Const, zero-extended. A wide vector repeats them.
     #[inline(always)]
     pub fn constant_bits(&self, node: NodeId) -> Option<u128> {
         (self.op(node) == Op::CONST).then(|| match self.detail_of(node) {
@@ -76,7 +76,7 @@ impl Graph<'_> {
     #[inline(always)]
     pub fn signed_constant(&self, node: NodeId) -> Option<i128> {
         let bits = self.constant_bits(node)?;
-        let unused = 128 - self.mode(node).bits();
+        let unused = 128u32.saturating_sub(self.mode(node).bits());
         Some((bits << unused) as i128 >> unused)
     }
 

@@ -18,6 +18,7 @@ mod facts;
 mod freeze;
 mod gate;
 mod graph;
+mod intrinsic;
 mod landmarks;
 mod matching;
 mod node;
@@ -38,6 +39,7 @@ pub mod text;
 mod thaw;
 mod uses;
 pub mod values;
+mod vectors;
 pub mod verify;
 mod walk;
 
@@ -51,9 +53,10 @@ pub use facts::{
     Body, Callee, CalleeOutline, Constant, Facts, Nesting, Query, SlotMap, Surroundings, SymbolFacts, SymbolKind,
     Usage, UsageFlags,
 };
-pub use firn_schema::{Attributes, Detail, Header, Mode, Param, ParamFacts, Passing, Signature};
+pub use firn_schema::{Attributes, Detail, Header, Mode, Param, ParamFacts, Passing, Signature, TargetFeatures};
 pub use gate::{Gate, Reason, RewriteKind};
 pub use graph::{Cursor, Graph, Placement, Schedule};
+pub use intrinsic::{FlagResult, Masking, Modifiers, Rounding};
 pub use landmarks::Landmark;
 pub use matching::Binary;
 pub use node::{Attr, DetailId, NodeFlags, NodeId, OriginId, Rank, Register, ScopeSlot, Slot};
@@ -68,3 +71,4 @@ pub use state::State;
 pub use table::{Index, Lists, NodeMap, NodeSet, Table};
 pub use thaw::Appended;
 pub use uses::Use;
+pub use vectors::{Sources, VectorBytes, bytes_of_lanes, shuffle_sources, words_of};

@@ -98,6 +98,8 @@ pub enum AttrKind {
     Call,
     /// The detail alone, if there is one.
     Detail,
+    /// The detail is a mnemonic and `bits` holds [`Modifiers`](super::Modifiers).
+    Instruction,
     /// The op prints and parses `bits` and `extra` itself.
     Custom(&'static AttrSyntax),
 }

@@ -64,7 +64,7 @@ ops! {
     /// `(memory, callee, arguments...)`: leaves the function by jumping to another.
     25 TAIL_CALL "TailCall" Pinned Variable 1 Call [CFOPCODE IP_CFOPCODE LABELED];
 
-    /// `()`: a constant of any data mode.
+    /// `()`: a constant of any data mode. A vector of more than 128 bits repeats its 128.
     32 CONST "Const" Floats Zero 0 Constant [CONSTLIKE];
     /// `()`: a symbol's address in this thread, or a type's size, alignment or field offset.
     33 SYM_CONST "SymConst" Floats Zero 0 Symbolic [CONSTLIKE];
@@ -105,7 +105,7 @@ ops! {
     60 XOR "Xor" Floats Binary 0 None [COMMUTATIVE];
     /// `(a)`: bitwise complement, of booleans too.
     61 NOT "Not" Floats Unary 0 None [];
-    /// `(a, count)`: left shift; poison from the width on. The count has a's mode; for a vector it is one `i32`.
+    /// `(a, count)`: left shift; poison from the width on. The count has a's mode; a vector may also take one `i32` for all lanes.
     62 SHL "Shl" Floats Binary 0 None [];
     /// `(a, count)`: right shift that brings in zeros.
     63 SHR "Shr" Floats Binary 0 None [];
@@ -142,6 +142,8 @@ ops! {
     85 FABS "FAbs" Floats Unary 0 None [];
     /// `(a)`: square root.
     86 FSQRT "FSqrt" Floats Unary 0 None [];
+    /// `(a, b, c)`: `a * b + c` of `f32` or `f64`, rounded once. The function needs the feature `fma`.
+    87 FMUL_ADD "FMulAdd" Floats Trinary 0 None [];
 
     /// `(a, b)`: whether two integers, pointers or floating-point numbers stand in a relation.
     96 CMP "Cmp" Floats Binary 0 Relation [];
@@ -166,12 +168,26 @@ ops! {
     112 EXTRACT "Extract" Floats Unary 0 Number [];
     /// `(vector, scalar)`: the vector with one lane replaced.
     113 INSERT "Insert" Floats Binary 0 Number [];
-    /// `(a, b)`: lanes picked from a and then b; byte N of its wide detail numbers the source of lane N.
+    /// `(a, b)`: lanes picked from a and then b; byte N of its detail numbers the source of lane N, and 255 leaves it undefined.
     114 SHUFFLE "Shuffle" Floats Binary 0 Detail [];
     /// `(a, b)`: an integer vector whose lanes are all ones where the relation holds, else zero.
     115 CMP_LANES "CmpLanes" Floats Binary 0 Relation [];
-    /// `(operands...)`: the pure target operation that its detail names.
-    116 INTRINSIC "Intrinsic" Floats Variable 0 Detail [];
+    /// `(operands...)`: the result of the pure instruction that its detail names.
+    116 INTRINSIC "Intrinsic" Floats Variable 0 Instruction [];
+    /// `(scalar)`: a vector with that value in every lane.
+    117 SPLAT "Splat" Floats Unary 0 None [];
+    /// `(low, high)`: two vectors as one of twice the size.
+    118 CONCAT "Concat" Floats Binary 0 None [];
+    /// `(vector)`: the part with this number, if the vector is cut into parts of the result's size.
+    119 SUBVECTOR "Subvector" Floats Unary 0 Number [];
+    /// `(mask, a, b)`: a's lanes where the mask's are all ones, b's where they are zero, and else poison.
+    120 BLEND "Blend" Floats Trinary 0 None [LABELED];
+    /// `(vector)`: an `i32`, or for 64 lanes an `i64`, whose bit N is the sign of lane N.
+    121 SIGN_BITS "SignBits" Floats Unary 0 None [];
+    /// `(bits)`: an integer vector whose lane N is all ones if bit N is set, else zero.
+    122 MASK_LANES "MaskLanes" Floats Unary 0 None [];
+    /// `(a, b)`: the sum or difference of lanes of 8 or 16 bits, or the nearest number that a lane holds.
+    123 SATURATE "Saturate" Floats Binary 0 Overflow [];
 
     /// `(memory, address)`: reads a value that is not a boolean. It yields no memory; fails on null.
     128 LOAD "Load" MemPinned Unary 1 Access [FRAGILE];
@@ -213,6 +229,8 @@ ops! {
     146 SET_JUMP "SetJump" MemPinned Unary 1 None [];
     /// `(memory, buffer)`: resumes after the SetJump that filled the buffer.
     147 LONG_JUMP "LongJump" MemPinned Unary 1 None [];
+    /// `(memory, operands...)`: runs the instruction that its detail names, which may touch any memory. Proj 1 is its first result.
+    148 INTRINSIC_EFFECT "IntrinsicEffect" MemPinned Variable 1 Instruction [];
 
     /// `(value)`: writes a register to a frame slot, which is the node's value.
     192 SPILL "Spill" MemPinned Unary 0 Number [];

@@ -6,7 +6,7 @@ pub struct State(u16);
 
 bitflags::bitflags! {
     impl State: u16 {
-        /// Multiplies and divides by constants are being expanded; no rule may build them again.
+        /// Vector operations, and multiplies and divides by constants, are being expanded; no rule may build them again.
         const ARCH_DEP = 1 << 0;
         /// No new boolean nodes but Cmp and Overflows.
         const MODEB_LOWERED = 1 << 1;

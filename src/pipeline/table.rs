@@ -114,9 +114,9 @@ impl Stage {
                         opt::memory::combine::COMBINE_ACCESSES,
                         opt::calls::tail::SIBLING_CALLS,
                         opt::memory::slots::SHARE_SLOTS,
-                        x86::SCALARIZE,
                         lower::checks::LOWER_CHECKS,
                         lower::selections::LOWER_SELECTIONS,
+                        x86::LEGALIZE_VECTORS,
                         lower::block_copies::LOWER_BLOCK_COPIES,
                         lower::resume::LOWER_RESUME,
                         x86::LOWER_ASM_GOTO,
@@ -163,6 +163,7 @@ pub const RULE_SETS: &[RuleSet] = &[
     opt::rules::addresses::RULES,
     opt::memory::constants::CONSTANT_LOADS,
     opt::rules::floats::RULES,
+    opt::rules::vectors::RULES,
 ];
 
 /// The name under which merging equal nodes can be disabled.

@@ -1,13 +1,15 @@
 //! What each machine node asks of the register allocator.
 
+use iced_x86::Code;
 use smallvec::SmallVec;
 
 use super::{
-    form::{Base, Form, Shape},
+    encodings::Encoding,
+    form::{Base, Form, Shape, Variant},
     ops::{self, Layout, Row, Traits},
-    registers::{RAX, RCX, RDX, RegisterSet},
+    registers::{Class, RAX, RCX, RDX, RegisterSet},
 };
-use crate::ir::{Detail, Graph, Mode, NodeId, Op, Register};
+use crate::ir::{Detail, Graph, Mode, NodeId, Op, Register, TargetFeatures};
 
 /// The registers that a node's first inputs and its results must be in, and those that it overwrites.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -59,9 +61,23 @@ impl Convention {
             ops::CMPXCHG => fixed(&[rax], &[rax], none),
             ops::UPDATE_LOOP => fixed(&[], &[rax], RDX.into()),
             ops::TRY => fixed(&[], &[None, None, rax, rdx], none),
+            ops::INSTRUCTION => Convention::of_instruction(graph, node),
             op if Row::of(op).has(Traits::FIXED) => graph.detail_of(node).and_then(Convention::from_detail),
             _ => None,
         }
+    }
+
+    fn of_instruction(graph: &Graph, node: NodeId) -> Option<Convention> {
+        let Encoding { code, implicit_inputs, implicit_outputs, .. } = *Encoding::of(variant(graph, node)?.code)?;
+        if matches!(code, Code::VEX_Vzeroupper | Code::VEX_Vzeroall) {
+            return Some(Convention { clobbers: Class::Sse.registers() & RegisterSet::ALL, ..Convention::default() });
+        }
+        let named = graph.input_count(node).checked_sub(form(graph, node).address_inputs() + implicit_inputs.len())?;
+        (implicit_inputs.len() + implicit_outputs.len() > 0).then(|| Convention {
+            inputs: std::iter::repeat_n(None, named).chain(implicit_inputs.iter().copied().map(Some)).collect(),
+            outputs: implicit_outputs.iter().copied().map(Some).collect(),
+            clobbers: RegisterSet::EMPTY,
+        })
     }
 
     /// The registers in which nothing else may be while the node runs.
@@ -89,14 +105,35 @@ pub fn is_tied(graph: &Graph, node: NodeId) -> bool {
         _ if !graph.mode(node).is_data() => false,
         ops::ADD => form(graph, node).shape == Shape::Memory,
         ops::XCHG | ops::XADD | ops::MOVE_IF | ops::ALLOCA => true,
-        op => matches!(Row::of(op).layout, Layout::Binary | Layout::InPlace),
+        ops::INSTRUCTION => variant(graph, node).is_some_and(|variant| variant.is_tied),
+        op => matches!(Row::of(op).layout, Layout::Binary | Layout::InPlace) && !has_three_operands(graph, node),
     }
+}
+
+/// Whether a node is an SSE operation whose VEX form names its result apart from its sources.
+#[inline]
+pub fn has_three_operands(graph: &Graph, node: NodeId) -> bool {
+    graph.header().features.contains(TargetFeatures::AVX)
+        && Class::of(graph.mode(node)) == Class::Sse
+        && Row::of(graph.op(node)).layout == Layout::Binary
+}
+
+/// Which instruction a node is, if it is the generic one.
+#[inline]
+pub fn variant(graph: &Graph, node: NodeId) -> Option<Variant> {
+    (graph.op(node) == ops::INSTRUCTION).then(|| Variant::unpack(form(graph, node).immediate))
+}
+
+/// Whether the order of a node's two operands makes no difference.
+#[inline]
+pub fn commutes(graph: &Graph, node: NodeId) -> bool {
+    Row::of(graph.op(node)).has(Traits::SWAPS) || variant(graph, node).is_some_and(|variant| variant.swaps)
 }
 
 /// Whether a node's two inputs may change places.
 #[inline]
 pub fn can_swap(graph: &Graph, node: NodeId) -> bool {
-    Row::of(graph.op(node)).has(Traits::SWAPS) && form(graph, node).shape == Shape::Registers
+    commutes(graph, node) && form(graph, node).shape == Shape::Registers
 }
 
 /// Whether a node computes a constant, so that doing it again is better than spilling it.
@@ -117,6 +154,7 @@ pub fn has_effect(graph: &Graph, node: NodeId) -> bool {
     row.has(Traits::EFFECT)
         || row.layout == Layout::Binary && form(graph, node).shape.writes_memory()
         || graph.op(node) == Op::START
+        || variant(graph, node).is_some_and(|variant| variant.has_effect)
 }
 
 /// The values that a scheduled node leaves in registers, by Proj number.

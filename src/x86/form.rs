@@ -2,7 +2,9 @@
 //!
 //! A node's inputs are its register operands, then the base of its address if that is a value, then the index.
 
-use crate::ir::{Attr, AttrSyntax, Mode, Relation};
+use iced_x86::Code;
+
+use crate::ir::{Attr, AttrSyntax, Masking, Mode, Relation, Rounding};
 
 /// Declares an enum that packs into a few bits and has names in text.
 macro_rules! packed_enum {
@@ -105,8 +107,6 @@ impl Width {
         match mode {
             Mode::F32 => Width::Byte,
             Mode::F64 => Width::Word,
-            Mode::F32x4 => Width::Long,
-            Mode::F64x2 => Width::Quad,
             _ => Width::of_bytes(mode.lane().bytes()),
         }
     }
@@ -238,6 +238,74 @@ impl From<Attr> for Form {
             immediate: (bits >> 32) as i32,
         }
     }
+}
+
+/// Which instruction a generic Instruction is. It is kept in the form's immediate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Variant {
+    pub code: Code,
+    pub immediate: u8,
+    pub masking: Masking,
+    pub rounding: Rounding,
+    /// Its result overwrites its first input.
+    pub is_tied: bool,
+    /// Its two inputs may change places.
+    pub swaps: bool,
+    /// It must run even if nothing uses its result.
+    pub has_effect: bool,
+}
+
+impl Variant {
+    pub fn pack(self) -> i32 {
+        let flags = i32::from(self.is_tied) | i32::from(self.swaps) << 1 | i32::from(self.has_effect) << 2;
+        let modifiers = self.masking as i32 | (self.rounding as i32) << 2;
+        i32::from(self.immediate) | (self.code as i32) << 8 | modifiers << 24 | flags << 29
+    }
+
+    #[inline]
+    pub fn unpack(bits: i32) -> Variant {
+        let bits = u64::from(bits as u32);
+        Variant {
+            code: Code::try_from((bits >> 8 & 0xffff) as usize).unwrap_or(Code::INVALID),
+            immediate: bits as u8,
+            masking: Masking::from_number(bits >> 24 & 3),
+            rounding: Rounding::from_number(bits >> 26 & 7),
+            is_tied: bits >> 29 & 1 != 0,
+            swaps: bits >> 30 & 1 != 0,
+            has_effect: bits >> 31 != 0,
+        }
+    }
+}
+
+/// iced's name for the encoding, words for the rest of the variant, and then those for the form.
+pub const INSTRUCTION_SYNTAX: AttrSyntax = AttrSyntax { print: print_instruction, parse: parse_instruction };
+
+fn print_instruction(attr: Attr) -> String {
+    let (form, variant) = (Form::from(attr), Variant::unpack(Form::from(attr).immediate));
+    let words = [
+        (variant.masking != Masking::None, variant.masking.name()),
+        (variant.rounding != Rounding::Current, variant.rounding.name()),
+        (variant.is_tied, "tied"),
+        (variant.swaps, "swaps"),
+        (variant.has_effect, "effect"),
+    ];
+    let words = words.into_iter().filter(|word| word.0).map(|word| format!(" {}", word.1));
+    let text =
+        format!("{:?}{} {}", variant.code, String::from_iter(words), print(form.with(variant.immediate.into()).into()));
+    text.trim_end().to_owned()
+}
+
+fn parse_instruction(text: &str) -> Option<Attr> {
+    let mut words = Vec::from_iter(text.split_whitespace());
+    let name = words.drain(..words.len().min(1)).next()?;
+    let code = Code::values().find(|code| format!("{code:?}") == name)?;
+    let mut has = |name: &str| words.extract_if(.., |word| *word == name).count() > 0;
+    let masking = Masking::ALL.iter().copied().find(|it| has(it.name())).unwrap_or(Masking::None);
+    let rounding = Rounding::ALL.iter().copied().find(|it| has(it.name())).unwrap_or(Rounding::Current);
+    let (is_tied, swaps, has_effect) = (has("tied"), has("swaps"), has("effect"));
+    let form = Form::from(parse(&words.join(" "))?);
+    let immediate = form.immediate.try_into().ok()?;
+    Some(form.with(Variant { code, immediate, masking, rounding, is_tied, swaps, has_effect }.pack()).into())
 }
 
 /// Words for what differs from the plainest form, such as `l mem register scale=4 at=16`.

@@ -4,20 +4,21 @@ mod abi;
 pub mod allocate;
 mod demands;
 mod emit;
+mod encodings;
 mod form;
 mod frequency;
 mod inline_asm;
 pub mod object;
 mod ops;
 mod registers;
-mod scalarize;
 mod select;
+mod vector;
 
 pub use self::{
     emit::{EMIT, Emitted},
     inline_asm::labels::LOWER_ASM_GOTO,
-    scalarize::SCALARIZE,
     select::SELECT,
+    vector::LEGALIZE_VECTORS,
 };
 use crate::ir::Registry;
 

@@ -1,5 +1,7 @@
 //! The machine's ops. A row gives an op's number, how its operands are arranged, and its encodings by [`Width`].
 //!
+//! Most vector code needs no row: the one op `Instruction` names any [encoding](super::encodings).
+//!
 //! The flags and the x87 stack are not values: an op that reads them follows the op that wrote them in the schedule,
 //! and whatever the allocator puts between the two leaves them alone.
 //!
@@ -7,7 +9,7 @@
 
 use iced_x86::Code::{self, *};
 
-use super::form::SYNTAX;
+use super::form::{INSTRUCTION_SYNTAX, SYNTAX};
 use crate::ir::{Arity, AttrKind, Op, OpFlags, OpInfo, Pin};
 
 /// How an op's operands make up its instruction.
@@ -83,7 +85,7 @@ pub struct Row {
 macro_rules! machine_ops {
     ($($number:literal $constant:ident $name:literal $layout:ident [$($traits:ident)*] $(($first:ident, $second:ident))?
         $($field:ident: [$($code:ident)*])*;)*) => {
-        $(pub const $constant: Op = Op(Op::FIRST_MACHINE.0 + $number);)*
+        $(#[allow(dead_code, reason = "stored graphs hold ops that selection does not pick")] pub const $constant: Op = Op(Op::FIRST_MACHINE.0 + $number);)*
 
         const ROWS: &[Row] = &[$({
             let row = Row::new($constant, concat!("x86.", $name), Layout::$layout, Traits::empty()$(.union(Traits::$traits))*);
@@ -268,6 +270,8 @@ machine_ops! {
     132 SHLX "Shlx" Special [] plain: [INVALID INVALID VEX_Shlx_r32_rm32_r32 VEX_Shlx_r64_rm64_r64];
     133 SHRX "Shrx" Special [] plain: [INVALID INVALID VEX_Shrx_r32_rm32_r32 VEX_Shrx_r64_rm64_r64];
     134 SARX "Sarx" Special [] plain: [INVALID INVALID VEX_Sarx_r32_rm32_r32 VEX_Sarx_r64_rm64_r64];
+
+    135 INSTRUCTION "Instruction" Special [IMPLICIT];
 }
 
 // A row is found by its number.
@@ -317,6 +321,7 @@ pub fn table() -> impl Iterator<Item = OpInfo> {
         info.attr = match row.op {
             FRAME => AttrKind::Storage,
             CONST => AttrKind::Number,
+            INSTRUCTION => AttrKind::Custom(&INSTRUCTION_SYNTAX),
             _ => AttrKind::Custom(&SYNTAX),
         };
         info

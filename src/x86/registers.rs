@@ -1,4 +1,4 @@
-//! The machine's registers: 0 to 15 are the general ones in encoding order, 16 to 31 the SSE ones.
+//! The machine's registers: 0 to 15 are the general ones in encoding order, 16 to 31 the vector ones at any size.
 
 use std::ops::{BitAnd, BitOr, BitOrAssign, Sub};
 
@@ -66,8 +66,14 @@ pub fn machine_mode(mode: Mode) -> Mode {
     match Class::of(mode) {
         Class::General => Mode::I64,
         Class::Sse if mode.bits() <= 64 => Mode::F64,
+        Class::Sse if mode.is_wide() => mode.with_lanes(Mode::I64),
         Class::Sse => Mode::I64x2,
     }
+}
+
+/// Whether a selected graph may use `ymm` or `zmm` registers.
+pub fn has_wide_values(graph: &Graph) -> bool {
+    graph.may_contain_mode(Mode::I64x4) || graph.may_contain_mode(Mode::I64x8)
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -84,7 +90,8 @@ impl RegisterSet {
     /// The registers that a function's values may use.
     pub fn allocatable(graph: &Graph) -> RegisterSet {
         let keeps_frame_pointer = graph.header().attributes.contains(Attributes::FRAME_POINTER);
-        if keeps_frame_pointer { RegisterSet::ALL - RBP.into() } else { RegisterSet::ALL }
+        // The frame of a function with wide vectors is realigned if it holds any, and that takes a frame pointer.
+        if keeps_frame_pointer || has_wide_values(graph) { RegisterSet::ALL - RBP.into() } else { RegisterSet::ALL }
     }
 
     #[inline]

@@ -179,7 +179,7 @@ impl Cases {
 }
 
 /// The newest clang.
-const CLANG: &str = "${FIRN_CLANG:-$(for v in $(seq 30 -1 14) ''; do command -v clang${v:+-$v} && break; done)}";
+pub const CLANG: &str = "${FIRN_CLANG:-$(for v in $(seq 30 -1 14) ''; do command -v clang${v:+-$v} && break; done)}";
 
 fn integer_operations(cases: &mut Cases, ty: Type) {
     let (booleans, width, zero) = (ty.with("i1"), ty.lane_bits(), "zeroinitializer");

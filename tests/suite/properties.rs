@@ -110,7 +110,7 @@ fn a_flag_without_a_name_is_refused() {
     let member = &program.graphs()[0];
     let damages: [fn(&mut Header); 3] = [
         |header| header.codegen |= CodegenFlags::from_bits_retain(!0),
-        |header| header.features |= TargetFeatures::from_bits_retain(1 << 15),
+        |header| header.features |= TargetFeatures::from_bits_retain(1 << 63),
         |header| {
             header.signature.params.push(Param { facts: ParamFacts::from_bits_retain(!0), ..Param::plain(Mode::Ptr) })
         },

@@ -6,7 +6,7 @@ use crate::ir::Mode;
 
 /// Small integers and finite `f32` and `f64` values read as numbers, and all else as bits.
 pub fn print_literal(mode: Mode, bits: u128) -> String {
-    let unused = 128 - mode.bits().max(1);
+    let unused = 128 - mode.bits().clamp(1, 128);
     let signed = (bits << unused) as i128 >> unused;
     match mode {
         Mode::Bool => (bits != 0).to_string(),

@@ -8,8 +8,9 @@ use super::{
     vocabulary::*,
 };
 use crate::ir::{
-    Access, Attr, AttrKind, Attributes, BitField, Conversion, Detail, Expectation, Graph, Index, NodeFlags, OpInfo,
-    Ordering, Overflow, Param, Passing, Registry, Relation, Signature, Slot, SymbolicKind, Update,
+    Access, Attr, AttrKind, Attributes, BitField, Conversion, Detail, Expectation, FlagResult, Graph, Index, Masking,
+    Modifiers, NodeFlags, OpInfo, Ordering, Overflow, Param, Passing, Registry, Relation, Rounding, Signature, Slot,
+    SymbolicKind, Update,
 };
 
 /// The names that a text may use.
@@ -101,7 +102,12 @@ impl Names {
 
     fn property(&self, scanner: &mut Scanner, graph: &mut Graph, kind: AttrKind, attr: &mut Attr) -> Parsed {
         let (token, mut promises) = (scanner.peek(), Attributes::empty());
-        if scanner.is_at_number() || scanner.eat("size") {
+        let modifiers = matches!(kind, AttrKind::Instruction).then(|| Modifiers::unpack(attr.bits));
+        if let Some(modifiers) = modifiers.filter(|_| scanner.is_at_number()) {
+            attr.bits = Modifiers { immediate: Some(scanner.number()?), ..modifiers }.pack();
+        } else if let Some(modifiers) = modifiers.filter(|_| scanner.eat("into")) {
+            attr.bits = Modifiers { destination: scanner.mode()?, ..modifiers }.pack();
+        } else if scanner.is_at_number() || scanner.eat("size") {
             attr.bits = if scanner.is_at("-") { scanner.number::<i64>()? as u64 } else { scanner.number()? };
         } else if scanner.eat("align") {
             let align = Some(scanner.number::<u32>()?).filter(|align| align.is_power_of_two());
@@ -192,6 +198,14 @@ fn qualify(kind: AttrKind, attr: Attr, word: &str) -> Option<Attr> {
         AttrKind::Conversion => number(Conversion::ALL, Conversion::name, word).map(with_bits),
         AttrKind::Overflow => number(Overflow::ALL, Overflow::name, word).map(with_bits),
         AttrKind::Expectation => number(Expectation::ALL, Expectation::name, word).map(with_bits),
+        AttrKind::Instruction => {
+            let (old, named) = (Modifiers::unpack(attr.bits), |name: &str| name == word);
+            let masked = Masking::ALL.iter().find(|it| named(it.name())).map(|&masking| Modifiers { masking, ..old });
+            let rounded =
+                Rounding::ALL.iter().find(|it| named(it.name())).map(|&rounding| Modifiers { rounding, ..old });
+            let tested = FlagResult::ALL.iter().find(|it| named(it.name())).map(|&flag| Modifiers { flag, ..old });
+            masked.or(rounded).or(tested).map(|modifiers| with_bits(modifiers.pack()))
+        }
         AttrKind::Symbolic => {
             number(SymbolicKind::ALL, SymbolicKind::name, word).map(|kind| Attr { extra: kind as u32, ..attr })
         }

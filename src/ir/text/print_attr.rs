@@ -5,8 +5,8 @@ use hashbrown::HashSet;
 
 use super::vocabulary::*;
 use crate::ir::{
-    Attr, AttrKind, Detail, Expectation, Graph, NodeId, Op, Ordering, Overflow, Param, Passing, Relation, Signature,
-    Slot, SymbolicKind, Update,
+    Attr, AttrKind, Detail, Expectation, FlagResult, Graph, Masking, Mode, Modifiers, NodeId, Op, Ordering, Overflow,
+    Param, Passing, Relation, Rounding, Signature, Slot, SymbolicKind, Update,
 };
 
 /// The names of a unit's symbols.
@@ -80,6 +80,12 @@ pub fn mnemonic(graph: &Graph, node: NodeId) -> String {
             words.extend(RELATION_FLAGS.iter().filter(|flag| attr.relation().contains(flag.0)).map(|flag| flag.1));
         }
         AttrKind::Conversion => words.push(attr.conversion().name()),
+        AttrKind::Instruction => {
+            let Modifiers { masking, rounding, flag, .. } = Modifiers::unpack(attr.bits);
+            words.extend((masking != Masking::None).then(|| masking.name()));
+            words.extend((rounding != Rounding::Current).then(|| rounding.name()));
+            words.extend((flag != FlagResult::None).then(|| flag.name()));
+        }
         AttrKind::Overflow => words.push(Overflow::from_number(attr.bits).name()),
         AttrKind::Expectation if attr.bits != 0 => words.push(Expectation::from_number(attr.bits).name()),
         AttrKind::Symbolic if attr.extra != 0 => words.push(SymbolicKind::from_number(attr.extra.into()).name()),
@@ -121,6 +127,11 @@ pub fn properties(graph: &Graph, symbols: &Symbols, node: NodeId, attr: Attr) ->
         AttrKind::SizedAccess => {
             let size = (attr.bits != 0).then(|| format!("size {}", attr.bits));
             items.extend(size.into_iter().chain(align(attr.access().align)));
+        }
+        AttrKind::Instruction => {
+            let Modifiers { immediate, destination, .. } = Modifiers::unpack(attr.bits);
+            items.extend(immediate.map(|immediate| immediate.to_string()));
+            items.extend((destination != Mode::None).then(|| format!("into {}", destination.name())));
         }
         AttrKind::Call => items.extend(flag_words(attr.call_attributes())),
         _ => {}

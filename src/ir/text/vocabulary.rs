@@ -83,7 +83,7 @@ pub fn is_name_byte(byte: u8) -> bool {
 pub fn always_yields_tuple(op: Op) -> bool {
     use Op as O;
     matches!(op, O::START | O::CALL | O::ORDERED_LOAD | O::ATOMIC | O::COMPARE_SWAP | O::ASM | O::ALLOCA)
-        || matches!(op, O::STACK_SAVE | O::SET_JUMP | O::PERM)
+        || matches!(op, O::STACK_SAVE | O::SET_JUMP | O::PERM | O::INTRINSIC_EFFECT)
 }
 
 /// Whether an op that is written without an operand takes the last link of the memory chain.
@@ -109,7 +109,8 @@ pub fn implied_mode(op: Op, index: usize, result: Mode, first: Option<Mode>, fun
         (Op::OFFSET | Op::SEL, 1) | (Op::ALLOCA, 0) => Some(Mode::I64),
         (Op::FILL, 1) => Some(Mode::I8),
         (Op::SHL | Op::SHR | Op::SAR, 1) if result.is_vector() => Some(Mode::I32),
-        (Op::INSERT, 1) => Some(result.lane()),
+        (Op::INSERT, 1) | (Op::SPLAT, 0) => Some(result.lane()),
+        (Op::CONCAT | Op::SUBVECTOR | Op::SIGN_BITS | Op::MASK_LANES, _) | (Op::BLEND, 0) => None,
         (Op::LOAD | Op::STORE | Op::ORDERED_LOAD | Op::OBJECT_SIZE, 0) => Some(Mode::Ptr),
         (Op::CMP | Op::CMP_LANES | Op::OVERFLOWS | Op::IS_CONSTANT | Op::CONV | Op::EXTRACT | Op::INTRINSIC, _) => None,
         _ => Some(result).filter(|mode| mode.is_data() && op.0 < Op::LOAD.0),

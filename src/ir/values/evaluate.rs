@@ -29,7 +29,7 @@ macro_rules! with_float {
 /// The bits of a mode as a signed number.
 #[inline]
 pub fn signed(mode: Mode, bits: u128) -> i128 {
-    let unused = 128 - mode.bits();
+    let unused = 128u32.saturating_sub(mode.bits());
     (bits << unused) as i128 >> unused
 }
 
@@ -41,14 +41,16 @@ pub fn evaluate(graph: &Graph, node: NodeId, mut value_of: impl FnMut(NodeId) ->
     let right = operands.next().map_or(Some(0), value_of)?;
     let (op, attr, from, to) = (graph.op(node), graph.attr(node), graph.mode(first), graph.mode(node));
     let result = if from.is_vector() || to.is_vector() {
-        vector(op, attr, from, to, left, right)
+        let right_is_scalar = graph.operands(node).last().is_some_and(|last| !graph.mode(last).is_vector());
+        vector(op, attr, from, to, left, if right_is_scalar { Operand::Scalar(right) } else { Operand::Vector(right) })
     } else {
         scalar(op, attr, from, to, left, right)
     };
     result.map(|bits| bits & to.mask())
 }
 
-fn scalar(op: Op, attr: Attr, from: Mode, to: Mode, left: u128, right: u128) -> Option<u128> {
+/// An operation on scalars. Bits above the result's width are left over.
+pub fn scalar(op: Op, attr: Attr, from: Mode, to: Mode, left: u128, right: u128) -> Option<u128> {
     match op {
         Op::CMP => Some(holds(attr.relation(), from, left, right).into()),
         Op::CONV => convert(attr.conversion(), from, to, left),
@@ -61,16 +63,28 @@ fn scalar(op: Op, attr: Attr, from: Mode, to: Mode, left: u128, right: u128) -> 
     }
 }
 
-fn vector(op: Op, attr: Attr, from: Mode, to: Mode, left: u128, right: u128) -> Option<u128> {
+#[derive(Clone, Copy)]
+enum Operand {
+    Scalar(u128),
+    Vector(u128),
+}
+
+/// Works on the 128 bits that a wide constant repeats, so it leaves out what would make its blocks differ.
+fn vector(op: Op, attr: Attr, from: Mode, to: Mode, left: u128, right: Operand) -> Option<u128> {
     let (lane, width) = (from.lane(), from.lane().bits());
-    let lane_of = |bits: u128, index: u32| bits.unbounded_shr(index * width) & lane.mask();
+    let lane_of = |bits: u128, index: u32| bits >> (index * width % 128) & lane.mask();
+    let right_lane = |index| match right {
+        Operand::Scalar(bits) => bits,
+        Operand::Vector(bits) => lane_of(bits, index),
+    };
+    let number = attr.bits as u32;
     match op {
         Op::CONV => (attr.conversion() == Conversion::Bitcast).then_some(left),
-        Op::EXTRACT => Some(lane_of(left, attr.bits as u32)),
-        Op::INSERT => Some(left ^ (lane_of(left, attr.bits as u32) ^ right).unbounded_shl(attr.bits as u32 * width)),
-        _ => (0..from.lanes()).try_fold(0, |result, index| {
-            let right = if matches!(op, Op::SHL | Op::SHR | Op::SAR) { right } else { lane_of(right, index) };
-            let value = scalar(op, attr, lane, to.lane(), lane_of(left, index), right)?;
+        Op::EXTRACT => Some(lane_of(left, number)),
+        Op::INSERT if !to.is_wide() => Some(left ^ (lane_of(left, number) ^ right_lane(0)) << (number * width)),
+        _ if from != to => None,
+        _ => (0..128 / width).try_fold(0, |result, index| {
+            let value = scalar(op, attr, lane, lane, lane_of(left, index), right_lane(index))?;
             Some(result | (value & lane.mask()) << (index * width))
         }),
     }

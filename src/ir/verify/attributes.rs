@@ -4,8 +4,8 @@ use bitflags::Flags;
 
 use super::Checked;
 use crate::ir::{
-    Attr, AttrKind, Attributes, Conversion, Detail, Expectation, Graph, NodeFlags, NodeId, Op, Ordering, Overflow,
-    Param, Passing, Placement, Relation, Signature, SymbolicKind, Update,
+    Attr, AttrKind, Attributes, Conversion, Detail, Expectation, Graph, Modifiers, NodeFlags, NodeId, Op, Ordering,
+    Overflow, Param, Passing, Placement, Relation, Signature, SymbolicKind, Update,
 };
 
 pub fn check(graph: &Graph, node: NodeId) -> Checked {
@@ -73,6 +73,10 @@ fn are_sound(graph: &Graph, node: NodeId) -> bool {
             has_signature && bits == 0 && symbol.is_none() && Attributes::from_bits(extra).is_some()
         }
         AttrKind::Detail => bits == 0 && extra == 0 && symbol.is_none() && suits(graph.op(node), detail),
+        AttrKind::Instruction => {
+            let is_named = matches!(detail, Some(Detail::Name(_)));
+            is_named && extra == 0 && symbol.is_none() && Modifiers::unpack(bits).pack() == bits
+        }
         AttrKind::Custom(_) => true,
     }
 }
@@ -86,8 +90,7 @@ fn suits(op: Op, detail: Option<&Detail>) -> bool {
             _ => detail.is_none(),
         },
         Op::TRY => matches!(detail, None | Some(Detail::Handler(_))),
-        Op::SHUFFLE => matches!(detail, Some(Detail::Wide(_))),
-        Op::INTRINSIC => matches!(detail, Some(Detail::Name(_))),
+        Op::SHUFFLE => matches!(detail, Some(Detail::Wide(_) | Detail::Words(_))),
         Op::ASM => matches!(detail, Some(Detail::Assembly(_))),
         _ => true,
     }

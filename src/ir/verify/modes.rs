@@ -4,7 +4,9 @@ use firn_schema::OperandRole;
 use smallvec::SmallVec;
 
 use super::Checked;
-use crate::ir::{Conversion, Detail, Graph, Mode, NodeId, Op, Param, Relation, SymbolicKind};
+use crate::ir::{
+    Conversion, Detail, Graph, Mode, NodeId, Op, Overflow, Param, Relation, SymbolicKind, shuffle_sources,
+};
 
 pub fn check(graph: &Graph, node: NodeId) -> Checked {
     if graph.info(node).takes_memory() {
@@ -81,7 +83,7 @@ fn is_well_typed(graph: &Graph, node: NodeId, mode: Mode, operands: &[Mode]) -> 
         (Op::ROTL | Op::CLZ | Op::CTZ | Op::POPCOUNT | Op::BSWAP, _) => uniform && mode.is_integer(),
         (Op::AND | Op::OR | Op::XOR | Op::NOT, _) => uniform && (mode == Bool || mode.lane().is_integer()),
         (Op::SHL | Op::SHR | Op::SAR, &[value, count]) => {
-            value == mode && mode.lane().is_integer() && count == if mode.is_vector() { I32 } else { mode }
+            value == mode && mode.lane().is_integer() && (count == mode || mode.is_vector() && count == I32)
         }
         (Op::IS_CONSTANT, &[a]) => mode == Bool && a.is_data(),
         (Op::OBJECT_SIZE, &[a]) => mode == Mode::I64 && a == Mode::Ptr,
@@ -89,6 +91,7 @@ fn is_well_typed(graph: &Graph, node: NodeId, mode: Mode, operands: &[Mode]) -> 
         (Op::FADD | Op::FSUB | Op::FMUL | Op::FDIV | Op::FNEG | Op::FABS | Op::FSQRT, _) => {
             uniform && mode.lane().is_float()
         }
+        (Op::FMUL_ADD, _) => uniform && matches!(mode.lane(), Mode::F32 | Mode::F64),
 
         (Op::CMP, &[a, b]) => mode == Bool && a == b && !a.is_vector() && relates(a),
         (Op::MUX, &[Bool, a, b]) => mode.is_data() && a == mode && b == mode,
@@ -101,14 +104,25 @@ fn is_well_typed(graph: &Graph, node: NodeId, mode: Mode, operands: &[Mode]) -> 
             mode.is_vector() && vector == mode && lane == mode.lane() && attr.bits < mode.lanes().into()
         }
         (Op::SHUFFLE, _) => {
-            let Some(Detail::Wide(sources)) = graph.detail_of(node) else { return false };
-            let sources = &sources.to_le_bytes()[..mode.lanes() as usize];
-            uniform && mode.is_vector() && sources.iter().all(|&source| u32::from(source) < 2 * mode.lanes())
+            let Some(sources) = graph.detail_of(node).and_then(|it| shuffle_sources(it, mode)) else { return false };
+            uniform && mode.is_vector() && sources.iter().flatten().all(|&source| u32::from(source) < 2 * mode.lanes())
         }
-        (Op::CMP_LANES, &[a, b]) => {
-            a == b && a.is_vector() && relates(a) && mode.lane().is_integer() && mode.lanes() == a.lanes()
+        (Op::CMP_LANES, &[a, b]) => a == b && a.is_vector() && relates(a) && mode == a.with_integer_lanes(),
+        (Op::SPLAT, &[lane]) => mode.is_vector() && lane == mode.lane(),
+        (Op::CONCAT, &[low, high]) => mode.is_wide() && low == mode.half() && high == low,
+        (Op::SUBVECTOR, &[whole]) => {
+            let is_part = mode.is_vector() && whole.lane() == mode.lane() && whole.bits() > mode.bits();
+            is_part && attr.bits < (whole.bits() / mode.bits()).into()
         }
-        (Op::INTRINSIC, _) => mode.is_data() && operands.iter().all(|operand| operand.is_data()),
+        (Op::BLEND, &[mask, a, b]) => mode.is_vector() && mask == mode.with_integer_lanes() && a == mode && b == mode,
+        (Op::SIGN_BITS, &[vector]) => vector.is_vector() && mode == vector.bit_per_lane(),
+        (Op::MASK_LANES, &[bits]) => mode.is_vector() && mode.lane().is_integer() && bits == mode.bit_per_lane(),
+        (Op::SATURATE, _) => {
+            let is_sum = Overflow::from_number(attr.bits) < Overflow::SignedMul;
+            uniform && is_sum && mode.is_vector() && mode.lane().bits() <= 16
+        }
+        (Op::INTRINSIC, _) => is_stored(mode) && operands.iter().all(|&operand| is_stored(operand) && operand != Ptr),
+        (Op::INTRINSIC_EFFECT, _) => mode == Tuple && operands.iter().all(|&operand| is_stored(operand)),
 
         (Op::LOAD, [Ptr]) => is_stored(mode) && attr.access().is_plain(),
         (Op::STORE, &[Ptr, value]) => mode == Memory && is_stored(value),
@@ -128,18 +142,18 @@ fn is_well_typed(graph: &Graph, node: NodeId, mode: Mode, operands: &[Mode]) -> 
 
 fn converts(conversion: Conversion, from: Mode, to: Mode) -> bool {
     let is_bits = |mode: Mode| mode == Mode::Bool || mode.is_integer();
-    let (from_lane, to_lane) = (from.lane(), to.lane());
-    let lanes_match = from.lanes() == to.lanes();
+    let (lanes, vectors) = (from.lanes().min(to.lanes()), [from, to]);
+    let lanes_match = lanes == from.lanes().max(to.lanes())
+        || vectors.into_iter().all(|mode| Mode::holding(mode.lane(), lanes) == Some(mode));
+    let is_bitcast = is_stored(from) && from != to && from.bits() == to.bits();
+    let (from, to) = (from.lane(), to.lane());
     match conversion {
+        Conversion::Bitcast => is_bitcast,
+        _ if !lanes_match => false,
         Conversion::Truncate => from.is_integer() && is_bits(to) && to.bits() < from.bits(),
         Conversion::ZeroExtend | Conversion::SignExtend => is_bits(from) && to.is_integer() && to.bits() > from.bits(),
-        Conversion::Bitcast => is_stored(from) && from != to && from.bits() == to.bits(),
-        Conversion::FloatToSigned | Conversion::FloatToUnsigned => {
-            lanes_match && from_lane.is_float() && to_lane.is_integer()
-        }
-        Conversion::SignedToFloat | Conversion::UnsignedToFloat => {
-            lanes_match && from_lane.is_integer() && to_lane.is_float()
-        }
+        Conversion::FloatToSigned | Conversion::FloatToUnsigned => from.is_float() && to.is_integer(),
+        Conversion::SignedToFloat | Conversion::UnsignedToFloat => from.is_integer() && to.is_float(),
         Conversion::Resize => from.is_float() && to.is_float() && from != to,
     }
 }
@@ -154,7 +168,7 @@ fn has_result(graph: &Graph, tuple: NodeId, number: usize, mode: Mode) -> bool {
         (_, 0) => mode == Mode::Memory,
         (Op::START, _) => is_among(&graph.header().signature.params),
         (Op::CALL, _) => is_among(&graph.signature_of(tuple).results),
-        (Op::ORDERED_LOAD, 1) => is_stored(mode),
+        (Op::ORDERED_LOAD, 1) | (Op::INTRINSIC_EFFECT, _) => is_stored(mode),
         (Op::ATOMIC | Op::COMPARE_SWAP, 1) => mode == graph.mode(graph.operand(tuple, 1)),
         (Op::ALLOCA | Op::STACK_SAVE, 1) => mode == Mode::Ptr,
         (Op::SET_JUMP, 1) => mode == Mode::I32,

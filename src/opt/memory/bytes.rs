@@ -1,6 +1,6 @@
 //! Values as the little-endian bytes that they occupy in memory.
 
-use crate::ir::{Conversion, Graph, Mode, NodeId, Op};
+use crate::ir::{Conversion, Graph, Mode, NodeId, Op, Sources};
 
 /// Whether values of a mode are cheaply taken apart and put together as integers.
 pub fn is_divisible(mode: Mode) -> bool {
@@ -21,12 +21,26 @@ pub fn extract(graph: &mut Graph, whole: NodeId, offset: u64, mode: Mode) -> Nod
     if graph.mode(whole).bits() == mode.bits() {
         return graph.convert(Conversion::Bitcast, whole, mode);
     }
+    if mode.is_vector() {
+        return part_of_vector(graph, whole, offset as u32, mode);
+    }
     let mut bits = graph.convert(Conversion::Bitcast, whole, integer_like(graph.mode(whole)));
     if offset > 0 {
         bits = graph.combine_with(Op::SHR, bits, (8 * offset).into());
     }
     let part = graph.convert(Conversion::Truncate, bits, integer_like(mode));
     graph.convert(Conversion::Bitcast, part, mode)
+}
+
+fn part_of_vector(graph: &mut Graph, mut whole: NodeId, offset: u32, mode: Mode) -> NodeId {
+    let (number, skew) = (offset / mode.bytes(), offset % mode.bytes());
+    if skew != 0 {
+        let bytes = graph.bitcast(whole, graph.mode(whole).with_lanes(Mode::I8));
+        let lowered = (skew..graph.mode(bytes).lanes()).map(|byte| Some(byte as u8));
+        whole = graph.shuffle(bytes, bytes, &Sources::from_iter(lowered));
+    }
+    let part = graph.subvector(whole, graph.mode(whole).with_bytes(mode.bytes()), number);
+    graph.bitcast(part, mode)
 }
 
 /// What a load finds where these values were stored at these offsets.

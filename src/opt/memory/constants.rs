@@ -32,9 +32,7 @@ fn constant_load(graph: &mut Graph, load: NodeId) -> Option<NodeId> {
     match constant {
         _ if !is_simple_access(graph, load) => None,
         Constant::Address(symbol, offset) => (mode == Mode::Ptr).then(|| graph.address(symbol, offset)),
-        Constant::Bytes(bytes) => {
-            Some(graph.constant(mode, bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u128::from(byte))))
-        }
+        Constant::Bytes(bytes) => Some(graph.constant_of_bytes(mode, &bytes)),
     }
 }
 

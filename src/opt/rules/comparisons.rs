@@ -37,7 +37,6 @@ pub const RULES: RuleSet = rule_set(
         algebra("compare-with-zero", CMP, compare_with_zero),
         algebra("compare-choice", CMP, compare_choice),
         algebra("compare-addresses", CMP, compare_addresses),
-        algebra("signs-of-mask", &[Op::CMP_LANES], signs_of_mask),
         algebra("negate-comparison", &[Op::NOT], negate_comparison),
         algebra("merge-comparisons", &[Op::AND, Op::OR], |graph, node| {
             merge(graph, graph.op(node), graph.input(node, 0), graph.input(node, 1))
@@ -275,12 +274,6 @@ fn compare_addresses(graph: &mut Graph, cmp: NodeId) -> Option<NodeId> {
         _ => return None,
     };
     Some(graph.boolean(relation.contains(if is_equal { Relation::EQUAL } else { Relation::LESS })))
-}
-
-/// The lanes of a mask that are negative => the mask
-fn signs_of_mask(graph: &mut Graph, lanes: NodeId) -> Option<NodeId> {
-    let (mask, bound) = graph.with_constant(lanes, Op::CMP_LANES)?;
-    (bound == 0 && graph.attr(lanes).relation() == Relation::LESS && graph.op(mask) == Op::CMP_LANES).then_some(mask)
 }
 
 /// !(x < y) => x >= y

@@ -13,6 +13,7 @@ pub mod divisions;
 pub mod floats;
 pub mod folding;
 pub mod shifts;
+pub mod vectors;
 
 use crate::ir::{Graph, Level, NewNode, NodeFlags, NodeId, Op, RewriteKind, Rule, RuleSet, State};
 

@@ -180,7 +180,7 @@ impl Builder<'_, '_> {
         let mode = self.pick_mode(|mode| mode != Mode::Bool);
         let value = self.riskily(mode, 3);
         let value = self.without_nan(value);
-        let slot = RISKY_SLOTS + 16 * self.choices.below(16) as u64;
+        let slot = RISKY_SLOTS + 16 * self.choices.below(13) as u64;
         let slot = self.global(OBSERVED, slot as i64);
         self.effect(Op::STORE, &[slot, value], Access::aligned(16));
     }

@@ -63,7 +63,7 @@ impl Choices {
     pub fn constant(&mut self, mode: Mode) -> u128 {
         if mode.is_vector() {
             let (lane, first, is_uniform) = (mode.lane(), self.constant(mode.lane()), self.one_in(2));
-            return (0..mode.lanes())
+            return (0..128 / lane.bits())
                 .fold(0, |bits, _| bits << lane.bits() | if is_uniform { first } else { self.constant(lane) });
         }
         let power = 1u128 << self.below(mode.bits() as usize);

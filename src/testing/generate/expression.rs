@@ -2,19 +2,13 @@
 
 use super::builder::Builder;
 use crate::ir::{
-    Attr, Conversion, Conversion::*, Detail, Mode, NewNode, NodeFlags, NodeId, Op, Overflow, Relation, SymbolicKind,
+    Attr, Conversion::*, Mode, NewNode, NodeFlags, NodeId, Op, Overflow, Relation, SymbolicKind, TargetFeatures,
     text::parse_literal,
 };
 
 pub const INTEGERS: [Mode; 5] = [Mode::I8, Mode::I16, Mode::I32, Mode::I64, Mode::I128];
-pub const VECTORS: [Mode; 6] = [Mode::I8x16, Mode::I16x8, Mode::I32x4, Mode::I64x2, Mode::F32x4, Mode::F64x2];
 
 const NO_WRAP: NodeFlags = NodeFlags::NO_SIGNED_WRAP.union(NodeFlags::NO_UNSIGNED_WRAP);
-
-/// The integer vector with as many lanes.
-fn mask_mode(vector: Mode) -> Mode {
-    VECTORS.into_iter().find(|mode| mode.lanes() == vector.lanes()).unwrap_or(vector)
-}
 
 impl Builder<'_, '_> {
     pub fn expression(&mut self, mode: Mode, depth: usize) -> NodeId {
@@ -35,7 +29,7 @@ impl Builder<'_, '_> {
                 self.graph.apply(Op::FREEZE, value)
             }
             _ if mode == Mode::Bool => self.boolean(depth),
-            5..16 if mode.is_vector() => self.rearranged(mode, depth),
+            5..22 if mode.is_vector() => self.rearranged(mode, depth),
             5..12 => self.converted(mode, depth),
             _ if mode.lane().is_float() => self.float(mode, depth),
             _ => self.integer(mode, depth),
@@ -65,6 +59,9 @@ impl Builder<'_, '_> {
     }
 
     pub fn constant(&mut self, mode: Mode) -> NodeId {
+        if mode.is_wide() && self.choices.one_in(2) {
+            return self.wide_constant(mode);
+        }
         let bits = self.choices.constant(mode);
         self.graph.constant(mode, bits)
     }
@@ -100,7 +97,7 @@ impl Builder<'_, '_> {
     }
 
     /// Two operands, of which the second is often a constant.
-    fn pair(&mut self, mode: Mode, depth: usize) -> [NodeId; 2] {
+    pub fn pair(&mut self, mode: Mode, depth: usize) -> [NodeId; 2] {
         let first = self.expression(mode, depth);
         self.recent.push(first);
         let second = if self.choices.below(5) < 2 { self.constant(mode) } else { self.expression(mode, depth) };
@@ -109,7 +106,7 @@ impl Builder<'_, '_> {
     }
 
     /// A node that, if it may be poison, has some of these flags.
-    fn node(&mut self, op: Op, mode: Mode, operands: &[NodeId], attr: impl Into<Attr>, flags: NodeFlags) -> NodeId {
+    pub fn node(&mut self, op: Op, mode: Mode, operands: &[NodeId], attr: impl Into<Attr>, flags: NodeFlags) -> NodeId {
         self.tick();
         let flags = flags.iter().filter(|_| self.is_risky && self.choices.one_in(3)).collect();
         self.graph.build(NewNode::new(op, mode, operands).attr(attr).flags(flags))
@@ -202,6 +199,10 @@ impl Builder<'_, '_> {
     }
 
     fn shift_count(&mut self, shifted: Mode, depth: usize) -> NodeId {
+        if shifted.is_vector() && self.choices.one_in(4) {
+            let counts = self.expression(shifted, depth);
+            return self.graph.combine_with(Op::AND, counts, shifted.splat((shifted.lane().bits() - 1).into()));
+        }
         let (mode, most) = (if shifted.is_vector() { Mode::I32 } else { shifted }, shifted.lane().bits() as usize - 1);
         if !self.choices.one_in(3) {
             let any = self.choices.below(most + 1);
@@ -248,6 +249,12 @@ impl Builder<'_, '_> {
     }
 
     fn float(&mut self, mode: Mode, depth: usize) -> NodeId {
+        let may_fuse =
+            self.graph.header().features.contains(TargetFeatures::FMA) && matches!(mode.lane(), Mode::F32 | Mode::F64);
+        if may_fuse && self.choices.one_in(3) {
+            let ([a, b], c) = (self.pair(mode, depth), self.expression(mode, depth));
+            return self.node(Op::FMUL_ADD, mode, &[a, b, c], Attr::NONE, NodeFlags::empty());
+        }
         let op = self.choices.weighted(&[
             (4, Op::FADD),
             (3, Op::FSUB),
@@ -273,8 +280,7 @@ impl Builder<'_, '_> {
         if !from.is_vector() {
             return self.scalar_in(mode, value, has_sign);
         }
-        let lane = Attr::bits(self.choices.below(from.lanes() as usize) as u64);
-        let value = self.node(Op::EXTRACT, from.lane(), &[value], lane, NodeFlags::empty());
+        let value = self.scalar_of(value);
         self.scalar_in(mode, value, has_sign)
     }
 
@@ -306,46 +312,6 @@ impl Builder<'_, '_> {
         self.graph.mux(fits, whole, zero)
     }
 
-    /// A vector that is put together from lanes.
-    fn rearranged(&mut self, mode: Mode, depth: usize) -> NodeId {
-        let (lanes, none) = (mode.lanes() as usize, NodeFlags::empty());
-        let sibling =
-            self.choices.pick_any(VECTORS.into_iter().filter(|other| other.lanes() == mode.lanes())).unwrap_or(mode);
-        match self.choices.below(6) {
-            0 | 1 => {
-                let sources =
-                    std::array::from_fn(|lane| if lane < lanes { self.choices.below(2 * lanes) as u8 } else { 0 });
-                let sources = if self.choices.one_in(4) { 0 } else { u128::from_le_bytes(sources) };
-                let (operands, sources) = (self.pair(mode, depth), self.graph.intern(Detail::Wide(sources)));
-                self.node(Op::SHUFFLE, mode, &operands, Attr::detail(sources), none)
-            }
-            2 if mode.lane().is_integer() => {
-                let (operands, relation) = (self.pair(sibling, depth), self.relation(sibling));
-                self.node(Op::CMP_LANES, mode, &operands, relation, none)
-            }
-            3 => {
-                let from = self.choices.pick(&VECTORS);
-                let value = self.safely(from, depth);
-                let value = self.without_nan(value);
-                self.graph.convert(Bitcast, value, mode)
-            }
-            4 if sibling != mode && (self.is_risky || mode.lane().is_float()) => {
-                let choice: [Conversion; 2] = if mode.lane().is_float() {
-                    [SignedToFloat, UnsignedToFloat]
-                } else {
-                    [FloatToSigned, FloatToUnsigned]
-                };
-                let value = self.expression(sibling, depth);
-                self.graph.convert(self.choices.pick(&choice), value, mode)
-            }
-            _ => {
-                let (operands, lane) =
-                    ([self.expression(mode, depth), self.expression(mode.lane(), depth)], self.choices.below(lanes));
-                self.node(Op::INSERT, mode, &operands, Attr::bits(lane as u64), none)
-            }
-        }
-    }
-
     /// The value with zero in place of NaN, whose bits are not specified.
     pub fn without_nan(&mut self, value: NodeId) -> NodeId {
         let mode = self.graph.mode(value);
@@ -356,10 +322,7 @@ impl Builder<'_, '_> {
             let (is_number, zero) = (self.graph.compare(Relation::ORDERED, value, value), self.graph.constant(mode, 0));
             return self.graph.mux(is_number, value, zero);
         }
-        let numbers = self.node(Op::CMP_LANES, mask_mode(mode), &[value, value], Relation::ORDERED, NodeFlags::empty());
-        let bits = self.graph.convert(Bitcast, value, mask_mode(mode));
-        let bits = self.graph.combine(Op::AND, bits, numbers);
-        self.graph.convert(Bitcast, bits, mode)
+        self.only_numbers(value)
     }
 
     /// A value of any mode but `ptr` that depends on an integer.
@@ -392,11 +355,9 @@ impl Builder<'_, '_> {
                 let high = self.graph.combine_with(Op::SHR, value, 64);
                 [value, high].map(|half| self.graph.convert(Truncate, half, Mode::I64)).to_vec()
             }
-            _ if mode.bits() == 128 => {
-                let halves = self.graph.convert(Bitcast, value, Mode::I64x2);
-                [0, 1]
-                    .map(|lane| self.node(Op::EXTRACT, Mode::I64, &[halves], Attr::bits(lane), NodeFlags::empty()))
-                    .to_vec()
+            _ if mode.bits() >= 128 => {
+                let words = self.graph.bitcast(value, Mode::I64.with_bytes(mode.bytes()));
+                (0..mode.bytes() / 8).map(|lane| self.graph.extract(words, lane)).collect()
             }
             _ => {
                 let bits = self.graph.convert(Bitcast, value, Mode::integer(mode.bits()).unwrap_or(mode));

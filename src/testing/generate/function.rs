@@ -1,13 +1,14 @@
 //! Whole functions: what they take and promise, which statement each gene becomes, and the entry that calls them.
 
-use firn_schema::{Linkage, SymbolId, TargetFeatures};
+use firn_schema::{Linkage, SymbolId};
 
 use super::{
     Program,
     access::{RECORD, REGION, SLOTS},
     builder::Builder,
     choices::Choices,
-    expression::{INTEGERS, VECTORS},
+    expression::INTEGERS,
+    vectors::{pick_features, pick_vector},
 };
 use crate::{
     ir::{Access, Attr, Attributes, Graph, Header, Mode, NodeId, Op, Param, Passing, Signature, State, Variable},
@@ -52,6 +53,8 @@ impl Callable {
 
     /// Its first two parameters are the depth and the checksum so far.
     fn pick(symbol: SymbolId, modes: &[Mode], choices: &mut Choices) -> Callable {
+        // How a wide vector is passed depends on features, which the caller need not share.
+        let modes = &Vec::from_iter(modes.iter().map(|&mode| if mode.is_wide() { mode.with_bytes(16) } else { mode }));
         let reach = choices.weighted(&[(1, Reach::Nothing), (1, Reach::Reads), (6, Reach::Writes)]);
         let mut params = vec![Param::plain(Mode::I32), Param::plain(Mode::I64)];
         for _ in 0..choices.pick(&[0, 1, 2, 2, 4, 12]) {
@@ -74,8 +77,7 @@ impl Callable {
         function.throws = reach == Reach::Writes && choices.one_in(5);
         function.may_set_jump = reach == Reach::Writes && choices.one_in(6);
         function.header.attributes = function.pick_attributes(choices);
-        function.header.features =
-            choices.pick(&[TargetFeatures::empty(), TargetFeatures::empty(), TargetFeatures::POPCNT]);
+        function.header.features = pick_features(choices);
         function
     }
 
@@ -99,7 +101,7 @@ impl Callable {
 pub(super) fn pick_modes(choices: &mut Choices) -> Vec<Mode> {
     let mut modes = vec![choices.pick(&[Mode::I32, Mode::I64])];
     for _ in 0..choices.below(4) {
-        let (integer, vector) = (choices.pick(&INTEGERS), choices.pick(&VECTORS));
+        let (integer, vector) = (choices.pick(&INTEGERS), pick_vector(choices));
         modes.push(choices.weighted(&[
             (12, integer),
             (3, Mode::F32),
@@ -107,7 +109,7 @@ pub(super) fn pick_modes(choices: &mut Choices) -> Vec<Mode> {
             (2, Mode::F80),
             (1, Mode::F16),
             (1, Mode::F128),
-            (5, vector),
+            (8, vector),
         ]));
     }
     modes
@@ -184,6 +186,7 @@ impl<'a, 'w> Builder<'a, 'w> {
             (2 * writes, Self::atomic),
             (writes, Self::thread_local),
             (2, Self::intrinsic),
+            (writes, Self::pause),
             (1, Self::frame_query),
             (1, Self::constant_query),
             (40 * usize::from(!self.places.twins.is_empty()), Self::use_twins),

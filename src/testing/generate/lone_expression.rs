@@ -28,7 +28,8 @@ impl Generator {
 impl<'a, 'w> Builder<'a, 'w> {
     fn lone_expression(graph: &'a mut Graph<'w>, program: &'a mut Program, id: SymbolId, mut choices: Choices) {
         let other = *pick_modes(&mut choices).last().unwrap_or(&Mode::I32);
-        let mode = choices.pick(&[Mode::I8, other]);
+        // The interpreter takes and gives values of up to 128 bits.
+        let mode = choices.pick(&[Mode::I8, if other.is_wide() { other.with_bytes(16) } else { other }]);
         let result = choices.weighted(&[(6, mode), (3, Mode::Bool), (1, Mode::I32), (1, Mode::F64)]);
         let returned = if result == Mode::Bool { Mode::I8 } else { result };
         let signature =

@@ -1,34 +1,45 @@
 //! Statements on what is particular to the machine or the compiler, used so that the result is the same everywhere.
 
 use super::builder::Builder;
-use crate::ir::{Access, Attr, Detail, Mode, NewNode, Op, Relation};
+use crate::ir::{Access, Mode, Modifiers, NewNode, Op, Relation, TargetFeatures};
 
-/// Each instruction with the mode of its operands, their number and the mode of its result.
-const INSTRUCTIONS: &[(&str, Mode, usize, Mode)] = {
-    use Mode::{I8x16, I16x8, I32, I32x4, I64x2};
+/// Each instruction with the lanes of its two operands and of its result, and what it needs for 128 bits.
+const INSTRUCTIONS: &[(&str, Mode, Mode, TargetFeatures)] = {
+    use Mode::{I8, I16, I32, I64};
+    const NONE: TargetFeatures = TargetFeatures::empty();
     &[
-        ("pmovmskb", I8x16, 1, I32),
-        ("movmskps", I32x4, 1, I32),
-        ("movmskpd", I64x2, 1, I32),
-        ("packsswb", I16x8, 2, I8x16),
-        ("packssdw", I32x4, 2, I16x8),
-        ("packuswb", I16x8, 2, I8x16),
-        ("pavgb", I8x16, 2, I8x16),
-        ("pavgw", I16x8, 2, I16x8),
-        ("pmulhw", I16x8, 2, I16x8),
-        ("pmulhuw", I16x8, 2, I16x8),
-        ("pmaddwd", I16x8, 2, I32x4),
-        ("psadbw", I8x16, 2, I64x2),
+        ("packsswb", I16, I8, NONE),
+        ("packssdw", I32, I16, NONE),
+        ("packuswb", I16, I8, NONE),
+        ("packusdw", I32, I16, TargetFeatures::SSE4_1),
+        ("pavgb", I8, I8, NONE),
+        ("pavgw", I16, I16, NONE),
+        ("pmulhw", I16, I16, NONE),
+        ("pmulhuw", I16, I16, NONE),
+        ("pmulhrsw", I16, I16, TargetFeatures::SSSE3),
+        ("pmaddwd", I16, I32, NONE),
+        ("pmaddubsw", I8, I16, TargetFeatures::SSSE3),
+        ("psadbw", I8, I64, NONE),
+        ("pshufb", I8, I8, TargetFeatures::SSSE3),
+        ("psignw", I16, I16, TargetFeatures::SSSE3),
     ]
 };
 
 impl Builder<'_, '_> {
     pub fn intrinsic(&mut self) {
-        let (mnemonic, from, count, mode) = self.choices.pick(INSTRUCTIONS);
-        let operands = Vec::from_iter((0..count).map(|_| self.expression(from, 1)));
-        let name = Attr::detail(self.graph.intern(Detail::Name(mnemonic.to_owned())));
-        let value = self.graph.build(NewNode::new(Op::INTRINSIC, mode, &operands).attr(name));
+        let features = self.graph.header().features;
+        let allowed = Vec::from_iter(INSTRUCTIONS.iter().filter(|row| features.contains(row.3)));
+        let &(mnemonic, from, to, _) = self.choices.pick(&allowed);
+        let bytes = if features.contains(TargetFeatures::AVX2) { self.choices.pick(&[16, 32]) } else { 16 };
+        let operands = [(); 2].map(|()| self.expression(from.with_bytes(bytes), 1));
+        let name = self.graph.instruction_attr(mnemonic, Modifiers::NONE);
+        let value = self.graph.build(NewNode::new(Op::INTRINSIC, to.with_bytes(bytes), &operands).attr(name));
         self.observe(value);
+    }
+
+    pub fn pause(&mut self) {
+        let attr = self.graph.instruction_attr(self.choices.pick(&["pause", "lfence"]), Modifiers::NONE);
+        self.with_memory(Op::INTRINSIC_EFFECT, Mode::Tuple, &[], attr);
     }
 
     /// All that is certain about a frame's addresses is that they are not null.

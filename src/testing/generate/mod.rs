@@ -13,6 +13,7 @@ mod function;
 #[cfg(feature = "_internals")]
 mod lone_expression;
 mod machine;
+mod vectors;
 
 use std::sync::{Arc, LazyLock};
 

@@ -11,9 +11,9 @@ use super::{SpillSlot, liveness::jump_positions};
 use crate::{
     ir::{Attr, BlockIndex, Cfg, Graph, Index, NodeId, NodeMap, Op, Pass, Register, State, system},
     x86::{
-        demands::{Convention, form, is_rematerializable, is_tied, results},
+        demands::{Convention, commutes, form, is_rematerializable, is_tied, results},
         form::Shape,
-        ops::{self, Row, Traits},
+        ops,
         registers::{Class, RegisterSet},
     },
 };
@@ -136,7 +136,7 @@ impl Checker<'_, '_> {
         // A Cmp whose first operand was folded names its register first.
         let is_reversed = graph.op(node) == ops::CMP && form(graph, node).shape == Shape::ToMemory;
         let as_before = !is_reversed && graph.inputs(node).zip(meant).all(finds);
-        let may_swap = meant.len() == 2 && (is_reversed || Row::of(graph.op(node)).has(Traits::SWAPS));
+        let may_swap = meant.len() == 2 && (is_reversed || commutes(graph, node));
         if !(as_before || may_swap && graph.inputs(node).rev().zip(meant).all(finds)) {
             return Err("does not find its inputs");
         }

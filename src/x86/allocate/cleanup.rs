@@ -5,12 +5,15 @@ use smallvec::SmallVec;
 
 use crate::{
     ir::{
-        Attr, Cfg, Graph, Index, Mode, NewNode, NodeId, Op, OpFlags, Pass, Reason, RewriteKind, Schedule, State, system,
+        Attr, Cfg, Graph, Index, Masking, Mode, NewNode, NodeId, Op, OpFlags, Pass, Reason, RewriteKind, Rounding,
+        Schedule, State, system,
     },
     x86::{
-        demands::{form, has_effect, results},
-        form::{Base, Form, Shape},
+        demands::{commutes, form, has_effect, is_tied, results, variant},
+        encodings::Encoding,
+        form::{Base, Form, Shape, Variant},
         ops::{self, Row, Traits},
+        registers::Class,
     },
 };
 
@@ -112,24 +115,47 @@ fn shrink_perm(graph: &mut Graph, perm: NodeId, unused: &[NodeId]) {
     unused.iter().for_each(|&proj| graph.replace(proj, perm));
 }
 
+/// Whether an instruction's last input is the source that may be in memory.
+fn reads_last_from_memory(variant: Variant) -> bool {
+    let is_last =
+        |it: &Encoding| it.memory.is_some_and(|slot| slot + 1 == it.slots.len()) && it.implicit_inputs.is_empty();
+    (variant.masking, variant.rounding) == (Masking::None, Rounding::Current)
+        && Encoding::of(variant.code).is_some_and(is_last)
+}
+
 /// Lets an instruction read a slot itself if it is the only one to use what was reloaded from there.
 fn fold_reload(graph: &mut Graph, node: NodeId, use_counts: &mut [u32]) {
     let op = graph.op(node);
-    if !Row::of(op).has(Traits::FOLDS)
+    if !(Row::of(op).has(Traits::FOLDS) || op == ops::INSTRUCTION)
         || use_counts[node.index()] == 0
         || graph.inputs(node).all(|input| graph.op(input) != Op::RELOAD)
     {
         return;
     }
     let (old, inputs) = (form(graph, node), graph.input_list(node));
-    // A vector operand in memory would have to be aligned.
+    let variant = variant(graph, node);
     let is_foldable = |value: NodeId| {
+        let bytes = graph.mode(value).bytes();
+        // Legacy instructions want a vector in memory aligned, which a slot need not be.
+        let is_readable =
+            || variant.map_or(bytes < 16, |it| Encoding::of(it.code).is_some_and(|it| it.may_read(bytes, 8)));
         graph.op(value) == Op::RELOAD
             && use_counts[value.index()] == 1
             && graph.block(value) == graph.block(node)
-            && graph.mode(value) != Mode::I64x2
+            && is_readable()
     };
     let (shape, reload, other) = match (old.shape, &inputs[..]) {
+        _ if variant.is_some_and(|variant| !reads_last_from_memory(variant)) => return,
+        (Shape::Registers, &[first, last])
+            if is_foldable(first)
+                && !is_foldable(last)
+                && commutes(graph, node)
+                && Class::of(graph.mode(node)) == Class::Sse
+                && !is_tied(graph, node) =>
+        {
+            (Shape::Memory, first, Some(last))
+        }
+        (Shape::Registers, &[_, _, last]) if variant.is_some() && is_foldable(last) => (Shape::Memory, last, None),
         (Shape::Registers, &[only]) if is_foldable(only) => (Shape::Memory, only, None),
         (Shape::Registers, &[first, last])
             if is_foldable(last) && (op != ops::ADD || graph.register(first) == graph.register(node)) =>
@@ -143,9 +169,8 @@ fn fold_reload(graph: &mut Graph, node: NodeId, use_counts: &mut [u32]) {
         _ => return,
     };
     if graph.allows(FOLD_RELOAD) {
-        for (position, input) in other.into_iter().chain([graph.input(reload, 0)]).enumerate() {
-            graph.set_input(node, position, input);
-        }
+        other.into_iter().for_each(|other| graph.set_input(node, 0, other));
+        graph.set_input(node, inputs.len() - 1, graph.input(reload, 0));
         graph.set_attr(node, Form { shape, base: Base::Frame, ..old }.into());
         use_counts[reload.index()] = 0;
     }

@@ -8,7 +8,7 @@ use crate::{
         demands::results,
         frequency::frequency,
         ops,
-        registers::{Class, RegisterSet},
+        registers::{Class, RegisterSet, has_wide_values},
     },
 };
 
@@ -165,7 +165,9 @@ impl<'a, 'w> NextUses<'a, 'w> {
     fn count_used(&self, index: BlockIndex, next: &[Distance]) -> [i32; 2] {
         let (values, phis) = (&self.live[index], self.blocks[index.index()].phis);
         let mut counts = [0; 2];
-        if [Mode::F64, Mode::I64x2].into_iter().any(|mode| self.graph.may_contain_mode(mode)) {
+        if [Mode::F64, Mode::I64x2].into_iter().any(|mode| self.graph.may_contain_mode(mode))
+            || has_wide_values(self.graph)
+        {
             values.iter().for_each(|&value| counts[class(self.graph, value)] += 1);
         } else {
             counts[Class::General as usize] = values.len() as i32;

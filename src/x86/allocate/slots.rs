@@ -20,18 +20,30 @@ pub const PACK_SLOTS: Pass = Pass::new("pack-slots", "Places spilled values in t
     .requires(State::CONSISTENT_DOMINANCE)
     .only_if(|graph| graph.may_contain(Op::SPILL));
 
-/// A place in one of the frame's two spill areas, for 8 and for 16 bytes.
+/// A place in one of the frame's spill areas.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct SpillSlot {
-    pub is_wide: bool,
+    /// 0 for 8 bytes, and one more for each doubling.
+    pub area: usize,
     pub number: u32,
 }
 
 impl SpillSlot {
-    /// The place of a Spill or of a phi of slots.
+    pub const AREAS: usize = 4;
+
+    /// The place of a Spill or of a phi of slots. The area has one bit below the number and one above it.
     pub fn of(graph: &Graph, slot: NodeId) -> SpillSlot {
         let bits = graph.attr(slot).bits;
-        SpillSlot { is_wide: bits & 1 != 0, number: (bits >> 1) as u32 }
+        SpillSlot { area: (bits & 1 | bits >> 32 & 2) as usize, number: (bits >> 1) as u32 }
+    }
+
+    fn attr(self) -> Attr {
+        let area = self.area as u64;
+        Attr::bits(area & 1 | u64::from(self.number) << 1 | (area & 2) << 32)
+    }
+
+    pub fn bytes(self) -> u32 {
+        8 << self.area
     }
 
     /// Whether a node's value is a spill slot.
@@ -118,9 +130,10 @@ fn pack_slots(mut graph: Graph, cfg: Res<Cfg>) {
             }
         }
     }
-    let mut is_wide = vec![false; spans.len()];
+    let mut area_of = vec![0; spans.len()];
     for &slot in slots.iter().filter(|&&slot| graph.op(slot) == Op::SPILL) {
-        is_wide[related.find(last_span[slot]) as usize] |= graph.mode(graph.input(slot, 0)).bits() > 64;
+        let area = &mut area_of[related.find(last_span[slot]) as usize];
+        *area = (graph.mode(graph.input(slot, 0)).bytes().div_ceil(8).ilog2() as usize).max(*area);
     }
 
     // A second return finds slots as they were left, on paths that the graph does not show.
@@ -134,15 +147,15 @@ fn pack_slots(mut graph: Graph, cfg: Res<Cfg>) {
     let mut groups: Vec<_> = groups.iter().collect();
     groups.sort_unstable_by_key(|members| members[0]);
     // For each area, its places by the position from which they are free.
-    let mut areas: [BinaryHeap<Reverse<(Position, u32)>>; 2] = Default::default();
+    let mut areas: [BinaryHeap<Reverse<(Position, u32)>>; SpillSlot::AREAS] = Default::default();
     for members in groups {
-        let is_wide = is_wide[related.find(members[0]) as usize];
-        let area = &mut areas[usize::from(is_wide)];
+        let area_number = area_of[related.find(members[0]) as usize];
+        let area = &mut areas[area_number];
         let is_reusable = may_share && area.peek().is_some_and(|place| place.0.0 <= spans[members[0] as usize].start);
         let number = if is_reusable { area.pop().map_or(0, |place| place.0.1) } else { area.len() as u32 };
         area.push(Reverse((spans[members[members.len() - 1] as usize].end, number)));
         for &span in members.iter().filter(|&&span| last_span[owners[span as usize]] == span) {
-            graph.set_attr(owners[span as usize], Attr::bits(u64::from(number) << 1 | u64::from(is_wide)));
+            graph.set_attr(owners[span as usize], SpillSlot { area: area_number, number }.attr());
         }
     }
 }

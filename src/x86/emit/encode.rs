@@ -4,11 +4,14 @@ use firn_schema::{PoolEntry, Relocation, RelocationKind, RelocationTarget};
 use iced_x86::{Code, Instruction, MemoryOperand, OpKind, Register as Iced};
 use smallvec::SmallVec;
 
-use super::Emitter;
+use super::{
+    Emitter,
+    instruction::{vex_form, with_operands},
+};
 use crate::{
-    ir::{Detail, Index, NodeId, Op, Register},
+    ir::{Detail, Index, NodeId, Op, Register, TargetFeatures},
     x86::{
-        demands::form,
+        demands::{form, has_three_operands},
         form::{Base, Form, Shape, Width},
         ops::{self, Layout, Row, Size, Traits},
         registers::{Class, RSP},
@@ -21,6 +24,8 @@ pub enum Operand {
     /// With what the linker must fill in, if anything.
     Memory(MemoryOperand, Option<(RelocationKind, RelocationTarget, i32)>),
     Immediate(i64),
+    /// The memory that `rdi` points at, for an instruction that can have no other.
+    AtRdi,
 }
 
 fn sized(register: Register, width: Width) -> Iced {
@@ -42,6 +47,16 @@ impl Operand {
 
     pub fn quad(register: Register) -> Operand {
         Operand::register(register, Width::Quad)
+    }
+
+    /// A vector register at a size of 16, 32 or 64 bytes.
+    pub fn vector(register: Register, bytes: u32) -> Operand {
+        let first = match bytes {
+            64 => Iced::ZMM0,
+            32 => Iced::YMM0,
+            _ => Iced::XMM0,
+        };
+        Operand::Register(first + u32::from(register.0 % 16))
     }
 
     pub fn memory(base: Register, displacement: i32) -> Operand {
@@ -91,7 +106,7 @@ fn instruction(code: Code, operands: &[Operand]) -> Result<Instruction, iced_x86
         [Register(a), Register(b), Register(c)] => Instruction::with3(code, a, b, c),
         [Register(a), Register(b), Immediate(c)] => Instruction::with3(code, a, b, c as i32),
         [Register(a), Memory(b, _), Immediate(c)] => Instruction::with3(code, a, b, c as i32),
-        _ => Ok(Instruction::with(Code::INVALID)),
+        _ => with_operands(code, operands),
     }
 }
 
@@ -101,6 +116,14 @@ impl Emitter<'_, '_> {
     }
 
     pub(super) fn prefixed(&mut self, code: Code, operands: &[Operand], add_prefix: impl FnOnce(&mut Instruction)) {
+        match self.graph.header().features.contains(TargetFeatures::AVX).then(|| vex_form(code, operands)).flatten() {
+            Some((code, operands)) => self.encode(code, &operands, add_prefix),
+            None => self.encode(code, operands, add_prefix),
+        }
+    }
+
+    /// Appends just this encoding.
+    pub(super) fn encode(&mut self, code: Code, operands: &[Operand], add_prefix: impl FnOnce(&mut Instruction)) {
         let start = self.assembler.here();
         let encoded = instruction(code, operands).and_then(|mut instruction| {
             add_prefix(&mut instruction);
@@ -232,12 +255,19 @@ impl Emitter<'_, '_> {
         if form.shape == Shape::Memory {
             operands.push(self.address(node, form));
         }
+        if has_three_operands(self.graph, node) {
+            operands.insert(0, Operand::quad(self.register_of(node)));
+        }
         if let Some(result) = result
             .filter(|&result| row.has(Traits::MERGES) && (input_count == 0 || self.input_register(node, 0) != result))
         {
             self.clear_sse(result);
         }
         let codes = match form.shape {
+            Shape::Immediate if operands.len() == 2 => {
+                operands.push(Operand::Immediate(form.immediate.into()));
+                row.immediate
+            }
             Shape::Immediate | Shape::ImmediateToMemory => {
                 return self.with_immediate(op, form.width, operands[0], form.immediate);
             }

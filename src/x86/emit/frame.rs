@@ -1,6 +1,7 @@
 //! The stack frame: its layout, and the code that builds it and takes it down.
 //!
 //! From the top: the return address, saved registers, the canary, stack variables, spill slots, arguments for calls.
+//! In a frame that is realigned for its contents, all below the saved registers moves down with the stack pointer.
 
 use firn_schema::{CodegenFlags, RelocationTarget, UnwindStep};
 use iced_x86::{Code, MemoryOperand, Register as Iced};
@@ -14,6 +15,7 @@ use crate::{
         form::{Condition, Width},
         ops::{self, Row, Traits},
         registers::{R10, R11, RBP, RSP, RegisterSet},
+        select::MAX_ALIGNMENT,
     },
 };
 
@@ -33,10 +35,12 @@ pub struct Frame {
     pub outgoing: i32,
     /// The alignment that the stack pointer is forced to.
     realignment: Option<i32>,
+    /// Whether variables and slots are found from the realigned stack pointer.
+    is_shifted: bool,
     has_canary: bool,
     /// How far below the frame's address each object and each spill area begins.
     depths: NodeMap<i32>,
-    spill_depths: [i32; 2],
+    spill_depths: [i32; SpillSlot::AREAS],
     /// Room for one value while slots are exchanged.
     pub spare_depth: i32,
 }
@@ -50,7 +54,8 @@ impl Frame {
             has_canary: attributes.contains(Attributes::STACK_PROTECTOR),
             ..Frame::default()
         };
-        let (mut objects, mut spill_counts, mut has_slot_phis) = (Vec::new(), [0u64; 2], false);
+        let (mut objects, mut spill_counts, mut has_slot_phis) = (Vec::new(), [0u64; SpillSlot::AREAS], false);
+        let mut moves_stack = false;
         let mut is_leaf =
             !frame.has_canary && !attributes.intersects(Attributes::NO_RED_ZONE | Attributes::FRAME_POINTER);
         for &block in &graph.schedule().blocks {
@@ -64,11 +69,13 @@ impl Frame {
                     is_leaf &= matches!(op, Op::PERM | ops::ENTRY | ops::RETURN | ops::TAIL_CALL);
                 }
                 if SpillSlot::is_value(graph, node) {
-                    let SpillSlot { is_wide, number } = SpillSlot::of(graph, node);
-                    spill_counts[usize::from(is_wide)] = spill_counts[usize::from(is_wide)].max(u64::from(number) + 1);
+                    let SpillSlot { area, number } = SpillSlot::of(graph, node);
+                    spill_counts[area] = spill_counts[area].max(u64::from(number) + 1);
                     has_slot_phis |= op == Op::PHI;
                 } else if op == ops::FRAME {
                     objects.push(node);
+                } else if matches!(op, ops::ALLOCA | ops::SET_STACK) {
+                    moves_stack = true;
                 } else if op == ops::CALL {
                     let call = form(graph, node);
                     frame.outgoing = frame.outgoing.max(call.displacement);
@@ -76,7 +83,17 @@ impl Frame {
                 }
             }
         }
-        frame.saved = frame.saved & RegisterSet::CALLEE_SAVED & RegisterSet::allocatable(graph);
+        let widest_slot = (0..SpillSlot::AREAS).rfind(|&area| spill_counts[area] > 0).map_or(8, |area| 8 << area);
+        let wanted =
+            objects.iter().map(|&object| graph.attr(object).extra).fold(widest_slot, u32::max).min(MAX_ALIGNMENT);
+        // Slots are only faster if they are aligned, and selection has made sure of this for variables.
+        frame.is_shifted = wanted > 16 && !moves_stack && (frame.has_pointer || !frame.saved.contains(RBP));
+        let alignment = if frame.is_shifted { u64::from(wanted) } else { 16 };
+        if frame.is_shifted {
+            (frame.has_pointer, frame.realignment, is_leaf) = (true, frame.realignment.max(Some(wanted as i32)), false);
+        }
+        frame.saved =
+            (frame.saved & RegisterSet::CALLEE_SAVED) - frame.has_pointer.then_some(RBP).into_iter().collect();
 
         let mut depth = frame.pushed() as u64 + if frame.has_canary { 8 } else { 0 };
         let mut reserve = |size: u64, align: u64| {
@@ -90,13 +107,14 @@ impl Frame {
         objects.sort_by_key(|&object| std::cmp::Reverse(key(object)));
         for object in objects {
             let attr = graph.attr(object);
-            frame.depths[object] = reserve(attr.bits.max(1), attr.extra.clamp(1, 16).into());
+            frame.depths[object] = reserve(attr.bits.max(1), u64::from(attr.extra).clamp(1, alignment));
         }
-        frame.spare_depth = reserve(if has_slot_phis { 16 } else { 0 }, 8);
-        let wide_depth = reserve(16 * spill_counts[1], 16);
-        frame.spill_depths = [reserve(8 * spill_counts[0], 8), wide_depth];
+        frame.spare_depth = reserve(if has_slot_phis { widest_slot.max(16).into() } else { 0 }, 8);
+        for area in (0..SpillSlot::AREAS).rev() {
+            frame.spill_depths[area] = reserve(spill_counts[area] * (8 << area), alignment.min(8 << area));
+        }
         let outgoing = (frame.outgoing as u64).next_multiple_of(16);
-        let size = (depth + outgoing).next_multiple_of(16);
+        let size = (depth + outgoing).next_multiple_of(alignment);
         if size > MAX_FRAME {
             return Err("its stack frame is larger than the limit of 1 GiB");
         }
@@ -116,11 +134,15 @@ impl Frame {
 
     /// The register and offset for the place this far below the frame's address.
     pub fn at_depth(&self, depth: i32) -> (Register, i32) {
-        if self.has_pointer { (RBP, 16 - depth) } else { (RSP, self.size - depth) }
+        if self.has_pointer && !(self.is_shifted && depth > self.pushed()) {
+            (RBP, 16 - depth)
+        } else {
+            (RSP, self.size - depth)
+        }
     }
 
     pub fn depth_of_slot(&self, slot: SpillSlot) -> i32 {
-        self.spill_depths[usize::from(slot.is_wide)] - slot.number as i32 * if slot.is_wide { 16 } else { 8 }
+        self.spill_depths[slot.area] - (slot.number * slot.bytes()) as i32
     }
 
     /// The depth of a Frame node or a spill slot.

@@ -4,10 +4,12 @@ mod assembler;
 mod control;
 mod encode;
 mod frame;
+mod instruction;
 mod layout;
 mod moves;
 mod special;
 mod splices;
+mod upper_halves;
 
 use std::ops::Range;
 
@@ -29,7 +31,7 @@ use super::{
     ops::{self, Row, Traits},
 };
 use crate::ir::{
-    Attributes, BlockIndex, Cfg, Detail, DetailId, Graph, Index, NodeId, Op, OriginId, Pass, Table, system,
+    Attributes, BlockIndex, Cfg, Detail, DetailId, Graph, Index, NodeId, NodeSet, Op, OriginId, Pass, Table, system,
 };
 
 pub const EMIT: Pass =
@@ -49,6 +51,8 @@ struct Emitter<'a, 'w> {
     layout: &'a BlockLayout,
     jump_positions: &'a Table<BlockIndex, usize>,
     frame: Frame,
+    /// The calls and returns that a `vzeroupper` comes before.
+    exits_in_use: NodeSet,
     assembler: Assembler,
     relocations: Vec<(Mark, Relocation)>,
     unwind: Vec<(Mark, UnwindStep)>,
@@ -85,6 +89,7 @@ fn encode_function(graph: &Graph, cfg: &Cfg) -> Result<Code, String> {
         layout: &layout,
         jump_positions: &jump_positions,
         frame: Frame::new(graph)?,
+        exits_in_use: upper_halves::exits_in_use(graph, cfg),
         assembler: Assembler::new(cfg.blocks().len()),
         relocations: Vec::new(),
         unwind: Vec::new(),
@@ -165,11 +170,19 @@ impl Emitter<'_, '_> {
                 continue;
             }
             self.note_origin(node);
+            self.clear_upper_halves(node);
             let is_zero = graph.op(node) == ops::CONST && graph.attr(node).bits == 0;
             self.node(node, is_zero && later.next().is_some_and(reads_flags));
         }
         self.note_origin(terminator);
+        self.clear_upper_halves(terminator);
         self.terminator(index, terminator, next);
+    }
+
+    fn clear_upper_halves(&mut self, before: NodeId) {
+        if self.exits_in_use.contains(before) {
+            self.op(iced_x86::Code::VEX_Vzeroupper, &[]);
+        }
     }
 
     /// Whether a Test of a value against itself tells its readers nothing that computing the value did not.

@@ -54,6 +54,44 @@ impl Emitter<'_, '_> {
         self.op(code, &[Operand::quad(to), Operand::quad(from)]);
     }
 
+    /// The one of three things, for 16, 32 and 64 bytes, that moves a vector of this size.
+    fn for_size(&mut self, bytes: u32, codes: [Code; 3]) -> Code {
+        if bytes > self.graph.header().features.vector_bytes() {
+            self.error.get_or_insert_with(|| format!("its target features have no registers of {} bits", 8 * bytes));
+        }
+        codes[bytes as usize / 32]
+    }
+
+    pub(super) fn copy_vector(&mut self, to: Register, from: Register, bytes: u32) {
+        let codes = [Code::Movaps_xmm_xmmm128, Code::VEX_Vmovaps_ymm_ymmm256, Code::EVEX_Vmovaps_zmm_k1z_zmmm512];
+        let code = self.for_size(bytes, codes);
+        if to != from {
+            self.op(code, &[to, from].map(|register| Operand::vector(register, bytes)));
+        }
+    }
+
+    pub(super) fn load_vector(&mut self, to: Register, from: Operand, bytes: u32) {
+        let codes = [Code::Movups_xmm_xmmm128, Code::VEX_Vmovups_ymm_ymmm256, Code::EVEX_Vmovups_zmm_k1z_zmmm512];
+        let code = self.for_size(bytes, codes);
+        self.op(code, &[Operand::vector(to, bytes), from]);
+    }
+
+    pub(super) fn store_vector(&mut self, to: Operand, from: Register, bytes: u32) {
+        let codes = [Code::Movups_xmmm128_xmm, Code::VEX_Vmovups_ymmm256_ymm, Code::EVEX_Vmovups_zmmm512_k1z_zmm];
+        let code = self.for_size(bytes, codes);
+        self.op(code, &[to, Operand::vector(from, bytes)]);
+    }
+
+    fn copy_bytes(&mut self, to: Register, from: Register, bytes: u32) {
+        if bytes > 16 { self.copy_vector(to, from, bytes) } else { self.copy(to, from) }
+    }
+
+    /// Copies as much as both values have.
+    pub(super) fn copy_value(&mut self, to: NodeId, from: NodeId) {
+        let bytes = self.graph.mode(to).bytes().min(self.graph.mode(from).bytes());
+        self.copy_bytes(self.register_of(to), self.register_of(from), bytes);
+    }
+
     pub(super) fn perm(&mut self, perm: NodeId) {
         let graph = self.graph;
         let projs = results(graph, perm);
@@ -63,11 +101,13 @@ impl Emitter<'_, '_> {
             .map(|(&proj, input)| (self.register_of(proj), self.register_of(input)))
             .collect();
         moves.retain(|(to, from)| to != from);
+        let widest = projs.iter().map(|&proj| graph.mode(proj).bytes()).max().unwrap_or(0);
         while !moves.is_empty() {
             let is_unread = |to| moves.iter().all(|&(_, from)| from != to);
             if let Some(ready) = moves.iter().position(|&(to, _)| is_unread(to)) {
                 let (to, from) = moves.remove(ready);
-                self.copy(to, from);
+                let moved = projs.iter().find(|&&proj| self.register_of(proj) == to);
+                self.copy_bytes(to, from, moved.map_or(0, |&proj| graph.mode(proj).bytes()));
                 continue;
             }
             // Only cycles are left. An exchange completes one move and takes the other value along.
@@ -75,7 +115,9 @@ impl Emitter<'_, '_> {
             if Class::holding(to) == Class::General {
                 self.op(Code::Xchg_rm64_r64, &[Operand::quad(to), Operand::quad(from)]);
             } else {
-                [(SCRATCH, to), (to, from), (from, SCRATCH)].into_iter().for_each(|(to, from)| self.copy(to, from));
+                [(SCRATCH, to), (to, from), (from, SCRATCH)]
+                    .into_iter()
+                    .for_each(|(to, from)| self.copy_bytes(to, from, widest));
             }
             moves.iter_mut().filter(|entry| entry.1 == to).for_each(|entry| entry.1 = from);
             moves.retain(|(to, from)| to != from);
@@ -84,31 +126,29 @@ impl Emitter<'_, '_> {
 
     pub(super) fn spill(&mut self, node: NodeId) {
         let value = self.graph.input(node, 0);
-        self.store_slot(
-            self.frame.depth_of(self.graph, node),
-            self.register_of(value),
-            self.graph.mode(value).bits() > 64,
-        );
+        self.store_slot(self.frame.depth_of(self.graph, node), self.register_of(value), self.graph.mode(value).bytes());
     }
 
     pub(super) fn reload(&mut self, node: NodeId) {
         let slot = self.graph.input(node, 0);
-        self.load_slot(
-            self.register_of(node),
-            self.frame.depth_of(self.graph, slot),
-            self.graph.mode(node).bits() > 64,
-        );
+        self.load_slot(self.register_of(node), self.frame.depth_of(self.graph, slot), self.graph.mode(node).bytes());
     }
 
-    fn store_slot(&mut self, depth: i32, register: Register, is_wide: bool) {
-        let sse = if is_wide { Code::Movups_xmmm128_xmm } else { Code::Movsd_xmmm64_xmm };
-        let code = if Class::holding(register) == Class::General { Code::Mov_rm64_r64 } else { sse };
+    fn store_slot(&mut self, depth: i32, register: Register, bytes: u32) {
+        let code = match Class::holding(register) {
+            Class::General => Code::Mov_rm64_r64,
+            Class::Sse if bytes <= 8 => Code::Movsd_xmmm64_xmm,
+            Class::Sse => return self.store_vector(self.at_depth(depth), register, bytes),
+        };
         self.op(code, &[self.at_depth(depth), Operand::quad(register)]);
     }
 
-    fn load_slot(&mut self, register: Register, depth: i32, is_wide: bool) {
-        let sse = if is_wide { Code::Movups_xmm_xmmm128 } else { Code::Movsd_xmm_xmmm64 };
-        let code = if Class::holding(register) == Class::General { Code::Mov_r64_rm64 } else { sse };
+    fn load_slot(&mut self, register: Register, depth: i32, bytes: u32) {
+        let code = match Class::holding(register) {
+            Class::General => Code::Mov_r64_rm64,
+            Class::Sse if bytes <= 8 => Code::Movsd_xmm_xmmm64,
+            Class::Sse => return self.load_vector(register, self.at_depth(depth), bytes),
+        };
         self.op(code, &[Operand::quad(register), self.at_depth(depth)]);
     }
 
@@ -123,11 +163,11 @@ impl Emitter<'_, '_> {
             .map(|phi| [phi, graph.input(phi, self.jump_positions[from])].map(|slot| Some(SpillSlot::of(graph, slot))));
         let moves: Vec<_> = slots.map(|[to, from]| (to, from)).filter(|(to, from)| to != from).collect();
         sequence(&moves, None, |to, from| {
-            let is_wide = to.or(from).is_some_and(|slot| slot.is_wide);
+            let bytes = to.or(from).map_or(8, SpillSlot::bytes);
             let [to, from] =
                 [to, from].map(|slot| slot.map_or(self.frame.spare_depth, |slot| self.frame.depth_of_slot(slot)));
-            self.load_slot(SCRATCH, from, is_wide);
-            self.store_slot(to, SCRATCH, is_wide);
+            self.load_slot(SCRATCH, from, bytes);
+            self.store_slot(to, SCRATCH, bytes);
         });
     }
 

@@ -32,7 +32,7 @@ impl Emitter<'_, '_> {
         let row = Row::of(op);
         match op {
             Op::START | Op::KEEP | ops::ENTRY | ops::FRAME | ops::UNDEF | ops::VOLATILE => {}
-            Op::COPY => self.copy(result, self.input_register(node, 0)),
+            Op::COPY => self.copy_value(node, self.graph.input(node, 0)),
             Op::PERM => self.perm(node),
             Op::SPILL => self.spill(node),
             Op::RELOAD => self.reload(node),
@@ -45,6 +45,15 @@ impl Emitter<'_, '_> {
             }
             ops::ADD if matches!(form.shape, Shape::Registers | Shape::Immediate) => self.add(node, form),
             ops::CALL => self.call(node, [Code::Call_rel32_64, Code::Call_rm64]),
+            ops::INSTRUCTION => self.instruction(node, form),
+            ops::FLOAD if self.graph.mode(node).is_wide() => {
+                let address = self.address(node, form);
+                self.load_vector(result, address, self.graph.mode(node).bytes());
+            }
+            ops::FSTORE if form.width == Width::Quad => {
+                let (address, value) = (self.address(node, form), self.graph.input(node, 0));
+                self.store_vector(address, self.register_of(value), self.graph.mode(value).bytes().max(16));
+            }
             ops::ASM_TEXT => self.assembly_text(node),
             ops::ASM => self.assembly_statement(node),
             ops::TLS_CALL => self.tls_call(node),
@@ -67,7 +76,7 @@ impl Emitter<'_, '_> {
             ops::MOVE_IF => {
                 let skip = self.assembler.new_label();
                 self.assembler.jump(form.condition.map(|condition| condition.negated()), skip);
-                self.copy(result, self.input_register(node, 1));
+                self.copy_value(node, self.graph.input(node, 1));
                 self.assembler.bind(skip);
             }
             ops::MUL_WIDE | ops::UMUL_WIDE | ops::DIV | ops::UDIV => {

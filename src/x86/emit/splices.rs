@@ -5,11 +5,11 @@ use iced_x86::Code;
 
 use super::Emitter;
 use crate::{
-    ir::{Detail, Index, NodeId},
+    ir::{Attributes, Detail, Index, NodeId},
     x86::{
         demands::{Convention, form},
         form::Base,
-        registers::{NAMES, RBP, RegisterSet},
+        registers::{NAMES, RBP},
     },
 };
 
@@ -32,7 +32,7 @@ impl Emitter<'_, '_> {
     /// A statement without text only holds the optimizer back, and needs no assembler.
     pub(super) fn assembly_statement(&mut self, node: NodeId) {
         let takes_rbp = Convention::of(self.graph, node).is_some_and(|convention| convention.blocked().contains(RBP));
-        if takes_rbp && !RegisterSet::allocatable(self.graph).contains(RBP) {
+        if takes_rbp && self.graph.header().attributes.contains(Attributes::FRAME_POINTER) {
             self.error
                 .get_or_insert_with(|| "inline assembly uses `rbp`, which is this function's frame pointer".into());
         }

@@ -192,7 +192,12 @@ const PARTS: [[&str; 4]; 8] = [
 fn register_name(register: Register, mode: Mode, modifier: &str) -> Option<String> {
     let whole = NAMES[usize::from(register.0)];
     if Class::holding(register) == Class::Sse {
-        let prefix = [("", 'x'), ("x", 'x'), ("t", 'y'), ("g", 'z')].into_iter().find(|size| size.0 == modifier)?.1;
+        let own = match mode.bytes() {
+            64 => 'z',
+            32 => 'y',
+            _ => 'x',
+        };
+        let prefix = [("", own), ("x", 'x'), ("t", 'y'), ("g", 'z')].into_iter().find(|size| size.0 == modifier)?.1;
         return Some(format!("{prefix}{}", &whole[1..]));
     }
     let part = match (modifier, mode.bits()) {

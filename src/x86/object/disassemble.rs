@@ -4,8 +4,8 @@ use std::{fmt, iter::Peekable};
 
 use firn_schema::{RelocationKind, Splice, SplicePiece, UnwindStep};
 use iced_x86::{
-    Decoder, DecoderOptions, Formatter, FormatterOutput, FormatterTextKind, GasFormatter, Instruction, Mnemonic,
-    NumberKind, OpKind,
+    CpuidFeature, Decoder, DecoderOptions, Formatter, FormatterOutput, FormatterTextKind, GasFormatter, Instruction,
+    Mnemonic, NumberKind, OpKind,
 };
 
 use super::{
@@ -146,6 +146,10 @@ impl<'a> Disassembler<'a> {
             line.symbolic = Some((Field::Branch, self.label(function, target).to_string()));
         } else if let Some((field, fixup)) = decoded.fixup {
             line.symbolic = Some((field, self.relocated_operand(fixup, instruction.next_ip())));
+        }
+        // These are younger than their EVEX twins, which the assembler picks unless it is told otherwise.
+        if matches!(instruction.cpuid_features(), [CpuidFeature::AVX_VNNI | CpuidFeature::AVX_IFMA]) {
+            line.text += "{vex} ";
         }
         self.formatter.format(instruction, &mut line);
         writeln!(out, "\t{}", line.text)

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use super::{Selector, Source};
 use crate::{
-    ir::{Attr, Detail, DetailId, Mode, NodeFlags, NodeId, Op, Slot, SymbolFacts, SymbolKind},
+    ir::{Attr, Detail, DetailId, Mode, NodeFlags, NodeId, Op, Slot, SymbolFacts, SymbolKind, words_of},
     x86::{
         form::{Base, Form, Shape},
         ops,
@@ -229,8 +229,12 @@ impl Selector<'_, '_> {
 
     /// The address of a constant of 4, 8 or 16 bytes among the function's read-only data.
     pub(super) fn pooled(&mut self, bits: u128, bytes: u32) -> Address {
-        let words = (0..bytes.max(4).next_power_of_two() / 4).map(|word| (bits >> (32 * word)) as u32).collect();
-        Address { detail: Some(self.graph.intern(Detail::Words(words))), ..Address::new(Base::Pool, 0) }
+        self.pooled_bytes(&bits.to_le_bytes()[..bytes.max(4).next_power_of_two() as usize])
+    }
+
+    /// The same for the bytes of any constant, which are aligned to their size.
+    pub(super) fn pooled_bytes(&mut self, bytes: &[u8]) -> Address {
+        Address { detail: Some(self.graph.intern(Detail::Words(words_of(bytes)))), ..Address::new(Base::Pool, 0) }
     }
 }
 

@@ -145,7 +145,7 @@ impl Selector<'_, '_> {
 
     /// Stores a value that the statement wants in memory.
     fn set_aside(&mut self, value: NodeId) -> Address {
-        let address = Address::frame(self.new_frame_object(16, 16));
+        let address = Address::frame(self.new_frame_object(self.graph.mode(value).bytes().max(16).into(), 16));
         self.store_to(address, value, self.graph.mode(value));
         address
     }

@@ -43,6 +43,12 @@ impl Selector<'_, '_> {
         let Some(condition) = Condition::of(relation - Relation::UNORDERED) else {
             return self.constant_condition(relation.contains(Relation::EQUAL));
         };
+        if relation.is_symmetric()
+            && self.immediate(right) == Some(0)
+            && let Some(flag) = self.intrinsic_condition(left)
+        {
+            return if condition == Condition::Equal { flag.negated() } else { flag };
+        }
         let width = Width::of(self.graph.mode(left));
         match self.immediate(right) {
             Some(0) if relation.is_symmetric() && self.graph.op(left) == Op::AND && self.owns(left) => {
@@ -191,10 +197,7 @@ impl Selector<'_, '_> {
         let (op, halves) = match condition {
             Condition::OrderedEqual => (ops::AND, [set(Condition::Equal), set(Condition::NoParity)]),
             Condition::UnorderedNotEqual => (ops::OR, [set(Condition::NotEqual), set(Condition::Parity)]),
-            _ => {
-                let byte = set(condition);
-                return self.on_registers(ops::LOAD, Mode::I64, Width::Byte, &[byte]);
-            }
+            _ => return self.flag_value(condition),
         };
         let byte = self.on_registers(op, Mode::I8, Width::Byte, &halves);
         self.on_registers(ops::LOAD, Mode::I64, Width::Byte, &[byte])

@@ -22,7 +22,11 @@ const HOISTING_GAIN: f32 = 2.0;
 impl Selector<'_, '_> {
     /// Whether a value is built anew for its users.
     pub(super) fn is_constant(&self, value: NodeId) -> bool {
-        self.graph.has(value, OpFlags::CONSTLIKE) || self.graph.op(value) == Op::LOCAL && self.fits_frame(value)
+        match self.graph.op(value) {
+            Op::LOCAL => self.fits_frame(value),
+            Op::CONCAT => self.graph.is_constant_vector(value),
+            _ => self.graph.has(value, OpFlags::CONSTLIKE),
+        }
     }
 
     /// Computes the address of a thread-local variable, if a value is one.
@@ -173,6 +177,12 @@ impl Selector<'_, '_> {
                 self.create(ops::CONST, mode, &[], Attr::bits(bits as u64))
             }
             (_, Some(0)) => self.on_registers(ops::FZERO, mode, Form::QUAD, &[]),
+            _ if mode.is_wide()
+                && let Some(bytes) = self.graph.constant_bytes(constant) =>
+            {
+                let pooled = Source::Memory(self.pooled_bytes(&bytes));
+                self.instruction(ops::FLOAD, mode, Width::Quad, None, pooled)
+            }
             (_, Some(bits)) => {
                 let width = if mode == Mode::F16 { Width::of(Mode::F32) } else { sse_move_width(mode) };
                 let pooled = Source::Memory(self.pooled(bits, mode.bytes()));

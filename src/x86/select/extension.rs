@@ -83,7 +83,7 @@ impl Selector<'_, '_> {
         let (from, to) = (self.graph.mode(value), self.graph.mode(node));
         match self.graph.attr(node).conversion() {
             Conversion::Bitcast => self.bitcast(value, to),
-            _ if from.is_vector() => self.lane_conversion(node),
+            _ if from.is_vector() => self.vector(node),
             _ if from == Mode::I128 || to == Mode::I128 || to == Mode::Bool => None,
             Conversion::Truncate => Some(value),
             Conversion::ZeroExtend if from == Mode::Bool => Some(self.zero_or_one(value)),

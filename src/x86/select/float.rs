@@ -11,7 +11,6 @@ use crate::{
 };
 
 impl Selector<'_, '_> {
-    /// Scalars and vectors alike.
     pub(super) fn float(&mut self, node: NodeId) -> Option<NodeId> {
         let (mode, first) = (self.graph.mode(node), self.graph.inputs(node).next()?);
         let signs = mode.splat(1 << (mode.lane().bits() - 1));
@@ -33,17 +32,16 @@ impl Selector<'_, '_> {
     }
 
     /// A bitwise operation on a whole register with a constant.
-    pub(super) fn with_mask(&mut self, op: Op, mode: Mode, value: NodeId, mask: u128) -> NodeId {
+    fn with_mask(&mut self, op: Op, mode: Mode, value: NodeId, mask: u128) -> NodeId {
         let mask = Source::Memory(self.pooled(mask, 16));
         self.instruction(op, mode, Width::Quad, Some(value), mask)
     }
 
-    /// The cheapest last operand. Only the pool is aligned enough for a vector.
+    /// The cheapest last operand.
     pub(super) fn float_source(&mut self, value: NodeId) -> Source {
         let mode = self.graph.mode(value);
         match self.graph.constant_bits(value) {
             Some(bits) if bits != 0 => Source::Memory(self.pooled(bits, mode.bytes())),
-            _ if mode.is_vector() => Source::Register(value),
             _ => self.stored_or_register(value),
         }
     }

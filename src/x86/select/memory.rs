@@ -7,6 +7,7 @@ use crate::{
         form::{Form, Shape, Width},
         ops,
         registers::Class,
+        vector::holder,
     },
 };
 
@@ -17,6 +18,7 @@ impl Selector<'_, '_> {
             Op::STORE => self.store(node),
             Op::CALL => self.call(node),
             Op::ASM => self.inline_assembly(node),
+            Op::INTRINSIC_EFFECT => self.intrinsic_effect(node),
             Op::ORDERED_LOAD => self.ordered_load(node),
             Op::ATOMIC | Op::COMPARE_SWAP => self.atomic(node),
             Op::FENCE if attr.access().ordering == Ordering::Sequential => {
@@ -67,7 +69,7 @@ impl Selector<'_, '_> {
             2..=3 => Mode::I16,
             4..=7 => Mode::I32,
             8..=15 => Mode::I64,
-            _ => Mode::I64x2,
+            bytes => Mode::I64.with_bytes(1 << bytes.min(self.graph.header().features.vector_bytes().into()).ilog2()),
         };
         let mode = self.graph.find_proj(node, 1).map_or(unused, |result| self.graph.mode(result));
         let address = self.address(self.graph.operand(node, 0));
@@ -80,6 +82,9 @@ impl Selector<'_, '_> {
         let (pointer, value, access) =
             (self.graph.operand(node, 0), self.graph.operand(node, 1), self.graph.attr(node).access());
         let mode = self.graph.mode(value);
+        if access.is_plain() && self.store_swapped(pointer, value).is_some() {
+            return;
+        }
         let address = self.address(pointer);
         if access.ordering == Ordering::Sequential && Class::of(mode) == Class::General {
             self.at_address(
@@ -111,6 +116,14 @@ impl Selector<'_, '_> {
     }
 
     pub(super) fn store_to(&mut self, address: Address, value: NodeId, mode: Mode) {
+        if let Some(vector) =
+            self.graph.unary(value, Op::EXTRACT).filter(|_| mode.bits() >= 32 && self.graph.attr(value).bits == 0)
+        {
+            let (first_lane, width) =
+                (Source::Register(holder(self.graph, vector)), if mode.bits() == 32 { Mode::F32 } else { Mode::F64 });
+            self.on_memory(ops::FSTORE, Width::of(width), address, first_lane);
+            return;
+        }
         let bits = self.graph.signed_constant(value).filter(|_| mode.bits() <= 64);
         if let Some(immediate) = bits.and_then(|bits| i32::try_from(bits).ok()) {
             self.on_memory(ops::STORE, Width::of_bytes(mode.bytes()), address, Source::Immediate(immediate));

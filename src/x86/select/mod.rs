@@ -6,14 +6,15 @@
 
 mod address;
 mod assembly;
+mod bit_manipulation;
 mod call;
 mod compare;
 mod constants;
 mod control;
 mod extension;
 mod float;
+mod instruction;
 mod integer;
-mod intrinsic;
 mod memory;
 mod stack;
 mod vector;
@@ -23,7 +24,7 @@ use bevy_ecs::system::Res;
 use smallvec::SmallVec;
 
 use self::address::Address;
-pub use self::vector::is_native;
+pub use self::stack::MAX_ALIGNMENT;
 use super::{
     demands::Convention,
     form::{Form, Shape},
@@ -71,6 +72,8 @@ struct Selector<'a, 'w> {
     /// The machine nodes for the node that is being selected.
     sequence: Vec<NodeId>,
     frame: stack::FrameObjects,
+    /// Whether the stack pointer stays where the prologue leaves it, and no assembly may want `rbp`.
+    may_realign: bool,
     jump_tables: i32,
 }
 
@@ -140,6 +143,7 @@ impl<'a, 'w> Selector<'a, 'w> {
             memory: graph.entry(),
             frame: stack::FrameObjects::default(),
             sequence: Vec::new(),
+            may_realign: ![Op::ALLOCA, Op::STACK_RESTORE, Op::ASM].into_iter().any(|op| graph.may_contain(op)),
             jump_tables: 0,
             graph,
             cfg,
@@ -187,12 +191,12 @@ impl<'a, 'w> Selector<'a, 'w> {
             Op::FREEZE => Some(self.freeze(self.graph.input(node, 0))),
             Op::CONV => self.conversion(node),
             Op::LOCAL | Op::FRAME_ADDRESS | Op::RETURN_ADDRESS => Some(self.stack_address(node)),
-            Op::EXTRACT => Some(self.extract(node)),
+            Op::EXTRACT | Op::SIGN_BITS | Op::FMUL_ADD => self.vector(node),
             Op::INTRINSIC => self.intrinsic(node),
             _ if mode == Mode::F80 => self.x87_value(node),
             _ if mode.is_float() => self.float(node),
             _ if mode.is_vector() => self.vector(node),
-            _ if mode.bits() <= 64 => self.integer(node),
+            _ if mode.bits() <= 64 => self.bit_manipulation(node).or_else(|| self.integer(node)),
             _ => None,
         };
         match selected {

@@ -16,6 +16,9 @@ use crate::{
 pub const SAVED_GENERAL_BYTES: i32 = 8 * GENERAL_ARGUMENTS.len() as i32;
 const SAVE_AREA_BYTES: u64 = SAVED_GENERAL_BYTES as u64 + 16 * SSE_ARGUMENTS as u64;
 
+/// A frame is realigned to this much at most. A variable that wants more is aligned by hand.
+pub const MAX_ALIGNMENT: u32 = 64;
+
 /// The Frame nodes that have been asked for so far.
 #[derive(Default)]
 pub struct FrameObjects {
@@ -50,6 +53,9 @@ impl Selector<'_, '_> {
     }
 
     fn frame_object_for(&mut self, local: NodeId, size: u64, align: u32) -> NodeId {
+        if align > 16 {
+            self.keep_frame_pointer();
+        }
         let object = self.new_frame_object(size, align);
         self.graph.set_flags(object, self.graph.flags(local));
         object
@@ -70,7 +76,8 @@ impl Selector<'_, '_> {
     /// Whether the frame itself is aligned enough for a stack variable.
     pub(super) fn fits_frame(&self, local: NodeId) -> bool {
         let distrusts_caller = self.graph.header().attributes.contains(Attributes::REALIGN_STACK);
-        self.graph.attr(local).extra <= if distrusts_caller { 4 } else { 16 }
+        let align = self.graph.attr(local).extra;
+        align <= if distrusts_caller { 4 } else { 16 } || (32..=MAX_ALIGNMENT).contains(&align) && self.may_realign
     }
 
     pub(super) fn keep_frame_pointer(&mut self) {

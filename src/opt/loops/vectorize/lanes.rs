@@ -5,12 +5,12 @@ use smallvec::{SmallVec, smallvec};
 
 use crate::{
     analysis::alias::access_mode,
-    ir::{Attr, Conversion, Detail, Graph, Mode, NewNode, NodeId, Op},
+    ir::{Conversion, Graph, Mode, NewNode, NodeId, Op},
 };
 
 /// The vectors whose lanes have this mode.
 pub fn vector_of(lane: Mode) -> Option<Mode> {
-    Mode::ALL.into_iter().find(|mode| mode.is_vector() && mode.lane() == lane)
+    Mode::holding(lane, 1)
 }
 
 /// The operands that become vectors along with a node, if it can become one.
@@ -18,7 +18,7 @@ pub fn lane_operands(graph: &Graph, node: NodeId) -> Option<SmallVec<[NodeId; 2]
     let (op, mode) = (graph.op(node), graph.mode(node));
     let has_twin = match op {
         Op::ADD | Op::SUB | Op::AND | Op::OR | Op::XOR | Op::NOT | Op::NEG => true,
-        Op::FADD | Op::FSUB | Op::FMUL | Op::FDIV | Op::FNEG | Op::FABS | Op::FSQRT => true,
+        Op::FADD | Op::FSUB | Op::FMUL | Op::FDIV | Op::FNEG | Op::FABS | Op::FSQRT | Op::FMUL_ADD => true,
         Op::MUL => matches!(mode, Mode::I16 | Mode::I32),
         Op::CONV => matches!(
             (graph.attr(node).conversion(), mode),
@@ -70,19 +70,9 @@ impl Lanes<'_> {
                 }
                 graph.build(NewNode::new(graph.op(value), mode, &inputs).attr(graph.attr(value)))
             }
-            None => splat(graph, value, mode),
+            None => graph.splat(value, mode),
         };
         self.twins.insert(value, twin);
         twin
     }
-}
-
-/// A vector with one value in every lane.
-fn splat(graph: &mut Graph, value: NodeId, mode: Mode) -> NodeId {
-    if let Some(bits) = graph.constant_bits(value) {
-        return graph.constant(mode, mode.splat(bits));
-    }
-    let (zeros, first_everywhere) = (graph.constant(mode, 0), Attr::detail(graph.intern(Detail::Wide(0))));
-    let first = graph.build(NewNode::new(Op::INSERT, mode, &[zeros, value]));
-    graph.build(NewNode::new(Op::SHUFFLE, mode, &[first, first]).attr(first_everywhere))
 }
