@@ -21,6 +21,13 @@ record! {
         Facts { manifest: Digest, facts: Vec<u8> },
     }
 
+    /// Memos that were committed together. They share a record, since each alone would hardly compress.
+    pub struct MemoGroup {
+        /// When they were made or last used, in milliseconds since 1970.
+        pub used: u64,
+        pub memos: Vec<Memo>,
+    }
+
     /// One run of a stage on a function. It holds wherever its queries get the same answers.
     pub struct Outcome {
         pub output: Digest,

@@ -10,8 +10,8 @@ record! {
         pub started: u64,
         /// The last stage that was asked for, counting `import` as 0.
         pub until: u8,
-        /// How many units it has. The store keeps count, and so notices if it loses one.
-        pub units: u32,
+        /// No user has named it, so a store that is over its size limit may drop it. The store sets this.
+        pub is_automatic: bool,
     }
 
     /// One unit of a run.

@@ -22,35 +22,31 @@ pub struct Snapshot<T> {
 }
 
 struct Shared {
-    size: usize,
     address: OnceLock<Digest>,
-    bytes: OnceLock<Arc<[u8]>>,
-    /// Where the bytes come from, unless they were there from the start.
-    fetch: Option<Box<dyn Fn() -> Arc<[u8]> + Send + Sync>>,
+    bytes: Arc<[u8]>,
 }
 
 impl<T> Snapshot<T> {
     fn of_checked(bytes: Arc<[u8]>) -> Self {
-        let shared = Shared { size: bytes.len(), address: OnceLock::new(), bytes: bytes.into(), fetch: None };
-        Snapshot { shared: Arc::new(shared), record: PhantomData }
+        Snapshot { shared: Arc::new(Shared { address: OnceLock::new(), bytes }), record: PhantomData }
     }
 
-    /// A snapshot of this address and size, which `fetch` gives when its contents are first needed.
-    pub fn deferred(address: Digest, size: usize, fetch: impl Fn() -> Self + Send + Sync + 'static) -> Self {
-        let fetch = Box::new(move || fetch().bytes().clone());
-        let shared = Shared { size, address: address.into(), bytes: OnceLock::new(), fetch: Some(fetch) };
-        Snapshot { shared: Arc::new(shared), record: PhantomData }
+    /// Spares hashing bytes again whose digest is known.
+    #[must_use]
+    pub fn at_address(self, address: Digest) -> Self {
+        self.shared.address.get_or_init(|| address);
+        self
     }
 
     /// The stored form.
     #[inline]
     pub fn bytes(&self) -> &Arc<[u8]> {
-        self.shared.bytes.get_or_init(|| self.shared.fetch.as_ref().expect("a snapshot has bytes or a source")())
+        &self.shared.bytes
     }
 
     /// The length of the stored form.
     pub fn size(&self) -> usize {
-        self.shared.size
+        self.shared.bytes.len()
     }
 
     /// The digest of the stored form.

@@ -86,9 +86,7 @@ impl Execution<'_> {
             drop(sender);
             self.watch(plan, &messages, &stopped, observer)
         });
-        let released = self.store.release();
-        let summary = Summary::new(&plan.run, plan.until, &units?);
-        Ok(released.map(|()| summary)?)
+        Ok(Summary::new(&plan.run, plan.until, &units?))
     }
 
     /// Collects results until every thread has ended, and calls off work that must stop.
@@ -118,10 +116,6 @@ impl Execution<'_> {
                 }
                 Err(RecvTimeoutError::Timeout) => trouble = trouble.or_else(|| observer.tick().err()),
                 Err(RecvTimeoutError::Disconnected) => return trouble.map_or(Ok(units), Err),
-            }
-            // A thread that is stuck keeps the batch from ending in good order, so what is done is saved now.
-            if self.interrupted.load(Relaxed) {
-                trouble = trouble.or(self.store.release().err().map(BatchError::from));
             }
             stopped.store(trouble.is_some(), Relaxed);
             let stops = trouble.is_some() || self.interrupted.load(Relaxed);

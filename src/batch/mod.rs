@@ -18,7 +18,7 @@ pub use overrides::Overrides;
 pub use place::Place;
 pub use plan::Plan;
 pub use shard::Shard;
-pub use summary::Summary;
+pub use summary::{RunOverview, Summary};
 
 use crate::pipeline::{CompileError, OptionError};
 

@@ -162,8 +162,11 @@ impl Plan {
                 changes.add_unit(&self.run, unit.clone());
             }
         }
-        session.commit(changes)?;
-        session.retain_units(&self.run, |name| self.members.contains(name))
+        stored
+            .keys()
+            .filter(|&name| !self.members.contains(name))
+            .for_each(|name| changes.remove_unit(&self.run, name));
+        session.commit(changes)
     }
 }
 

@@ -15,6 +15,11 @@ impl Shard {
         (index <= count.get()).then_some(Shard { index: index % count, count })
     }
 
+    /// Every one of so many shares.
+    pub fn all(count: NonZeroU32) -> impl Iterator<Item = Shard> {
+        (0..count.get()).map(move |index| Shard { index, count })
+    }
+
     /// Counted from 0.
     pub fn index(self) -> u32 {
         self.index

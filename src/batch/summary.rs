@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use firn_schema::{FailureKind, RunUnit};
-use firn_store::Session;
+use firn_schema::{FailureKind, Run, RunUnit};
+use firn_store::{Progress, Session};
 use serde::{Serialize, Serializer};
 
 use super::Place;
@@ -20,6 +20,13 @@ pub struct Summary {
     #[serde(serialize_with = "by_stage_name")]
     pub stages: [Count; Stage::ALL.len()],
     pub failures: Vec<FailedUnit>,
+}
+
+/// A run as `firn runs` lists it.
+pub struct RunOverview {
+    pub run: Run,
+    pub until: Stage,
+    pub units: UnitCounts,
 }
 
 /// A run's units. Those that are neither done nor failed are still to do.
@@ -59,13 +66,8 @@ pub struct FailureGroup<'a> {
 impl Summary {
     /// The summary of a stored run.
     pub fn of_run(session: &Session, run: &str) -> firn_store::Result<Summary> {
-        let until = Stage::ALL.get(usize::from(session.run(run)?.until)).copied().unwrap_or(Stage::Emit);
+        let until = last_stage(&session.run(run)?);
         Ok(Summary::new(run, until, &Place { run: run.into(), stage: None }.units(session)?))
-    }
-
-    /// The summary of every stored run, with the time at which it was last started.
-    pub fn of_every_run(session: &Session) -> firn_store::Result<Vec<(u64, Summary)>> {
-        session.runs()?.into_iter().map(|run| Ok((run.started, Summary::of_run(session, &run.name)?))).collect()
     }
 
     pub(super) fn new(run: &str, until: Stage, units: &[RunUnit]) -> Summary {
@@ -87,11 +89,10 @@ impl Summary {
             })
         };
         let failures: Vec<_> = units.iter().filter_map(failed).collect();
-        let done = units.iter().filter(|unit| is_done(unit, until)).count();
         Summary {
             run: run.into(),
             until,
-            units: UnitCounts { total: units.len(), done, failed: failures.len() },
+            units: UnitCounts::of(&Vec::from_iter(units.iter().map(Progress::of)), until),
             stages,
             failures,
         }
@@ -110,16 +111,32 @@ impl Summary {
     }
 }
 
+impl RunOverview {
+    /// Every stored run, by name. This reads no unit's record.
+    pub fn of_every_run(session: &Session) -> firn_store::Result<Vec<RunOverview>> {
+        let overview = |run: Run| {
+            let until = last_stage(&run);
+            Ok(RunOverview { units: UnitCounts::of(&session.progress(&run.name)?, until), run, until })
+        };
+        session.runs()?.into_iter().map(overview).collect()
+    }
+}
+
 impl UnitCounts {
+    fn of(units: &[Progress], until: Stage) -> UnitCounts {
+        let has_output = |unit: &Progress| until != Stage::Emit || unit.has_object;
+        let done = units.iter().filter(|unit| !unit.has_failed && unit.stages > until as usize && has_output(unit));
+        UnitCounts { total: units.len(), done: done.count(), failed: units.iter().filter(|it| it.has_failed).count() }
+    }
+
     /// The units that are still to do.
     pub fn pending(self) -> usize {
         self.total - self.done - self.failed
     }
 }
 
-fn is_done(unit: &RunUnit, until: Stage) -> bool {
-    let has_output = until != Stage::Emit || unit.artifacts.object.is_some();
-    unit.failure.is_none() && unit.artifacts.stages.len() > until as usize && has_output
+fn last_stage(run: &Run) -> Stage {
+    Stage::ALL.get(usize::from(run.until)).copied().unwrap_or(Stage::Emit)
 }
 
 fn kind_name(kind: FailureKind) -> &'static str {

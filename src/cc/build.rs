@@ -184,7 +184,7 @@ impl Build<'_> {
         self.invocation.check_assembler_flags()?;
         let from_environment = || env::var_os("FIRN_STORE").filter(|path| !path.is_empty()).map(PathBuf::from);
         if let Some(path) = store.clone().or_else(from_environment).filter(|_| self.store.is_none()) {
-            self.store = Some(Store::open_or_create(&path)?);
+            self.store = Some(Store::open_or_create(&path)?.with_automatic_runs(run.is_none()));
         }
         let request = Request {
             input,

@@ -23,14 +23,17 @@ use crate::{
     pipeline::{Compiler, Report, table::Stage},
 };
 
+/// In the current folder, which Slurm itself expects the nodes to share. The store may be on a local disk.
+const DEFAULT_SLURM_DIR: &str = ".firn-slurm";
+
 #[derive(Args)]
 pub struct Batch {
     /// Folders, files or compile_commands.json
     #[arg(value_name = "PATH", required_unless_present = "from")]
     paths: Vec<PathBuf>,
-    /// The run's name. Using a name again updates that run
-    #[arg(long, value_name = "NAME", default_value = "default", value_parser = run_name)]
-    run: String,
+    /// The run's name. Using a name again updates that run [default: default]
+    #[arg(long, value_name = "NAME", value_parser = run_name)]
+    run: Option<String>,
     /// Start from another run's snapshots, even another build's; PATH then only selects units
     #[arg(long, value_name = "RUN@STAGE")]
     from: Option<Place>,
@@ -40,7 +43,7 @@ pub struct Batch {
     /// Do the work as a Slurm job array of N shards
     #[arg(long, value_name = "N", conflicts_with_all = ["shard", "stats", "time_passes", "trace", "explain"])]
     slurm: Option<NonZeroU32>,
-    /// A folder that all of Slurm's nodes share [default: slurm in the store]
+    /// A folder that all of Slurm's nodes share [default: .firn-slurm]
     #[arg(long, value_name = "DIR", requires = "slurm")]
     slurm_dir: Option<PathBuf>,
     /// Options for sbatch
@@ -93,27 +96,30 @@ impl Batch {
         }
         let store =
             if self.from.is_some() { common.open_store()? } else { Store::open_or_create(&common.store_path())? };
+        let (store, run) = (store.with_automatic_runs(self.run.is_none()), self.run.as_deref().unwrap_or("default"));
         let mut plan = match &self.from {
             Some(from) => {
                 let selection = Some(corpus).filter(|_| !self.paths.is_empty());
-                Plan::from_place(&store, &self.run, self.work.until(), from, selection, &options)?
+                Plan::from_place(&store, run, self.work.until(), from, selection, &options)?
             }
-            None => Plan::of_corpus(&self.run, self.work.until(), corpus, &options),
+            None => Plan::of_corpus(run, self.work.until(), corpus, &options),
         };
         self.shard.into_iter().for_each(|shard| plan.restrict_to(shard));
 
-        let shared = &self.slurm_dir.clone().unwrap_or_else(|| store.path().join("slurm"));
+        let shared = &self.slurm_dir.clone().unwrap_or_else(|| DEFAULT_SLURM_DIR.into());
         let timeout = self.work.timeout.map(|limit| format!("--timeout={}", limit.as_secs_f64()));
         let shard_options = &self.work.compilation.resources.to_arguments().chain(timeout).collect::<Vec<_>>();
-        let sbatch_options = &self.sbatch_options;
-        let submission = self.slurm.map(|shards| slurm::Submission { shards, shared, sbatch_options, shard_options });
+        let (sbatch_options, owns_shared) = (&self.sbatch_options, self.slurm_dir.is_none());
+        let submission =
+            self.slurm.map(|shards| slurm::Submission { shards, shared, owns_shared, sbatch_options, shard_options });
         self.work.carry_out(common, &store, plan, submission)
     }
 }
 
 impl Resume {
     pub fn run(self, common: &Common) -> Exit {
-        let store = common.open_store()?;
+        // Going on with an automatic run does not make it a named one.
+        let store = common.open_store()?.with_automatic_runs(self.new_name.is_none());
         let overrides = self.work.compilation.tuning.overrides();
         let mut plan =
             Plan::resuming(&store, &self.run, self.work.until(), &overrides).map_err(|error| match error {
@@ -152,6 +158,7 @@ impl Work {
         let advice = format!("interrupted; to go on, run the same command again, or `firn resume {}`", plan.run);
         let interrupted = &*signals::catch(advice.clone());
         let compiler = &self.compilation.compiler();
+        let in_use = store.use_run(&plan.run)?;
         if let Some(out) = &self.out {
             plan.prepare_out(store, out)?;
         }
@@ -164,7 +171,9 @@ impl Work {
             None => execution.run(&plan, &mut progress),
         };
         progress.bar.finish_and_clear();
+        drop(in_use);
         let summary = summary?;
+        store.sync()?;
         print::report(&progress.report, compiler.instruments, common.json);
         if common.json {
             print::json(&summary)?

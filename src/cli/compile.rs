@@ -22,9 +22,9 @@ pub struct Compile {
     /// What to write [default: obj, or ir with --until]
     #[arg(long)]
     emit: Option<Format>,
-    /// The run that the unit joins, if there is a store
-    #[arg(long, value_name = "NAME", default_value = "compile", value_parser = run_name)]
-    run: String,
+    /// The run that the unit joins, if there is a store [default: compile]
+    #[arg(long, value_name = "NAME", value_parser = run_name)]
+    run: Option<String>,
     #[command(flatten)]
     compilation: Compilation,
 }
@@ -45,7 +45,8 @@ impl Compile {
         let output = self.output(emit)?;
         let input = Input::read(&self.file, &options)?;
         let store = common.named_store().map(|path| Store::open_or_create(&path)).transpose()?;
-        let store = store.as_ref().map(|store| (store, self.run.as_str()));
+        let store = store.map(|store| store.with_automatic_runs(self.run.is_none()));
+        let store = store.as_ref().map(|store| (store, self.run.as_deref().unwrap_or("compile")));
         let compiler = self.compilation.compiler();
         let request = Request { input: &input, options: &options, emit, store };
         let compiled = compiler.compile_command(request, &[], output.as_deref().unwrap_or(Path::new("-")))?;

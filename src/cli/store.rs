@@ -17,18 +17,31 @@ use super::{
 /// How many pieces of damage are listed in text.
 const DAMAGE_LISTED: usize = 20;
 
+/// With less, the store would collect its garbage at every command.
+const SMALLEST_LIMIT: u64 = 1 << 20;
+
 #[derive(Subcommand)]
 pub enum StoreCommand {
     /// Count what the store holds
     Stats,
     /// Check every record against its hash
     Verify {
-        /// Rebuild the store from what is sound, and set the damaged files aside
+        /// Keep what is sound, and set the damaged files aside
         #[arg(long)]
         repair: bool,
     },
     /// Remove what no run needs, and shrink the folder
-    Gc,
+    Gc {
+        /// Remove only enough to get below this size, such as 500M: the least recently used results, then automatic runs
+        #[arg(long, value_name = "SIZE", value_parser = size)]
+        max_size: Option<u64>,
+    },
+    /// Show or set the size that the store keeps to by itself
+    Limit {
+        /// A size such as 10G, or `none`
+        #[arg(value_parser = limit)]
+        size: Option<Limit>,
+    },
     /// Remove a run; `gc` then frees its space
     Forget {
         /// Its name
@@ -54,42 +67,84 @@ pub enum StoreCommand {
     },
 }
 
+#[derive(Clone, Copy)]
+pub struct Limit(Option<u64>);
+
 impl StoreCommand {
     pub fn run(self, common: &Common) -> Exit {
-        let creates = matches!(self, StoreCommand::Import { .. });
-        let store = if creates { Store::open_or_create(&common.store_path())? } else { common.open_store()? };
-        let mut is_sound = true;
+        let (path, mut is_success) = (&common.store_path(), true);
         let (text, value) = match self {
-            StoreCommand::Stats => statistics(store.session()?.statistics()?),
+            StoreCommand::Stats => statistics(Store::open(path)?.session()?.statistics()?),
             StoreCommand::Verify { repair } => {
-                let found = if repair { store.repair()? } else { Repair { damage: store.verify()?, set_aside: None } };
-                is_sound = found.damage.is_empty();
+                let found = if repair {
+                    Store::repair(path)?
+                } else {
+                    Repair { damage: Store::verify(path)?, set_aside: None }
+                };
+                is_success = found.damage.is_empty();
                 verdict(found)
             }
-            StoreCommand::Gc => collection(store.collect_garbage()?),
+            StoreCommand::Gc { max_size } => collection(Store::open(path)?.collect_garbage(max_size)?, max_size),
+            StoreCommand::Limit { size: None } => describe_limit(Store::open(path)?.limit()?),
+            StoreCommand::Limit { size: Some(Limit(size)) } => {
+                let store = Store::open_or_create(path)?;
+                store.set_limit(size).and_then(|()| store.sync())?;
+                describe_limit(size)
+            }
             StoreCommand::Forget { run } => {
-                store.session()?.forget(&run)?;
+                let store = Store::open(path)?;
+                store.session()?.forget(&run).and_then(|()| store.flush())?;
                 (format!("forgot run `{run}`; `firn store gc` frees its space"), json!({"forgotten": run}))
             }
             StoreCommand::Export { runs, output } => {
-                store.export(&runs, &output)?;
+                Store::open(path)?.export(&runs, &output)?;
                 (format!("wrote {} to {}", count(runs.len(), "run"), output.display()), json!({"runs": runs}))
             }
             StoreCommand::Import { packs, run } => {
+                let store = Store::open_or_create(path)?;
                 let runs =
                     packs.iter().map(|pack| store.import_as(pack, run.as_deref())).collect::<Result<Vec<_>, _>>()?;
+                store.sync()?;
                 let runs = Vec::from_iter(std::collections::BTreeSet::from_iter(runs.concat()));
                 (format!("imported {}: {}", count(runs.len(), "run"), runs.join(", ")), json!({"runs": runs}))
             }
         };
-        store.release()?;
         if common.json {
             print::json(&value)?
         } else {
             print::line(text)?
         }
-        exit_status(is_sound)
+        exit_status(is_success)
     }
+}
+
+/// Reads a size as `du` and `truncate` spell them: K, M, G and T, alone or with `iB`, are powers of 1024, and with `B` of
+/// 1000.
+fn size(text: &str) -> Result<u64, &'static str> {
+    const EXPECTED: &str = "expected a size such as 800M, 1.5G or 10GB";
+    let (number, unit) = text.split_at(text.find(|c: char| c.is_ascii_alphabetic()).unwrap_or(text.len()));
+    let unit = unit.to_ascii_lowercase();
+    let factor = match unit.split_at_checked(1) {
+        None | Some(("b", "")) => 1.0,
+        Some((prefix, suffix @ ("" | "ib" | "b"))) => {
+            let base: f64 = if suffix == "b" { 1000.0 } else { 1024.0 };
+            base.powi("kmgt".find(prefix).ok_or(EXPECTED)? as i32 + 1)
+        }
+        Some(_) => return Err(EXPECTED),
+    };
+    number.trim().parse::<f64>().ok().filter(|&number| number >= 0.0).map(|it| (it * factor) as u64).ok_or(EXPECTED)
+}
+
+fn limit(text: &str) -> Result<Limit, &'static str> {
+    match (text != "none").then(|| size(text)).transpose()? {
+        Some(..SMALLEST_LIMIT) => Err("a limit is at least 1M; `none` lifts it"),
+        size => Ok(Limit(size)),
+    }
+}
+
+fn describe_limit(limit: Option<u64>) -> (String, Value) {
+    let text = limit.map_or("the store has no limit".into(), |it| format!("the store keeps to {}", HumanBytes(it)));
+    (text, json!({"limit": limit}))
 }
 
 fn statistics(
@@ -122,7 +177,7 @@ fn verdict(Repair { damage, set_aside }: Repair) -> (String, Value) {
     let set_aside = set_aside.map(|path| path.display().to_string());
     lines.push(match &set_aside {
         Some(path) => format!(
-            "the store was damaged, and is rebuilt without what is named above; the old files are in {path}\n\
+            "the store was damaged, and no longer has what is named above; the damaged files are in {path}\n\
              `firn resume` or `firn batch` computes again what a run has lost"
         ),
         None if damage.is_empty() => "the store is sound".into(),
@@ -131,14 +186,35 @@ fn verdict(Repair { damage, set_aside }: Repair) -> (String, Value) {
     (lines.join("\n"), json!({"repaired": set_aside.is_some(), "set_aside": set_aside, "damage": damage}))
 }
 
-fn collection(
-    Collection { bytes_before, bytes_after, snapshots_kept, snapshots_removed }: Collection,
-) -> (String, Value) {
+fn collection(collection: Collection, max_size: Option<u64>) -> (String, Value) {
+    let Collection {
+        bytes_before, bytes_after, snapshots_kept, snapshots_removed, dropped_runs, damaged_segments, ..
+    } = collection;
+    if damaged_segments > 0 {
+        let files = count(damaged_segments, "damaged file");
+        print::note(format_args!("note: {files} stayed untouched; run `firn store verify --repair`"));
+    } else if max_size.is_some_and(|size| bytes_after > size) {
+        print::note("note: the store is still larger, since a run that is named or in use stays until it is forgotten");
+    }
     let (removed, before, after) =
         (count(snapshots_removed, "snapshot"), HumanBytes(bytes_before), HumanBytes(bytes_after));
+    let mut lines = Vec::from_iter(dropped_runs.iter().map(|run| format!("dropped the automatic run `{run}`")));
+    lines.push(format!("removed {removed} and kept {snapshots_kept}; the store went from {before} to {after}"));
     let value = json!({
         "bytes_before": bytes_before, "bytes_after": bytes_after,
-        "snapshots_kept": snapshots_kept, "snapshots_removed": snapshots_removed,
+        "snapshots_kept": snapshots_kept, "snapshots_removed": snapshots_removed, "dropped_runs": dropped_runs,
     });
-    (format!("removed {removed} and kept {snapshots_kept}; the store went from {before} to {after}"), value)
+    (lines.join("\n"), value)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sizes_are_read_as_du_spells_them() {
+        let sizes = ["0", "12", "12B", "2k", "1.5G", "3 MiB", "10GB"].map(|text| size(text).unwrap());
+        assert_eq!(sizes, [0, 12, 12, 2048, 3 << 29, 3 << 20, 10_000_000_000]);
+        assert!(["", "G", "-1M", "1X", "1Gx", "nan", "1e3", "1é"].iter().all(|text| size(text).is_err()));
+    }
 }

@@ -53,7 +53,10 @@ pub fn find_units(store: &Store, place: &Place, selection: &Selection) -> Result
 
 /// At least one unit, each with the stage that the place means for it.
 fn selected_units(store: &Store, place: &Place, selection: &Selection) -> Result<Vec<(RunUnit, Stage)>> {
-    let records = place.units(&store.session()?)?;
+    let session = store.session()?;
+    // A unit that is named in full is found without reading the others.
+    let named = selection.unit().filter(|name| !name.contains(['*', '?'])).map(|name| session.unit(&place.run, name));
+    let records = named.transpose()?.flatten().map_or_else(|| place.units(&session), |unit| Ok(vec![unit]))?;
     check_unit(selection, &format!("run `{}` has", place.run), &records)?;
     let selected = records.into_iter().filter(|record| selection.has_unit(&record.name));
     let units = Vec::from_iter(selected.filter_map(|record| place.stage_in(&record).map(|stage| (record, stage))));

@@ -6,15 +6,12 @@
 use std::{
     fs::File,
     hash::Hash,
-    sync::{
-        Mutex, MutexGuard, OnceLock, PoisonError,
-        atomic::{AtomicBool, Ordering::Relaxed},
-    },
+    sync::{Mutex, MutexGuard, OnceLock, PoisonError},
     time::{Duration, Instant},
 };
 
 use firn_schema::{Bindings, Definition, Digest, Memo, Snapshot, Unit};
-use firn_store::{Changes, KeyHasher, Record, Result, Session, Store, digest};
+use firn_store::{Changes, KeyHasher, Record, Result, Store, digest, unless_damaged};
 use object::Object;
 
 use super::{
@@ -28,8 +25,6 @@ const COMMIT_INTERVAL: Duration = Duration::from_secs(1);
 /// Or once they are this large. Between stages a thread is idle, so less is worth a commit.
 const COMMIT_SIZE: usize = 4 << 20;
 const IDLE_COMMIT_SIZE: usize = 256 << 10;
-/// Up to this size a commit is put off while it would have to wait for another thread or process.
-const MOST_PENDING: usize = 32 << 20;
 
 /// One unit's use of a store.
 pub(super) struct Cache<'a> {
@@ -37,8 +32,6 @@ pub(super) struct Cache<'a> {
     options: Options,
     /// Whether stored results are looked for at all.
     reads: bool,
-    /// Whether a look-up waits for other processes. After a stage in which nothing was found, computing is quicker.
-    patient: AtomicBool,
     pending: Mutex<Pending>,
 }
 
@@ -78,7 +71,7 @@ pub fn fingerprint() -> Digest {
 impl<'a> Cache<'a> {
     pub fn new(store: &'a Store, options: &Options, reads: bool) -> Cache<'a> {
         let pending = Mutex::new(Pending { changes: Changes::default(), keys: Vec::new(), since: Instant::now() });
-        Cache { store, options: options.clone(), reads, patient: AtomicBool::new(true), pending }
+        Cache { store, options: options.clone(), reads, pending }
     }
 
     fn stage_hasher(&self, stage: Stage) -> KeyHasher {
@@ -115,7 +108,7 @@ impl<'a> Cache<'a> {
     pub fn unit_facts(&self, state: &UnitState, derive: impl FnOnce() -> UnitFacts) -> Result<UnitFacts> {
         let Some(manifest) = state.manifest else { return Ok(derive()) };
         let key = KeyHasher::default().with(&(fingerprint(), "facts", manifest)).key();
-        if let Some(Memo::Facts { facts, .. }) = self.memo(key, false)?
+        if let Some(Memo::Facts { facts, .. }) = self.memo(key)?
             && let Ok(facts) = rkyv::from_bytes::<UnitFacts, rkyv::rancor::Failure>(&facts)
         {
             return Ok(facts);
@@ -125,36 +118,22 @@ impl<'a> Cache<'a> {
         Ok(facts)
     }
 
-    fn session(&self, patient: bool) -> Result<Option<Session<'a>>> {
-        match (self.reads, patient) {
-            (false, _) => Ok(None),
-            (true, true) => self.store.session().map(Some),
-            (true, false) => Ok(self.store.session_if_open()),
-        }
-    }
-
     /// What is remembered under a key of the whole unit.
-    pub fn memo(&self, key: Digest, patient: bool) -> Result<Option<Memo>> {
-        let Some(session) = self.session(patient)? else { return Ok(None) };
-        Ok(unless_damaged(session.memo(key))?.flatten())
+    pub fn memo(&self, key: Digest) -> Result<Option<Memo>> {
+        if self.reads { self.store.session()?.memo(key) } else { Ok(None) }
     }
 
-    /// Fetches the candidates for all functions in one turn at the store. A stage that reuses a snapshot needs only
-    /// its address, so the contents wait until something reads them, unless that would mean waiting for another turn.
-    pub fn look_up<T: Record + 'static>(&self, stage: Stage, keys: Vec<Digest>) -> Result<Vec<Known<T>>> {
+    /// Reads the candidates for all functions of a stage. One whose snapshot is damaged or gone is left out.
+    pub fn look_up<T: Record>(&self, _: Stage, keys: Vec<Digest>) -> Result<Vec<Known<T>>> {
         let mut known = Vec::from_iter(keys.iter().map(|&key| Known { key, candidates: Vec::new() }));
-        if let Some(session) = self.session(self.patient.load(Relaxed))? {
-            let fetch = |address, notes: &Notes| match stage == Stage::Emit || self.store.is_contended() {
-                true => unless_damaged(session.snapshot(address)),
-                false => Ok(Some(self.store.deferred_snapshot(address, notes.size as usize))),
-            };
-            for (known, memo) in known.iter_mut().zip(session.memos(&keys)) {
-                for (address, notes) in outcomes(memo)? {
-                    known.candidates.extend(fetch(address, &notes)?.map(|snapshot| (snapshot, notes)));
+        if self.reads {
+            let session = self.store.session()?;
+            for (known, memo) in known.iter_mut().zip(session.memos(&keys)?) {
+                for (address, notes) in outcomes(Ok(memo))? {
+                    known.candidates.extend(unless_damaged(session.snapshot(address))?.map(|it| (it, notes)));
                 }
             }
         }
-        self.patient.store(stage == Stage::Import || known.iter().any(|known| !known.candidates.is_empty()), Relaxed);
         Ok(known)
     }
 
@@ -179,9 +158,8 @@ impl<'a> Cache<'a> {
 
     fn commit_if_due(&self, enough: usize) -> Result<()> {
         let pending = self.pending();
-        let size = pending.changes.size();
-        let is_due = pending.since.elapsed() >= COMMIT_INTERVAL || size >= enough && !self.store.is_contended();
-        if is_due && !self.store.is_busy() || size >= MOST_PENDING { self.commit_taken(pending) } else { Ok(()) }
+        let is_due = pending.since.elapsed() >= COMMIT_INTERVAL || pending.changes.size() >= enough;
+        if is_due { self.commit_taken(pending) } else { Ok(()) }
     }
 
     pub fn commit(&self) -> Result<()> {
@@ -193,18 +171,13 @@ impl<'a> Cache<'a> {
         let changes = std::mem::take(&mut pending.changes);
         pending.since = Instant::now();
         drop(pending);
-        self.store.session()?.commit(changes)
+        self.store.commit(changes)
     }
-}
-
-/// A damaged result is a miss.
-fn unless_damaged<T>(result: Result<T>) -> Result<Option<T>> {
-    result.map(Some).or_else(|error| if error.is_damage() { Ok(None) } else { Err(error) })
 }
 
 /// The address and the notes of each outcome in what was found under a function's key.
 pub(super) fn outcomes(memo: Result<Option<Memo>>) -> Result<impl Iterator<Item = (Digest, Notes)>> {
-    let outcomes = if let Some(Some(Memo::Function(outcomes))) = unless_damaged(memo)? { outcomes } else { Vec::new() };
+    let outcomes = if let Some(Memo::Function(outcomes)) = memo? { outcomes } else { Vec::new() };
     Ok(outcomes.into_iter().filter_map(|outcome| Some((outcome.output, Notes::decode(&outcome.notes)?))))
 }
 

@@ -71,17 +71,12 @@ pub fn report_panics_as_failures() {
     }));
 }
 
-/// Runs `work`, and turns a panic into an internal failure at `place`. A deferred snapshot that cannot be read ends
-/// up here too, as the store's error.
+/// Runs `work`, and turns a panic into an internal failure at `place`.
 pub fn isolate<T, E: From<CompileError>>(
     place: impl FnOnce() -> String,
     work: impl FnOnce() -> Result<T, E>,
 ) -> Result<T, E> {
     panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| {
-        let payload = match payload.downcast::<firn_store::Error>() {
-            Ok(error) => return Err(CompileError::Store(*error).into()),
-            Err(payload) => payload,
-        };
         let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
         let location = PANIC_LOCATION.take().unwrap_or_default();
         let message = format!("{}: internal compiler error: {}{location}", place(), text.unwrap_or("a panic"));

@@ -31,7 +31,6 @@ pub(super) fn misses(
         Err(_) if advance.effort.computed == 0 => return Ok(Vec::new()),
         Err(reason) => return Ok(vec![miss(None, reason.into())]),
     };
-    // This may read deferred snapshots, which cannot be done within a session.
     let new = Side::new(cache, before, &advance.state);
     let session = cache.store.session()?;
     let load = |stage: Stage| {

@@ -88,13 +88,15 @@ impl Compiler {
     ) -> Result<Output, CompileError> {
         let Request { input, options, .. } = request;
         let unit = &new_unit(input.name.clone(), source, options);
-        let previous = {
-            let session = store.session()?;
+        // A single command's unit brings its run along when it is finished.
+        let mut in_use = None;
+        if naming::Entry::of(unit).is_none() {
+            in_use = Some(store.use_run(run)?);
             let mut changes = Changes::default();
             changes.add_run(new_run(run, until));
-            session.commit(changes)?;
-            naming::predecessor(&session, run, unit).ok().flatten()
-        };
+            store.commit(changes)?;
+        }
+        let previous = naming::predecessor(&store.session()?, run, unit).ok().flatten();
         let (input, previous) = (Some(input), previous.as_ref());
         let completion =
             self.advance(&Assignment { store, run, unit, input, previous, options, until, cancelled: None })?;
@@ -110,7 +112,8 @@ impl Compiler {
                 render(&state, request, &unit.source)?
             }
         };
-        store.release()?;
+        drop(in_use);
+        store.maintain()?;
         Ok(Output { bytes, report: completion.report })
     }
 }
@@ -124,7 +127,7 @@ pub fn check_run_name(name: &str) -> Result<(), &'static str> {
 /// The head of a run that starts now.
 pub fn new_run(name: &str, until: Stage) -> Run {
     let started = std::time::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs());
-    Run { name: name.into(), started, until: until as u8, units: 0 }
+    Run { name: name.into(), started, until: until as u8, is_automatic: false }
 }
 
 /// The record of a unit that no stage has seen.

@@ -81,13 +81,13 @@ impl UnitState {
         Ok(state)
     }
 
-    /// Adds the unit's manifest to `changes`, and its functions' snapshots unless those `are_stored`.
-    pub(super) fn save(&mut self, changes: &mut Changes, are_stored: bool) -> FinishedStage {
+    /// Adds the unit's manifest and all that it names to `changes`. The store writes only what it lacks.
+    pub(super) fn save(&mut self, changes: &mut Changes) -> FinishedStage {
         let unit =
             *self.unit_address.get_or_insert_with(|| changes.add_snapshot(Snapshot::new(&*self.unit).bytes().clone()));
         let functions = match &self.functions {
-            Functions::Graphs(members) => save_members(members, changes, are_stored),
-            Functions::Code(members) => save_members(members, changes, are_stored),
+            Functions::Graphs(members) => save_members(members, changes),
+            Functions::Code(members) => save_members(members, changes),
         };
         let count = functions.len() as u32;
         let manifest = Snapshot::new(&Manifest { unit, functions, counters: self.counters.clone() });
@@ -136,11 +136,9 @@ fn load_members<T: Record>(session: &Session, entries: Vec<ManifestEntry>) -> fi
     entries.into_iter().map(load).collect()
 }
 
-fn save_members<T>(members: &[Member<T>], changes: &mut Changes, are_stored: bool) -> Vec<ManifestEntry> {
+fn save_members<T>(members: &[Member<T>], changes: &mut Changes) -> Vec<ManifestEntry> {
     let save = |Member { symbol, body: Body { snapshot, bindings }, .. }: &Member<T>| {
-        if !are_stored {
-            changes.add_hashed_snapshot(snapshot.address(), snapshot.bytes().clone());
-        }
+        changes.add_hashed_snapshot(snapshot.address(), snapshot.bytes().clone());
         ManifestEntry { symbol: *symbol, snapshot: snapshot.address(), bindings: bindings.clone() }
     };
     members.iter().map(save).collect()

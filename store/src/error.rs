@@ -1,8 +1,8 @@
 //! What can go wrong with a store or a pack.
 
 use std::{
-    io::{self, ErrorKind},
-    panic::{AssertUnwindSafe, catch_unwind},
+    fmt::Display,
+    io::{self, ErrorKind, Write},
     path::{Path, PathBuf},
 };
 
@@ -23,6 +23,8 @@ pub enum Error {
     NewerFormat { path: PathBuf, version: u32 },
     #[error("the disk that holds {path} is full: {needed} bytes are needed and {available} are free")]
     DiskFull { path: PathBuf, needed: u64, available: u64 },
+    #[error("{path} is held by {holder}, which is stopped; let it go on or end it")]
+    HeldByStoppedProcess { path: PathBuf, holder: String },
     #[error("the store is damaged: {0}; run `firn store verify --repair`")]
     Damaged(String),
     #[error("the store lacks snapshot {0}; run `firn store verify --repair`")]
@@ -45,6 +47,17 @@ impl Error {
     pub fn is_damage(&self) -> bool {
         matches!(self, Error::Damaged(_) | Error::Missing(_))
     }
+
+    pub(crate) fn is_read_only(&self) -> bool {
+        let kinds = [ErrorKind::PermissionDenied, ErrorKind::ReadOnlyFilesystem];
+        matches!(self, Error::Io { source, .. } if kinds.contains(&source.kind()))
+    }
+
+    pub(crate) fn is_out_of_space(&self) -> bool {
+        let kinds = [ErrorKind::StorageFull, ErrorKind::QuotaExceeded];
+        matches!(self, Error::DiskFull { .. })
+            || matches!(self, Error::Io { source, .. } if kinds.contains(&source.kind()))
+    }
 }
 
 /// Names the file that an I/O error is about.
@@ -58,14 +71,17 @@ impl<T> At<T> for io::Result<T> {
     }
 }
 
-/// Runs an operation of sled, which reports some kinds of damage by panicking.
-pub(crate) fn guarded<T>(path: &Path, operation: impl FnOnce() -> sled::Result<T>) -> Result<T> {
-    match catch_unwind(AssertUnwindSafe(operation)) {
-        Ok(Ok(value)) => Ok(value),
-        Ok(Err(sled::Error::Io(error))) if error.raw_os_error().is_some() && error.kind() != ErrorKind::NotFound => {
-            Err(error).at(path)
-        }
-        Ok(Err(error)) => Err(Error::Damaged(format!("the database cannot be read ({error})"))),
-        Err(_) => Err(Error::Damaged("the database is inconsistent".into())),
-    }
+/// Turns a file that is not there into `None`.
+pub(crate) fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    result.map(Some).or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(None) } else { Err(error) })
+}
+
+/// Turns a record that is damaged or gone into `None`.
+pub fn unless_damaged<T>(result: Result<T>) -> Result<Option<T>> {
+    result.map(Some).or_else(|error| if error.is_damage() { Ok(None) } else { Err(error) })
+}
+
+/// Tells the user of something that no caller is in a position to report.
+pub(crate) fn note(message: impl Display) {
+    io::stderr().write_all(format!("note: {message}\n").as_bytes()).ok();
 }

@@ -1,137 +1,150 @@
-//! The files of a store, and how a new database takes the place of the old one whenever the process may die.
+//! The files of a store.
 
 use std::{
     fs::{self, File},
     io::{self, ErrorKind},
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
 
 use firn_schema::FORMAT_VERSION;
 
-use crate::error::{At, Error, Result};
+use crate::error::{At, Error, Result, if_found};
 
 /// An empty file named like this, followed by the format version, marks a store. Creating it is one atomic step, so
 /// processes that start together never see half a store.
-pub(crate) const MARKER: &str = "firn-store-v";
+const MARKER: &str = "firn-store-v";
 
-/// Sled rewrites its page table on opening, and spoils the database if that fails.
-const SPACE_TO_OPEN: u64 = 2 << 20;
+/// What compilations leave free on the disk.
+const SPACE_TO_SPARE: u64 = 4 << 20;
 
-/// What a write leaves free beyond its own needs: enough for sled's buffers, and to open the store again.
-const SPACE_TO_SPARE: u64 = 4 * SPACE_TO_OPEN;
+/// The size of a file that is deleted when others have filled the disk, so that `forget` and `gc` can still write.
+const RESERVE_SIZE: usize = 64 << 10;
 
-/// A folder that is known to be a store of a format that this build reads.
+#[derive(Clone)]
 pub(crate) struct Folder(PathBuf);
 
 impl Folder {
-    /// Checks the folder. If `create` is set, one that is missing or empty becomes a store.
-    pub fn recognize(path: &Path, create: bool) -> Result<Folder> {
+    /// Checks the folder, and gives the oldest format that it is marked with. If `create` is set, one that is missing
+    /// or empty becomes a store.
+    pub fn recognize(path: &Path, create: bool) -> Result<(Folder, u32)> {
         if create {
             fs::create_dir_all(path).map_err(|error| not_a_folder(path, error))?;
         }
+        let folder = Folder(std::path::absolute(path).at(path)?);
+        let list = || list(path).map_err(|error| not_a_folder(path, error));
         // A listing that runs while another process creates the store may see its later files and miss the marker.
-        let is_empty = list(path)?.is_empty();
-        let version = list(path)?.iter().filter_map(|name| name.strip_prefix(MARKER)?.parse::<u32>().ok()).max();
-        match version {
-            Some(version) if version > FORMAT_VERSION => return Err(Error::NewerFormat { path: path.into(), version }),
-            Some(_) => crate::upgrade::upgrade(path)?,
-            None if !is_empty => return Err(Error::NotAStore(path.into())),
-            None if !create => return Err(Error::NoStore(path.into())),
-            None => drop(File::create(path.join(format!("{MARKER}{FORMAT_VERSION}"))).at(path)?),
+        let is_empty = list()?.is_empty();
+        let versions = Vec::from_iter(list()?.iter().filter_map(|name| name.strip_prefix(MARKER)?.parse::<u32>().ok()));
+        match versions.iter().copied().min().zip(versions.iter().copied().max()) {
+            Some((_, version)) if version > FORMAT_VERSION => Err(Error::NewerFormat { path: path.into(), version }),
+            Some((oldest, _)) => Ok((folder, oldest)),
+            None if !is_empty => Err(Error::NotAStore(path.into())),
+            None if !create => Err(Error::NoStore(path.into())),
+            None => File::create(folder.marker(FORMAT_VERSION)).map(|_| (folder, FORMAT_VERSION)).at(path),
         }
-        Ok(Folder(std::path::absolute(path).at(path)?))
     }
 
     pub fn path(&self) -> &Path {
         &self.0
     }
 
-    pub fn database(&self) -> PathBuf {
-        self.0.join("db")
+    pub fn marker(&self, version: u32) -> PathBuf {
+        self.0.join(format!("{MARKER}{version}"))
     }
 
-    /// Where the successor of the database is built.
-    pub fn successor(&self) -> PathBuf {
-        self.0.join("db.new")
+    pub fn journals(&self) -> PathBuf {
+        self.0.join("journal")
     }
 
-    /// Where what can be read of a damaged database is gathered.
-    pub fn salvage(&self) -> PathBuf {
-        self.0.join("db.salvage")
+    pub fn databases(&self) -> PathBuf {
+        self.0.join("sealed")
     }
 
-    fn predecessor(&self) -> PathBuf {
-        self.0.join("db.old")
+    pub fn index(&self) -> PathBuf {
+        self.0.join("index")
     }
 
-    pub fn successor_is_smaller(&self) -> Result<bool> {
-        Ok(size_of_tree(&self.successor()).at(&self.0)? < size_of_tree(&self.database()).at(&self.0)?)
+    /// Holds what is being built or deleted. It belongs to whoever has the maintenance lock, who empties it first.
+    pub fn scratch(&self) -> PathBuf {
+        self.0.join("scratch")
     }
 
-    /// Puts the finished successor in place. The first rename decides: `tidy` completes what follows it.
-    pub fn promote_successor(&self) -> Result<()> {
-        fs::rename(self.database(), self.predecessor()).at(&self.0)?;
-        self.tidy()
-    }
-
-    /// Like [`Folder::promote_successor`], but keeps the old database, and says where.
-    pub fn promote_successor_and_set_aside(&self) -> Result<PathBuf> {
+    /// Makes a new folder for damaged files.
+    pub fn create_set_aside(&self) -> Result<PathBuf> {
         let mut names = (1_u64..).map(|number| self.0.join(format!("damaged-{number}")));
-        let aside = names.find(|path| !path.exists()).expect("there is no end of names");
-        // This tells `tidy` that the successor is finished.
-        fs::create_dir(self.predecessor()).at(&self.0)?;
-        fs::rename(self.database(), &aside).at(&self.0)?;
-        self.tidy().map(|()| aside)
-    }
-
-    /// Finishes or undoes whatever a killed process left half done. The caller holds the lock.
-    pub fn tidy(&self) -> Result<()> {
-        if self.predecessor().exists() && self.successor().exists() && !self.database().exists() {
-            fs::rename(self.successor(), self.database()).at(&self.0)?;
-            File::open(&self.0).and_then(|folder| folder.sync_all()).at(&self.0)?;
-        }
-        for leftover in [self.predecessor(), self.successor(), self.salvage()] {
-            if leftover.exists() {
-                fs::remove_dir_all(&leftover).at(&leftover)?;
-            }
-        }
-        // Sled takes a page table that it did not finish writing for corruption.
-        self.remove_from_database(|name| name.ends_with(".generating"))
-    }
-
-    fn remove_from_database(&self, unwanted: impl Fn(&str) -> bool) -> Result<()> {
-        let database = self.database();
-        if !database.exists() {
-            return Ok(());
-        }
-        let names = list(&database)?.into_iter().filter(|name| unwanted(name));
-        names.map(|name| database.join(name)).try_for_each(|file| fs::remove_file(&file).at(&file))
+        let path = names.find(|path| !path.exists()).expect("there is no end of names");
+        fs::create_dir(&path).at(&path).map(|()| path)
     }
 
     /// The bytes that the store takes on disk.
     pub fn size(&self) -> Result<u64> {
         size_of_tree(&self.0).at(&self.0)
     }
+
+    /// Refuses to write this many bytes if that would all but fill the disk.
+    pub fn check_space(&self, bytes: u64) -> Result<()> {
+        let (needed, available) = (bytes + SPACE_TO_SPARE, self.available_space()?);
+        if available < needed { Err(Error::DiskFull { path: self.0.clone(), needed, available }) } else { Ok(()) }
+    }
+
+    pub fn available_space(&self) -> Result<u64> {
+        let disk = rustix::fs::statvfs(&self.0).map_err(io::Error::from).at(&self.0)?;
+        Ok(disk.f_bavail.saturating_mul(disk.f_frsize))
+    }
+
+    pub fn restore_reserve(&self) {
+        let path = self.0.join("reserve");
+        if !path.exists() && self.check_space(RESERVE_SIZE as u64).is_ok() {
+            // The store works without it.
+            fs::write(path, vec![0xff; RESERVE_SIZE]).ok();
+        }
+    }
+
+    pub fn use_reserve_if_full(&self) -> Result<()> {
+        if self.available_space()? < RESERVE_SIZE as u64 { remove_file(&self.0.join("reserve")) } else { Ok(()) }
+    }
 }
 
-/// Refuses to open a database on a disk that is all but full.
-pub(crate) fn check_space_to_open(path: &Path) -> Result<()> {
-    check_space(path, SPACE_TO_OPEN)
+fn list(path: &Path) -> io::Result<Vec<String>> {
+    fs::read_dir(path)?.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect()
 }
 
-/// Refuses a write that could fill the disk, which hangs sled. It writes a value up to three times as its tree splits.
-pub(crate) fn check_space_to_write(path: &Path, bytes: u64) -> Result<()> {
-    check_space(path, 3 * bytes + SPACE_TO_SPARE)
+/// The sorted names in a folder that need not exist.
+pub(crate) fn names_in(path: &Path) -> Result<Vec<String>> {
+    let mut names = if_found(list(path)).at(path)?.unwrap_or_default();
+    names.sort_unstable();
+    Ok(names)
 }
 
-fn check_space(path: &Path, needed: u64) -> Result<()> {
-    let available = fs2::available_space(path).at(path)?;
-    if available < needed { Err(Error::DiskFull { path: path.into(), needed, available }) } else { Ok(()) }
+/// The numbers that the names in a folder start with, in order.
+pub(crate) fn numbers_in(path: &Path) -> Result<Vec<u32>> {
+    let mut numbers = Vec::from_iter(names_in(path)?.iter().filter_map(|name| name.split('.').next()?.parse().ok()));
+    numbers.sort_unstable();
+    numbers.dedup();
+    Ok(numbers)
 }
 
-fn list(path: &Path) -> Result<Vec<String>> {
-    let entries = fs::read_dir(path).map_err(|error| not_a_folder(path, error))?;
-    entries.map(|entry| Ok(entry.at(path)?.file_name().to_string_lossy().into_owned())).collect()
+pub(crate) fn remove_file(path: &Path) -> Result<()> {
+    if_found(fs::remove_file(path)).map(drop).at(path)
+}
+
+pub(crate) fn remove_tree(path: &Path) -> Result<()> {
+    if_found(fs::remove_dir_all(path)).map(drop).at(path)
+}
+
+/// Makes a file, or the names in a folder, survive a power failure.
+pub(crate) fn sync(path: &Path) -> Result<()> {
+    if_found(File::open(path).and_then(|file| file.sync_all())).map(drop).at(path)
+}
+
+/// Gives a file or a folder a second name, so that it outlives the first.
+pub(crate) fn link_tree(from: &Path, to: &Path) -> Result<()> {
+    if !from.is_dir() {
+        return if_found(fs::hard_link(from, to).or_else(|_| fs::copy(from, to).map(drop))).map(drop).at(to);
+    }
+    fs::create_dir_all(to).at(to)?;
+    names_in(from)?.iter().try_for_each(|name| link_tree(&from.join(name), &to.join(name)))
 }
 
 fn not_a_folder(path: &Path, source: io::Error) -> Error {
@@ -142,12 +155,9 @@ fn not_a_folder(path: &Path, source: io::Error) -> Error {
     }
 }
 
+/// Counts blocks, as `du` does. Other processes may delete files meanwhile.
 fn size_of_tree(path: &Path) -> io::Result<u64> {
-    match fs::symlink_metadata(path) {
-        Ok(metadata) if metadata.is_dir() => fs::read_dir(path)?.map(|entry| size_of_tree(&entry?.path())).sum(),
-        Ok(metadata) => Ok(metadata.len()),
-        // Sled deletes files in the background.
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(0),
-        Err(error) => Err(error),
-    }
+    let Some(metadata) = if_found(fs::symlink_metadata(path))? else { return Ok(0) };
+    let names = if metadata.is_dir() { if_found(list(path))?.unwrap_or_default() } else { Vec::new() };
+    names.iter().try_fold(metadata.blocks() * 512, |sum, name| Ok(sum + size_of_tree(&path.join(name))?))
 }

@@ -4,45 +4,54 @@
 //! can reach them. They change with any release, and those parts depend on its exact version. To use a store from
 //! Rust, take `firn::Store`.
 //!
-//! A `Store` is a handle that any number of threads and processes may have at once. Reading and writing go through
-//! a short `Session`; between sessions the database is handed to whichever process waits for it.
+//! A `Store` is a handle that any number of threads and processes may have at once. None of them waits for another to
+//! read or to commit. `docs/store.md` describes the design.
 //!
-//! From the bottom up: `folder` knows the files on disk, `lock` takes turns with other processes, `table` keeps
-//! checksummed records in sled's `page`s and a `catalog` of their hashes, `session` and `commit` give the records their
-//! types, and `collect`, `verify`, `pack` and `transfer` work on whole runs. `log` holds sled's files against the
-//! `seal` before sled opens them, and `salvage` reads those that are damaged.
+//! | Layer | Modules |
+//! |---|---|
+//! | Bytes on disk | A `record` is appended to a `journal`, which is later `sealed` into a sled database. `segment` reads either, with the help of `sled_log` |
+//! | Finding records | The `index` lists them by `key`, and a `view` adds those that are newer than it |
+//! | Typed records | `session` reads them, and `commit` writes them |
+//! | The whole store | `maintenance` indexes and seals. `collect` and `verify` start from a `survey` of all records |
+//! | Other formats | `pack` and `transfer` move runs between stores. `upgrade` reads `v1` |
 
-mod catalog;
 mod collect;
 mod commit;
 mod error;
 mod folder;
 mod hash;
+mod index;
+mod journal;
 mod key;
-mod location;
+mod limit;
 mod lock;
-mod log;
-mod numbered;
+mod maintenance;
 #[doc(hidden)]
 pub mod pack;
-mod page;
-mod salvage;
-mod seal;
+mod progress;
+mod record;
+mod retention;
+mod sealed;
+mod segment;
 mod session;
 mod sled_log;
 mod store;
-mod table;
+mod survey;
 mod transfer;
 mod upgrade;
 mod v1;
 mod verify;
+mod view;
 
 #[doc(hidden)]
 pub use self::{
     collect::Collection,
     commit::Changes,
-    error::{Error, Result},
+    error::{Error, Result, unless_damaged},
     hash::{KeyHasher, digest},
+    limit::RunInUse,
+    lock::Lock,
+    progress::Progress,
     session::{Record, Session, Statistics},
     store::Store,
     verify::Repair,

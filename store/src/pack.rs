@@ -11,14 +11,14 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use firn_schema::{Digest, FORMAT_VERSION, Frame, Run, RunUnit, Snapshot};
+use firn_schema::{Digest, FORMAT_VERSION, Frame, Memo, Run, RunUnit, Snapshot};
 use tempfile::NamedTempFile;
 
 use crate::{
     Store,
-    collect::surviving_part,
     error::{At, Error, Result},
     hash::shorten,
+    session::named_by_memo,
 };
 
 const MAGIC: [u8; 8] = *b"FIRNPACK";
@@ -140,16 +140,25 @@ impl Writer {
     /// elsewhere.
     pub fn add_results(&mut self, store: &Store, keys: &[Digest]) -> Result<()> {
         for keys in keys.chunks(RESULTS_AT_ONCE) {
-            let memos = store.session()?.memos(keys);
-            for (&key, memo) in keys.iter().zip(memos) {
-                if let Some(memo) = memo?.and_then(|memo| surviving_part(memo, |it| self.written.contains(&it))) {
-                    let size = Snapshot::new(&memo).size();
-                    self.frame.memos.push((key, memo));
-                    self.grow(size)?;
-                }
+            for (&key, memo) in keys.iter().zip(store.session()?.memos(keys)?) {
+                memo.map_or(Ok(()), |memo| self.offer_result(key, &memo))?;
             }
         }
         Ok(())
+    }
+
+    /// Adds the part of a result that leads to the snapshots so far.
+    fn offer_result(&mut self, key: Digest, memo: &Memo) -> Result<()> {
+        if !named_by_memo(memo).iter().any(|address| self.written.contains(address)) {
+            return Ok(());
+        }
+        let mut memo = memo.clone();
+        if let Memo::Function(outcomes) = &mut memo {
+            outcomes.retain(|outcome| self.written.contains(&outcome.output));
+        }
+        let size = Snapshot::new(&memo).size();
+        self.frame.memos.push((key, memo));
+        self.grow(size)
     }
 
     /// Ends the pack and puts it in place.
@@ -180,6 +189,11 @@ impl Writer {
             self.output.write_all(part)
         })
     }
+}
+
+/// Adds to each pack every result in the store that leads to its snapshots, in one pass over the results.
+pub fn add_all_results(store: &Store, packs: &mut [Writer]) -> Result<()> {
+    store.session()?.each_memo(|key, memo| packs.iter_mut().try_for_each(|pack| pack.offer_result(key, &memo)))
 }
 
 /// The units in a pack, of whichever runs.

@@ -1,11 +1,8 @@
 //! Reading typed records.
 
-use std::{
-    cell::RefCell,
-    sync::{Arc, RwLockReadGuard},
-};
+use std::{cell::RefCell, ops::RangeInclusive, sync::Arc};
 
-use firn_schema::{Artifacts, Digest, Manifest, Memo, Run, RunUnit, Snapshot};
+use firn_schema::{Artifacts, Digest, Manifest, Memo, MemoGroup, Run, RunUnit, Snapshot, unarchive};
 use rkyv::{
     Archive, Deserialize,
     api::high::{HighDeserializer, HighValidator},
@@ -14,18 +11,19 @@ use rkyv::{
 };
 
 use crate::{
-    digest,
-    error::{Error, Result},
-    key,
-    store::{Shared, Tenure},
-    table::{PageCache, Table, damaged},
+    Progress, Store, digest,
+    error::{Error, Result, unless_damaged},
+    index::Entry,
+    key::{Key, Kind, RunId},
+    progress::REMOVED,
+    record::{Framed, Location},
 };
 
-/// One thread's access to the database. While it lives, no other process can change the store.
+/// One thread's access to the store. It locks nothing, so it may also see commits that come after its start.
 pub struct Session<'store> {
-    pub(crate) shared: &'store Shared,
-    tenure: RwLockReadGuard<'store, Option<Tenure>>,
-    cache: RefCell<PageCache>,
+    pub(crate) store: &'store Store,
+    /// The memos that were read last. Those that were written together tend to be read together.
+    group: RefCell<Option<(Location, Vec<Key>, Snapshot<MemoGroup>)>>,
 }
 
 /// What a store holds.
@@ -54,102 +52,170 @@ impl<T, A> Readable<T> for A where
 {
 }
 
-/// Checks the layout of the record that was read from `key`.
-pub(crate) fn decode<T: Record>(key: &[u8], bytes: Arc<[u8]>) -> Result<Snapshot<T>> {
-    Snapshot::from_bytes(bytes).map_err(|_| damaged(key, "is malformed"))
+/// A unit with the name of its run, which lets a repair tell whose it is if the run's head is lost.
+pub(crate) type StoredUnit = (String, RunUnit);
+
+/// The contents of a record, unless they are no `T`.
+pub(crate) fn decode<T: Record>(record: Framed) -> Option<Snapshot<T>> {
+    Snapshot::from_bytes(record.contents()?).ok()
 }
 
 impl<'store> Session<'store> {
-    pub(crate) fn new(shared: &'store Shared, tenure: RwLockReadGuard<'store, Option<Tenure>>) -> Self {
-        Session { shared, tenure, cache: RefCell::default() }
+    pub(crate) fn new(store: &'store Store) -> Self {
+        Session { store, group: RefCell::default() }
     }
 
-    pub(crate) fn table(&self) -> &Table {
-        &self.tenure.as_ref().expect("a session starts with the database open").table
+    fn locate(&self, key: Key) -> Result<Option<Location>> {
+        self.store.ask(|view| view.get(key))
     }
 
-    fn get(&self, key: &[u8]) -> Result<Option<Arc<[u8]>>> {
-        self.table().get(key, &mut self.cache.borrow_mut())
-    }
-
-    fn record<T: Record>(&self, key: &[u8]) -> Result<Option<T>> {
-        self.get(key)?.map(|bytes| Ok(decode::<T>(key, bytes)?.to_record())).transpose()
-    }
-
-    fn records<T: Record>(&self, prefix: &[u8]) -> Result<Vec<T>> {
-        let read = |(key, location): (key::Key, _)| {
-            let bytes = self.table().read(&key, location, &mut self.cache.borrow_mut())?;
-            Ok(decode::<T>(&key, bytes)?.to_record())
-        };
-        self.table().scan(prefix).map(|entry| read(entry?)).collect()
+    fn entries(&self, keys: RangeInclusive<Key>) -> Result<Vec<Entry>> {
+        self.store.ask(|view| view.range(keys.clone()).collect())
     }
 
     /// The bytes with this address, checked against it.
     pub fn bytes(&self, address: Digest) -> Result<Arc<[u8]>> {
-        let key = key::snapshot(address);
-        let checked = self.get(&key).and_then(|bytes| match bytes {
-            Some(bytes) if digest(&bytes) == address => Ok(bytes),
-            Some(_) => Err(damaged(&key, "has changed")),
-            None => Err(Error::Missing(address)),
-        });
-        if let Err(Error::Damaged(_)) = checked {
-            self.shared.unreadable().insert(key);
-        }
-        checked
+        let key = Key::snapshot(address);
+        let location = self.locate(key)?.ok_or(Error::Missing(address))?;
+        let bytes = self.store.read(key, location, |record| record.contents().filter(|it| digest(it) == address))?;
+        bytes.ok_or_else(|| Error::Damaged(format!("snapshot {address} cannot be read")))
     }
 
     /// The snapshot with this address.
     pub fn snapshot<T: Record>(&self, address: Digest) -> Result<Snapshot<T>> {
-        decode(&key::snapshot(address), self.bytes(address)?)
+        let snapshot = Snapshot::from_bytes(self.bytes(address)?);
+        snapshot
+            .map(|it| it.at_address(address))
+            .map_err(|_| Error::Damaged(format!("snapshot {address} is malformed")))
     }
 
-    /// What is remembered under `key`.
+    /// What is remembered under `key`. A memo that is damaged is as good as none.
     pub fn memo(&self, key: Digest) -> Result<Option<Memo>> {
-        self.record(&key::memo(key))
+        let key = Key::memo(key);
+        self.locate(key)?.map_or(Ok(None), |location| self.memo_at(key, location))
     }
 
-    /// What is remembered under each key. Reading them in the order of the disk visits each page once.
-    pub fn memos(&self, keys: &[Digest]) -> Vec<Result<Option<Memo>>> {
+    /// What is remembered under each key. Reading them in the order of the disk visits each group once.
+    pub fn memos(&self, keys: &[Digest]) -> Result<Vec<Option<Memo>>> {
         let mut found = Vec::new();
-        let mut memos = Vec::from_iter(keys.iter().enumerate().map(|(index, &key)| {
-            found.extend(self.table().locate(&key::memo(key))?.map(|location| (location, index)));
-            Ok(None)
-        }));
-        found.sort_unstable();
-        for (location, index) in found {
-            let key = key::memo(keys[index]);
-            let bytes = self.table().read(&key, location, &mut self.cache.borrow_mut());
-            memos[index] = bytes.and_then(|bytes| Ok(Some(decode::<Memo>(&key, bytes)?.to_record())));
+        for (index, &key) in keys.iter().enumerate() {
+            found.extend(self.locate(Key::memo(key))?.map(|location| (location, index)));
         }
-        memos
+        found.sort_unstable();
+        let mut memos = vec![None; keys.len()];
+        for (location, index) in found {
+            memos[index] = self.memo_at(Key::memo(keys[index]), location)?;
+        }
+        Ok(memos)
+    }
+
+    /// Visits every memo in the store.
+    pub(crate) fn each_memo(&self, mut visit: impl FnMut(Digest, Memo) -> Result<()>) -> Result<()> {
+        let mut entries = self.entries(Key::all_of(Kind::Memo))?;
+        entries.sort_unstable_by_key(|&(key, location)| (location, key));
+        for (key, location) in entries {
+            self.memo_at(key, location)?.map_or(Ok(()), |memo| visit(key.digest(), memo))?;
+        }
+        Ok(())
+    }
+
+    fn memo_at(&self, key: Key, location: Location) -> Result<Option<Memo>> {
+        let mut group = self.group.borrow_mut();
+        if group.as_ref().is_none_or(|(cached, ..)| *cached != location) {
+            *group = self.store.read(key, location, |it| Some((location, it.keys().collect(), decode(it)?)))?;
+        }
+        let Some((_, keys, group)) = &*group else { return Ok(None) };
+        Ok(keys.iter().position(|&own| own == key).and_then(|index| group.view().memos.get(index)).map(unarchive))
+    }
+
+    /// Tells the records that a run has from those that it had before it was forgotten, or that remove a unit.
+    fn is_present(&self, run: RunId) -> Result<impl Fn(&Location) -> bool + use<>> {
+        let forgotten = self.locate(run.key(Kind::Forgotten))?;
+        Ok(move |&location: &Location| Some(location) > forgotten && location.tag != REMOVED)
+    }
+
+    fn run_record<T: Record>(&self, (key, location): Entry, what: impl FnOnce() -> String) -> Result<T> {
+        let record = self.store.read(key, location, decode::<T>)?;
+        record.map(|it| it.to_record()).ok_or_else(|| Error::Damaged(format!("{} cannot be read", what())))
+    }
+
+    fn unit_at(&self, run: &str, entry: Entry) -> Result<RunUnit> {
+        self.run_record::<StoredUnit>(entry, || format!("a unit of run `{run}`")).map(|(_, unit)| unit)
+    }
+
+    fn unit_entries(&self, run: RunId, keys: RangeInclusive<Key>) -> Result<Vec<Entry>> {
+        let (is_present, mut entries) = (self.is_present(run)?, self.entries(keys)?);
+        entries.retain(|(_, location)| is_present(location));
+        Ok(entries)
+    }
+
+    fn units_among(&self, run: &str, keys: RangeInclusive<Key>) -> Result<Vec<RunUnit>> {
+        // A collection may remove a record that was replaced just after it was looked up.
+        let read =
+            || self.unit_entries(RunId::of(run), keys.clone())?.into_iter().map(|it| self.unit_at(run, it)).collect();
+        let mut units: Vec<RunUnit> = self.retrying(read)?;
+        units.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+        Ok(units)
+    }
+
+    fn retrying<T>(&self, read: impl Fn() -> Result<T>) -> Result<T> {
+        unless_damaged(read())?.map_or_else(|| self.store.catch_up().and_then(|()| read()), Ok)
     }
 
     /// Every run, by name.
     pub fn runs(&self) -> Result<Vec<Run>> {
-        self.records(key::RUNS)
+        let mut runs = self.retrying(|| {
+            let mut runs: Vec<Run> = Vec::new();
+            for (key, location) in self.entries(Key::all_of(Kind::Run))? {
+                if self.is_present(key.run().expect("it is the key of a run"))?(&location) {
+                    runs.push(self.run_record((key, location), || "the head of a run".into())?);
+                }
+            }
+            Ok(runs)
+        })?;
+        runs.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+        Ok(runs)
     }
 
     /// The run with this name.
     pub fn run(&self, name: &str) -> Result<Run> {
-        self.record(&key::run(name))?.ok_or_else(|| Error::NoSuchRun(name.into()))
+        self.run_if_any(name)?.ok_or_else(|| Error::NoSuchRun(name.into()))
+    }
+
+    pub(crate) fn run_if_any(&self, name: &str) -> Result<Option<Run>> {
+        let (id, key) = (RunId::of(name), RunId::of(name).key(Kind::Run));
+        self.retrying(|| {
+            let location = self.locate(key)?.filter(self.is_present(id)?);
+            location.map(|location| self.run_record((key, location), || format!("run `{name}`"))).transpose()
+        })
     }
 
     /// A run's units, by name. There are none if there is no such run.
     pub fn units(&self, run: &str) -> Result<Vec<RunUnit>> {
-        let units = self.records(&key::units_of(run))?;
-        self.record(&key::run(run))?.map_or(Ok(()), |head| check_count(&head, units.len()))?;
+        self.units_among(run, RunId::of(run).units())
+    }
+
+    /// Those of a run's units whose names end in the same file name as this one. The others are not read.
+    pub fn namesakes(&self, run: &str, name: &str) -> Result<Vec<RunUnit>> {
+        let file_name = |name: &str| std::path::Path::new(name).file_name().map(std::ffi::OsStr::to_owned);
+        let mut units = self.units_among(run, RunId::of(run).namesakes(name))?;
+        units.retain(|unit| file_name(&unit.name) == file_name(name));
         Ok(units)
     }
 
-    /// The names of a run's units, which takes no reading of their records.
-    pub fn unit_names(&self, run: &str) -> Result<Vec<String>> {
-        let name = |(key, _): (key::Key, _)| key::names_in(&key).unwrap_or_default().1.to_owned();
-        self.table().scan(&key::units_of(run)).map(|entry| entry.map(name)).collect()
+    /// How far each of a run's units has come, in no order. This takes no reading of their records.
+    pub fn progress(&self, run: &str) -> Result<Vec<Progress>> {
+        let entries = self.unit_entries(RunId::of(run), RunId::of(run).units())?;
+        Ok(entries.into_iter().map(|(_, location)| Progress::from_tag(location.tag)).collect())
     }
 
     /// One unit of a run.
     pub fn unit(&self, run: &str, name: &str) -> Result<Option<RunUnit>> {
-        self.record(&key::unit(run, name))
+        let (id, key) = (RunId::of(run), RunId::of(run).unit(name));
+        self.retrying(|| {
+            let location = self.locate(key)?.filter(self.is_present(id)?);
+            location.map(|location| self.unit_at(run, (key, location))).transpose()
+        })
     }
 
     /// The address of every snapshot that a unit needs, each manifest after what it names.
@@ -164,27 +230,19 @@ impl<'store> Session<'store> {
 
     /// Counts what the store holds.
     pub fn statistics(&self) -> Result<Statistics> {
-        let measure = |prefix| {
-            let mut entries = self.table().scan(prefix);
-            entries.try_fold((0, 0), |(count, bytes), entry| Ok((count + 1, bytes + u64::from(entry?.1.length))))
+        let measure = |kind| {
+            let add = |(count, bytes), entry: Result<Entry>| Ok((count + 1, bytes + u64::from(entry?.1.plain_length)));
+            self.store.ask(|view| view.range(Key::all_of(kind)).try_fold((0, 0), add))
         };
-        let (snapshots, snapshot_bytes) = measure(key::SNAPSHOTS)?;
+        let (runs, (snapshots, snapshot_bytes)) = (self.runs()?, measure(Kind::Snapshot)?);
         Ok(Statistics {
-            runs: measure(key::RUNS)?.0,
-            units: measure(key::UNITS)?.0,
+            runs: runs.len() as u64,
+            units: runs.iter().map(|run| Ok(self.progress(&run.name)?.len() as u64)).sum::<Result<_>>()?,
             snapshots,
             snapshot_bytes,
-            results: measure(key::MEMOS)?.0,
-            disk_bytes: self.shared.folder.size()?,
+            results: measure(Kind::Memo)?.0,
+            disk_bytes: self.store.folder.size()?,
         })
-    }
-}
-
-/// Notices that a run has fewer units than its head counts.
-pub(crate) fn check_count(run: &Run, found: usize) -> Result<()> {
-    match (run.units as usize).saturating_sub(found) {
-        0 => Ok(()),
-        lost => Err(Error::Damaged(format!("run `{}` has lost {lost} of its {} units", run.name, run.units))),
     }
 }
 
@@ -194,7 +252,11 @@ pub(crate) fn named_by(manifest: &Snapshot<Manifest>) -> impl Iterator<Item = Di
     std::iter::once(&manifest.unit).chain(manifest.functions.iter().map(|entry| &entry.snapshot)).map(|it| Digest(it.0))
 }
 
-/// The snapshots that artifacts name themselves, leaving out those that their manifests name.
-pub(crate) fn roots(artifacts: &Artifacts) -> impl Iterator<Item = Digest> {
-    artifacts.stages.iter().map(|stage| stage.manifest).chain(artifacts.object)
+/// The snapshots that a memo names itself.
+pub(crate) fn named_by_memo(memo: &Memo) -> Vec<Digest> {
+    match memo {
+        Memo::Function(outcomes) => outcomes.iter().map(|outcome| outcome.output).collect(),
+        Memo::Stage(stage) => vec![stage.manifest],
+        Memo::Object(address) | Memo::Facts { manifest: address, .. } => vec![*address],
+    }
 }

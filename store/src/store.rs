@@ -1,214 +1,265 @@
-//! The handle: opens the database when it is needed, flushes it every second, and gives it up when another process
-//! asks.
+//! The handle to a store.
 
 use std::{
     collections::HashSet,
-    path::Path,
+    io,
+    path::{Path, PathBuf},
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard, TryLockError,
+        Arc, Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard,
         atomic::{AtomicBool, Ordering::Relaxed},
-        mpsc::{self, RecvTimeoutError},
     },
-    thread::{self, JoinHandle},
-    time::{Duration, Instant},
 };
 
-use firn_schema::{Digest, Snapshot};
+use firn_schema::FORMAT_VERSION;
+use hashbrown::HashMap;
+use tempfile::TempDir;
 
 use crate::{
-    Record, Session,
-    error::{At, Error, Result},
+    Changes, Lock, Session,
+    error::{At, Result},
     folder::Folder,
+    journal::{self, Appender},
     key::Key,
-    lock::Turn,
-    table::Table,
+    record::{Encoder, Framed, Location, Position, Role},
+    segment::Segment,
+    upgrade,
+    view::View,
 };
 
-/// How often the keeper looks for a waiting process: before it has met one, and after.
-const POLL_INTERVALS: [Duration; 2] = [Duration::from_millis(25), Duration::from_millis(5)];
-const FLUSH_INTERVAL: Duration = Duration::from_secs(1);
+/// A journal is closed once it is this long.
+const SEGMENT_SIZE: u32 = 16 << 20;
+
+/// How many segments a process keeps open for reading.
+const OPEN_SEGMENTS: usize = 64;
 
 /// A store on disk, to be shared by all threads of a process.
 pub struct Store {
-    pub(crate) shared: Arc<Shared>,
-    /// Dropping the sender stops the thread.
-    keeper: Option<(mpsc::Sender<()>, JoinHandle<()>)>,
-}
-
-pub(crate) struct Shared {
-    pub folder: Folder,
-    /// Sessions read-lock it.
-    tenure: RwLock<Option<Tenure>>,
-    /// Held throughout a write, so that what it checked stays true and a flush never sees half of it.
-    writing: Mutex<()>,
-    /// Records that could not be read. The next commit that has them writes them again.
-    unreadable: Mutex<HashSet<Key>>,
-    /// Another process has been seen to use the store.
-    is_contended: AtomicBool,
-}
-
-/// The time for which this process has the database open.
-pub(crate) struct Tenure {
-    pub table: Table,
-    turn: Turn,
-    /// Opening is slow, so the database is kept for at least as long again before it is handed on.
-    keep_until: Instant,
+    pub(crate) folder: Folder,
+    /// For an old store that cannot be written: its path, and the upgraded copy that `folder` is.
+    original: Option<(PathBuf, TempDir)>,
+    pub(crate) has_automatic_runs: bool,
+    view: RwLock<View>,
+    segments: Mutex<HashMap<u32, Arc<Segment>>>,
+    /// The segments in which this process has met damage. It writes again whatever it needs of them.
+    damaged: Mutex<HashSet<u32>>,
+    appender: Mutex<Option<Appender>>,
+    /// Something was committed since the last maintenance. A process that only reads never writes a byte.
+    pub(crate) has_written: AtomicBool,
+    /// This process has closed a journal since then.
+    pub(crate) has_rotated: AtomicBool,
 }
 
 impl Store {
-    /// The store at `path`, which must exist.
+    /// The store at `path`, which must exist. One of an older format is upgraded.
     pub fn open(path: &Path) -> Result<Store> {
-        Store::start(Folder::recognize(path, false)?)
+        Store::open_upgrading(path, false)
     }
 
     /// The store at `path`. A folder that is missing or empty becomes one.
     pub fn open_or_create(path: &Path) -> Result<Store> {
-        Store::start(Folder::recognize(path, true)?)
+        Store::open_upgrading(path, true)
     }
 
-    fn start(folder: Folder) -> Result<Store> {
-        let shared = Arc::new(Shared {
+    fn open_upgrading(path: &Path, create: bool) -> Result<Store> {
+        let (folder, version) = Folder::recognize(path, create)?;
+        match if version < FORMAT_VERSION { upgrade::upgrade_or_copy(&folder)? } else { None } {
+            None => Store::in_folder(folder),
+            Some(copy) => {
+                let mut store = Store::open(copy.path())?;
+                store.original = Some((folder.path().into(), copy));
+                Ok(store)
+            }
+        }
+    }
+
+    pub(crate) fn in_folder(folder: Folder) -> Result<Store> {
+        Ok(Store {
+            view: View::open(&folder, false)?.into(),
             folder,
-            tenure: RwLock::default(),
-            writing: Mutex::default(),
-            unreadable: Mutex::default(),
-            is_contended: AtomicBool::new(false),
-        });
-        let (stop, stopped) = mpsc::channel();
-        let kept = shared.clone();
-        let thread = thread::Builder::new().name("store".into()).spawn(move || kept.keep(&stopped));
-        Ok(Store { keeper: Some((stop, thread.at(shared.folder.path())?)), shared })
+            original: None,
+            has_automatic_runs: false,
+            segments: Mutex::default(),
+            damaged: Mutex::default(),
+            appender: Mutex::default(),
+            has_written: false.into(),
+            has_rotated: false.into(),
+        })
+    }
+
+    /// Says whether the runs that are written through this handle got their names from a command and not from the
+    /// user. A run that is only ever written that way may be dropped to keep the store to its [limit](Store::set_limit).
+    #[must_use]
+    pub fn with_automatic_runs(mut self, are_automatic: bool) -> Store {
+        self.has_automatic_runs = are_automatic;
+        self
     }
 
     /// The store's folder.
     pub fn path(&self) -> &Path {
-        self.shared.folder.path()
+        self.original.as_ref().map_or(self.folder.path(), |(path, _)| path)
     }
 
-    /// Waits for this process's turn. Other processes wait as long as the session lives, and a thread must not have
-    /// two at once.
+    /// Starts reading and writing. The session sees every commit that any process has made so far.
     pub fn session(&self) -> Result<Session<'_>> {
-        self.shared.session()
+        self.catch_up().map(|()| Session::new(self))
     }
 
-    /// A stored snapshot that is read only if its contents are needed, by a thread that has no session. If that
-    /// fails, the thread unwinds with the [`Error`](crate::Error) as its payload.
-    pub fn deferred_snapshot<T: Record + 'static>(&self, address: Digest, size: usize) -> Snapshot<T> {
-        let shared = self.shared.clone();
-        Snapshot::deferred(address, size, move || {
-            let snapshot = shared.session().and_then(|session| session.snapshot(address));
-            snapshot.unwrap_or_else(|error| std::panic::resume_unwind(Box::new(error)))
-        })
+    /// [Commits](Session::commit), and does the maintenance that a long process cannot put off until its end.
+    pub fn commit(&self, changes: Changes) -> Result<()> {
+        self.session()?.commit(changes)?;
+        if self.has_rotated.load(Relaxed) { self.maintain() } else { Ok(()) }
     }
 
-    /// Whether this process has had to take turns with another, so that each session may mean a wait.
-    pub fn is_contended(&self) -> bool {
-        self.shared.is_contended.load(Relaxed)
+    /// Keeps other processes from choosing names for units meanwhile. It is meant to be held for a moment.
+    pub fn lock_names(&self) -> Result<Lock> {
+        Lock::take_even_from_stopped(&self.writable_folder()?.path().join("names.lock"))
     }
 
-    /// Whether a commit would now have to wait for another, or for a flush.
-    pub fn is_busy(&self) -> bool {
-        matches!(self.shared.writing.try_lock(), Err(TryLockError::WouldBlock))
+    pub(crate) fn writable_folder(&self) -> Result<&Folder> {
+        match &self.original {
+            Some((path, _)) => Err(io::Error::from(io::ErrorKind::ReadOnlyFilesystem)).at(path),
+            None => Ok(&self.folder),
+        }
     }
 
-    /// A session, if that takes no waiting for another process.
-    pub fn session_if_open(&self) -> Option<Session<'_>> {
-        let tenure = self.shared.tenure.try_read().ok().filter(|tenure| tenure.is_some())?;
-        Some(Session::new(&self.shared, tenure))
+    pub(crate) fn view(&self) -> RwLockReadGuard<'_, View> {
+        self.view.read().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Makes every commit durable and closes the database. The next session opens it again.
-    pub fn release(&self) -> Result<()> {
-        let mut tenure = self.shared.write();
-        tenure.take().map_or(Ok(()), Tenure::end)
+    fn view_mut(&self) -> RwLockWriteGuard<'_, View> {
+        self.view.write().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Runs `work` with the database closed and every other thread and process kept out.
-    pub(crate) fn exclusively<T>(&self, work: impl FnOnce(&Folder) -> Result<T>) -> Result<T> {
-        let mut tenure = self.shared.write();
-        tenure.take().map_or(Ok(()), Tenure::end)?;
-        let _turn = Turn::wait(self.path())?;
-        self.shared.folder.tidy()?;
-        work(&self.shared.folder)
+    pub(crate) fn catch_up(&self) -> Result<()> {
+        let is_behind = self.view().is_behind()?;
+        if is_behind { self.view_mut().catch_up(&self.folder) } else { Ok(()) }
+    }
+
+    /// A deleted file takes room for as long as it is open.
+    pub(crate) fn close_segments(&self) {
+        lock(&self.segments).clear();
+    }
+
+    /// Takes up the index as it is now.
+    pub(crate) fn reopen_view(&self, ignores_index: bool) -> Result<()> {
+        self.close_segments();
+        let mut view = self.view_mut();
+        View::open(&self.folder, ignores_index).map(|new| *view = new)
+    }
+
+    /// Asks the view. If the index turns out to be damaged, the records themselves are read instead.
+    pub(crate) fn ask<T>(&self, question: impl Fn(&View) -> Result<T>) -> Result<T> {
+        let answer = question(&self.view());
+        match answer {
+            Err(error) if error.is_damage() => self.reopen_view(true).and_then(|()| question(&self.view())),
+            answer => answer,
+        }
+    }
+
+    /// The location of a record that a commit may name without writing it again.
+    pub(crate) fn locate_reliable(&self, key: Key) -> Result<Option<Location>> {
+        let location = self.ask(|view| Ok(view.get(key)?.filter(|&location| !view.may_collect(location))))?;
+        Ok(location.filter(|location| !lock(&self.damaged).contains(&location.position.segment)))
+    }
+
+    pub(crate) fn has_met_damage(&self) -> bool {
+        !lock(&self.damaged).is_empty()
+    }
+
+    /// Hands the record at a location to `read`. Gives `None` if it is damaged or has been collected.
+    pub(crate) fn read<T>(&self, key: Key, at: Location, read: impl FnOnce(Framed) -> Option<T>) -> Result<Option<T>> {
+        let number = at.position.segment;
+        let bytes = self.segment(number)?.map_or(Ok(None), |segment| segment.record(key, at))?;
+        let value = bytes.and_then(|bytes| read(Framed::of_checked(&bytes)));
+        if value.is_none() {
+            lock(&self.damaged).insert(number);
+        }
+        Ok(value)
+    }
+
+    fn segment(&self, number: u32) -> Result<Option<Arc<Segment>>> {
+        let mut segments = lock(&self.segments);
+        if !segments.contains_key(&number) {
+            if segments.len() >= OPEN_SEGMENTS {
+                segments.clear();
+            }
+            segments.extend(Segment::open(&self.folder, number)?.map(|segment| (number, Arc::new(segment))));
+        }
+        Ok(segments.get(&number).cloned())
+    }
+
+    /// Appends the records that `prepare` makes from what the store holds.
+    ///
+    /// A collection may have removed what they rely on only if the journal has changed since. They are then made again.
+    pub(crate) fn append(&self, prepare: impl Fn() -> Result<Encoder>) -> Result<()> {
+        loop {
+            let segment = self.current_journal()?;
+            if self.append_to(segment, &prepare()?)? {
+                let is_full = self.view().position.offset >= SEGMENT_SIZE;
+                return if is_full { self.close_journal(segment) } else { Ok(()) };
+            }
+        }
+    }
+
+    /// Begins a new journal, and gives its number. No earlier segment changes after that.
+    pub(crate) fn rotate(&self) -> Result<u32> {
+        self.close_journal(self.current_journal()?)?;
+        Ok(self.view().position.segment)
+    }
+
+    fn close_journal(&self, segment: u32) -> Result<()> {
+        self.has_rotated.store(true, Relaxed);
+        self.append_to(segment, &Encoder::marker(Role::End))?;
+        while !self.append_to(self.current_journal()?, &Encoder::marker(Role::Start))? {}
+        Ok(())
+    }
+
+    fn current_journal(&self) -> Result<u32> {
+        let folder = self.writable_folder()?;
+        loop {
+            self.catch_up()?;
+            let view = self.view();
+            if view.has_journal() {
+                return Ok(view.position.segment);
+            }
+            journal::create(folder, view.position.segment)?;
+        }
+    }
+
+    /// Gives false if the journal has been closed, so that the records may not count.
+    fn append_to(&self, segment: u32, records: &Encoder) -> Result<bool> {
+        if records.bytes.is_empty() {
+            return Ok(true);
+        }
+        let is_current = || self.view().position.segment == segment;
+        let mut appender = lock(&self.appender);
+        if !is_current() {
+            return Ok(false);
+        }
+        if appender.as_ref().is_none_or(|appender| appender.segment != segment) {
+            *appender = Appender::open(&self.folder, segment)?;
+        }
+        let Some(appender) = &mut *appender else { return self.reopen_view(false).map(|()| false) };
+        self.has_written.store(true, Relaxed);
+        let offset = appender.append(&self.folder, &records.bytes)?;
+        self.view_mut().catch_up(&self.folder)?;
+        if !is_current() {
+            return Ok(false);
+        }
+        if self.view().position < (Position { segment, offset: (offset + records.bytes.len() as u64) as u32 }) {
+            return Err(io::Error::other("what was written to the journal cannot be read back")).at(self.path());
+        }
+        appender.append_copies(&self.folder, records, offset as u32).map(|()| true)
     }
 }
 
 impl Drop for Store {
     fn drop(&mut self) {
-        if let Some((stop, thread)) = self.keeper.take() {
-            drop(stop);
-            thread.join().ok();
-        }
-        // Whoever cares about the outcome has called `release`.
-        self.release().ok();
+        // Whoever cares about the outcome has called this already.
+        self.maintain().ok();
     }
 }
 
-impl Shared {
-    fn session(&self) -> Result<Session<'_>> {
-        let tenure = self.read();
-        if tenure.is_some() {
-            return Ok(Session::new(self, tenure));
-        }
-        drop(tenure);
-        let mut tenure = self.write();
-        if tenure.is_none() {
-            let begun = tenure.insert(Tenure::begin(&self.folder)?);
-            self.is_contended.fetch_or(begun.turn.was_awaited, Relaxed);
-        }
-        Ok(Session::new(self, RwLockWriteGuard::downgrade(tenure)))
-    }
-
-    fn read(&self) -> RwLockReadGuard<'_, Option<Tenure>> {
-        self.tenure.read().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn write(&self) -> RwLockWriteGuard<'_, Option<Tenure>> {
-        self.tenure.write().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    pub fn begin_writing(&self) -> MutexGuard<'_, ()> {
-        self.writing.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    pub fn unreadable(&self) -> MutexGuard<'_, HashSet<Key>> {
-        self.unreadable.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// The keeper thread. Sled repeats a failure to flush at its next write, where there is a caller to tell.
-    fn keep(&self, stopped: &mpsc::Receiver<()>) {
-        let mut flushed = Instant::now();
-        let interval = || POLL_INTERVALS[usize::from(self.is_contended.load(Relaxed))];
-        while stopped.recv_timeout(interval()) == Err(RecvTimeoutError::Timeout) {
-            let guard = self.read();
-            let Some(tenure) = &*guard else { continue };
-            if Instant::now() >= tenure.keep_until && tenure.turn.is_wanted() {
-                drop(guard);
-                self.is_contended.store(true, Relaxed);
-                let mut tenure = self.write();
-                tenure.take().map(Tenure::end);
-            } else if flushed.elapsed() >= FLUSH_INTERVAL {
-                let _writing = self.begin_writing();
-                tenure.table.flush().ok();
-                flushed = Instant::now();
-            }
-        }
-    }
-}
-
-impl Tenure {
-    fn begin(folder: &Folder) -> Result<Tenure> {
-        let turn = Turn::wait(folder.path())?;
-        let start = Instant::now();
-        folder.tidy()?;
-        let table = Table::open(folder.database())?;
-        if table.lost_pages() > 0 {
-            return table.close().and(Err(Error::Damaged("its latest commits are lost".into())));
-        }
-        Ok(Tenure { table, turn, keep_until: Instant::now() + start.elapsed() })
-    }
-
-    fn end(self) -> Result<()> {
-        self.table.close()
-    }
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

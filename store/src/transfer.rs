@@ -5,14 +5,10 @@ use std::{collections::HashSet, path::Path};
 use firn_schema::{Digest, FailureKind, Frame, Manifest, Memo, RunUnit, Snapshot};
 
 use crate::{
-    Changes, Session, Store,
-    collect::in_stored_order,
-    commit::named_by_memo,
-    digest,
+    Changes, Session, Store, digest,
     error::{At, Error, Result},
-    key,
-    pack::{Writer, bad, each_frame, version_of},
-    session::{named_by, roots},
+    pack::{Writer, add_all_results, bad, each_frame, version_of},
+    session::{named_by, named_by_memo},
     v1,
 };
 
@@ -26,8 +22,7 @@ impl Store {
             pack.add_run(run);
             units.into_iter().try_for_each(|unit| pack.add_unit(self, name, unit))?;
         }
-        let results = in_stored_order(self.session()?.table().scan(key::MEMOS).collect::<Result<_>>()?);
-        pack.add_results(self, &Vec::from_iter(results.iter().filter_map(|(key, _)| key::digest_in(key))))?;
+        add_all_results(self, std::slice::from_mut(&mut pack))?;
         pack.finish()
     }
 
@@ -55,16 +50,15 @@ impl Store {
         each_frame(path, |frame| merge(&self.session()?, frame, name).map(drop))?;
         each_frame(path, |frame| {
             // Another process may have written since the trial.
-            let session = self.session()?;
-            session.commit(check.changes_of(merge(&session, frame, name)?))
+            self.commit(changes_of(merge(&self.session()?, frame, name)?))
         })?;
         Ok(check.runs)
     }
 
     /// Adds a pack of work that was done for this store, whose units replace their namesakes.
     pub fn import_replacing(&self, path: &Path) -> Result<()> {
-        let check = Check::of(path)?;
-        each_frame(path, |frame| self.session()?.commit(check.changes_of(frame)))
+        Check::of(path)?;
+        each_frame(path, |frame| self.commit(changes_of(frame)))
     }
 }
 
@@ -128,7 +122,7 @@ impl Check {
         }));
         for artifacts in frame.units.iter().map(|(_, unit)| &unit.artifacts) {
             self.manifests.extend(artifacts.stages.iter().map(|stage| stage.manifest));
-            self.require(roots(artifacts))?;
+            self.require(artifacts.stages.iter().map(|stage| stage.manifest).chain(artifacts.object))?;
         }
         self.require(frame.memos.iter().flat_map(|(_, memo)| named_by_memo(memo)))
     }
@@ -145,20 +139,13 @@ impl Check {
         let missing = addresses.find(|address| !self.snapshots.contains(address));
         missing.map_or(Ok(()), |address| Err(bad(&format!("it lacks snapshot {address}"))))
     }
+}
 
-    fn changes_of(&self, frame: Frame) -> Changes {
-        let mut changes = Changes::default();
-        for bytes in frame.snapshots {
-            // A manifest is added as one, so that the commit notices if a collection took what it names meanwhile.
-            let address = digest(&bytes);
-            match self.manifests.contains(&address).then(|| Snapshot::<Manifest>::from_bytes(bytes.as_slice().into())) {
-                Some(Ok(manifest)) => _ = changes.add_manifest(&manifest),
-                _ => changes.add_hashed_snapshot(address, bytes.into()),
-            }
-        }
-        frame.memos.into_iter().for_each(|(key, memo)| changes.add_memo(key, memo));
-        frame.runs.into_iter().for_each(|run| changes.add_run(run));
-        frame.units.into_iter().for_each(|(run, unit)| changes.add_unit(&run, unit));
-        changes
-    }
+fn changes_of(frame: Frame) -> Changes {
+    let mut changes = Changes::default();
+    frame.snapshots.into_iter().for_each(|bytes| _ = changes.add_snapshot(bytes.into()));
+    frame.memos.into_iter().for_each(|(key, memo)| changes.add_memo(key, memo));
+    frame.runs.into_iter().for_each(|run| changes.add_run(run));
+    frame.units.into_iter().for_each(|(run, unit)| changes.add_unit(&run, unit));
+    changes
 }

@@ -2,21 +2,22 @@
 
 use std::{
     collections::{BTreeMap, HashSet},
-    path::PathBuf,
-    sync::Arc,
+    path::{Path, PathBuf},
 };
 
-use firn_schema::{Artifacts, Digest, Manifest, Memo, Run, RunUnit, Snapshot};
+use firn_schema::{Artifacts, Digest, FORMAT_VERSION, Run, RunUnit};
 
 use crate::{
-    Store,
-    collect::{Successor, in_stored_order, read_snapshot, surviving_part},
-    digest,
+    Changes, Store, digest,
     error::{Error, Result},
     folder::Folder,
-    key::{self, Key},
-    session::{Record, decode, named_by},
-    table::{PageCache, Table},
+    index::{self, Index},
+    key::{Key, Kind, RunId},
+    record::{Framed, Position},
+    segment::Segment,
+    session::named_by,
+    survey::{Survey, SurveyedRun},
+    upgrade,
 };
 
 /// One thing that is wrong with a store, in words.
@@ -26,205 +27,173 @@ type Damage = String;
 #[derive(Debug, Default)]
 pub struct Repair {
     pub damage: Vec<Damage>,
-    /// Where the damaged database is kept, if there was damage.
+    /// Where the damaged files are kept, if there was damage.
     pub set_aside: Option<PathBuf>,
 }
 
 impl Store {
-    /// Reads every record, checks it against its hash, and checks that all that it names is there.
-    pub fn verify(&self) -> Result<Vec<Damage>> {
-        self.exclusively(|folder| {
-            let (table, mut damage) = open_or_salvage(folder)?;
-            let surveyed = survey(&table, &mut damage, &mut |_, _| Ok(()));
-            surveyed.and(close(table, &mut damage)).and(folder.tidy()).map(|()| damage)
-        })
-    }
-
-    /// Like [`Store::verify`], and if there is damage, rebuilds the store from what is sound. Each unit falls back
-    /// to its last whole stage. The damaged database is kept.
-    pub fn repair(&self) -> Result<Repair> {
-        self.exclusively(|folder| {
-            let (table, mut damage) = open_or_salvage(folder)?;
-            let mut built = survey(&table, &mut damage, &mut |_, _| Ok(()));
-            let is_damaged = !damage.is_empty();
-            if is_damaged && built.is_ok() {
-                built =
-                    Successor::build(folder, |new| survey(&table, &mut damage, &mut |key, bytes| new.add(key, bytes)));
-            }
-            built.and(close(table, &mut damage))?;
-            let set_aside = is_damaged.then(|| folder.promote_successor_and_set_aside()).transpose()?;
-            Ok(Repair { damage, set_aside })
-        })
-    }
-}
-
-/// The database, or if sled cannot list all its runs and units, a salvaged copy and the reason.
-fn open_or_salvage(folder: &Folder) -> Result<(Table, Vec<Damage>)> {
-    let opened = Table::open(folder.database()).and_then(|table| {
-        let unlisted = [key::RUNS, key::UNITS].into_iter().find_map(|prefix| table.scan(prefix).find_map(Result::err));
-        match unlisted {
-            Some(error) => Err(error).inspect_err(|_| _ = table.close()),
-            None => Ok(table),
+    /// Reads every record of the store at `path`, checks it against its hash, and checks that each unit has all that it
+    /// names. Nothing is changed.
+    pub fn verify(path: &Path) -> Result<Vec<Damage>> {
+        let (folder, version) = Folder::recognize(path, false)?;
+        if version < FORMAT_VERSION && !folder.marker(FORMAT_VERSION).exists() {
+            return upgrade::verify(&folder);
         }
-    });
-    match opened {
-        Err(Error::Damaged(problem)) => Ok((Table::salvage(&folder.database(), folder.salvage())?, vec![problem])),
-        opened => Ok((opened?, Vec::new())),
+        let store = Store::in_folder(folder)?;
+        // The lock keeps collections away. Where it cannot be had, neither can they.
+        let _lock =
+            store.lock_for_maintenance().map(Some).or_else(|it| if it.is_read_only() { Ok(None) } else { Err(it) })?;
+        Ok(Findings::of(&store, u32::MAX)?.0.damage)
+    }
+
+    /// Like [`Store::verify`], and if there is damage, leaves only what is sound. Each unit falls back to its last whole
+    /// stage. The damaged files are set aside.
+    pub fn repair(path: &Path) -> Result<Repair> {
+        let (folder, version) = Folder::recognize(path, false)?;
+        if version < FORMAT_VERSION {
+            return upgrade::repair(&folder);
+        }
+        let store = Store::in_folder(folder)?;
+        let _lock = store.lock_for_maintenance()?;
+        let damage = Findings::of(&store, u32::MAX)?.0.damage;
+        if damage.is_empty() {
+            return Ok(Repair::default());
+        }
+        store.folder.check_space(0)?;
+        index::begin_collection(&store.folder)?;
+        let end = store.rotate()?;
+        let (findings, survey) = Findings::of(&store, end)?;
+        // The units are cut back first, so that a repair that is killed leaves none that names what is gone.
+        store.mend_runs(&findings)?;
+        let set_aside = store.folder.create_set_aside()?;
+        for &number in &findings.damaged_segments {
+            let Some(segment) = Segment::open(&store.folder, number)? else { continue };
+            segment.set_aside(&set_aside)?;
+            let scan = segment.scan_all()?;
+            store.replace_segment(number, &Vec::from_iter(scan.records().filter(|&(_, record)| is_sound(record))))?;
+        }
+        let entries = || survey.entries.iter().copied().filter(|(_, it)| !findings.unsound.contains(&it.position));
+        index::replace(&store.folder, Position::start_of(end), entries().count() as u64, entries())?;
+        store.settle().and_then(|()| store.sync())?;
+        Ok(Repair { damage, set_aside: Some(set_aside) })
+    }
+
+    fn mend_runs(&self, findings: &Findings) -> Result<()> {
+        let (session, mut changes) = (self.session()?, Changes::default());
+        findings.new_heads.iter().for_each(|head| changes.add_run(head.clone()));
+        findings.cut_units.iter().for_each(|(run, unit)| changes.add_unit(run, unit.clone()));
+        self.append(|| session.encode_unchecked(&changes))
     }
 }
 
-fn close(table: Table, damage: &mut Vec<Damage>) -> Result<()> {
-    match table.close() {
-        Err(Error::Damaged(problem)) => damage.push(problem),
-        closed => closed?,
-    }
-    Ok(())
-}
-
-type Keep<'a> = dyn FnMut(Key, Arc<[u8]>) -> Result<()> + 'a;
-
-/// Hands every sound record to `keep`, and adds the rest to `damage`: runs and units first, since they matter most.
-fn survey(table: &Table, damage: &mut Vec<Damage>, keep: &mut Keep) -> Result<()> {
-    let mut survey = Survey { table, cache: PageCache::default(), sound: HashSet::new(), damage: Vec::new() };
-    if table.lost_pages() > 0 {
-        damage.push(format!("the last {} pages that were written are lost", table.lost_pages()));
-    }
-    survey.snapshots(keep)?;
-    survey.memos(keep)?;
-    let of_snapshots = std::mem::take(&mut survey.damage);
-    let runs = survey.runs(keep)?;
-    // In a sound store, a sealed name without a run is only a `forget` that was killed.
-    if !(damage.is_empty() && of_snapshots.is_empty() && survey.damage.is_empty()) {
-        let lost = table.sealed_runs().into_iter().filter(|name| !runs.contains(name));
-        damage.extend(lost.map(|name| format!("run `{name}` is lost")));
-    }
-    damage.extend(survey.damage.into_iter().chain(of_snapshots));
-    let mut told = HashSet::new();
-    damage.retain(|damage| told.insert(damage.clone()));
-    Ok(())
-}
-
-struct Survey<'a> {
-    table: &'a Table,
-    cache: PageCache,
-    /// The snapshots that match their addresses.
-    sound: HashSet<Digest>,
+#[derive(Default)]
+struct Findings {
+    /// That of runs and units comes first, since it matters most.
     damage: Vec<Damage>,
+    damaged_segments: Vec<u32>,
+    /// The records whose checksums are right but whose contents are not.
+    unsound: HashSet<Position>,
+    new_heads: Vec<Run>,
+    /// What is whole of each unit that has lost snapshots, with the name of its run.
+    cut_units: Vec<(String, RunUnit)>,
 }
 
-impl Survey<'_> {
-    fn snapshots(&mut self, keep: &mut Keep) -> Result<()> {
-        self.each_record(key::SNAPSHOTS, |survey, key, bytes| {
-            let address = digest(&bytes);
-            if key::digest_in(&key) != Some(address) {
-                survey.note(&key, "has changed");
-                return Ok(());
+impl Findings {
+    /// Looks at the segments before `end`.
+    fn of(store: &Store, end: u32) -> Result<(Findings, Survey<'_>)> {
+        let (mut findings, mut of_files) = (Findings::default(), Vec::new());
+        let survey = Survey::take(store, end, |segment, scan| {
+            let mut damage = segment.damage(scan)?;
+            for (offset, _) in scan.records().filter(|&(_, record)| !is_sound(record)) {
+                damage.push(format!(
+                    "{} has a record at offset {offset} that is not what it says",
+                    segment.path().display()
+                ));
+                findings.unsound.insert(Position { segment: segment.number, offset });
             }
-            survey.sound.insert(address);
-            keep(key, bytes)
-        })
+            findings.damaged_segments.extend((!damage.is_empty()).then_some(segment.number));
+            of_files.extend(damage);
+            Ok(())
+        })?;
+        let runs = survey.runs()?;
+        runs.values().try_for_each(|run| findings.check_run(&survey, run))?;
+        match findings.check_index(&survey, &runs) {
+            Err(Error::Damaged(problem)) => findings.damage.push(problem),
+            checked => checked?,
+        }
+        findings.damage.extend(of_files);
+        Ok((findings, survey))
     }
 
-    fn memos(&mut self, keep: &mut Keep) -> Result<()> {
-        self.each_decoded(key::MEMOS, |survey, key, memo: Memo| {
-            let part = match &memo {
-                Memo::Stage(stage) => survey.is_whole(stage.manifest).then(|| memo.clone()),
-                _ => surviving_part(memo.clone(), |address| survey.sound.contains(&address)),
-            };
-            if part.as_ref() != Some(&memo) {
-                survey.note(&key, "names a snapshot that is lost");
-            }
-            part.map_or(Ok(()), |part| keep(key, Snapshot::new(&part).bytes().clone()))
-        })
-    }
-
-    /// Gives the names of the runs that are kept.
-    fn runs(&mut self, keep: &mut Keep) -> Result<HashSet<String>> {
-        let mut found: BTreeMap<String, (u32, u8)> = BTreeMap::new();
-        self.each_decoded(key::UNITS, |survey, key, mut unit: RunUnit| {
-            let whole = survey.whole_part(&unit.artifacts);
-            let (count, until) = found.entry(key::names_in(&key).unwrap_or_default().0.into()).or_default();
-            *count += 1;
-            *until = (*until).max(unit.artifacts.stages.len().saturating_sub(1) as u8);
+    fn check_run(&mut self, survey: &Survey, run: &SurveyedRun) -> Result<()> {
+        if run.head.is_none() && !run.units.is_empty() {
+            self.damage.push(format!("run `{}` has lost its head", run.name));
+            let stages = run.units.iter().map(|unit| unit.artifacts.stages.len()).max().unwrap_or(0);
+            let until = stages.saturating_sub(1) as u8;
+            self.new_heads.push(Run { name: run.name.clone(), started: 0, until, is_automatic: false });
+        }
+        for unit in &run.units {
+            let whole = self.whole_part(survey, &unit.artifacts)?;
             if whole != unit.artifacts {
                 let (kept, had) = (whole.stages.len(), unit.artifacts.stages.len());
-                survey.note(&key, &format!("has lost snapshots; {kept} of its {had} stages are whole"));
-                unit.efforts.truncate(kept);
-                unit.artifacts = whole;
-            }
-            keep(key, Snapshot::new(&unit).bytes().clone())
-        })?;
-        let mut names: HashSet<String> = found.keys().cloned().collect();
-        self.each_decoded(key::RUNS, |survey, key, run: Run| {
-            let (units, _) = found.remove(&run.name).unwrap_or_default();
-            names.insert(run.name.clone());
-            if units < run.units {
-                survey.note(&key, &format!("has lost {} of its {} units", run.units - units, run.units));
-            }
-            keep(key, Snapshot::new(&Run { units, ..run }).bytes().clone())
-        })?;
-        found.into_iter().try_for_each(|(name, (units, until))| {
-            let key = key::run(&name);
-            self.note(&key, "has lost its head");
-            keep(key, Snapshot::new(&Run { name, started: 0, until, units }).bytes().clone())
-        })?;
-        Ok(names)
-    }
-
-    /// The stages up to the first that lacks a snapshot.
-    fn whole_part(&mut self, artifacts: &Artifacts) -> Artifacts {
-        let stages: Vec<_> = artifacts.stages.iter().copied().take_while(|it| self.is_whole(it.manifest)).collect();
-        let object = artifacts.object.filter(|it| stages.len() == artifacts.stages.len() && self.sound.contains(it));
-        Artifacts { stages, object }
-    }
-
-    fn is_whole(&mut self, manifest: Digest) -> bool {
-        self.sound.contains(&manifest)
-            && read_snapshot::<Manifest>(self.table, manifest, &mut self.cache)
-                .is_ok_and(|manifest| named_by(&manifest).all(|address| self.sound.contains(&address)))
-    }
-
-    fn each_decoded<T: Record>(
-        &mut self,
-        prefix: &[u8],
-        mut visit: impl FnMut(&mut Self, Key, T) -> Result<()>,
-    ) -> Result<()> {
-        self.each_record(prefix, |survey, key, bytes| match survey.unless_damaged(decode::<T>(&key, bytes))? {
-            Some(record) => visit(survey, key, record.to_record()),
-            None => Ok(()),
-        })
-    }
-
-    fn each_record(
-        &mut self,
-        prefix: &[u8],
-        mut visit: impl FnMut(&mut Self, Key, Arc<[u8]>) -> Result<()>,
-    ) -> Result<()> {
-        let mut records = Vec::new();
-        for entry in self.table.scan_past_damage(prefix) {
-            records.extend(self.unless_damaged(entry)?);
-        }
-        for (key, location) in in_stored_order(records) {
-            match self.table.read(&key, location, &mut self.cache) {
-                Ok(bytes) => visit(self, key, bytes)?,
-                Err(error) if error.is_damage() => self.note(&key, "cannot be read"),
-                Err(error) => return Err(error),
+                self.damage.push(format!(
+                    "unit `{}` of run `{}` has lost snapshots; {kept} of its {had} stages are whole",
+                    unit.name, run.name
+                ));
+                let efforts = unit.efforts.iter().copied().take(kept).collect();
+                self.cut_units.push((run.name.clone(), RunUnit { artifacts: whole, efforts, ..unit.clone() }));
             }
         }
         Ok(())
     }
 
-    fn unless_damaged<T>(&mut self, result: Result<T>) -> Result<Option<T>> {
-        match result {
-            Err(Error::Damaged(problem)) => {
-                self.damage.push(problem);
-                Ok(None)
+    /// The stages up to the first that lacks a snapshot.
+    fn whole_part(&self, survey: &Survey, artifacts: &Artifacts) -> Result<Artifacts> {
+        let is_there = |address: Digest| {
+            survey.find_snapshot(address).is_some_and(|it| !self.unsound.contains(&survey.entries[it].1.position))
+        };
+        let mut whole = Artifacts::default();
+        for &stage in &artifacts.stages {
+            if !is_there(stage.manifest)
+                || !survey.manifest(stage.manifest)?.is_some_and(|it| named_by(&it).all(is_there))
+            {
+                return Ok(whole);
             }
-            result => result.map(Some),
+            whole.stages.push(stage);
         }
+        Ok(Artifacts { object: artifacts.object.filter(|&address| is_there(address)), ..whole })
     }
 
-    fn note(&mut self, key: &[u8], problem: &str) {
-        self.damage.push(format!("{} {problem}", key::describe(key)));
+    /// The index is the only witness of records that are gone without a trace.
+    fn check_index(&mut self, survey: &Survey, runs: &BTreeMap<RunId, SurveyedRun>) -> Result<()> {
+        let index = Index::open(&survey.store.folder)?;
+        if index.is_collecting() {
+            return Ok(());
+        }
+        index.check_upper_levels()?;
+        let (mut lost, mut lost_of_runs) = (0, BTreeMap::<RunId, u64>::new());
+        for entry in index.range(Key::ALL, Box::new(std::iter::empty())) {
+            let (key, location) = entry?;
+            if survey.find(key).is_none_or(|found| survey.entries[found].1 < location) {
+                match key.run().filter(|_| survey.is_part_of_a_run((key, location))) {
+                    Some(run) => *lost_of_runs.entry(run).or_default() += 1,
+                    None => lost += 1,
+                }
+            }
+        }
+        for (run, count) in lost_of_runs {
+            self.damage.push(match runs.get(&run) {
+                Some(run) => format!("run `{}` has lost {count} of its own records", run.name),
+                None => "a run is lost, with its name".into(),
+            });
+        }
+        self.damage.extend((lost > 0).then(|| format!("the index lists {lost} snapshots and results that are lost")));
+        Ok(())
     }
+}
+
+/// Whether a record can be decompressed and, if it is a snapshot, matches its address.
+fn is_sound(record: Framed) -> bool {
+    let matches = |contents: &[u8], key: Key| !key.is(Kind::Snapshot) || key == Key::snapshot(digest(contents));
+    record.contents().is_some_and(|contents| record.keys().all(|key| matches(&contents, key)))
 }

@@ -11,7 +11,7 @@ use std::{
 
 use crate::{
     corpus::{computed, distinct_functions, examples, skip},
-    support::{Scratch, assert_contains, describe, text},
+    support::{Scratch, assert_contains, repository, text},
 };
 
 fn rounds(default: u64) -> std::ops::Range<u64> {
@@ -64,12 +64,32 @@ fn no_kill_loses_a_finished_run() {
     let start = Instant::now();
     scratch.run("firn store gc");
     let time = start.elapsed();
-    for round in rounds(6) {
-        kill(&scratch, ["store gc", "store import other.pack", "batch corpus"][round as usize % 3], time, round);
+    for round in rounds(8) {
+        let command = ["store import other.pack", "store gc", "batch corpus", "store gc --max-size 1G"];
+        kill(&scratch, command[round as usize % command.len()], time, round);
         let resumed = scratch.json("rm -rf out; firn store verify >&2; firn resume default --out out --json");
-        assert_eq!(computed(&resumed), [0; 7], "round {round}");
+        assert!(computed(&resumed).iter().all(|&count| count == 0), "round {round}");
         assert_eq!(scratch.files("out"), scratch.files("expected"), "round {round}");
         scratch.run("firn store forget other || true");
+    }
+}
+
+#[test]
+fn no_kill_hurts_an_upgrade() {
+    let scratch = Scratch::with(&[]);
+    let old_store = format!("rm -rf .firn; cp -r '{}' .firn", repository("tests/format/v1.store").display());
+    let contents =
+        "firn store verify; ls .firn | grep -e ^db -e ^upgrade -e -v1 || firn store export whole partial -o pack";
+    scratch.run(&old_store);
+    let start = Instant::now();
+    scratch.run("firn runs");
+    let time = start.elapsed();
+    scratch.run(&format!("{contents}; mv pack expected"));
+    for round in rounds(6) {
+        scratch.run(&old_store);
+        kill(&scratch, "runs", time, 2 * round);
+        kill(&scratch, "runs", time, 2 * round + 1);
+        scratch.run(&format!("firn runs; {contents}; cmp pack expected; rm pack # round {round}"));
     }
 }
 
@@ -104,12 +124,13 @@ fn damage_is_never_a_wrong_object() {
     let (scratch, _) = undisturbed();
     for round in rounds(4) {
         scratch.run("rm -rf .firn out; cp -r undisturbed .firn");
-        // Half of the stores have been opened since they were written, so that sled no longer reads all of its log.
-        scratch.run(["true", "firn runs"][round as usize % 2]);
-        // Every fourth blow falls on one of the small files beside the log.
-        let others = Vec::from_iter(scratch.files(".firn/db").into_keys().filter(|name| name != "db"));
-        let name = if round % 4 == 3 { &others[random([round, 4], others.len())] } else { "db" };
-        let file = format!(".firn/db/{name}");
+        // Half of the stores have their records in a database, and the others in a journal.
+        scratch.run(["true", "firn store gc"][round as usize % 2]);
+        // Every third blow falls on one of the small files beside the records.
+        let size = |name: &String| fs::metadata(scratch.path(".firn").join(name)).unwrap().len();
+        let mut names = Vec::from_iter(scratch.files(".firn").into_keys().filter(|name| size(name) > 0));
+        names.sort_by_key(|name| std::cmp::Reverse(size(name)));
+        let file = format!(".firn/{}", names[if round % 3 == 2 { random([round, 4], names.len()) } else { 0 }]);
         let mut bytes = fs::read(scratch.path(&file)).unwrap();
         let used = bytes.iter().rposition(|&byte| byte != 0).unwrap();
         let at = random([round, 1], used + 1);
@@ -121,12 +142,8 @@ fn damage_is_never_a_wrong_object() {
         }
         scratch.write(&file, bytes);
 
-        let careless = scratch.shell("firn batch corpus --out out");
-        match careless.status.code() {
-            Some(0) => assert_eq!(scratch.files("out"), scratch.files("expected"), "round {round}"),
-            Some(1) => assert_contains(&text(&careless.stderr), "firn store verify --repair"),
-            _ => panic!("round {round}: {}", describe(&careless)),
-        }
+        scratch.run(&format!("firn batch corpus --out out # round {round}"));
+        assert_eq!(scratch.files("out"), scratch.files("expected"), "round {round}");
         scratch.run(&format!(
             "firn store verify --repair || test $? = 1; firn store verify; rm -rf out; firn batch corpus --out out # round {round}"
         ));
@@ -135,70 +152,123 @@ fn damage_is_never_a_wrong_object() {
 }
 
 #[test]
-fn verify_names_damage() {
+fn a_repair_names_what_is_lost_and_sets_the_damaged_file_aside() {
     let scratch = examples();
-    scratch.run("firn batch corpus; truncate -s 20000 .firn/db/db");
-    assert_contains(&scratch.run("firn store verify || test $? = 1"), "the store is damaged");
-}
-
-#[test]
-fn no_command_writes_to_a_damaged_log_and_a_repair_sets_it_aside() {
-    let scratch = examples();
-    scratch.run("firn batch corpus --run first; firn store export first -o pack; firn batch corpus -O0 --run second");
-    let mut log = fs::read(scratch.path(".firn/db/db")).unwrap();
-    let at = log.windows(7).position(|bytes| bytes == b"rsecond").unwrap();
-    log[at..].fill(0);
-    scratch.write(".firn/db/db", log);
-    let damaged = scratch.files(".firn/db");
-    for command in ["runs", "status first", "batch corpus", "store gc", "store import pack", "store forget first"] {
-        assert_contains(&scratch.fail(1, &format!("firn {command}")), "the store is damaged");
-    }
-    assert_contains(&scratch.run("firn store verify || test $? = 1"), "run `second` is lost");
-    assert_eq!(scratch.files(".firn/db"), damaged);
+    scratch.run("firn batch corpus --run first");
+    let first = fs::metadata(scratch.path(".firn/journal/00000000")).unwrap().len() as usize;
+    scratch.run("firn batch corpus/sieve.ll -O0 --run second");
+    let mut journal = fs::read(scratch.path(".firn/journal/00000000")).unwrap();
+    journal.truncate(first.midpoint(journal.len()));
+    scratch.write(".firn/journal/00000000", &journal);
+    let lost = "unit `sieve.ll` of run `second` has lost snapshots";
+    assert_contains(&scratch.run("firn runs"), "second");
+    assert_contains(&scratch.run("firn store verify || test $? = 1"), lost);
 
     let repair = scratch.shell("firn store verify --repair");
     assert_eq!(repair.status.code(), Some(1));
-    assert_contains(&text(&repair.stdout), "run `second` is lost");
+    assert_contains(&text(&repair.stdout), lost);
     assert_contains(&text(&repair.stdout), ".firn/damaged-1");
-    assert_eq!(scratch.files(".firn/damaged-1"), damaged);
+    assert!(fs::read(scratch.path(".firn/damaged-1/00000000")).unwrap() == journal);
     assert_eq!(scratch.json("firn store verify >&2; firn status first --json")["units"]["done"], 5);
+    assert_eq!(scratch.json("firn status second --json")["units"]["done"], 0);
+    assert_eq!(scratch.json("firn resume second --json")["units"]["done"], 1);
 }
 
-#[test]
-fn a_lost_unit_is_reported_as_damage() {
-    let scratch = examples();
-    scratch.run("firn batch corpus --until import");
-    let database = sled::open(scratch.path(".firn/db")).unwrap();
-    assert!(database.remove(b"udefault\xffqueens.ll").unwrap().is_some());
-    database.flush().unwrap();
-    drop(database);
-    for command in ["firn status", "firn runs", "firn status --json", "firn store gc"] {
-        assert_contains(&scratch.fail(1, command), "run `default` has lost 1 of its 5 units");
+/// Runs a script as the root of a namespace in which `small` is a disk of 24 MB, and the store is on it.
+fn on_a_small_disk(scratch: &Scratch, script: &str) -> bool {
+    if !scratch.shell("mkdir small; unshare -rm mount -t tmpfs none small").status.success() {
+        skip("this machine does not let a user mount a tmpfs in a namespace");
+        return false;
     }
-    scratch.fail(1, "firn store verify --repair");
-    scratch.run("firn batch corpus --until import");
-    assert_eq!(scratch.json("firn status --json")["units"]["total"], 5);
+    let prelude = "mount -t tmpfs -o size=24m none small; export FIRN_STORE=small/store
+        available() { df --output=avail small | tail -n 1; }
+        leave_free() { rm -f small/ballast; fallocate -l $(($(available) - $1))K small/ballast; }";
+    scratch.write("script", format!("{prelude}\n{script}"));
+    scratch.run("unshare -rm sh -ex script");
+    true
 }
 
 #[test]
 fn a_full_disk_is_a_clear_error_and_the_store_survives() {
     let (scratch, _) = undisturbed();
-    if !scratch.shell("mkdir small; unshare -rm mount -t tmpfs none small").status.success() {
-        return skip("this machine does not let a user mount a tmpfs in a namespace");
+    let script = "firn batch corpus --until simplify
+        for free in 4150 1000 0; do
+            leave_free $free
+            if firn batch corpus 2>error; then exit 1; fi
+            grep -q 'is full' error
+        done
+        rm small/ballast; firn store verify; firn resume default --out out";
+    if on_a_small_disk(&scratch, script) {
+        assert_eq!(scratch.files("out"), scratch.files("expected"));
     }
-    scratch.write(
-        "fill",
-        "mount -t tmpfs -o size=24m none small; export FIRN_STORE=small/store
-         firn batch corpus --until simplify
-         for free in 8000 1000 0; do
-             rm -f small/ballast; fallocate -l $(($(df --output=avail small | tail -n 1) - free))K small/ballast
-             if firn batch corpus 2>error; then exit 1; fi
-             grep -q 'is full' error
-         done
-         rm small/ballast; firn store verify; firn resume default --out out",
+}
+
+#[test]
+fn forget_and_gc_free_a_disk_that_is_full() {
+    let (scratch, _) = undisturbed();
+    let script = format!(
+        "for round in $(seq {}); do
+            rm -rf small/* out
+            firn batch corpus -O0 --run large; firn batch corpus --run kept
+            test $((round % 2)) = 1 || firn store gc
+            leave_free $(((round - 1) / 2 % 50 * 4)); free=$(available)
+            firn store forget large; firn store gc
+            test $(available) -gt $((free + 64))
+            firn store verify
+            rm small/ballast; firn resume kept --out out; diff -r out expected; firn store gc; firn store verify
+        done",
+        rounds(2).end
     );
-    scratch.run("unshare -rm sh -e fill");
-    assert_eq!(scratch.files("out"), scratch.files("expected"));
+    on_a_small_disk(&scratch, &script);
+}
+
+#[test]
+fn stores_of_both_formats_can_be_read_on_a_disk_that_cannot_be_written() {
+    let scratch = examples();
+    let script = format!(
+        "firn batch corpus --run whole; firn batch corpus -O0 --run partial; cp -r '{}' small/old
+        mount -o remount,ro small
+        for FIRN_STORE in small/store small/old; do
+            firn runs | grep partial; firn store verify; firn store stats; firn show whole@import --unit calculator.ll
+            firn diff whole partial || test $? = 1
+            firn report whole -o page; firn store export whole -o pack
+            if firn batch corpus 2>error; then exit 1; fi
+            grep -qi 'read-only' error
+        done",
+        repository("tests/format/v1.store").display()
+    );
+    on_a_small_disk(&scratch, &script);
+}
+
+#[test]
+fn a_stopped_process_holds_up_no_compiler_and_is_named() {
+    let scratch = examples();
+    scratch.run("firn batch corpus/sieve.ll --until import");
+    let script = r#"
+        sh -c 'for lock in lock names.lock; do printf %10d $$ >.firn/$lock; done
+               exec 8>>.firn/lock 9>>.firn/names.lock; flock 8; flock 9; kill -STOP $$' >/dev/null 2>&1 &
+        holder=$!; trap 'kill -KILL $holder' EXIT
+        until grep -q ') T' /proc/$holder/stat; do sleep 0.02; done
+        firn batch corpus --until import; firn runs
+        firn store gc 2>refusal & collector=$!
+        firn compile corpus/sieve.ll --store .firn 2>note
+        if wait $collector; then exit 1; fi
+        grep "waiting for process $holder (sh)" note; grep "process $holder (sh), which is stopped" refusal"#;
+    scratch.run(script);
+}
+
+#[test]
+fn a_limit_drops_only_runs_that_the_user_has_not_named() {
+    let scratch = examples();
+    scratch.run(
+        "export FIRN_STORE=.firn; firn batch corpus/sieve.ll; firn compile corpus/sieve.ll; firn-cc -c corpus/sieve.ll
+         firn resume default; firn batch corpus/sieve.ll --run mine; firn-cc -c corpus/sieve.ll --run cc",
+    );
+    let mut dropped = scratch.json("firn store gc --max-size 0 --json")["dropped_runs"].as_array().unwrap().clone();
+    dropped.sort_by_key(ToString::to_string);
+    assert_eq!(dropped, ["compile", "default"]);
+    assert_eq!(scratch.json("firn store limit 1.5G >&2; firn store limit --json")["limit"], 3_u64 << 29);
+    assert_contains(&scratch.run("firn store limit none"), "no limit");
 }
 
 #[test]

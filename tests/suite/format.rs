@@ -36,6 +36,22 @@ fn the_version_1_store_opens_whole() {
 }
 
 #[test]
+fn a_damaged_version_1_store_is_left_untouched_until_it_is_repaired() {
+    let scratch = Scratch::with(&[]);
+    scratch.run(&format!("cp -r '{}' .firn", repository("tests/format/v1.store").display()));
+    let mut log = fs::read(scratch.path(".firn/db/db")).unwrap();
+    log[40_000] ^= 1;
+    scratch.write(".firn/db/db", log);
+    let damaged = scratch.files(".firn/db");
+    assert_contains(&scratch.fail(1, "firn runs"), "the store is damaged");
+    assert_contains(&scratch.run("firn store verify || test $? = 1"), "of run `whole` has lost snapshots");
+    assert_eq!(scratch.files(".firn/db"), damaged);
+    scratch.fail(1, "firn store verify --repair");
+    assert_eq!(scratch.files(".firn/damaged-1"), damaged);
+    assert_eq!(scratch.json("firn store verify >&2; firn resume whole --json")["units"]["done"], 2);
+}
+
+#[test]
 fn the_version_1_pack_opens_whole() {
     let scratch = Scratch::with(&[]);
     scratch.run(&format!("firn store import '{}'", repository("tests/format/v1.pack").display()));

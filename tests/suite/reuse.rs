@@ -160,16 +160,14 @@ fn a_damaged_snapshot_that_is_needed_only_late_is_made_again() {
     scratch.run("firn batch unit.c; firn runs; cp -r .firn sound");
     scratch.write("unit.c", PROGRAM.replace("3 * x", "5 * x"));
     scratch.run("firn compile unit.c");
-    let sound = std::fs::read(scratch.path("sound/db/db")).unwrap();
+    let sound = std::fs::read(scratch.path("sound/journal/00000000")).unwrap();
     let used = sound.iter().rposition(|&byte| byte != 0).unwrap();
     for sixth in 1..6 {
         let mut bytes = sound.clone();
         bytes[used * sixth / 6] ^= 1;
         scratch.run("rm -rf .firn out; cp -r sound .firn");
-        scratch.write(".firn/db/db", bytes);
-        let batch = "firn batch unit.c --out out 2>error";
-        scratch.run(&format!("{batch} || {{ grep -e --repair error; firn store verify --repair; {batch}; }}"));
-        scratch.run("cmp unit.o out/unit.o");
+        scratch.write(".firn/journal/00000000", bytes);
+        scratch.run("firn batch unit.c --out out; cmp unit.o out/unit.o");
     }
 }
 

@@ -72,3 +72,16 @@ fn a_job_on_another_cluster_is_followed_and_cancelled_there() {
     assert_contains(&scratch.read("asked"), "--clusters=other ");
     assert_eq!(scratch.read("cancelled"), "--clusters=other 7\n");
 }
+
+#[test]
+fn a_second_job_computes_only_what_has_changed() {
+    let scratch = cluster();
+    scratch.write("jobs", "task 1; task 2\n".repeat(3));
+    let emitted = |options| scratch.json(&format!("{BATCH} {options} --json"))["stages"]["emit"]["computed"].clone();
+    assert_eq!(emitted(""), 2);
+    scratch.run("echo 'int added(int x) { return x * x; }' >>src/a.c");
+    assert_eq!(emitted(""), 1);
+    assert_eq!(emitted("--run other"), 0);
+    assert_fresh(&scratch);
+    assert!(!scratch.path(".firn-slurm").exists());
+}

@@ -1,11 +1,13 @@
 //! One run on many machines, as a Slurm job array.
 //!
-//! The machines share only a folder of packs. The submitter leaves the plan there. Each shard works in a store on its
-//! own disk and adds a pack of its finished units every few seconds, so one that is requeued or submitted again skips
-//! them. The submitter imports the packs as they appear. Sources may change between two starts of a shard, so the
-//! submitter then checks the finished units, and has those that are stale done again.
+//! The machines share only a folder of packs. The submitter leaves the plan there, and for each shard a seed of
+//! earlier results. Each shard works in a store on its own disk, and adds a pack of its finished units every few
+//! seconds, so one that is requeued or submitted again skips them. The submitter imports the packs as they appear.
+//! Sources may change between two starts of a shard, so the submitter then checks the finished units, and has those
+//! that are stale done again.
 
 mod merge;
+mod seed;
 mod submit;
 mod task;
 

@@ -16,7 +16,7 @@ use firn_store::{KeyHasher, Store};
 use super::{
     PLAN, REQUEUED, STARTED,
     merge::{Doubt, Merge},
-    write_pack,
+    seed, write_pack,
 };
 use crate::{
     batch::{BatchError, Execution, Observer, Plan, Summary},
@@ -60,6 +60,8 @@ pub struct Submission<'a> {
     pub shards: NonZeroU32,
     /// A folder that every node sees under this path.
     pub shared: &'a Path,
+    /// The user has not named that folder, so it is removed once it is empty.
+    pub owns_shared: bool,
     /// Passed to `sbatch` after Firn's own options, so they win.
     pub sbatch_options: &'a [String],
     /// Passed to each shard's `firn shard`.
@@ -77,6 +79,7 @@ impl Submission<'_> {
             if merge.is_complete() || execution.interrupted.load(Relaxed) {
                 break;
             }
+            seed::write(&folder, execution.store, plan, self.shards)?;
             let job = self.submit(&folder)?;
             let followed = follow(&job, execution.interrupted, || merge.collect(observer));
             if followed.is_err() || execution.interrupted.load(Relaxed) {
@@ -92,10 +95,12 @@ impl Submission<'_> {
                 break;
             }
         }
-        execution.store.release()?;
         let summary = merge.into_summary();
         match summary.units.pending() {
-            0 => fs::remove_dir_all(&folder).map_err(BatchError::at(&folder))?,
+            0 => {
+                fs::remove_dir_all(&folder).map_err(BatchError::at(&folder))?;
+                self.owns_shared.then(|| fs::remove_dir(self.shared));
+            }
             _ if execution.interrupted.load(Relaxed) => {}
             pending => {
                 let (logs, advice) = (folder.display(), "run the same command again to go on");

@@ -11,7 +11,7 @@ use std::{
 use firn_schema::{Digest, FailureKind, RunUnit};
 use firn_store::{KeyHasher, Store, pack};
 
-use super::{CHECKPOINT_EXTENSION, PLAN, REQUEUED, STARTED, checkpoints, write_pack};
+use super::{CHECKPOINT_EXTENSION, PLAN, REQUEUED, STARTED, checkpoints, seed, write_pack};
 use crate::{
     batch::{BatchError, Execution, Observer, Overrides, Plan, Shard, Summary},
     pipeline::{Compiler, Report},
@@ -48,6 +48,11 @@ pub fn run_shard(
         finished.extend(pack::units_in(&checkpoint)?.into_iter().filter(is_final).map(|unit| unit.name));
     }
     plan.tasks.retain(|task| !finished.contains(&task.unit.name));
+
+    let seed = seed::path(folder, shard);
+    if seed.exists() && !plan.tasks.is_empty() {
+        store.import(&seed)?;
+    }
 
     let mut checkpointer =
         Checkpointer { folder, store, plan: &plan, units: Vec::new(), results: Vec::new(), written: None };

@@ -21,15 +21,18 @@ use super::{
     cache::{Cache, fingerprint},
     driver::{Advance, Driver},
     error::isolate,
-    explain,
+    explain, new_run,
     table::Stage,
 };
 use crate::x86::object::IncludePath;
 
+/// A unit is computed again if the store loses what it needs meanwhile, but not for ever.
+const MOST_ATTEMPTS: usize = 4;
+
 /// What to do with one unit of a run.
 pub struct Assignment<'a> {
     pub store: &'a Store,
-    /// A run that exists.
+    /// A run that exists, unless the unit is a single command's.
     pub run: &'a str,
     /// Work starts after its finished stages.
     pub unit: &'a RunUnit,
@@ -55,15 +58,15 @@ pub struct Completion {
 impl Compiler {
     /// Brings a unit up to a stage, and records in its run how far it got. Only trouble with the store is an error.
     pub fn advance(&self, assignment: &Assignment) -> firn_store::Result<Completion> {
-        match Attempt::new(self, assignment, self.instruments.allow_reuse()).complete() {
-            // Something that was looked up is damaged, or has been collected since.
-            Err(error) if error.is_damage() => {
-                let mut attempt = Attempt::new(self, assignment, false);
-                attempt.is_last = true;
-                attempt.complete()
+        let mut completion = Attempt::new(self, assignment, self.instruments.allow_reuse()).complete();
+        for attempt in 2..=MOST_ATTEMPTS {
+            // Something that the unit needs is damaged, or has been collected since it was stored or looked up.
+            if completion.as_ref().is_err_and(firn_store::Error::is_damage) {
+                let is_last = attempt == MOST_ATTEMPTS || assignment.input.is_none();
+                completion = Attempt { is_last, ..Attempt::new(self, assignment, false) }.complete();
             }
-            completion => completion,
         }
+        completion
     }
 }
 
@@ -111,7 +114,7 @@ impl<'a> Attempt<'a> {
         self.record_progress(cancelled);
         self.cache().commit()?;
         if let Some(entry) = naming::Entry::of(&self.unit).filter(|_| !self.has_fixed_name) {
-            entry.join(&self.assignment.store.session()?, self.assignment.run)?;
+            entry.join(self.assignment.store, new_run(self.assignment.run, self.assignment.until))?;
         }
         let keys = std::mem::take(&mut self.cache().pending().keys);
         let report = Report { keys, ..std::mem::take(&mut *self.driver.report()) };
@@ -127,8 +130,8 @@ impl<'a> Attempt<'a> {
         {
             let key = self.key(stage)?;
             self.unit.compiler = fingerprint();
-            match self.cache().memo(key, self.state.is_none())? {
-                Some(Memo::Stage(finished)) => self.skip(stage, finished)?,
+            match self.cache().memo(key)? {
+                Some(Memo::Stage(finished)) => self.skip(stage, key, finished)?,
                 _ => self.compute(stage, key)?,
             }
         }
@@ -162,8 +165,10 @@ impl<'a> Attempt<'a> {
         Ok(())
     }
 
-    fn skip(&mut self, stage: Stage, finished: FinishedStage) -> Result<(), CompileError> {
+    fn skip(&mut self, stage: Stage, key: Digest, finished: FinishedStage) -> Result<(), CompileError> {
         self.count_rewrites(stage, finished)?;
+        // Storing the result again marks it as used, for a store that has a size limit.
+        self.cache().pending().add_memo(key, Memo::Stage(finished));
         self.unit.artifacts.stages.push(finished);
         self.unit.efforts.push(Effort { reused: finished.functions, ..Effort::default() });
         self.state = None;
@@ -180,10 +185,8 @@ impl<'a> Attempt<'a> {
             let misses = explain::misses(self.assignment, self.cache(), before.as_ref(), &advance)?;
             self.driver.report().misses.extend(misses);
         }
-        // Firn's own text is parsed as a whole, so its functions have no results of their own.
-        let are_stored = before.is_some() || !self.input()?.is_firn();
         self.driver.compiler.discard(before);
-        let save = || advance.state.save(&mut self.cache().pending().changes, are_stored);
+        let save = || advance.state.save(&mut self.cache().pending().changes);
         let finished = self.driver.timed(stage, "store", save);
         let Advance { state, effort, .. } = advance;
         if state.stage == stage {
@@ -227,7 +230,8 @@ impl<'a> Attempt<'a> {
     fn object(&mut self) -> Result<Arc<[u8]>, CompileError> {
         let Assignment { store, options, .. } = *self.assignment;
         let key = self.cache().unit_key(Stage::Emit, &(self.last_manifest(), self.unit.settings.object));
-        if let Some(Memo::Object(address)) = self.cache().memo(key, self.state.is_none())? {
+        if let Some(Memo::Object(address)) = self.cache().memo(key)? {
+            self.cache().pending().add_memo(key, Memo::Object(address));
             self.unit.artifacts.object = Some(address);
             return Ok(store.session()?.bytes(address)?);
         }

@@ -11,8 +11,8 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
-use firn_schema::RunUnit;
-use firn_store::{Changes, Result, Session};
+use firn_schema::{Run, RunUnit};
+use firn_store::{Changes, Result, Session, Store};
 
 /// The last of a stored unit's arguments, by which it is known again.
 pub fn operands(input: &str, output: &Path) -> [String; 3] {
@@ -52,9 +52,11 @@ impl Entry {
         })
     }
 
-    /// Adds the unit to a run, and renames those that it must be told from.
-    pub fn join(self, session: &Session, run: &str) -> Result<()> {
-        let (mut entries, fixed) = self.namesakes(session, run)?;
+    /// Adds the unit to a run, which need not exist, and renames those that it must be told from.
+    pub fn join(self, store: &Store, head: Run) -> Result<()> {
+        let _lock = store.lock_names()?;
+        let (session, run) = (store.session()?, &head.name.clone());
+        let (mut entries, fixed) = self.namesakes(&session, run)?;
         if entries.iter().any(|old| self.adds_nothing_to(old)) {
             return Ok(());
         }
@@ -73,8 +75,9 @@ impl Entry {
                 changes.add_unit(run, RunUnit { name, ..unit });
             }
         }
-        session.commit(changes)?;
-        if obsolete.is_empty() { Ok(()) } else { session.retain_units(run, |name| !obsolete.contains(name)) }
+        obsolete.iter().for_each(|name| changes.remove_unit(run, name));
+        changes.add_run(head);
+        session.commit(changes)
     }
 
     fn replaces(&self, old: &Entry) -> bool {
@@ -89,16 +92,12 @@ impl Entry {
     /// The run's units with the same file name: those of commands, and the names that a batch gave to other files.
     fn namesakes(&self, session: &Session, run: &str) -> Result<(Vec<Entry>, Vec<String>)> {
         let (mut entries, mut fixed) = (Vec::new(), Vec::new());
-        for name in session.unit_names(run)? {
-            if Path::new(&name).file_name() != self.source.file_name() {
-                continue;
-            }
-            let Some(unit) = session.unit(run, &name)? else { continue };
+        for unit in session.namesakes(run, &self.spelling)? {
             let path = Path::new(OsStr::from_bytes(&unit.source.path));
             match Entry::of(&unit) {
                 Some(entry) => entries.push(entry),
                 None if path.as_os_str().is_empty() || normalize(path) == self.source => {}
-                None => fixed.push(name),
+                None => fixed.push(unit.name),
             }
         }
         Ok((entries, fixed))

@@ -22,7 +22,7 @@ pub fn record(pending: &mut Pending, imported: FinishedStage, text: Digest, leve
 }
 
 fn is_recorded(session: &Session, key: Digest) -> Result<bool> {
-    session.memo(key).map(|memo| memo.is_some()).or_else(|error| if error.is_damage() { Ok(false) } else { Err(error) })
+    session.memo(key).map(|memo| memo.is_some())
 }
 
 impl Input {

@@ -78,10 +78,10 @@ fn copy(Old { runs, units, snapshots }: Old<impl Snapshots>, to: &Store, damage:
                 damage.push(format!("{place} has lost snapshots; {kept} of its {had} stages are whole"));
             }
             copier.changes.add_unit(&name, stages::upgrade_unit(unit));
-            to.session()?.commit(std::mem::take(&mut copier.changes))?;
+            to.commit(std::mem::take(&mut copier.changes))?;
         }
     }
-    to.session()?.commit(copier.changes)
+    to.commit(copier.changes)
 }
 
 struct Copier<S> {

@@ -132,7 +132,7 @@ impl Run {
 
 impl From<Run> for new::Run {
     fn from(Run { name, started, until, .. }: Run) -> new::Run {
-        new::Run { name, started, until, units: 0 }
+        new::Run { name, started, until, is_automatic: false }
     }
 }
 
