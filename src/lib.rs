@@ -44,6 +44,7 @@
 mod analysis;
 mod api;
 mod batch;
+mod cargo;
 mod cc;
 mod cli;
 mod import;
@@ -63,5 +64,5 @@ pub mod internals;
 pub use api::*;
 /// The version of `bevy_ecs` that a plugin's systems and components must use.
 pub use bevy_ecs;
-pub use cli::{cc_main, main};
+pub use cli::{cargo_main, cc_main, main};
 pub use ir::{Op, system};

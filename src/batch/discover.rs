@@ -1,10 +1,10 @@
-//! Finds the units of a corpus in folders, files and compilation databases.
+//! Finds the units of a corpus in folders, archives, files and compilation databases.
 
 use std::{
     collections::{BTreeMap, btree_map::Entry},
     ffi::OsStr,
-    fs,
-    os::unix::ffi::OsStrExt,
+    fs::{self, File},
+    os::unix::{ffi::OsStrExt, fs::FileExt},
     path::{Component, Path, PathBuf},
 };
 
@@ -14,7 +14,11 @@ use walkdir::WalkDir;
 use super::{BatchError, sources::restamped};
 use crate::{
     cc::{DriverError, UnitCommand, unit_arguments},
-    pipeline::frontend::{Language, has_extension},
+    import,
+    pipeline::{
+        archive::{Archive, is_archive, module_path},
+        frontend::{Language, has_extension},
+    },
 };
 
 const NOT_COMPILED: &str = "it is neither C, C++ nor IR";
@@ -46,8 +50,10 @@ pub fn discover(paths: &[PathBuf]) -> Result<Corpus, BatchError> {
             in_folder(path, &mut corpus.skipped)?
         } else if has_extension(path, "json") {
             in_database(path, &mut corpus.skipped)?
+        } else if is_archive(path) {
+            in_archive(path, &mut corpus.skipped)?
         } else {
-            vec![(name_of(Path::new(path.file_name().unwrap_or_default())), source_at(path)?)]
+            named_below(path.parent().unwrap_or(path), modules_of(path.clone()))?
         };
         if found.is_empty() {
             return Err(BatchError::NoUnits(path.clone()));
@@ -74,7 +80,7 @@ pub(super) fn object_path(name: &str) -> PathBuf {
 fn rank(path: &Path) -> Option<u8> {
     match Language::of_path(path) {
         None if has_extension(path, "ll") => Some(0),
-        Some(Language::Bitcode) => Some(1),
+        None if has_extension(path, "bc") => Some(1),
         None => has_extension(path, "firn").then_some(2),
         Some(Language::C) => Some(3),
         Some(Language::Cpp) => Some(4),
@@ -111,8 +117,14 @@ fn in_folder(folder: &Path, skipped: &mut Vec<(PathBuf, String)>) -> Result<Vec<
     let assembly = files.iter().filter(|path| has_extension(path, "s") || has_extension(path, "asm"));
     skipped.extend(assembly.map(|path| (path.clone(), NOT_COMPILED.into())));
     files.retain(|path| rank(path).is_some());
-    files.sort_by_key(|path| rank(path));
+    named_below(folder, one_for_each_object(files, skipped).flat_map(modules_of))
+}
 
+fn one_for_each_object(
+    mut files: Vec<PathBuf>,
+    skipped: &mut Vec<(PathBuf, String)>,
+) -> impl Iterator<Item = PathBuf> + use<> {
+    files.sort_by_key(|path| rank(path).unwrap_or(u8::MAX));
     let mut by_stem: BTreeMap<PathBuf, PathBuf> = BTreeMap::new();
     for path in files {
         match by_stem.entry(path.with_extension("")) {
@@ -122,7 +134,59 @@ fn in_folder(folder: &Path, skipped: &mut Vec<(PathBuf, String)>) -> Result<Vec<
             }
         }
     }
-    by_stem.values().map(|path| Ok((name_of(path.strip_prefix(folder).unwrap_or(path)), source_at(path)?))).collect()
+    by_stem.into_values()
+}
+
+fn named_below(folder: &Path, paths: impl IntoIterator<Item = PathBuf>) -> Result<Vec<(String, Source)>, BatchError> {
+    paths.into_iter().map(|path| Ok((name_of(path.strip_prefix(folder).unwrap_or(&path)), source_at(&path)?))).collect()
+}
+
+/// A file that holds several modules stands for a folder of them. Nearly all hold one, and are not read here.
+fn modules_of(path: PathBuf) -> Vec<PathBuf> {
+    let is_single = |file: File| {
+        import::is_single_module(|position| {
+            let mut bytes = [0; 8];
+            file.read_exact_at(&mut bytes, position).ok().map(|()| bytes)
+        })
+    };
+    let is_binary = path.is_file() && (has_extension(&path, "bc") || rank(&path).is_none());
+    let bytes = if is_binary && !File::open(&path).is_ok_and(is_single) { fs::read(&path).ok() } else { None };
+    module_paths(path, bytes.and_then(|bytes| module_count(&bytes)))
+}
+
+/// `None` for damaged bitcode, which makes a unit that fails with the reason.
+fn module_count(bytes: &[u8]) -> Option<usize> {
+    import::separate_modules(bytes).ok().map(|modules| modules.len())
+}
+
+fn module_paths(path: PathBuf, count: Option<usize>) -> Vec<PathBuf> {
+    match count {
+        Some(count @ 2..) => (0..count).map(|number| module_path(&path, number)).collect(),
+        _ => vec![path],
+    }
+}
+
+/// The members that are IR by their names, or that hold bitcode whatever they are called.
+fn in_archive(path: &Path, skipped: &mut Vec<(PathBuf, String)>) -> Result<Vec<(String, Source)>, BatchError> {
+    let (archive, mut counts) = (Archive::open(path).map_err(BatchError::at(path))?, BTreeMap::new());
+    for name in archive.names().filter(|name| !name.iter().any(|part| part.as_bytes().starts_with(b"."))) {
+        let member = path.join(name);
+        let count = if has_extension(name, "ll") || has_extension(name, "firn") {
+            None
+        } else {
+            module_count(&archive.read(name).expect("it is listed").map_err(BatchError::at(&member))?)
+        };
+        match count {
+            Some(0) if Language::of_path(name).is_some() => {
+                skipped.push((member, "clang cannot read it there; unpack the archive".into()))
+            }
+            Some(0) if has_extension(name, "o") => skipped.push((member, "it is an object without bitcode".into())),
+            Some(0) if !has_extension(name, "bc") => {}
+            _ => _ = counts.insert(member, count),
+        }
+    }
+    let members = one_for_each_object(counts.keys().cloned().collect(), skipped);
+    named_below(path, members.flat_map(|member| module_paths(member.clone(), counts[&member])))
 }
 
 /// Units are named below the deepest folder that holds them all.

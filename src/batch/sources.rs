@@ -18,7 +18,7 @@ use firn_store::{Changes, Store};
 use super::Plan;
 use crate::{
     cc::{DriverError, UnitCommand},
-    pipeline::{CompileError, Input, Options, frontend::Translation},
+    pipeline::{CompileError, Input, Options, archive::file_of, frontend::Translation},
 };
 
 /// How a stored unit stands to its source.
@@ -74,7 +74,7 @@ pub(super) fn path_of(source: &Source) -> &Path {
 /// Whether the source can be read again. A pipe cannot, and arguments need the folder that they were given in.
 fn is_at_hand(source: &Source) -> bool {
     let has_folder = source.directory.is_empty() || Path::new(OsStr::from_bytes(&source.directory)).is_dir();
-    path_of(source).is_file() && (source.arguments.is_empty() || has_folder)
+    file_of(path_of(source)).is_file() && (source.arguments.is_empty() || has_folder)
 }
 
 /// Whether the unit is made of more files than its own.
@@ -89,7 +89,7 @@ fn front_end_works() -> bool {
 
 /// The source with its present size and time.
 pub(super) fn restamped(source: &Source) -> Source {
-    let Ok(file) = fs::metadata(path_of(source)) else { return source.clone() };
+    let Ok(file) = fs::metadata(file_of(path_of(source))) else { return source.clone() };
     let modified = (file.mtime() as u64).wrapping_mul(1_000_000_000).wrapping_add(file.mtime_nsec() as u64);
     Source { size: file.len(), modified, ..source.clone() }
 }

@@ -377,7 +377,7 @@ fn is_own_target(triple: &str) -> bool {
 
 fn kind_of_path(path: &Path) -> Option<Kind> {
     Some(match path.extension()?.to_str()? {
-        _ if has_extension(path, "ll") || has_extension(path, "firn") => Kind::Ir,
+        _ if ["ll", "bc", "firn"].iter().any(|extension| has_extension(path, extension)) => Kind::Ir,
         "s" => Kind::Assembly,
         "S" | "sx" => Kind::AssemblyWithMacros,
         "h" => Kind::Header("c-header"),

@@ -26,7 +26,7 @@ pub fn unit_arguments(command: Vec<String>, directory: &Path) -> Result<Vec<Stri
 /// What a unit's arguments ask for. Its level, its output and its dependency file are the batch's to choose.
 #[derive(Debug)]
 pub struct UnitCommand {
-    /// `None` for IR text.
+    /// `None` for IR.
     pub language: Option<Language>,
     pub for_clang: Vec<OsString>,
     pub object: ObjectFlags,
@@ -39,7 +39,7 @@ impl UnitCommand {
         let named = invocation.inputs().find(|(input, _)| input.file_name() == path.file_name());
         let language = match named.map(|(_, kind)| kind).or_else(|| invocation.kind_of(path, invocation.forced_kind)) {
             Some(Kind::Source(language)) => Some(language),
-            Some(Kind::Ir) | None => Language::of_path(path).filter(|&language| language == Language::Bitcode),
+            Some(Kind::Ir) | None => None,
             Some(other) => return Err(DriverError::Language(other.name().into())),
         };
         invocation.check_assembler_flags()?;

@@ -18,6 +18,7 @@ use crate::pipeline::{CompileError, OptionError, Report, frontend::FrontEndError
 
 pub use arguments::Invocation;
 pub use entry::{UnitCommand, unit_arguments};
+pub use response::expand as expand_response_files;
 
 /// Why the driver stopped.
 #[derive(Debug, thiserror::Error)]

@@ -2,6 +2,7 @@
 
 mod batch;
 mod blame;
+mod cargo;
 mod cc;
 mod compile;
 mod diff;
@@ -27,6 +28,7 @@ use crate::{
     pipeline::{self, CompileError, OptionError},
 };
 
+pub use cargo::cargo_main;
 pub use cc::cc_main;
 
 /// An optimizing compiler that remembers: LLVM IR to x86-64, with a stored snapshot after every stage.
@@ -163,7 +165,11 @@ type Exit = Result<ExitCode, Error>;
 ///
 /// It takes over the process's panic hook, and during a batch its handling of Ctrl-C.
 pub fn main() -> ExitCode {
-    let Cli { common, command } = Cli::parse();
+    run_with(std::env::args_os())
+}
+
+fn run_with(arguments: impl Iterator<Item = std::ffi::OsString>) -> ExitCode {
+    let Cli { common, command } = Cli::parse_from(arguments);
     pipeline::report_panics_as_failures();
     match pipeline::isolate(|| "firn".into(), || command.run(&common)) {
         Ok(status) => status,

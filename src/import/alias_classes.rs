@@ -2,10 +2,7 @@
 
 use hashbrown::HashMap;
 
-use super::{
-    limits,
-    outline::{MetadataId, Outline},
-};
+use super::{limits, metadata::Metadata, outline::MetadataId};
 
 /// The tags and types that have been read so far. Most functions use the same few, and a type can be long.
 #[derive(Default)]
@@ -26,42 +23,42 @@ struct TypeNode {
 impl AliasClasses {
     /// The path from the root to the accessed type and then, for a member of a struct, one step for the innermost
     /// struct and the offset in it. Two different members never overlap.
-    pub fn of(&mut self, outline: &Outline, tag: MetadataId) -> Option<Vec<u64>> {
+    pub fn of(&mut self, metadata: &dyn Metadata, tag: MetadataId) -> Option<Vec<u64>> {
         if let Some(known) = self.classes.get(&tag) {
             return known.clone();
         }
-        let class = self.read(outline, tag);
+        let class = self.read(metadata, tag);
         self.classes.insert(tag, class.clone());
         class
     }
 
-    fn read(&mut self, outline: &Outline, tag: MetadataId) -> Option<Vec<u64>> {
-        let tag = outline.node(tag)?;
-        let (base, accessed) = (tag.reference(tag.operand(0))?, tag.reference(tag.operand(1))?);
+    fn read(&mut self, metadata: &dyn Metadata, tag: MetadataId) -> Option<Vec<u64>> {
+        let tag = metadata.node(tag, 3)?;
+        let (base, accessed) = (tag.reference(0)?, tag.reference(1)?);
         let mut path = Vec::new();
         let mut next = Some(accessed);
         while let Some(id) = next {
-            let node = self.type_node(outline, id).filter(|_| path.len() < limits::NESTING as usize)?;
+            let node = self.type_node(metadata, id).filter(|_| path.len() < limits::NESTING as usize)?;
             path.push(hash(node.name?, &0u64.to_le_bytes()));
             next = node.parent;
         }
         path.reverse();
         // A byte is how C reaches into anything, so that stays true of bytes within structs.
         if path.len() > 2 && base != accessed {
-            path.extend(self.member_step(outline, base, accessed, tag.number(tag.operand(2))?));
+            path.extend(self.member_step(metadata, base, accessed, tag.number(2)?));
         }
         Some(path)
     }
 
     fn member_step(
         &mut self,
-        outline: &Outline,
+        metadata: &dyn Metadata,
         mut base: MetadataId,
         accessed: MetadataId,
         mut offset: u64,
     ) -> Option<u64> {
         for _ in 0..limits::NESTING {
-            let node = self.type_node(outline, base)?;
+            let node = self.type_node(metadata, base)?;
             let &(ty, start) = node.members.iter().take_while(|&&(_, start)| start <= offset).last()?;
             if ty == accessed {
                 return Some(hash(node.name?, &offset.wrapping_add(1).to_le_bytes()));
@@ -71,13 +68,13 @@ impl AliasClasses {
         None
     }
 
-    fn type_node(&mut self, outline: &Outline, id: MetadataId) -> Option<&TypeNode> {
+    fn type_node(&mut self, metadata: &dyn Metadata, id: MetadataId) -> Option<&TypeNode> {
         let read = || {
-            let node = outline.node(id)?;
-            let member = |index| node.reference(node.operand(index)).zip(node.number(node.operand(index + 1)));
+            let node = metadata.node(id, usize::MAX)?;
+            let member = |index| node.reference(index).zip(node.number(index + 1));
             Some(TypeNode {
-                name: node.name(node.operand(0)).map(|name| hash(EMPTY_HASH, name)),
-                parent: node.reference(node.operand(1)),
+                name: node.string(0).map(|name| hash(EMPTY_HASH, name)),
+                parent: node.reference(1),
                 members: (1..).step_by(2).map_while(member).collect(),
             })
         };

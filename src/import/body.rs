@@ -2,8 +2,31 @@
 
 use firn_schema::{Attributes, ParamFacts, Passing, SymbolId};
 
-use super::{intrinsic::Intrinsic, lexer::Span, outline::MetadataId, types::Type};
+use super::{
+    attributes::FunctionAttributes,
+    intrinsic::Intrinsic,
+    lexer::Span,
+    outline::MetadataId,
+    types::{Type, Types},
+};
 use crate::ir::{NodeFlags, Ordering};
+
+pub struct ParsedFunction<'m> {
+    pub header: FunctionHeader,
+    pub body: Body,
+    pub types: Types<'m>,
+}
+
+/// What stands before a function's body.
+pub struct FunctionHeader {
+    pub name: Span,
+    pub result: Parameter,
+    pub parameters: Vec<Parameter>,
+    pub variadic: bool,
+    pub attributes: FunctionAttributes,
+    pub personality: Option<Operand>,
+    pub subprogram: Option<MetadataId>,
+}
 
 /// An argument, the result of an instruction, or a label.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,13 +100,20 @@ pub struct Instruction {
     pub result: Option<LocalId>,
     /// In [`Body::operands`].
     pub operands: Span,
-    /// The opcode in the text.
+    /// The opcode in the text or, in bitcode, the instruction's number.
     pub span: Span,
     pub location: Option<MetadataId>,
     /// The `!tbaa` of a memory access, or the `!prof` of a branch.
     pub annotation: Option<MetadataId>,
     /// The `!range` of a load.
     pub range: Option<MetadataId>,
+}
+
+impl Instruction {
+    pub fn new(kind: Kind, ty: Type, span: Span) -> Instruction {
+        let (promises, operands) = (NodeFlags::empty(), Span::default());
+        Instruction { kind, promises, ty, result: None, operands, span, location: None, annotation: None, range: None }
+    }
 }
 
 /// What an instruction does. Operands are in LLVM's order unless told otherwise.
@@ -136,7 +166,7 @@ pub enum Kind {
     Unreachable,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum BinaryOp {
     Add,
     Sub,
@@ -164,7 +194,7 @@ impl BinaryOp {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Cast {
     Trunc,
     ZExt,
@@ -192,7 +222,7 @@ pub enum Update {
     DecrementWrapping,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Hash)]
 pub struct Access {
     pub align: u32,
     pub volatile: bool,
@@ -201,7 +231,7 @@ pub struct Access {
 
 bitflags::bitflags! {
     /// The outcomes of a comparison for which it is true.
-    #[derive(Clone, Copy, PartialEq, Eq)]
+    #[derive(Clone, Copy, PartialEq, Eq, Hash)]
     pub struct Predicate: u8 {
         const EQUAL = 1 << 0;
         const LESS = 1 << 1;
@@ -226,15 +256,23 @@ pub struct Parameter {
     pub element: Option<Type>,
     /// Of what a pointer points at; 0 if unknown.
     pub align: u32,
-    /// Where in the text its `range` attribute is.
+    /// Its `range` attribute, for [`Outline::node_at`](super::outline::Outline::node_at).
     pub range: Option<u32>,
+}
+
+impl Parameter {
+    pub fn plain(ty: Type) -> Parameter {
+        Parameter { ty, passing: Passing::Plain, facts: ParamFacts::empty(), element: None, align: 0, range: None }
+    }
 }
 
 #[derive(Clone, Copy)]
 pub struct Call {
     pub callee: Callee,
-    /// The callee in the text.
+    /// The callee in the text or, in bitcode, the instruction's number.
     pub span: Span,
+    /// An intrinsic's name, in [`Outline::text`](super::outline::Outline::text).
+    pub name: Span,
     pub result: Parameter,
     /// In [`Body::parameters`], one for each argument.
     pub parameters: Span,
@@ -253,7 +291,7 @@ pub enum Callee {
 
 #[derive(Clone, Copy)]
 pub struct Assembly {
-    /// The strings in the text, without their quotes.
+    /// The strings in [`Outline::text`](super::outline::Outline::text), without their quotes.
     pub template: Span,
     pub constraints: Span,
     pub has_side_effects: bool,
@@ -262,7 +300,7 @@ pub struct Assembly {
 }
 
 /// Where control goes after a call.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum CallExit {
     Next,
     /// To the block's first successor or, by an exception, to its second.
@@ -271,7 +309,7 @@ pub enum CallExit {
     Goto,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Hash)]
 pub struct Block {
     /// In [`Body::instructions`]: phis first, the terminator last.
     pub instructions: Span,
@@ -317,6 +355,44 @@ impl Body {
 
     pub fn call(&self, instruction: &Instruction) -> Option<&Call> {
         if let Kind::Call(call) = instruction.kind { Some(&self.calls[call as usize]) } else { None }
+    }
+
+    pub fn is_terminator(&self, kind: Kind) -> bool {
+        match kind {
+            Kind::Call(call) => self.calls[call as usize].exit != CallExit::Next,
+            Kind::Return | Kind::Jump | Kind::Branch | Kind::Switch | Kind::IndirectBranch => true,
+            Kind::Resume | Kind::Unreachable => true,
+            _ => false,
+        }
+    }
+
+    /// The members of a constant that lists them.
+    pub fn elements(&self, constant: Operand) -> &[Operand] {
+        if let Value::Elements(members) = constant.value { self.operands(members) } else { &[] }
+    }
+
+    pub fn add_elements(&mut self, elements: impl Iterator<Item = Operand>) -> Value {
+        let start = self.operands.len();
+        self.operands.extend(elements);
+        Value::Elements(Span::new(start, self.operands.len()))
+    }
+
+    pub fn add_limbs(&mut self, limbs: &[u64]) -> Value {
+        self.limbs.extend_from_slice(limbs);
+        Value::Limbs(Span::new(self.limbs.len() - limbs.len(), self.limbs.len()))
+    }
+
+    /// A constant of at most 128 bits.
+    pub fn add_scalar(&mut self, value: u128, bits: u32) -> Value {
+        let value = value & u128::MAX >> (128 - bits);
+        if bits <= 64 { Value::Bits(value as u64) } else { self.add_limbs(&[value as u64, (value >> 64) as u64]) }
+    }
+
+    /// Forgets the constants of an initializer that has been written.
+    pub fn clear_constants(&mut self) {
+        self.operands.clear();
+        self.expressions.clear();
+        self.limbs.clear();
     }
 
     /// The address that an instruction calls.

@@ -1,72 +1,76 @@
 //! The part of debug metadata that line tables need: files, functions and source positions.
 
 use firn_schema::{DebugInfo, Scope};
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 use super::{
-    metadata::Node,
-    outline::{MetadataId, Outline},
+    metadata::{DebugNode, Metadata},
+    outline::MetadataId,
 };
 
 /// For each subprogram and lexical block, an index into [`DebugInfo::scopes`].
 pub type Scopes = HashMap<MetadataId, u32>;
 
-/// A `!DILocation`.
-pub struct Location {
-    pub scope: MetadataId,
-    pub line: u32,
-    pub column: u32,
-    pub inlined_at: Option<MetadataId>,
-}
-
-impl Outline<'_> {
-    pub fn location(&self, id: MetadataId) -> Option<Location> {
-        let node = self.node(id)?;
-        let number = |field| node.number(node.field(field)).unwrap_or(0) as u32;
-        Some(Location {
-            scope: node.reference(node.field("scope"))?,
-            line: number("line"),
-            column: number("column"),
-            inlined_at: node.reference(node.field("inlinedAt")),
-        })
-    }
-}
-
-struct Reader<'o, 't> {
-    outline: &'o Outline<'t>,
+struct Reader<'m> {
+    metadata: &'m dyn Metadata,
     info: DebugInfo,
     files: HashMap<Option<MetadataId>, u32>,
     scopes: Scopes,
+    visited: HashSet<MetadataId>,
     /// The scope for the part of a scope that is in another file.
     excursions: HashMap<(u32, u32), u32>,
 }
 
-pub fn read_scopes(outline: &Outline) -> (Option<DebugInfo>, Scopes) {
-    let wants_lines = |unit: &Node| unit.name(unit.field("emissionKind")) != Some(b"NoDebug");
-    let Some(unit) = outline.named_nodes("llvm.dbg.cu").into_iter().find(wants_lines) else {
-        return Default::default();
+pub fn read_scopes(metadata: &dyn Metadata) -> (Option<DebugInfo>, Scopes) {
+    let lists = metadata.named_lists();
+    let mut units = lists.iter().filter(|(name, _)| name == b"llvm.dbg.cu").flat_map(|(_, list)| list.references());
+    let unit = units.find_map(|id| match metadata.debug_node(id)? {
+        DebugNode::Unit { file, language, wants_lines: true } => Some((file, language)),
+        _ => None,
+    });
+    let Some((main_file, language)) = unit else { return Default::default() };
+    let directory = name_and_directory(metadata, main_file).1.unwrap_or_default();
+    let info = DebugInfo { directory, language: language_code(language.as_bytes()), ..DebugInfo::default() };
+    let mut reader = Reader {
+        metadata,
+        info,
+        files: HashMap::new(),
+        scopes: Scopes::new(),
+        visited: HashSet::new(),
+        excursions: HashMap::new(),
     };
-    let main_file = unit.reference(unit.field("file")).and_then(|file| outline.node(file));
-    let info = DebugInfo {
-        directory: main_file.and_then(|file| file.string(file.field("directory"))).unwrap_or_default(),
-        language: language_code(unit.name(unit.field("language")).unwrap_or_default()),
-        ..DebugInfo::default()
-    };
-    let mut reader = Reader { outline, info, files: HashMap::new(), scopes: Scopes::new(), excursions: HashMap::new() };
-    reader.file_of(&unit);
-    outline.debug_scopes.iter().for_each(|&id| reader.add_scope(id));
+    reader.file(main_file);
+    metadata.debug_scopes().iter().for_each(|&id| reader.add_scope(id));
+    sort_files(&mut reader.info);
     (Some(reader.info), reader.scopes)
 }
 
-impl Reader<'_, '_> {
-    fn file_of(&mut self, node: &Node) -> u32 {
-        let id = node.reference(node.field("file"));
+fn name_and_directory(metadata: &dyn Metadata, file: Option<MetadataId>) -> (Option<String>, Option<String>) {
+    let unless_empty = |text: Option<String>| text.filter(|text| !text.is_empty());
+    match file.and_then(|id| metadata.debug_node(id)) {
+        Some(DebugNode::File { name, directory }) => (unless_empty(name), unless_empty(directory)),
+        _ => (None, None),
+    }
+}
+
+/// Text and bitcode list their nodes in different orders, which must not show in the object. The main file stays first.
+fn sort_files(info: &mut DebugInfo) {
+    let mut files = Vec::from_iter(std::mem::take(&mut info.files).into_iter().zip(0usize..));
+    files[1..].sort();
+    let mut places = vec![0; files.len()];
+    for (name, old) in files {
+        places[old] = info.files.len() as u32;
+        info.files.push(name);
+    }
+    info.scopes.iter_mut().for_each(|scope| scope.file = places[scope.file as usize]);
+}
+
+impl Reader<'_> {
+    fn file(&mut self, id: Option<MetadataId>) -> u32 {
         *self.files.entry(id).or_insert_with(|| {
-            let file = id.and_then(|id| self.outline.node(id));
-            let field =
-                |name| file.as_ref().and_then(|file| file.string(file.field(name))).filter(|text| !text.is_empty());
-            let name = field("filename").unwrap_or_else(|| "<unknown>".to_owned());
-            self.info.files.push(match field("directory") {
+            let (name, directory) = name_and_directory(self.metadata, id);
+            let name = name.unwrap_or_else(|| "<unknown>".to_owned());
+            self.info.files.push(match directory {
                 Some(directory) if directory != self.info.directory && !name.starts_with('/') => {
                     format!("{directory}/{name}")
                 }
@@ -83,32 +87,22 @@ impl Reader<'_, '_> {
             if let Some(&scope) = self.scopes.get(&id) {
                 break scope;
             }
-            let Some(node) = self.outline.node(id).filter(|_| blocks.len() <= self.outline.debug_scopes.len()) else {
-                return;
-            };
-            match node.reference(node.field("scope")) {
-                Some(outer) if self.outline.is_lexical_block(id) => {
-                    blocks.push((std::mem::replace(&mut id, outer), node))
+            // A node is followed once, so that cycles and long chains that lead nowhere cost no more than others.
+            match self.visited.insert(id).then(|| self.metadata.debug_node(id)).flatten() {
+                Some(DebugNode::LexicalBlock { outer, file }) => blocks.push((std::mem::replace(&mut id, outer), file)),
+                Some(DebugNode::Subprogram { name, linkage_name, file, line }) => {
+                    let (name, file) = (name.or_else(|| linkage_name.clone()).unwrap_or_default(), self.file(file));
+                    self.scopes.insert(id, self.info.scopes.len() as u32);
+                    self.info.scopes.push(Scope { name, linkage_name, file, line });
                 }
-                _ => break self.add_subprogram(id, &node),
+                _ => return,
             }
         };
-        for (id, node) in blocks.into_iter().rev() {
-            let file = self.file_of(&node);
+        for (id, file) in blocks.into_iter().rev() {
+            let file = self.file(file);
             scope = self.in_file(scope, file);
             self.scopes.insert(id, scope);
         }
-    }
-
-    fn add_subprogram(&mut self, id: MetadataId, node: &Node) -> u32 {
-        let file = self.file_of(node);
-        let linkage_name = node.string(node.field("linkageName"));
-        let name = node.string(node.field("name")).or_else(|| linkage_name.clone()).unwrap_or_default();
-        let line = node.number(node.field("line")).unwrap_or(0) as u32;
-        let scope = self.info.scopes.len() as u32;
-        self.info.scopes.push(Scope { name, linkage_name, file, line });
-        self.scopes.insert(id, scope);
-        scope
     }
 
     fn in_file(&mut self, scope: u32, file: u32) -> u32 {
@@ -120,12 +114,6 @@ impl Reader<'_, '_> {
             scopes.push(Scope { file, line: 0, ..scopes[scope as usize].clone() });
             scopes.len() as u32 - 1
         })
-    }
-}
-
-impl Outline<'_> {
-    fn is_lexical_block(&self, id: MetadataId) -> bool {
-        self.position(id).is_some_and(|position| self.text[position as usize..].starts_with(b"!DILexicalBlock"))
     }
 }
 

@@ -1,6 +1,6 @@
 //! What is wrong with an input, and where.
 
-use std::ops::Range;
+use std::{fmt, ops::Range};
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 
@@ -18,22 +18,29 @@ impl Fault {
         Fault(Box::new((span, message.into())))
     }
 
-    /// For what a table of [`support`](super::support) refuses.
-    #[cold]
-    pub fn refused(span: Span, what: &str, reason: &str) -> Fault {
-        Fault::new(span, format!("{what} is not supported: {reason}"))
+    /// Gives a place to the message of a [`Checked`].
+    pub fn at(span: Span) -> impl FnOnce(String) -> Fault {
+        move |message| Fault::new(span, message)
     }
+}
+
+/// The result of a check that does not know where in the input it is.
+pub(super) type Checked<T> = std::result::Result<T, String>;
+
+/// The message for what a table of [`support`](super::support) refuses.
+#[cold]
+pub(super) fn refusal(what: &str, reason: &str) -> String {
+    format!("{what} is not supported: {reason}")
 }
 
 /// Bad or unsupported input.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{line}:{column}: {message}")]
 pub struct ImportError {
     /// The cause.
     pub message: String,
     /// The offending bytes.
     pub span: Range<usize>,
-    /// Counted from 1.
+    /// Counted from 1. Bitcode has no lines, and gives 0.
     pub line: usize,
     /// In characters, counted from 1.
     pub column: usize,
@@ -52,6 +59,13 @@ impl ImportError {
     pub(super) fn locate(fault: Fault, text: &[u8]) -> ImportError {
         let (span, message) = *fault.0;
         ImportError::new(span.range(), message, text)
+    }
+
+    /// An error in bitcode, and perhaps in one of its functions.
+    pub(super) fn in_bitcode(fault: Fault, function: Option<&str>) -> ImportError {
+        let (_, message) = *fault.0;
+        let place = function.map(|name| format!("in `{:#}`: ", rustc_demangle::demangle(&printable(name.as_bytes()))));
+        ImportError { line: 0, column: 0, ..ImportError::new(0..0, place.unwrap_or_default() + &message, &[]) }
     }
 
     /// An error at these bytes of a text.
@@ -84,11 +98,23 @@ impl ImportError {
 
     /// The full report: file, line, column, cause and source line.
     pub fn render(&self, file: &str) -> String {
+        if self.line == 0 {
+            return format!("{file}: {self}");
+        }
         let title = format!("{file}:{self}");
         let snippet = Snippet::source(&self.excerpt)
             .line_start(self.line)
             .annotation(AnnotationKind::Primary.span(self.highlight.clone()));
         Renderer::plain().render(&[Level::ERROR.no_name().primary_title(title).element(snippet)])
+    }
+}
+
+impl fmt::Display for ImportError {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        if self.line != 0 {
+            write!(out, "{}:{}: ", self.line, self.column)?;
+        }
+        out.write_str(&self.message)
     }
 }
 

@@ -1,9 +1,10 @@
 //! The control flow of a parsed function: orders its reachable blocks, and checks the rules that span blocks.
 
 use super::{
-    body::{BlockNumber, Body, CallExit, Instruction, Kind, LocalId, Operand, Value},
+    body::{BlockNumber, Body, CallExit, Instruction, Kind, Local, LocalId, Operand, Value},
     error::{Fault, Result, printable},
     lexer::Span,
+    types::Type,
 };
 use crate::ir::{BlockIndex, Dominators, Lists};
 
@@ -26,7 +27,8 @@ pub struct Flow {
 }
 
 impl Flow {
-    pub fn check(body: &Body, text: &[u8]) -> Result<Flow> {
+    /// `text` is where the locals are named, unless they come from bitcode.
+    pub fn check(body: &Body, text: Option<&[u8]>) -> Result<Flow> {
         let order = reverse_postorder(body);
         let mut places = vec![None; body.blocks.len()];
         order.iter().zip(0..).for_each(|(&block, place)| places[block as usize] = Some(BlockIndex(place)));
@@ -99,7 +101,7 @@ fn reverse_postorder(body: &Body) -> Vec<BlockNumber> {
 
 struct Checker<'b> {
     body: &'b Body,
-    text: &'b [u8],
+    text: Option<&'b [u8]>,
     flow: Flow,
     /// For each value, the block whose subtree may use it.
     available: Vec<Option<BlockIndex>>,
@@ -158,7 +160,11 @@ impl Checker<'_> {
     }
 
     fn name(&self, local: LocalId) -> String {
-        format!("`{}`", printable(&self.text[self.body.local(local).first_mention.range()]))
+        let Local { ty, first_mention, .. } = *self.body.local(local);
+        match self.text {
+            Some(text) => format!("`{}`", printable(&text[first_mention.range()])),
+            None => if ty == Type::Label { "a block" } else { "a value" }.to_owned(),
+        }
     }
 
     fn check_edges(&self, block: BlockNumber) -> Result<()> {

@@ -1,25 +1,28 @@
-//! All that decides a function's graph, free of the numbers that a file gives to its parts.
+//! All that decides a function's graph, free of the numbers and names that a file gives to its parts.
 //!
-//! The function's text is read token by token, and each token that refers to the rest of the file gives way to what it
-//! means: a type to its structure, an attribute group to its attributes, metadata to what it says, and a symbol or
-//! source scope to the order of its first mention. So the digest survives an edit elsewhere, and is the same for an
-//! equal function in another file.
+//! The parsed function is hashed, and whatever in it refers to the rest of the file gives way to what it means: a type
+//! to its structure, metadata to what it says, and a symbol or source scope to the order of its first mention. So the
+//! digest survives an edit elsewhere, and is the same for an equal function in another file.
 
 use std::{
     hash::{Hash, Hasher},
-    sync::{Mutex, OnceLock, PoisonError},
+    mem::discriminant,
 };
 
 use firn_schema::{Binding, Bindings, Definition, SymbolId, UnitFlags};
-use hashbrown::{DefaultHashBuilder, HashMap};
+use hashbrown::DefaultHashBuilder;
 use indexmap::IndexSet;
 
 use super::{
     Module,
-    lexer::{Lexer, Token, TokenKind, decimal},
-    limits,
-    outline::{Global, MetadataId},
-    types::{Shape, Type, Types},
+    body::{
+        Assembly, Body, Call, Callee, FunctionHeader, Instruction, Kind, Local, Operand, Parameter, ParsedFunction,
+        Value,
+    },
+    lexer::Span,
+    operations::UPDATES,
+    outline::MetadataId,
+    types::{AggregateId, Shape, Type, TypeTable},
 };
 
 type Digest = [u8; blake3::OUT_LEN];
@@ -27,6 +30,7 @@ type Mentions<T> = IndexSet<T, DefaultHashBuilder>;
 
 /// Functions with the same digest have the same graph, if their mentions take the first slots and what the graph asks
 /// about those gets the same answers.
+#[derive(Default)]
 pub struct Identity {
     pub digest: Digest,
     pub mentions: Bindings,
@@ -35,14 +39,11 @@ pub struct Identity {
 /// What the identities of one file's functions share.
 pub struct Identities<'m, 't> {
     module: &'m Module<'t>,
-    types: HashMap<&'t [u8], Digest>,
-    has_numbered_types: bool,
-    /// `None` for a node on a cycle.
-    nodes: Mutex<HashMap<MetadataId, Option<Digest>>>,
-    whole_text: OnceLock<Digest>,
+    /// By aggregate id.
+    types: Vec<Digest>,
 }
 
-/// Values laid end to end, since BLAKE3 is quick only on long inputs.
+/// Values laid end to end, since BLAKE3 is quick only on long inputs. Most numbers are small, and take one byte.
 #[derive(Default)]
 struct Buffer(Vec<u8>);
 
@@ -50,6 +51,30 @@ impl Hasher for Buffer {
     #[inline]
     fn write(&mut self, bytes: &[u8]) {
         self.0.extend_from_slice(bytes);
+    }
+
+    #[inline]
+    fn write_u8(&mut self, number: u8) {
+        self.0.push(number);
+    }
+
+    #[inline]
+    fn write_u64(&mut self, mut number: u64) {
+        while number >= 0x80 {
+            self.0.push(number as u8 | 0x80);
+            number >>= 7;
+        }
+        self.0.push(number as u8);
+    }
+
+    #[inline]
+    fn write_u32(&mut self, number: u32) {
+        self.write_u64(number.into());
+    }
+
+    #[inline]
+    fn write_usize(&mut self, number: usize) {
+        self.write_u64(number as u64);
     }
 
     fn finish(&self) -> u64 {
@@ -70,186 +95,232 @@ impl Buffer {
 
 impl<'m, 't> Identities<'m, 't> {
     pub fn of(module: &'m Module<'t>) -> Self {
-        let (all, mut known) = (Types::new(&module.declarations.types), HashMap::new());
-        let named = module.outline.types.iter().filter_map(|(&name, position)| {
-            Some((name, type_digest(&all, (*module.declarations.named_types.get(position)?)?, &mut known)))
-        });
-        let types: HashMap<_, _> = named.collect();
-        let has_numbered_types = types.keys().any(|name| name.first().is_some_and(u8::is_ascii_digit));
-        Identities { module, types, has_numbered_types, nodes: Mutex::default(), whole_text: OnceLock::new() }
+        Identities { module, types: type_digests(&[], module.outline.types()) }
     }
 
-    /// The identity of one of [`Module::functions`].
+    /// The identity of one of [`Module::functions`]. All that cannot be parsed have the same, under which nothing is
+    /// ever stored.
     pub fn function(&self, function: SymbolId) -> Identity {
-        let Module { outline, declarations, flags, .. } = self.module;
-        let span = declarations.spans[function.0 as usize];
-        let mut reader = Reader {
-            shared: self,
+        let parsed = self.module.outline.function(&self.module.unit, function);
+        parsed.map(|parsed| self.identify(function, &parsed)).unwrap_or_default()
+    }
+
+    fn identify(&self, function: SymbolId, ParsedFunction { header, body, types }: &ParsedFunction) -> Identity {
+        let Module { outline, flags, .. } = self.module;
+        let mut writer = Writer {
+            module: self.module,
             function,
-            lexer: Lexer::new(&outline.text[..span.end as usize], span.start),
-            copied: span.start as usize,
-            out: Buffer(Vec::with_capacity(span.len() + span.len() / 4)),
+            type_digests: [&self.types, &type_digests(&self.types, &types.own)],
+            out: Buffer(Vec::with_capacity(256 + 48 * body.instructions.len())),
             symbols: Mentions::default(),
             scopes: Mentions::default(),
             types: Mentions::default(),
             nodes: Mentions::default(),
         };
-        let labels = outline.labels.get(&function).into_iter().flatten();
-        reader.out.add(Vec::from_iter(labels.map(|&label| Lexer::new(outline.text, 0).spelling(label))));
-        reader.out.add((outline.exposed_labels.contains(&function), flags.attributes, flags.codegen));
-        reader.out.add(flags.unit.contains(UnitFlags::SHADOW_STACK));
-        reader.out.add(declarations.types.packs_wide_integers);
-        reader.read();
-        let symbols = reader.symbols.into_iter().map(Binding::Symbol).collect();
-        Identity { digest: reader.out.digest(), mentions: Bindings { symbols, scopes: Vec::from_iter(reader.scopes) } }
+        writer.out.add((outline.exposed_labels.contains(&function), flags.attributes, flags.codegen));
+        writer.out.add((flags.unit.contains(UnitFlags::SHADOW_STACK), outline.types().packs_wide_integers));
+        writer.symbol(function);
+        writer.header(header);
+        writer.body(body);
+        let symbols = writer.symbols.into_iter().map(Binding::Symbol).collect();
+        Identity { digest: writer.out.digest(), mentions: Bindings { symbols, scopes: Vec::from_iter(writer.scopes) } }
     }
+}
 
-    /// Stands in for what has no meaning apart from the file.
-    fn whole_text(&self) -> Digest {
-        *self.whole_text.get_or_init(|| blake3::hash(self.module.outline.text).into())
-    }
-
-    /// The text of a metadata node and of those that it leads to, except for debug information.
-    fn node_digest(
-        &self,
-        id: MetadataId,
-        depth: u32,
-        known: &mut HashMap<MetadataId, Option<Digest>>,
-    ) -> Option<Digest> {
-        let outline = &self.module.outline;
-        let position = outline.position(id).filter(|&at| !outline.text[at as usize..].starts_with(b"!DI"));
-        let Some(position) = position else { return Some(Digest::default()) };
-        if let Some(&digest) = known.get(&id) {
-            return digest;
-        }
-        known.insert(id, None);
-        let (mut lexer, mut out, mut brackets) = (Lexer::new(outline.text, position), Buffer::default(), 0u32);
-        loop {
-            let token = lexer.next_token();
-            match reference(&lexer, token) {
-                // A loop's node names itself.
-                Some(other) if other == id => out.add(0u8),
-                Some(other) => out.add((1u8, self.node_digest(other, depth.checked_sub(1)?, known)?)),
-                None => out.add((2u8, lexer.spelling(token))),
+/// The digests of a table's aggregates, whose ids follow those of `earlier`.
+fn type_digests(earlier: &[Digest], table: &TypeTable) -> Vec<Digest> {
+    let mut digests: Vec<Digest> = Vec::new();
+    for shape in table.shapes() {
+        let mut out = Buffer::default();
+        let members = match shape {
+            Shape::Array { element, length } => {
+                out.add((0u8, length));
+                std::slice::from_ref(element)
             }
-            match token.kind {
-                TokenKind::Punctuation(b'(' | b'{') => brackets += 1,
-                TokenKind::Punctuation(b')' | b'}') if brackets > 1 => brackets -= 1,
-                TokenKind::Punctuation(b')' | b'}' | b'=') | TokenKind::End => break,
-                _ => {}
+            Shape::Struct { fields, packed } => {
+                out.add((1u8, packed));
+                fields
+            }
+        };
+        for &member in members {
+            match member {
+                Type::Aggregate(id) => out.add((discriminant(&member), digest_of(id, [earlier, &digests]))),
+                _ => out.add(member),
             }
         }
-        known.insert(id, Some(out.digest()));
-        known[&id]
+        digests.push(out.digest());
     }
+    digests
 }
 
-fn type_digest(types: &Types, ty: Type, known: &mut HashMap<Type, Digest>) -> Digest {
-    if let Some(&digest) = known.get(&ty) {
-        return digest;
-    }
-    let mut out = Buffer::default();
-    match types.shape(ty) {
-        None => out.add((0u8, ty)),
-        Some(Shape::Array { element, length }) => out.add((1u8, length, type_digest(types, *element, known))),
-        Some(Shape::Struct { fields, packed }) => {
-            out.add((2u8, packed));
-            fields.iter().for_each(|&field| out.add(type_digest(types, field, known)));
-        }
-    }
-    *known.entry(ty).or_insert(out.digest())
+fn digest_of(AggregateId(id): AggregateId, [shared, own]: [&[Digest]; 2]) -> Digest {
+    *shared.get(id as usize).unwrap_or_else(|| &own[id as usize - shared.len()])
 }
 
-fn reference(lexer: &Lexer, token: Token) -> Option<MetadataId> {
-    (token.kind == TokenKind::Metadata).then(|| lexer.number(token))?.and_then(MetadataId::new)
+/// What an instruction takes a metadata node for.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Role {
+    Location,
+    Annotation,
+    Range,
 }
 
-/// Writes out one function. Stretches of text alternate with meanings, each of which says its kind and ends itself.
-struct Reader<'i, 'm, 't> {
-    shared: &'i Identities<'m, 't>,
+/// Writes out one function. Records are taken apart in full, so that a new field cannot be forgotten. Spans of the
+/// input only place errors, and are left out.
+struct Writer<'a> {
+    module: &'a Module<'a>,
     function: SymbolId,
-    lexer: Lexer<'t>,
-    /// The text before this position has been written.
-    copied: usize,
+    /// Those of the module's types, and of the function's own.
+    type_digests: [&'a [Digest]; 2],
     out: Buffer,
     symbols: Mentions<SymbolId>,
     scopes: Mentions<u32>,
-    types: Mentions<&'t [u8]>,
-    /// Each with the attachment that it was read as.
-    nodes: Mentions<(&'t [u8], MetadataId)>,
+    types: Mentions<AggregateId>,
+    nodes: Mentions<(Role, MetadataId)>,
 }
 
-impl<'t> Reader<'_, '_, 't> {
-    fn read(&mut self) {
-        let mut previous = self.lexer.next_token();
-        loop {
-            let token = self.lexer.next_token();
-            match token.kind {
-                TokenKind::Local | TokenKind::Label => self.local(token),
-                TokenKind::Global => self.global(token),
-                TokenKind::Hash => self.attribute_group(token),
-                TokenKind::Metadata => self.metadata(previous, token),
-                TokenKind::End => return self.replace(token),
-                _ => {}
-            }
-            previous = token;
-        }
+impl Writer<'_> {
+    fn header(&mut self, header: &FunctionHeader) {
+        let FunctionHeader { name: _, result, parameters, variadic, attributes, personality, subprogram } = header;
+        self.parameter(result);
+        self.list(parameters, Self::parameter);
+        self.out.add((variadic, attributes));
+        self.list(personality.as_slice(), Self::operand);
+        self.list(subprogram.as_slice(), |writer, &id| writer.scope(id, None));
     }
 
-    /// Writes the text up to a token, whose meaning must follow.
-    fn replace(&mut self, token: Token) {
-        let text = &self.lexer.text[self.copied..token.span.start as usize];
-        self.out.add(text.len() as u32);
-        self.out.write(text);
-        self.out.add(self.lexer.spelling(token).first().copied().unwrap_or_default());
-        self.copied = token.span.end as usize;
-    }
-
-    /// A value or a block may have the name of a type, so names stay apart even where their types are equal.
-    #[inline]
-    fn local(&mut self, token: Token) {
-        let name = self.lexer.name(token);
-        if !self.shared.has_numbered_types && name.first().is_some_and(u8::is_ascii_digit) {
-            return;
-        }
-        let Some(digest) = self.shared.types.get(name) else { return };
-        self.replace(token);
-        let (ordinal, is_new) = self.types.insert_full(name);
-        self.out.add(ordinal as u32);
-        if is_new {
-            self.out.add((digest, decimal(name)));
-        }
-        // Labels whose addresses are taken are listed by name.
-        if token.kind == TokenKind::Label {
-            self.out.add(name);
-        }
-        self.out.add(self.lexer.number(token).is_some());
-    }
-
-    fn global(&mut self, token: Token) {
-        let outline = &self.shared.module.outline;
-        let Some(&Global::Symbol(symbol)) = outline.globals.get(self.lexer.name(token)) else { return };
-        self.replace(token);
-        self.symbol(symbol);
-        let label = outline.labels.contains_key(&symbol).then(|| {
-            let mut ahead = self.lexer;
-            let [_comma, block] = std::array::from_fn(|_| ahead.next_token());
-            outline.labels_by_name.get(&(symbol, ahead.name(block)))
+    fn body(&mut self, body: &Body) {
+        let Body {
+            locals,
+            parameter_count,
+            blocks,
+            instructions,
+            expressions,
+            operands,
+            limbs,
+            calls,
+            parameters,
+            targets,
+            labels,
+            has_large_values,
+        } = body;
+        self.out.add((parameter_count, blocks, limbs, targets, labels, has_large_values));
+        self.list(locals, |writer, &Local { ty, block, first_mention: _ }| {
+            writer.ty(ty);
+            writer.out.add(block);
         });
-        self.out.add(label.flatten().is_some());
-        label.flatten().into_iter().for_each(|&label| self.symbol(label));
+        self.list(instructions, Self::instruction);
+        self.list(expressions, Self::instruction);
+        self.list(operands, Self::operand);
+        self.list(calls, Self::call);
+        self.list(parameters, Self::parameter);
     }
 
-    /// The names of other functions decide nothing, but keep all wrappers of one shape from sharing one key.
+    #[inline]
+    fn list<T>(&mut self, items: &[T], mut write: impl FnMut(&mut Self, &T)) {
+        self.out.add(items.len());
+        items.iter().for_each(|item| write(self, item));
+    }
+
+    #[inline]
+    fn ty(&mut self, ty: Type) {
+        let Type::Aggregate(id) = ty else { return self.out.add(ty) };
+        let (ordinal, is_new) = self.types.insert_full(id);
+        self.out.add((discriminant(&ty), ordinal));
+        if is_new {
+            self.out.write(&digest_of(id, self.type_digests));
+        }
+    }
+
+    fn instruction(&mut self, instruction: &Instruction) {
+        let Instruction { kind, promises, ty, result, operands, span: _, location, annotation, range } = *instruction;
+        self.kind(kind);
+        self.ty(ty);
+        self.out.add((promises, result.map(|local| local.0), operands));
+        self.list(location.as_slice(), |writer, &id| writer.position(id));
+        let Module { outline, .. } = self.module;
+        self.list(annotation.as_slice(), |writer, &id| {
+            if writer.is_first_mention(Role::Annotation, id) {
+                writer.out.add((writer.module.alias_class(id), outline.branch_weights(id)));
+            }
+        });
+        self.list(range.as_slice(), |writer, &id| {
+            if writer.is_first_mention(Role::Range, id) {
+                writer.out.add(outline.range(id));
+            }
+        });
+    }
+
+    fn kind(&mut self, kind: Kind) {
+        self.out.add(discriminant(&kind));
+        match kind {
+            Kind::Binary(op) => self.out.add(op),
+            Kind::Compare(predicate) => self.out.add(predicate),
+            Kind::Cast(cast) => self.out.add(cast),
+            Kind::Alloca { element, align } => {
+                self.ty(element);
+                self.out.add(align);
+            }
+            Kind::Load(access) | Kind::Store(access) | Kind::CompareExchange(access) => self.out.add(access),
+            Kind::Update(update, access) => self.out.add((UPDATES.iter().position(|it| it.1 == Some(update)), access)),
+            Kind::Fence(ordering) => self.out.add(ordering),
+            Kind::ExtractValue { first_part: number }
+            | Kind::InsertValue { first_part: number }
+            | Kind::Call(number) => self.out.add(number),
+            Kind::LandingPad { cleanup } => self.out.add(cleanup),
+            Kind::FloatNegate | Kind::Select | Kind::Freeze | Kind::Phi | Kind::Address | Kind::VaArg => {}
+            Kind::ExtractElement | Kind::InsertElement | Kind::Shuffle => {}
+            Kind::Return | Kind::Jump | Kind::Branch | Kind::Switch | Kind::IndirectBranch => {}
+            Kind::Resume | Kind::Unreachable => {}
+        }
+    }
+
+    #[inline]
+    fn operand(&mut self, &Operand { ty, value }: &Operand) {
+        self.ty(ty);
+        self.out.add(discriminant(&value));
+        match value {
+            Value::Local(local) => self.out.add(local.0),
+            Value::Bits(bits) => self.out.add(bits),
+            Value::Limbs(span) | Value::Elements(span) => self.out.add(span),
+            Value::Symbol(symbol) => self.symbol(symbol),
+            Value::Expression(index) => self.out.add(index),
+            Value::Zero | Value::Undefined => {}
+        }
+    }
+
+    fn call(&mut self, call: &Call) {
+        let Call { callee, span: _, name, result, parameters, variadic, attributes, must_tail, exit } = *call;
+        self.parameter(&result);
+        self.out.add((parameters, variadic, attributes, must_tail, exit, discriminant(&callee)));
+        let text = |span: Span| &self.module.outline.text[span.range()];
+        match callee {
+            Callee::Address(address) => self.operand(&address),
+            Callee::Intrinsic(_) => self.out.add(text(name)),
+            Callee::Assembly(Assembly { template, constraints, has_side_effects, intel_syntax, may_unwind }) => {
+                self.out.add((text(template), text(constraints), has_side_effects, intel_syntax, may_unwind));
+            }
+        }
+    }
+
+    fn parameter(&mut self, &Parameter { ty, passing, facts, element, align, range }: &Parameter) {
+        self.ty(ty);
+        self.list(element.as_slice(), |writer, &element| writer.ty(element));
+        self.out.add((passing, facts, align, range.map(|position| self.module.outline.node_at(position).range())));
+    }
+
+    /// The name of a function matters if it is one of the C library's. No mangled name of Rust's is, and those differ
+    /// between equal instances of a generic function and between versions of a crate.
     fn symbol(&mut self, id: SymbolId) {
         let (ordinal, is_new) = self.symbols.insert_full(id);
-        self.out.add(ordinal as u32);
+        self.out.add(ordinal);
         if is_new {
-            let symbol = self.shared.module.unit.symbol(id);
-            self.out.add((id == self.function, symbol.traits, std::mem::discriminant(&symbol.definition)));
+            let symbol = self.module.unit.symbol(id);
+            self.out.add((symbol.traits, discriminant(&symbol.definition)));
             match symbol.definition {
                 Definition::Function { attributes, .. } => {
-                    self.out.add((attributes, (id != self.function).then_some(&symbol.name)));
+                    let is_named = id != self.function && !has_rust_hash(&symbol.name);
+                    self.out.add((attributes, is_named.then_some(&symbol.name)));
                 }
                 Definition::Variable { size, .. } => self.out.add(size),
                 Definition::Label { function, number } => self.out.add((function == self.function, number)),
@@ -258,66 +329,42 @@ impl<'t> Reader<'_, '_, 't> {
         }
     }
 
-    fn attribute_group(&mut self, token: Token) {
-        let groups = &self.shared.module.declarations.attribute_groups;
-        if let Some(attributes) = self.lexer.number(token).and_then(|number| groups.get(&number)) {
-            self.replace(token);
-            self.out.add(attributes);
-        }
-    }
-
-    fn metadata(&mut self, previous: Token, token: Token) {
-        let (shared, module) = (self.shared, self.shared.module);
-        let Some(id) = reference(&self.lexer, token).filter(|&id| module.outline.position(id).is_some()) else {
-            return;
-        };
-        self.replace(token);
-        let attachment = if previous.kind == TokenKind::Metadata { self.lexer.name(previous) } else { b"" };
-        match attachment {
-            // It holds an offset in the source file, for another compiler's messages.
-            b"srcloc" => {}
-            b"dbg" => self.position(id),
-            _ if !self.is_first_mention(attachment, id) => {}
-            // The importer keeps these two in one place, and reads that as the instruction needs.
-            b"tbaa" | b"prof" => self.out.add((module.alias_class(id), module.outline.branch_weights(id))),
-            _ => {
-                let mut known = shared.nodes.lock().unwrap_or_else(PoisonError::into_inner);
-                let digest = shared.node_digest(id, limits::NESTING, &mut known);
-                self.out.add(digest.ok_or_else(|| (shared.whole_text(), id)));
-            }
-        }
-    }
-
-    fn is_first_mention(&mut self, attachment: &'t [u8], id: MetadataId) -> bool {
-        let (ordinal, is_new) = self.nodes.insert_full((attachment, id));
-        self.out.add(ordinal as u32);
+    fn is_first_mention(&mut self, role: Role, id: MetadataId) -> bool {
+        let (ordinal, is_new) = self.nodes.insert_full((role, id));
+        self.out.add(ordinal);
         is_new
     }
 
-    /// A function's own scope, or an instruction's place and the calls that it was inlined at.
+    /// An instruction's place, and the calls that it was inlined at.
     fn position(&mut self, mut id: MetadataId) {
-        let outline = &self.shared.module.outline;
-        while self.is_first_mention(b"dbg", id) {
-            self.scope(id, None);
+        let outline = &self.module.outline;
+        while self.is_first_mention(Role::Location, id) {
             let location = outline.location(id);
-            self.out.add(location.as_ref().map(|at| (at.column, at.inlined_at.is_some())));
+            self.out.add(location.map(|at| (at.column, at.inlined_at.is_some())));
             let Some(location) = location else { return };
             self.scope(location.scope, Some(location.line).filter(|&line| line != 0));
             let Some(call) = location.inlined_at else { return };
             // Line 0 is no place, unless code was inlined there.
             let nowhere = outline.location(call).filter(|at| at.line == 0);
-            self.out.add(nowhere.is_some());
-            nowhere.into_iter().for_each(|at| self.scope(at.scope, Some(0)));
+            self.list(nowhere.as_slice(), |writer, at| writer.scope(at.scope, Some(0)));
             id = call;
         }
     }
 
     fn scope(&mut self, id: MetadataId, line: Option<u32>) {
-        let module = self.shared.module;
-        let scope = module.scopes.get(&id).zip(module.unit.debug.as_ref()).map(|(&scope, debug)| {
+        let scope = self.module.scopes.get(&id).zip(self.module.unit.debug.as_ref()).map(|(&scope, debug)| {
             let first_line = debug.scopes[scope as usize].line;
-            (self.scopes.insert_full(scope).0 as u32, line.map(|line| line.wrapping_sub(first_line)))
+            (self.scopes.insert_full(scope).0, line.map(|line| line.wrapping_sub(first_line)))
         });
         self.out.add(scope);
+    }
+}
+
+/// Whether rustc made this name, in either of its manglings. Both hold hashes of the crate's version and options.
+pub fn has_rust_hash(name: &str) -> bool {
+    match name.as_bytes() {
+        [b'_', b'R', b'N' | b'I', ..] => true,
+        [b'_', b'Z', b'N', path @ .., b'E'] => path.last_chunk::<19>().is_some_and(|hash| hash.starts_with(b"17h")),
+        _ => false,
     }
 }

@@ -1,129 +1,101 @@
-//! Reads metadata nodes straight from the text, when they are asked for. They are only hints, so one of an unexpected
-//! shape is ignored.
+//! What the importer asks of a module's metadata. It only gives hints, so a node of an unexpected shape is ignored.
+
+use std::borrow::Cow;
 
 use smallvec::SmallVec;
 
-use super::{
-    lexer::{Lexer, Token, TokenKind, unescape},
-    outline::{MetadataId, Outline},
-};
+use super::{lexer::Span, outline::MetadataId};
 
-/// In operands.
-const SHORT_NODE: usize = 7;
+pub trait Metadata {
+    /// A `!{...}`, with no more than its first fields.
+    fn node(&self, id: MetadataId, most_fields: usize) -> Option<Node<'_>>;
 
-/// The operands of a node: `!{...}` or `!DIKind(field: ...)`.
-pub struct Node<'t> {
-    lexer: Lexer<'t>,
-    /// Each operand's field name, if it has one, and its last token.
-    operands: SmallVec<[(Option<Token>, Token); 8]>,
+    /// The arguments of a parameter's attribute.
+    fn node_at(&self, position: u32) -> Node<'_>;
+
+    /// Each `!name`, with the nodes that it lists, in the order of the file.
+    fn named_lists(&self) -> Vec<(&[u8], Node<'_>)>;
+
+    fn location(&self, id: MetadataId) -> Option<Location>;
+
+    fn debug_node(&self, id: MetadataId) -> Option<DebugNode>;
+
+    /// The lexical blocks, and the subprograms that are definitions.
+    fn debug_scopes(&self) -> &[MetadataId];
 }
 
-impl<'t> Node<'t> {
-    fn at(text: &'t [u8], position: u32) -> Node<'t> {
-        Node::beginning_at(text, position, usize::MAX)
-    }
+#[derive(Clone)]
+pub enum Field<'m> {
+    Node(MetadataId),
+    /// Sign-extended.
+    Number(u64),
+    String(Cow<'m, [u8]>),
+    Other,
+}
 
-    /// The node with no more than its first operands.
-    fn beginning_at(text: &'t [u8], position: u32, most_operands: usize) -> Node<'t> {
-        let mut node = Node { lexer: Lexer::new(text, position), operands: SmallVec::new() };
-        let (mut depth, mut field, mut last) = (0u32, None, None);
-        loop {
-            let token = node.lexer.next_token();
-            match token.kind {
-                TokenKind::Punctuation(b'(' | b'{') => depth += 1,
-                TokenKind::Punctuation(b')' | b'}') if depth > 1 => depth -= 1,
-                TokenKind::Punctuation(end @ (b',' | b')' | b'}')) if depth == 1 => {
-                    if let Some(last) = last.take() {
-                        node.operands.push((field.take(), last));
-                    }
-                    if end != b',' || node.operands.len() == most_operands {
-                        return node;
-                    }
-                }
-                TokenKind::Label if depth == 1 => field = Some(token),
-                TokenKind::End | TokenKind::Punctuation(b'=') => return node,
-                _ if depth == 1 => last = Some(token),
-                _ => {}
-            }
-        }
-    }
+#[derive(Default)]
+pub struct Node<'m> {
+    /// Each with its place in the text, if there is one.
+    pub fields: SmallVec<[(Field<'m>, Span); 8]>,
+}
 
-    pub fn operand(&self, index: usize) -> Option<Token> {
-        self.operands.get(index).map(|&(_, value)| value)
-    }
+/// A `!DILocation`.
+#[derive(Clone, Copy)]
+pub struct Location {
+    pub scope: MetadataId,
+    pub line: u32,
+    pub column: u32,
+    pub inlined_at: Option<MetadataId>,
+}
 
-    pub fn field(&self, name: &str) -> Option<Token> {
-        let is_named = |field: Option<Token>| field.is_some_and(|field| self.lexer.name(field) == name.as_bytes());
-        self.operands.iter().find(|(field, _)| is_named(*field)).map(|&(_, value)| value)
+/// The debug metadata that line tables need.
+pub enum DebugNode {
+    /// The language is named as in DWARF.
+    Unit {
+        file: Option<MetadataId>,
+        language: String,
+        wants_lines: bool,
+    },
+    File {
+        name: Option<String>,
+        directory: Option<String>,
+    },
+    Subprogram {
+        name: Option<String>,
+        linkage_name: Option<String>,
+        file: Option<MetadataId>,
+        line: u32,
+    },
+    LexicalBlock {
+        outer: MetadataId,
+        file: Option<MetadataId>,
+    },
+}
+
+/// A name in debug metadata as the object can hold it.
+pub fn debug_string(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).replace('\0', "")
+}
+
+impl Node<'_> {
+    pub fn reference(&self, index: usize) -> Option<MetadataId> {
+        if let (Field::Node(id), _) = self.fields.get(index)? { Some(*id) } else { None }
     }
 
     pub fn references(&self) -> impl Iterator<Item = MetadataId> {
-        self.operands.iter().filter_map(|&(_, value)| self.reference(Some(value)))
+        (0..self.fields.len()).filter_map(|index| self.reference(index))
     }
 
-    pub fn reference(&self, value: Option<Token>) -> Option<MetadataId> {
-        let number = self.lexer.number(value.filter(|value| value.kind == TokenKind::Metadata)?)?;
-        MetadataId::new(number)
+    pub fn number(&self, index: usize) -> Option<u64> {
+        if let (Field::Number(number), _) = self.fields.get(index)? { Some(*number) } else { None }
     }
 
-    pub fn number(&self, value: Option<Token>) -> Option<u64> {
-        self.lexer.number(value.filter(|value| value.kind == TokenKind::Number)?)
+    pub fn string(&self, index: usize) -> Option<&[u8]> {
+        if let (Field::String(string), _) = self.fields.get(index)? { Some(string) } else { None }
     }
 
     /// The two ends of a range, unless there are several ranges.
     pub fn range(&self) -> Option<(u64, u64)> {
-        let number = |token| Some(std::str::from_utf8(self.lexer.name(token)).ok()?.parse::<i128>().ok()? as u64);
-        let [(_, first), (_, end)] = self.operands[..] else { return None };
-        number(first).zip(number(end))
-    }
-
-    /// A word, or a string with its escapes.
-    pub fn name(&self, value: Option<Token>) -> Option<&'t [u8]> {
-        value.filter(|_| self.reference(value).is_none()).map(|value| self.lexer.name(value))
-    }
-
-    pub fn string(&self, value: Option<Token>) -> Option<String> {
-        self.name(value).map(|name| String::from_utf8_lossy(&unescape(name)).replace('\0', ""))
-    }
-}
-
-impl<'t> Outline<'t> {
-    /// Where a node's text starts.
-    #[inline]
-    pub fn position(&self, id: MetadataId) -> Option<u32> {
-        self.metadata.get(id.0.into())
-    }
-
-    pub fn node(&self, id: MetadataId) -> Option<Node<'t>> {
-        self.position(id).map(|position| Node::at(self.text, position))
-    }
-
-    /// For a node that is of use only if it is short, and that any number of instructions may name.
-    fn short_node(&self, id: MetadataId) -> Option<Node<'t>> {
-        let node = Node::beginning_at(self.text, self.position(id)?, SHORT_NODE + 1);
-        (node.operands.len() <= SHORT_NODE).then_some(node)
-    }
-
-    /// What a `!range` says, unless it has several parts.
-    pub fn range(&self, id: MetadataId) -> Option<(u64, u64)> {
-        self.short_node(id)?.range()
-    }
-
-    /// The arguments of the attribute at a place in the text.
-    pub fn node_at(&self, position: u32) -> Node<'t> {
-        Node::at(self.text, position)
-    }
-
-    /// The nodes that `!name` lists.
-    pub fn named_nodes(&self, name: &str) -> Vec<Node<'t>> {
-        let list = self.named_metadata.get(name.as_bytes()).map(|&position| Node::at(self.text, position));
-        list.iter().flat_map(Node::references).filter_map(|id| self.node(id)).collect()
-    }
-
-    /// The weights of a two-way branch, for true and for false.
-    pub fn branch_weights(&self, id: MetadataId) -> Option<(u64, u64)> {
-        let node = self.short_node(id).filter(|node| node.name(node.operand(0)) == Some(b"branch_weights"))?;
-        let count = node.operands.len();
-        node.number(node.operand(count.checked_sub(2)?)).zip(node.number(node.operand(count - 1)))
+        self.number(0).zip(self.number(1)).filter(|_| self.fields.len() == 2)
     }
 }

@@ -1,13 +1,18 @@
-//! Reads LLVM IR text.
+//! Reads LLVM IR, as text or as bitcode.
 //!
 //! [`Module::parse`] reads the top level of a file and only steps over function bodies. Each function is then parsed,
-//! checked and translated on its own, by any thread. What Firn's IR has no mode or op for is rewritten on the way.
+//! checked and translated on its own, by any thread. [`syntax`] parses text and [`bitcode`] decodes bitcode, both into
+//! the [`body::Body`] that [`translate`] turns into a graph. What Firn's IR has no mode or op for is rewritten on the way.
 //!
-//! Whatever a function's translation reads outside its own text must enter its [`Identity`].
+//! Whatever a function's translation reads outside its parsed form must enter its [`Identity`].
 
 mod alias_classes;
+mod aliases;
+mod attributes;
+mod bitcode;
 mod body;
 mod convention;
+mod data;
 mod debug;
 mod error;
 mod flow;
@@ -17,11 +22,13 @@ mod lexer;
 mod limits;
 mod metadata;
 mod module_flags;
-mod numbered;
+mod operations;
 mod outline;
 mod promotion;
 pub mod support;
+mod symbols;
 mod syntax;
+mod target;
 #[cfg(test)]
 mod tests;
 mod translate;
@@ -30,6 +37,7 @@ mod x86_intrinsic;
 
 use std::sync::{Mutex, PoisonError};
 
+pub use bitcode::{is_bitcode, is_single_module, separate_modules};
 pub use error::ImportError;
 use firn_schema::{Definition, SymbolId, Unit};
 pub use identity::{Identities, Identity};
@@ -38,19 +46,19 @@ pub use lexer::{Lexer, TokenKind};
 
 use self::{
     alias_classes::AliasClasses,
+    body::ParsedFunction,
     debug::Scopes,
-    error::Result,
+    error::{Fault, Result},
     flow::Flow,
+    lexer::Span,
     module_flags::ModuleFlags,
-    outline::{MetadataId, Outline},
-    syntax::Declarations,
+    outline::{MetadataId, Outline, Source},
 };
 use crate::ir::Graph;
 
 /// A file whose top level has been read.
 pub struct Module<'t> {
     outline: Outline<'t>,
-    declarations: Declarations,
     unit: Unit,
     functions: Vec<SymbolId>,
     scopes: Scopes,
@@ -59,22 +67,28 @@ pub struct Module<'t> {
 }
 
 impl<'t> Module<'t> {
-    /// Reads everything but function bodies.
-    pub fn parse(text: &'t [u8]) -> Result<Module<'t>, ImportError> {
-        Module::read(text).map_err(|fault| ImportError::locate(fault, text))
+    /// Reads everything but function bodies. Bitcode may be wrapped, or be embedded in an ELF object.
+    pub fn parse(bytes: &'t [u8]) -> Result<Module<'t>, ImportError> {
+        let without_line = |fault| ImportError::in_bitcode(fault, None);
+        if bytes.len() >= limits::FILE_BYTES {
+            Err(without_line(Fault::new(Span::default(), "the file is larger than the limit of 2 GiB")))
+        } else if bitcode::holds_bitcode(bytes) {
+            Outline::of_bitcode(bytes).and_then(Module::new).map_err(without_line)
+        } else {
+            Outline::of_text(bytes).and_then(Module::new).map_err(|fault| ImportError::locate(fault, bytes))
+        }
     }
 
-    fn read(text: &'t [u8]) -> Result<Module<'t>> {
-        let outline = Outline::scan(text)?;
-        let (mut unit, declarations) = syntax::parse_unit(&outline)?;
+    fn new((outline, mut unit): (Outline<'t>, Unit)) -> Result<Module<'t>> {
         let scopes;
-        (unit.debug, scopes) = debug::read_scopes(&outline);
-        let flags = ModuleFlags::read(&outline)?;
+        (unit.debug, scopes) = debug::read_scopes(outline.metadata());
+        let flags = ModuleFlags::read(outline.metadata())?;
         unit.flags = flags.unit;
+        unit.assembly = target::for_gnu_assembler(&unit.assembly);
         let has_body =
             |&id: &SymbolId| matches!(unit.symbol(id).definition, Definition::Function { has_body: true, .. });
         let functions = unit.symbol_ids().filter(has_body).collect();
-        Ok(Module { outline, declarations, unit, functions, scopes, alias_classes: Mutex::default(), flags })
+        Ok(Module { outline, unit, functions, scopes, alias_classes: Mutex::default(), flags })
     }
 
     /// The file's symbols and data.
@@ -87,25 +101,29 @@ impl<'t> Module<'t> {
         &self.functions
     }
 
-    /// The length of a function's text, as a measure of the work that it will take.
+    /// About how long a function is as text, as a measure of the work that it will take.
     pub fn text_size(&self, function: SymbolId) -> usize {
-        self.declarations.spans[function.0 as usize].len()
+        match &self.outline.source {
+            Source::Text(text) => text.size(function),
+            Source::Bitcode(bitcode) => bitcode.size(function),
+        }
     }
 
     /// Builds the graph of one of [`Module::functions`].
     pub fn import_function(&self, function: SymbolId, graph: &mut Graph) -> Result<(), ImportError> {
-        self.build(function, graph).map_err(|fault| ImportError::locate(fault, self.outline.text))
+        self.build(function, graph).map_err(|fault| match self.outline.source {
+            Source::Text(_) => ImportError::locate(fault, &self.outline.text),
+            Source::Bitcode(_) => ImportError::in_bitcode(fault, Some(&self.unit.symbol(function).name)),
+        })
     }
 
     fn alias_class(&self, tag: MetadataId) -> Option<Vec<u64>> {
-        self.alias_classes.lock().unwrap_or_else(PoisonError::into_inner).of(&self.outline, tag)
+        self.alias_classes.lock().unwrap_or_else(PoisonError::into_inner).of(self.outline.metadata(), tag)
     }
 
     fn build(&self, function: SymbolId, graph: &mut Graph) -> Result<()> {
-        let span = self.declarations.spans[function.0 as usize];
-        let labels = self.outline.labels.get(&function).map_or(&[][..], Vec::as_slice);
-        let (header, body, types) = syntax::parse_function(&self.outline, &self.declarations, span, labels)?;
-        let flow = Flow::check(&body, self.outline.text)?;
+        let ParsedFunction { header, body, types } = self.outline.function(&self.unit, function)?;
+        let flow = Flow::check(&body, matches!(self.outline.source, Source::Text(_)).then_some(&self.outline.text))?;
         translate::translate(self, function, &header, &body, &types, &flow, graph)
     }
 }

@@ -3,13 +3,13 @@
 use firn_schema::{Attributes, CodegenFlags, UnitFlags};
 
 use super::{
-    error::{Fault, Result, printable},
-    lexer::Span,
-    outline::Outline,
+    error::{Fault, Result, printable, refusal},
+    metadata::{Metadata, Node},
     support::{
         Treatment,
-        module::{FLAGS, Flag, METADATA},
+        module::{FLAGS, Flag},
     },
+    symbols::check_attachment,
 };
 
 #[derive(Clone, Copy, Default, Hash)]
@@ -20,15 +20,19 @@ pub struct ModuleFlags {
 }
 
 impl ModuleFlags {
-    pub fn read(outline: &Outline) -> Result<ModuleFlags> {
-        refuse_named_metadata(outline)?;
+    pub fn read(metadata: &dyn Metadata) -> Result<ModuleFlags> {
+        let lists = metadata.named_lists();
+        lists.iter().try_for_each(|(name, list)| check_list(name, list))?;
         let (mut flags, mut is_executable) = (ModuleFlags::default(), false);
-        for node in outline.named_nodes("llvm.module.flags") {
-            let Some((key, name)) = node.operand(1).zip(node.name(node.operand(1))) else { continue };
-            let value = node.name(node.operand(2)).unwrap_or_default();
+        let listed = lists.iter().filter(|(name, _)| name == b"llvm.module.flags").flat_map(|(_, it)| it.references());
+        for node in listed.filter_map(|id| metadata.node(id, 3)) {
+            let Some(name) = node.string(1) else { continue };
+            let number = node.number(2).map(|number| (number as i64).to_string());
+            let value = number.as_ref().map(String::as_bytes).or(node.string(2)).unwrap_or_default();
             match FLAGS.find_with_value(name, value).unwrap_or(Treatment::UNKNOWN) {
                 Treatment::Refused(reason) => {
-                    return Err(Fault::refused(key.span, &format!("module flag `{}`", printable(name)), reason));
+                    let flag = format!("module flag `{}`", printable(name));
+                    return Err(Fault::new(node.fields[1].1, refusal(&flag, reason)));
                 }
                 Treatment::Honoured(_) if value == b"0" => {}
                 Treatment::Honoured(Flag::PositionIndependent) => flags.unit |= UnitFlags::SHAREABLE,
@@ -50,12 +54,6 @@ impl ModuleFlags {
 }
 
 /// Front ends write some of these lists even when they are empty.
-fn refuse_named_metadata(outline: &Outline) -> Result<()> {
-    let refusals = outline.named_metadata.iter().filter_map(|(&name, &position)| match METADATA.find(name)? {
-        Treatment::Refused(reason) => outline.node_at(position).operand(0).map(|first| (first.span, name, reason)),
-        _ => None,
-    });
-    let refuse =
-        |(span, name, reason): (Span, _, _)| Err(Fault::refused(span, &format!("`!{}`", printable(name)), reason));
-    refusals.min_by_key(|(span, ..)| span.start).map_or(Ok(()), refuse)
+fn check_list(name: &[u8], list: &Node) -> Result<()> {
+    list.fields.first().map_or(Ok(()), |&(_, first)| check_attachment(name).map_err(Fault::at(first)))
 }

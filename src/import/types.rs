@@ -4,7 +4,10 @@ use firn_schema::Mode;
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
-use super::limits;
+use super::{error::Checked, limits};
+
+pub const ADDRESS_SPACES: &str = "address spaces other than 0 are not supported";
+pub const SCALABLE_VECTORS: &str = "scalable vectors are not supported";
 
 /// A type that can be a vector's lane.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -30,7 +33,7 @@ pub enum Type {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct AggregateId(u32);
+pub struct AggregateId(pub u32);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Shape {
@@ -164,6 +167,20 @@ impl Type {
         Type::Scalar(Scalar::Int(bits))
     }
 
+    pub fn integer(bits: u64) -> Checked<Type> {
+        match bits {
+            1..=limits::INTEGER_BITS => Ok(Type::int(bits as u16)),
+            _ => Err(format!("integers must have 1 to {} bits, which is the limit", limits::INTEGER_BITS)),
+        }
+    }
+
+    pub fn checked_lane_count(count: u64) -> Checked<u16> {
+        match count {
+            1..=limits::VECTOR_LANES => Ok(count as u16),
+            _ => Err(format!("vectors must have 1 to {} lanes, which is the limit", limits::VECTOR_LANES)),
+        }
+    }
+
     /// Whether there can be values of this type in memory.
     pub fn is_sized(self) -> bool {
         matches!(self, Type::Scalar(_) | Type::Vector(..) | Type::Aggregate(_))
@@ -218,6 +235,13 @@ pub struct TypeTable {
     pub packs_wide_integers: bool,
 }
 
+impl TypeTable {
+    /// In the order of their ids, which puts each after its members.
+    pub fn shapes(&self) -> impl Iterator<Item = &Shape> {
+        self.aggregates.iter().map(|aggregate| &aggregate.shape)
+    }
+}
+
 /// The module's types, which threads share, and on top of them those that only one function mentions.
 pub struct Types<'m> {
     shared: &'m TypeTable,
@@ -241,8 +265,15 @@ impl<'m> Types<'m> {
         }
     }
 
+    pub fn vector(&self, lane: Type, count: u16) -> Checked<Type> {
+        match lane {
+            Type::Scalar(lane) if lane.bits() <= limits::LANE_BITS => Ok(Type::Vector(lane, count)),
+            _ => Err(format!("expected a number or pointer of at most 128 bits, found type `{}`", self.name(lane))),
+        }
+    }
+
     /// The type of this shape, or the limit that it breaks.
-    pub fn intern(&mut self, shape: Shape) -> Result<Type, String> {
+    pub fn intern(&mut self, shape: Shape) -> Checked<Type> {
         if let Some(&id) = self.shared.ids.get(&shape).or_else(|| self.own.ids.get(&shape)) {
             return Ok(Type::Aggregate(id));
         }

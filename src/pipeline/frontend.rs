@@ -1,4 +1,4 @@
-//! Has clang turn C, C++ and bitcode into LLVM IR text. None of LLVM's passes run.
+//! Has clang turn C and C++ into LLVM IR text. None of LLVM's passes run.
 
 use std::{
     env,
@@ -28,7 +28,6 @@ pub enum Language {
     PreprocessedC,
     Cpp,
     PreprocessedCpp,
-    Bitcode,
 }
 
 /// One file for clang to translate.
@@ -51,7 +50,7 @@ pub struct Translation<'a> {
 #[derive(Debug, thiserror::Error)]
 pub enum FrontEndError {
     #[error(
-        "C, C++ and bitcode need clang 14 or later, and there is none on PATH\n\
+        "C and C++ need clang 14 or later, and there is none on PATH\n\
          install it (`apt install clang`, `dnf install clang` or `pacman -S clang`), or set FIRN_CLANG to its path"
     )]
     Missing,
@@ -83,7 +82,6 @@ impl Language {
             "i" => Language::PreprocessedC,
             "cc" | "cp" | "cxx" | "cpp" | "c++" => Language::Cpp,
             "ii" => Language::PreprocessedCpp,
-            "bc" => Language::Bitcode,
             _ => return None,
         })
     }
@@ -95,7 +93,6 @@ impl Language {
             Language::PreprocessedC => "cpp-output",
             Language::Cpp => "c++",
             Language::PreprocessedCpp => "c++-cpp-output",
-            Language::Bitcode => "ir",
         }
     }
 }
@@ -133,9 +130,6 @@ impl Clang {
         // At -O0 clang would mark each function as never to be optimized, and a stored run could not go on at -O2.
         command.args(["-Xclang", "-disable-llvm-passes", "-Xclang", "-disable-O0-optnone"]);
         command.args(["-S", "-emit-llvm", "-o", "-", "-x", translation.language.name()]);
-        if translation.language == Language::Bitcode {
-            command.arg("-Wno-override-module");
-        }
         command.arg(as_operand(translation.path));
         if let Some(directory) = translation.directory {
             command.current_dir(directory);

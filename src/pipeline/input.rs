@@ -11,16 +11,16 @@ use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use firn_schema::FailureKind;
 
 use super::{
-    CompileError, Options, UnitState,
+    CompileError, Options, UnitState, archive,
     frontend::{Clang, FrontEndError, Language, Translation, has_extension},
     table::Stage,
 };
 use crate::ir::text::{self, ParseError};
 
 /// No more than this is read, so that an endless file is refused. It is past what the importer takes.
-const MOST_BYTES: u64 = (1 << 31) + 1;
+pub(super) const MOST_BYTES: u64 = (1 << 31) + 1;
 
-/// LLVM IR text, or Firn's own.
+/// LLVM IR as text or bitcode, or Firn's own text.
 #[derive(Clone, Debug)]
 pub struct Input {
     /// What messages call it. If it ends in `.firn`, so is the text.
@@ -29,7 +29,7 @@ pub struct Input {
 }
 
 impl Input {
-    /// Reads a file, or standard input for `-`. C, C++ and bitcode go through clang.
+    /// Reads a file, or standard input for `-`. C and C++ go through clang.
     pub fn read(path: &Path, options: &Options) -> Result<Input, CompileError> {
         let name = if path == Path::new("-") { "<stdin>".into() } else { path.display().to_string() };
         match Language::of_path(path) {
@@ -38,7 +38,7 @@ impl Input {
         }
     }
 
-    /// Reads IR text, whatever the file is called.
+    /// Reads IR, whatever the file is called. The path may lead into an archive.
     pub fn read_text(name: String, path: &Path) -> Result<Input, CompileError> {
         Ok(Input { text: read(path).map_err(|error| unreadable(&name, error))?, name })
     }
@@ -88,7 +88,10 @@ fn read(path: &Path) -> io::Result<Vec<u8>> {
     if path == Path::new("-") {
         io::stdin().take(MOST_BYTES).read_to_end(&mut text)?;
     } else {
-        let file = File::open(path)?;
+        let file = match File::open(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotADirectory => return archive::read_within(path),
+            file => file?,
+        };
         text.reserve_exact(file.metadata()?.len().min(MOST_BYTES) as usize + 1);
         file.take(MOST_BYTES).read_to_end(&mut text)?;
     }

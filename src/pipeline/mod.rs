@@ -4,6 +4,7 @@
 //! unit, `cache` and `stored` skip what a store already has, and [`Compiler`] is the way in.
 
 mod additions;
+pub mod archive;
 mod cache;
 mod call_graph;
 mod compiler;

@@ -3,6 +3,8 @@
 
 mod abi;
 mod batch;
+mod bitcode;
+mod cargo;
 mod commands;
 mod corpus;
 mod driver;

@@ -68,6 +68,8 @@ fn an_edit_that_changes_no_graph_stops_after_import() {
     scratch.run("firn batch corpus; echo '; a remark' >>corpus/a.ll");
     assert_eq!(computed(&scratch.json("firn batch corpus --json")), [0; 7]);
     scratch.run("sed -i 's/%sum/%total/' corpus/a.ll");
+    assert_eq!(computed(&scratch.json("firn batch corpus --json")), [0; 7]);
+    scratch.run("sed -i 's/add i32 %i, 1/add i32 1, %i/' corpus/a.ll");
     assert_eq!(computed(&scratch.json("firn batch corpus --json")), [3, 0, 0, 0, 0, 0, 0]);
 }
 

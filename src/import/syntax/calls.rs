@@ -1,14 +1,15 @@
 //! `call`, `invoke` and `callbr`.
 
-use firn_schema::{Attributes, ParamFacts};
+use firn_schema::Attributes;
 
-use super::{FunctionAttributes, Parser};
+use super::{Parser, index::Global};
 use crate::import::{
     body::{Assembly, Call, CallExit, Callee, Kind, Operand, Parameter, Value},
-    error::{Fault, Result},
+    error::{Fault, Result, printable},
     intrinsic::{Intrinsic, StackRegister},
     lexer::{Span, TokenKind},
-    outline::Global,
+    metadata::Metadata,
+    operations::{OPERAND_BUNDLES, stack_register, unknown_intrinsic},
     types::Type,
 };
 
@@ -37,14 +38,8 @@ impl Parser<'_, '_> {
         {
             return Err(Fault::new(span, format!("these are not the arguments and result of {}", self.quoted(span))));
         }
-        let FunctionAttributes { flags: mut attributes, allocation_size, .. } = self.function_attributes(false)?;
-        // One argument that is its own multiplier cannot be marked twice.
-        for index in allocation_size.into_iter().flatten().filter(|_| allocation_size[0] != allocation_size[1]) {
-            let parameter = self.body.parameters[parameters.range()].get_mut(index as usize);
-            let parameter = parameter.ok_or_else(|| Fault::new(span, "`allocsize` names no argument of this call"))?;
-            parameter.facts |= ParamFacts::ALLOCATION_SIZE;
-        }
-        attributes |= match opcode {
+        let attributes = self.function_attributes(false)?;
+        let marks = match opcode {
             b"tail" | b"musttail" => Attributes::MAY_TAIL_CALL,
             b"notail" => Attributes::NO_TAIL_CALLS,
             _ => Attributes::empty(),
@@ -53,23 +48,18 @@ impl Parser<'_, '_> {
             self.operand_bundles(callee)?;
         }
         let exit = self.call_exit(opcode)?;
-        if exit == CallExit::Goto && !matches!(callee, Callee::Assembly(_)) {
-            return Err(Fault::new(span, "`callbr` can only call inline assembly"));
-        }
-        if exit == CallExit::Invoke && matches!(callee, Callee::Assembly(Assembly { may_unwind: true, .. })) {
-            return Err(Fault::new(span, "catching an exception from inline assembly is not supported"));
-        }
-        self.body.calls.push(Call {
+        let call = Call {
             callee,
             span,
+            name: span,
             result: Parameter { ty: ty.result, ..result },
             parameters,
             variadic: ty.variadic == Some(true) || forwards,
-            attributes,
+            attributes: marks,
             must_tail: opcode == b"musttail",
             exit,
-        });
-        Ok((Kind::Call(self.body.calls.len() as u32 - 1), ty.result))
+        };
+        Ok((Kind::Call(self.body.add_call(call, &attributes).map_err(Fault::at(span))?), ty.result))
     }
 
     fn callee(&mut self) -> Result<Callee> {
@@ -81,14 +71,11 @@ impl Parser<'_, '_> {
             return self.value(Type::PTR).map(Callee::Address);
         }
         // Recent versions of LLVM let a file call intrinsics without declaring them.
-        let intrinsic = match self.outline.globals.get(name) {
+        let intrinsic = match self.index.globals.get(name) {
             Some(&Global::Reserved(intrinsic)) => intrinsic,
             _ => Intrinsic::named(&name[b"llvm.".len()..]),
         };
-        let Some(intrinsic) = intrinsic else {
-            let reason = if name.starts_with(b"llvm.x86.") { "; Firn has the x86 intrinsics up to SSE2" } else { "" };
-            return Err(self.fault(format!("intrinsic {} is not supported{reason}", self.quoted(self.token.span))));
-        };
+        let intrinsic = intrinsic.ok_or_else(|| self.fault(unknown_intrinsic(&printable(name))))?;
         self.advance();
         Ok(Callee::Intrinsic(intrinsic))
     }
@@ -135,13 +122,9 @@ impl Parser<'_, '_> {
     /// The register that a node such as `!{!"rsp"}` names.
     fn named_register(&mut self) -> Result<StackRegister> {
         let span = self.token.span;
-        let node = self.metadata()?.and_then(|id| self.outline.node(id));
-        let node = node.unwrap_or_else(|| self.outline.node_at(span.start));
-        match node.name(node.operand(0)).unwrap_or_default() {
-            b"rsp" | b"esp" => Ok(StackRegister::Stack),
-            b"rbp" | b"ebp" => Ok(StackRegister::Frame),
-            _ => Err(Fault::new(span, "a register variable other than `rsp` or `rbp` is not supported")),
-        }
+        let node = self.metadata()?.and_then(|id| self.index.node(id, 1));
+        let node = node.unwrap_or_else(|| self.index.node_at(span.start));
+        stack_register(node.string(0).unwrap_or_default()).map_err(Fault::at(span))
     }
 
     /// Skips the argument unless it names a register. A value that it names does not count as used.
@@ -160,7 +143,7 @@ impl Parser<'_, '_> {
     fn operand_bundles(&mut self, callee: Callee) -> Result<()> {
         match callee {
             Callee::Intrinsic(_) => self.skip_brackets(),
-            _ => Err(self.fault("operand bundles are not supported")),
+            _ => Err(self.fault(OPERAND_BUNDLES)),
         }
     }
 

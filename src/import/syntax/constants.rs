@@ -2,13 +2,13 @@
 
 use firn_schema::SymbolId;
 
-use super::{Parser, floats::float_bits};
+use super::{Parser, floats::float_bits, index::Global};
 use crate::import::{
     body::{Operand, Value},
     error::{Fault, Result},
-    lexer::{Span, Token, TokenKind, decimal, hexadecimal, unescape},
+    lexer::{Token, TokenKind, decimal, hexadecimal, unescape},
     limits,
-    outline::{Global, MetadataId},
+    outline::MetadataId,
     types::{Scalar, Shape, Type},
 };
 
@@ -52,7 +52,7 @@ impl Parser<'_, '_> {
 
     pub(super) fn symbol(&mut self) -> Result<SymbolId> {
         let token = self.expect_kind(TokenKind::Global, "a global name")?;
-        match self.outline.globals.get(self.lexer.name(token)) {
+        match self.index.globals.get(self.lexer.name(token)) {
             Some(&Global::Symbol(symbol)) => Ok(symbol),
             Some(Global::Reserved(_)) => Err(Fault::new(token.span, "an intrinsic has no address")),
             None => Err(self.undefined(token.span)),
@@ -90,8 +90,8 @@ impl Parser<'_, '_> {
         let function = self.symbol()?;
         self.expect(b',')?;
         let block = self.expect_kind(TokenKind::Local, "a label")?;
-        let label = self.outline.labels_by_name.get(&(function, self.lexer.name(block)));
-        let &label = label.ok_or_else(|| self.undefined(block.span))?;
+        let label = self.index.labels.symbol(function, self.lexer.name(block));
+        let label = label.ok_or_else(|| self.undefined(block.span))?;
         if self.is_at(b')') { Ok(Value::Symbol(label)) } else { Err(self.expected("`)`")) }
     }
 
@@ -117,18 +117,12 @@ impl Parser<'_, '_> {
                 "this function's splats have more than the limit of 2^22 lanes in all",
             ));
         }
-        Ok(self.elements_from(std::iter::repeat_n(lane, count.into())))
-    }
-
-    fn elements_from(&mut self, elements: impl Iterator<Item = Operand>) -> Value {
-        let start = self.body.operands.len();
-        self.body.operands.extend(elements);
-        Value::Elements(Span::new(start, self.body.operands.len()))
+        Ok(self.body.add_elements(std::iter::repeat_n(lane, count.into())))
     }
 
     fn string_elements(&mut self, ty: Type) -> Result<Value> {
         let bytes = self.byte_string(ty)?;
-        Ok(self.elements_from(bytes.iter().map(|&byte| Operand { ty: Type::I8, value: Value::Bits(byte.into()) })))
+        Ok(self.body.add_elements(bytes.iter().map(|&byte| Operand { ty: Type::I8, value: Value::Bits(byte.into()) })))
     }
 
     /// `c"text"`
@@ -182,7 +176,7 @@ impl Parser<'_, '_> {
             Type::Scalar(Scalar::Int(bits)) => self.integer(spelling, bits.into()),
             Type::Scalar(scalar) if scalar.is_float() => {
                 let payload = if spelling.ends_with(b"nan") && self.is_at(b'(') { Some(self.payload()?) } else { None };
-                float_bits(spelling, payload, scalar).map(|bits| self.scalar_bits(bits, scalar.bits()))
+                float_bits(spelling, payload, scalar).map(|bits| self.body.add_scalar(bits, scalar.bits()))
             }
             _ => None,
         };
@@ -198,12 +192,6 @@ impl Parser<'_, '_> {
         self.expect(b')').map(|()| payload)
     }
 
-    /// A constant of at most 128 bits.
-    fn scalar_bits(&mut self, value: u128, bits: u32) -> Value {
-        let value = value & u128::MAX >> (128 - bits);
-        if bits <= 64 { Value::Bits(value as u64) } else { self.push_limbs(&[value as u64, (value >> 64) as u64]) }
-    }
-
     #[cold]
     fn not_a_constant(&self, token: Token, ty: Type) -> Fault {
         let (spelling, ty) = (self.quoted(token.span), self.types.name(ty));
@@ -217,7 +205,7 @@ impl Parser<'_, '_> {
             let value = hexadecimal(digits).filter(|_| bits <= 128)?;
             // The highest bit that is set is the sign.
             let extension = if *sign == b's' { value.checked_ilog2().map_or(0, |top| u128::MAX << top) } else { 0 };
-            return Some(self.scalar_bits(value | extension, bits));
+            return Some(self.body.add_scalar(value | extension, bits));
         }
         let digits = spelling.strip_prefix(b"-").unwrap_or(spelling);
         let is_negative = digits.len() < spelling.len();
@@ -236,19 +224,14 @@ impl Parser<'_, '_> {
             }
         }
         *limbs.last_mut()? &= u64::MAX >> (bits.next_multiple_of(64) - bits);
-        Some(self.push_limbs(&limbs))
-    }
-
-    fn push_limbs(&mut self, limbs: &[u64]) -> Value {
-        self.body.limbs.extend_from_slice(limbs);
-        Value::Limbs(Span::new(self.body.limbs.len() - limbs.len(), self.body.limbs.len()))
+        Some(self.body.add_limbs(&limbs))
     }
 
     /// Skips a metadata operand, and gives its number if it is a reference.
     pub(super) fn metadata(&mut self) -> Result<Option<MetadataId>> {
         let token = self.expect_kind(TokenKind::Metadata, "metadata")?;
         if let Some(number) = self.lexer.number(token) {
-            let id = MetadataId::new(number).filter(|&id| self.outline.position(id).is_some());
+            let id = MetadataId::new(number).filter(|&id| self.index.position(id).is_some());
             return id.map(Some).ok_or_else(|| self.cut_off(token.span));
         }
         if !self.lexer.spelling(token).ends_with(b"\"") {

@@ -1,33 +1,17 @@
 //! Function headers and bodies, and the names that are local to them.
 
-use firn_schema::{Attributes, Symbol};
+use firn_schema::{Symbol, SymbolId};
 use hashbrown::HashMap;
 
-use super::{Declarations, FunctionAttributes, Parser};
+use super::{Parser, Text, index::defined_twice, numbered::Numbered};
 use crate::import::{
-    body::{Block, BlockNumber, Body, CallExit, Instruction, Kind, Local, LocalId, Operand, Parameter},
-    convention::returns_in_memory,
+    body::{Block, BlockNumber, FunctionHeader, Instruction, Kind, Local, LocalId, Parameter, ParsedFunction},
     error::{Fault, Result},
     lexer::{Span, Token, TokenKind},
-    numbered::Numbered,
-    outline::{MetadataId, Outline, defined_twice},
+    outline::MetadataId,
     support::attributes::Contents,
-    types::{Type, Types},
+    types::Type,
 };
-
-/// The C library's functions that return twice. Without builtins, clang does not say that they do.
-const RETURN_TWICE: [&str; 6] = ["setjmp", "_setjmp", "sigsetjmp", "__sigsetjmp", "getcontext", "vfork"];
-
-/// What stands before a function's body.
-pub struct FunctionHeader {
-    pub name: Span,
-    pub result: Parameter,
-    pub parameters: Vec<Parameter>,
-    pub variadic: bool,
-    pub attributes: FunctionAttributes,
-    pub personality: Option<Operand>,
-    pub subprogram: Option<MetadataId>,
-}
 
 #[derive(Default)]
 pub struct LocalNames<'t> {
@@ -39,35 +23,33 @@ pub struct LocalNames<'t> {
     pub successors: Vec<LocalId>,
 }
 
-/// Parses the definition at `span`. Its first locals are its parameters.
-pub fn parse_function<'m>(
-    outline: &'m Outline<'_>,
-    declarations: &'m Declarations,
-    span: Span,
-    labels: &[Token],
-) -> Result<(FunctionHeader, Body, Types<'m>)> {
-    let mut parser = Parser::new(outline, declarations, span.start);
-    (parser.names.in_function, parser.names.numbered) = (true, Numbered::for_text(span.len()));
-    let likely_instructions = span.len() / 40;
-    parser.body.instructions.reserve(likely_instructions);
-    parser.body.locals.reserve(likely_instructions);
-    parser.body.operands.reserve(2 * likely_instructions);
+impl Text<'_> {
+    /// Parses a definition. Its first locals are its parameters.
+    pub fn function(&self, function: SymbolId) -> Result<ParsedFunction<'_>> {
+        let span = self.declarations.spans[function.0 as usize];
+        let mut parser = Parser::new(&self.index, &self.declarations, span.start);
+        (parser.names.in_function, parser.names.numbered) = (true, Numbered::for_text(span.len()));
+        let likely_instructions = span.len() / 40;
+        parser.body.instructions.reserve(likely_instructions);
+        parser.body.locals.reserve(likely_instructions);
+        parser.body.operands.reserve(2 * likely_instructions);
 
-    let (header, _) = parser.function_header()?;
-    parser.body.parameter_count = header.parameters.len();
-    parser.expect(b'{')?;
-    loop {
-        parser.block(header.result.ty)?;
-        while parser.word() == b"uselistorder" {
-            parser.use_list_order()?;
+        let (header, _) = parser.function_header()?;
+        parser.body.parameter_count = header.parameters.len();
+        parser.expect(b'{')?;
+        loop {
+            parser.block(header.result.ty)?;
+            while parser.word() == b"uselistorder" {
+                parser.use_list_order()?;
+            }
+            if parser.eat(b'}') {
+                break;
+            }
         }
-        if parser.eat(b'}') {
-            break;
-        }
+        parser.expect_end(span)?;
+        parser.resolve_labels(self.index.label_tokens.get(&function).map_or(&[], Vec::as_slice))?;
+        Ok(ParsedFunction { header, body: parser.body, types: parser.types })
     }
-    parser.expect_end(span)?;
-    parser.resolve_labels(labels)?;
-    Ok((header, parser.body, parser.types))
 }
 
 impl Parser<'_, '_> {
@@ -86,15 +68,7 @@ impl Parser<'_, '_> {
         let mut symbol = self.new_symbol(name, traits)?;
         while self.address_trait(&mut symbol.traits)? {}
         let mut attributes = self.function_attributes(false)?;
-        if returns_in_memory(&self.types, result.ty) {
-            attributes.flags -= Attributes::NO_WRITES;
-        }
-        if attributes.flags.contains(Attributes::NO_UNWIND) && !attributes.wants_unwind_table && has_body {
-            attributes.flags |= Attributes::NO_UNWIND_TABLE;
-        }
-        if !has_body && RETURN_TWICE.contains(&symbol.name.as_str()) {
-            attributes.flags |= Attributes::RETURNS_TWICE;
-        }
+        attributes.complete(&symbol.name, has_body, &self.types, result.ty);
         while self.placement(&mut symbol)? {}
         symbol.section = symbol.section.or_else(|| attributes.section_for(Contents::Code));
         if matches!(self.word(), b"gc" | b"prefix" | b"prologue") {
@@ -147,7 +121,7 @@ impl Parser<'_, '_> {
         let mut is_past_phis = false;
         loop {
             match self.take_shortcuts()? {
-                Some(kind) if self.is_terminator(kind) => break,
+                Some(kind) if self.body.is_terminator(kind) => break,
                 taken => is_past_phis |= taken.is_some(),
             }
             while self.token.kind == TokenKind::Hash {
@@ -161,7 +135,7 @@ impl Parser<'_, '_> {
             }
             is_past_phis = !matches!(instruction.kind, Kind::Phi);
             self.body.instructions.push(instruction);
-            if self.is_terminator(instruction.kind) {
+            if self.body.is_terminator(instruction.kind) {
                 break;
             }
         }
@@ -177,15 +151,6 @@ impl Parser<'_, '_> {
         self.skip_to_end_of_operand()?;
         self.expect(b',')?;
         self.skip_brackets()
-    }
-
-    fn is_terminator(&self, kind: Kind) -> bool {
-        match kind {
-            Kind::Call(call) => self.body.calls[call as usize].exit != CallExit::Next,
-            Kind::Return | Kind::Jump | Kind::Branch | Kind::Switch | Kind::IndirectBranch => true,
-            Kind::Resume | Kind::Unreachable => true,
-            _ => false,
-        }
     }
 
     fn named_instruction(&mut self, returned: Type) -> Result<Instruction> {

@@ -1,14 +1,14 @@
 //! Global variables, aliases and ifuncs, and what all symbols have in common.
 
-use firn_schema::{Data, Definition, Linkage, Symbol, SymbolFlags, SymbolTraits, TlsModel, Visibility};
+use firn_schema::{Definition, Linkage, Symbol, SymbolFlags, SymbolTraits, TlsModel, Visibility};
 
 use super::Parser;
 use crate::import::{
     error::{Fault, Result},
-    lexer::{Token, TokenKind},
+    lexer::{Token, TokenKind, unescape},
     outline::MetadataId,
-    support::{Treatment, attributes::Contents, module::METADATA},
-    types::{Shape, Type},
+    symbols,
+    types::Type,
 };
 
 fn linkage(word: &[u8]) -> Option<Linkage> {
@@ -42,11 +42,7 @@ impl Parser<'_, '_> {
             }
             self.advance();
         }
-        if traits.linkage.is_local()
-            || traits.visibility != Visibility::Default && traits.linkage != Linkage::ExternWeak
-        {
-            traits.flags |= SymbolFlags::DSO_LOCAL;
-        }
+        symbols::imply_locality(&mut traits);
         if self.eat_word("thread_local") {
             traits.thread_local = Some(self.tls_model()?);
         }
@@ -85,10 +81,10 @@ impl Parser<'_, '_> {
         if self.eat_word("align") {
             symbol.traits.align = self.alignment()?;
         } else if self.eat_word("section") {
-            symbol.section = Some(self.string()?).filter(|name| !matches!(name.as_str(), "" | "llvm.metadata"));
+            symbol.section = symbols::section(self.string()?);
         } else if self.eat_word("comdat") {
             let name = if self.eat(b'(') { self.comdat_name()? } else { symbol.name.clone() };
-            symbol.comdat = Some(name).filter(|name| !self.outline.unmerged_comdats.contains(name.as_bytes()));
+            symbol.comdat = Some(name).filter(|name| !self.index.unmerged_comdats.contains(name.as_bytes()));
         } else if self.eat_word("prefalign") {
             self.expect(b'(')?;
             symbol.traits.align = symbol.traits.align.max(self.alignment()?);
@@ -107,9 +103,7 @@ impl Parser<'_, '_> {
     /// `!name !0` on a function or variable.
     pub(super) fn symbol_attachment(&mut self) -> Result<(Token, Option<MetadataId>)> {
         let name = self.advance();
-        if let Some(Treatment::Refused(reason)) = METADATA.find(self.lexer.name(name)) {
-            return Err(Fault::refused(name.span, &self.quoted(name.span), reason));
-        }
+        symbols::check_attachment(self.lexer.name(name)).map_err(Fault::at(name.span))?;
         Ok((name, self.metadata()?))
     }
 
@@ -120,19 +114,15 @@ impl Parser<'_, '_> {
     }
 
     fn linker_name(&self, token: Token) -> Result<String> {
-        if let Some(number) = self.lexer.number(token) {
-            return Ok(format!("__unnamed_{number}"));
+        match self.lexer.number(token) {
+            Some(number) => Ok(symbols::unnamed(number)),
+            None => symbols::linker_name(&unescape(self.lexer.name(token))).map_err(Fault::at(token.span)),
         }
-        // A leading \01 asks for no prefix, and ELF has none.
-        let name = self.text_of(token)?;
-        let name = name.strip_prefix('\u{1}').map(str::to_owned).unwrap_or(name);
-        if name.is_empty() { Err(Fault::new(token.span, "a symbol needs a name")) } else { Ok(name) }
     }
 
     /// A symbol whose definition is yet to be filled in.
     pub(super) fn new_symbol(&self, name: Token, traits: SymbolTraits) -> Result<Symbol> {
-        let definition = Definition::Variable { size: 0, contents: None };
-        Ok(Symbol { name: self.linker_name(name)?, traits, section: None, comdat: None, definition })
+        Ok(symbols::new_symbol(self.linker_name(name)?, traits))
     }
 
     /// `@name = ...`
@@ -153,13 +143,7 @@ impl Parser<'_, '_> {
             _ => return Err(self.expected("`global`, `constant`, `alias` or `ifunc`")),
         }
         self.trailing_clauses(&mut symbol)?;
-        let attributes = self.function_attributes(false)?;
-        if let Some(contents) = contents_of(&symbol).filter(|_| !attributes.sections.is_empty())
-            && let Some(section) = attributes.section_for(contents)
-        {
-            symbol.section = Some(section);
-            symbol.traits.flags.set(SymbolFlags::ZERO_FILLED, contents == Contents::Zeros);
-        }
+        symbols::apply_pragma_sections(&mut symbol, &self.function_attributes(false)?);
         Ok(symbol)
     }
 
@@ -176,14 +160,8 @@ impl Parser<'_, '_> {
 
     fn variable(&mut self, symbol: &mut Symbol, is_declaration: bool) -> Result<()> {
         let ty = if is_declaration { self.parse_type()? } else { self.sized_type()? };
-        let size = self.types.size(ty);
         let contents = if is_declaration { None } else { Some(self.initializer(ty)?) };
-        let is_bytes = matches!(self.types.shape(ty), Some(Shape::Array { element: Type::I8, .. }));
-        if is_bytes && contents.as_ref().is_some_and(|data| is_c_string(data, size)) {
-            symbol.traits.flags |= SymbolFlags::C_STRING;
-        }
-        symbol.traits.align = self.types.align(ty) as u32;
-        symbol.definition = Definition::Variable { size, contents };
+        symbols::define_variable(symbol, ty, contents, &self.types);
         Ok(())
     }
 
@@ -195,33 +173,7 @@ impl Parser<'_, '_> {
         let is_expression = matches!(self.word(), b"bitcast" | b"getelementptr" | b"inttoptr" | b"addrspacecast");
         let span = self.token.span;
         let target = if is_expression { self.value(Type::PTR)? } else { self.operand_of(Type::PTR)? };
-        match (self.evaluate(target).and_then(|value| value.as_address()), self.lexer.spelling(keyword)) {
-            (Some((target, offset)), b"alias") => Ok(Definition::Alias { target, offset }),
-            (Some((resolver, 0)), _) => Ok(Definition::Ifunc { resolver }),
-            _ => Err(Fault::new(span, "expected the address of a symbol")),
-        }
+        let is_alias = self.lexer.spelling(keyword) == b"alias";
+        symbols::indirect_definition(&self.body, target, is_alias).map_err(Fault::at(span))
     }
-}
-
-/// What a variable holds, if `#pragma clang section` can place it.
-fn contents_of(symbol: &Symbol) -> Option<Contents> {
-    let Definition::Variable { contents: Some(data), .. } = &symbol.definition else { return None };
-    if symbol.section.is_some() || symbol.traits.thread_local.is_some() || symbol.traits.linkage == Linkage::Common {
-        return None;
-    }
-    Some(match (symbol.traits.flags.contains(SymbolFlags::CONSTANT), data.references.is_empty()) {
-        (true, true) => Contents::Constants,
-        (true, false) => Contents::RelocatedConstants,
-        (false, true) if data.chunks.is_empty() => Contents::Zeros,
-        (false, _) => Contents::Data,
-    })
-}
-
-fn is_c_string(data: &Data, size: u64) -> bool {
-    let text = match &data.chunks[..] {
-        [] => &[][..],
-        [(0, bytes)] => bytes.strip_suffix(&[0]).unwrap_or(bytes),
-        _ => return false,
-    };
-    data.references.is_empty() && text.len() as u64 + 1 == size && !text.contains(&0)
 }

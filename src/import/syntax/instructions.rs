@@ -2,11 +2,11 @@
 
 use super::Parser;
 use crate::import::{
-    body::{Access, BinaryOp, Instruction, Kind, Operand, Update, Value},
+    body::{Access, Instruction, Kind, Operand, Update, Value},
     error::{Fault, Result},
-    intrinsic::{Extremum, Intrinsic, Sign},
     lexer::{Span, TokenKind},
-    types::{Member, Scalar, Shape, Type},
+    operations::{ATOMIC_TYPES, UPDATES, WINDOWS_EXCEPTIONS, exchange_ordering, fence_ordering, is_atomic_type},
+    types::{Member, Shape, Type},
 };
 use crate::ir::{NodeFlags, Ordering};
 
@@ -22,28 +22,7 @@ fn ordering(word: &[u8]) -> Option<Ordering> {
 }
 
 fn update(word: &[u8]) -> Option<Update> {
-    Some(match word {
-        b"xchg" => Update::Exchange,
-        b"add" => Update::Binary(BinaryOp::Add),
-        b"sub" => Update::Binary(BinaryOp::Sub),
-        b"and" => Update::Binary(BinaryOp::And),
-        b"or" => Update::Binary(BinaryOp::Or),
-        b"xor" => Update::Binary(BinaryOp::Xor),
-        b"fadd" => Update::Binary(BinaryOp::FAdd),
-        b"fsub" => Update::Binary(BinaryOp::FSub),
-        b"nand" => Update::Nand,
-        b"max" => Update::Intrinsic(Intrinsic::Extreme(Sign::Signed, Extremum::Max)),
-        b"min" => Update::Intrinsic(Intrinsic::Extreme(Sign::Signed, Extremum::Min)),
-        b"umax" => Update::Intrinsic(Intrinsic::Extreme(Sign::Unsigned, Extremum::Max)),
-        b"umin" => Update::Intrinsic(Intrinsic::Extreme(Sign::Unsigned, Extremum::Min)),
-        b"fmax" => Update::Intrinsic(Intrinsic::NumberExtreme(Extremum::Max)),
-        b"fmin" => Update::Intrinsic(Intrinsic::NumberExtreme(Extremum::Min)),
-        b"fmaximum" => Update::Intrinsic(Intrinsic::FloatExtreme(Extremum::Max)),
-        b"fminimum" => Update::Intrinsic(Intrinsic::FloatExtreme(Extremum::Min)),
-        b"uinc_wrap" => Update::IncrementWrapping,
-        b"udec_wrap" => Update::DecrementWrapping,
-        _ => return None,
-    })
+    UPDATES.iter().find(|(name, _)| name.as_bytes() == word)?.1
 }
 
 impl Parser<'_, '_> {
@@ -98,7 +77,7 @@ impl Parser<'_, '_> {
                 self.push_operand_of(exception).map(|()| Kind::Resume)?
             }
             b"catchswitch" | b"catchpad" | b"cleanuppad" | b"catchret" | b"cleanupret" => {
-                return Err(Fault::new(opcode, "Windows exception handling is not supported"));
+                return Err(Fault::new(opcode, WINDOWS_EXCEPTIONS));
             }
             _ => return Err(Fault::new(opcode, format!("{} is not an instruction", self.quoted(opcode)))),
         };
@@ -123,12 +102,8 @@ impl Parser<'_, '_> {
 
     /// The ordering and alignment that end a memory instruction.
     fn access(&mut self, ty: Type, is_atomic: bool, volatile: bool) -> Result<Access> {
-        if is_atomic && !(matches!(ty, Type::Scalar(_)) && matches!(ty.bits(), 8 | 16 | 32 | 64 | 128)) {
-            return Err(self.wrong_type(
-                self.token.span,
-                "a scalar of 1, 2, 4, 8 or 16 bytes for an atomic access",
-                ty,
-            ));
+        if is_atomic && !is_atomic_type(ty) {
+            return Err(self.wrong_type(self.token.span, ATOMIC_TYPES, ty));
         }
         let ordering = if is_atomic { self.ordering()? } else { Ordering::NotAtomic };
         let align = match self.eat_operand_comma() {
@@ -144,17 +119,12 @@ impl Parser<'_, '_> {
         }
         let success = self.eat_keyword(ordering).ok_or_else(|| self.expected("an atomic ordering"))?;
         // Only a `cmpxchg` has a second one, for failure.
-        Ok(match self.eat_keyword(ordering) {
-            Some(failure) if failure != Ordering::Relaxed && failure != success => Ordering::Sequential,
-            _ => success,
-        })
+        Ok(self.eat_keyword(ordering).map_or(success, |failure| exchange_ordering(success, failure)))
     }
 
     fn fence(&mut self) -> Result<Kind> {
         let is_signal_fence = self.lexer.text[self.token.span.range().start..].starts_with(b"syncscope(\"singlethread");
-        let ordering = self.ordering()?;
-        // A signal handler runs on the same processor, which needs no instruction to see its own stores in order.
-        Ok(Kind::Fence(if is_signal_fence { Ordering::AcquireRelease } else { ordering }))
+        Ok(Kind::Fence(fence_ordering(self.ordering()?, is_signal_fence)))
     }
 
     fn atomic_update(&mut self) -> Result<(Kind, Type)> {
@@ -162,14 +132,7 @@ impl Parser<'_, '_> {
         let update = self.eat_keyword(update).ok_or_else(|| self.expected("an atomic operation that Firn supports"))?;
         self.push_operand_of(Type::PTR)?;
         self.expect(b',')?;
-        let ty = self.push_checked("a type that fits the operation", |ty| match update {
-            Update::Exchange => true,
-            Update::Binary(BinaryOp::FAdd | BinaryOp::FSub)
-            | Update::Intrinsic(Intrinsic::NumberExtreme(_) | Intrinsic::FloatExtreme(_)) => {
-                ty.lane().is_some_and(Scalar::is_float)
-            }
-            _ => ty.is_integer(),
-        })?;
+        let ty = self.push_checked("a type that fits the operation", |ty| update.accepts(ty))?;
         Ok((Kind::Update(update, self.access(ty, true, volatile)?), ty))
     }
 

@@ -1,40 +1,72 @@
 //! A recursive-descent parser for LLVM IR text. This file holds its state and its handling of single tokens.
 
-mod aliases;
 mod attributes;
 mod calls;
 mod constants;
 mod floats;
 mod functions;
 mod globals;
+mod index;
 mod initializers;
 mod instructions;
+mod metadata;
+mod numbered;
 mod operations;
 mod shortcuts;
 mod types;
 mod unit;
 
-pub use attributes::FunctionAttributes;
-pub use functions::{FunctionHeader, parse_function};
-pub use unit::{Declarations, parse_unit};
+use firn_schema::{SymbolId, Unit};
+use hashbrown::{HashMap, HashSet};
 
-use functions::LocalNames;
-use hashbrown::HashMap;
-
+use self::{functions::LocalNames, index::Index, unit::Declarations};
+pub use super::body::FunctionHeader;
 use super::{
     body::{Body, Operand},
     error::{Fault, Result, printable},
     lexer::{Lexer, Span, Token, TokenKind, unescape},
     limits,
-    outline::Outline,
-    types::{Type, Types},
+    metadata::Metadata,
+    symbols,
+    types::{Type, TypeTable, Types},
 };
+
+/// IR text whose top level has been parsed.
+pub struct Text<'t> {
+    index: Index<'t>,
+    declarations: Declarations,
+}
+
+impl<'t> Text<'t> {
+    pub fn read(text: &'t [u8]) -> Result<(Text<'t>, Unit)> {
+        let index = Index::scan(text)?;
+        let (unit, declarations) = unit::parse_unit(&index)?;
+        Ok((Text { index, declarations }, unit))
+    }
+
+    pub fn metadata(&self) -> &dyn Metadata {
+        &self.index
+    }
+
+    pub fn types(&self) -> &TypeTable {
+        &self.declarations.types
+    }
+
+    pub fn exposed_labels(&self) -> &HashSet<SymbolId> {
+        &self.index.labels.exposed
+    }
+
+    /// The length of a function's text.
+    pub fn size(&self, function: SymbolId) -> usize {
+        self.declarations.spans[function.0 as usize].len()
+    }
+}
 
 /// Parses one stretch of a file: its top level, or one function.
 struct Parser<'m, 't> {
     lexer: Lexer<'t>,
     token: Token,
-    outline: &'m Outline<'t>,
+    index: &'m Index<'t>,
     declarations: &'m Declarations,
     types: Types<'m>,
     /// Named types by where they are defined, while the top level is parsed; `None` until a definition is complete.
@@ -50,12 +82,12 @@ struct Parser<'m, 't> {
 }
 
 impl<'m, 't> Parser<'m, 't> {
-    fn new(outline: &'m Outline<'t>, declarations: &'m Declarations, position: u32) -> Self {
-        let mut lexer = Lexer::new(outline.text, position);
+    fn new(index: &'m Index<'t>, declarations: &'m Declarations, position: u32) -> Self {
+        let mut lexer = Lexer::new(index.text, position);
         Parser {
             token: lexer.next_token(),
             lexer,
-            outline,
+            index,
             declarations,
             types: Types::new(&declarations.types),
             named_types: HashMap::new(),
@@ -151,10 +183,7 @@ impl<'m, 't> Parser<'m, 't> {
 
     fn alignment(&mut self) -> Result<u32> {
         let span = self.token.span;
-        match self.number()? {
-            align if align.is_power_of_two() && align <= limits::ALIGNMENT => Ok(align as u32),
-            _ => Err(Fault::new(span, "an alignment must be a power of two, up to the limit of 2^30")),
-        }
+        symbols::alignment(self.number()?).map_err(Fault::at(span))
     }
 
     fn string(&mut self) -> Result<String> {
@@ -164,9 +193,7 @@ impl<'m, 't> Parser<'m, 't> {
 
     /// A name or string without its escapes.
     fn text_of(&self, token: Token) -> Result<String> {
-        let text = String::from_utf8(unescape(self.lexer.name(token)).into_owned()).ok();
-        let text = text.filter(|text| !text.contains('\0'));
-        text.ok_or_else(|| Fault::new(token.span, "names must be UTF-8, without zero bytes"))
+        symbols::name_text(&unescape(self.lexer.name(token))).map_err(Fault::at(token.span))
     }
 
     /// Parses items between commas, up to and including `close`.
@@ -254,7 +281,7 @@ impl<'m, 't> Parser<'m, 't> {
 
     #[cold]
     fn too_deep(&self) -> Fault {
-        self.fault(format!("types or constants are nested more than {} deep, which is the limit", limits::NESTING))
+        self.fault(limits::too_deep())
     }
 
     #[cold]

@@ -5,7 +5,8 @@ use crate::import::{
     body::{BinaryOp, Cast, Instruction, Kind, Operand, Predicate, Value},
     error::{Fault, Result},
     lexer::{Span, TokenKind},
-    types::{Scalar, Shape, Type},
+    operations::{Indexing, check_rounding, is_valid_cast},
+    types::{Scalar, Type},
 };
 use crate::ir::NodeFlags;
 
@@ -117,43 +118,6 @@ fn float_predicate(word: &[u8]) -> Option<Predicate> {
     }
 }
 
-pub fn is_valid_cast(cast: Cast, from: Type, to: Type) -> bool {
-    let (Some(source), Some(target)) = (from.lane(), to.lane()) else { return cast == Cast::Bitcast && from == to };
-    let integers = source.is_integer() && target.is_integer();
-    let lanes_fit = match cast {
-        Cast::Bitcast => return from.bits() == to.bits() && (source == Scalar::Ptr) == (target == Scalar::Ptr),
-        Cast::Trunc => integers && source.bits() > target.bits(),
-        Cast::ZExt | Cast::SExt => integers && source.bits() < target.bits(),
-        Cast::FloatResize => source.is_float() && target.is_float() && source.bits() != target.bits(),
-        Cast::FloatToUnsigned | Cast::FloatToSigned => source.is_float() && target.is_integer(),
-        Cast::UnsignedToFloat | Cast::SignedToFloat => source.is_integer() && target.is_float(),
-        Cast::PtrToInt => source == Scalar::Ptr && target.is_integer(),
-        Cast::IntToPtr => source.is_integer() && target == Scalar::Ptr,
-    };
-    lanes_fit && from.lane_count() == to.lane_count()
-}
-
-/// How far a `getelementptr` has got.
-pub struct Indexing {
-    reached: Type,
-    is_first: bool,
-    /// The sum of the constant indices since the last variable one.
-    pub offset: u64,
-}
-
-impl Indexing {
-    pub fn new(pointee: Type) -> Indexing {
-        Indexing { reached: pointee, is_first: true, offset: 0 }
-    }
-}
-
-impl Instruction {
-    pub(super) fn new(kind: Kind, ty: Type, span: Span) -> Instruction {
-        let (promises, operands) = (NodeFlags::empty(), Span::default());
-        Instruction { kind, promises, ty, result: None, operands, span, location: None, annotation: None, range: None }
-    }
-}
-
 impl Parser<'_, '_> {
     /// Parses an operation if one starts here. Its operands are left pending.
     pub(super) fn operation(&mut self, is_constant: bool) -> Result<Option<Instruction>> {
@@ -238,13 +202,7 @@ impl Parser<'_, '_> {
         self.expect_word("to")?;
         let to = self.value_type()?;
         if is_valid_cast(cast, from, to) {
-            return match (from.lane(), to.lane()) {
-                // No format holds it exactly on the way, so it would be rounded twice.
-                (Some(Scalar::Int(114..)), Some(Scalar::BrainFloat)) if cast != Cast::Bitcast => {
-                    Err(Fault::new(span, "turning an integer of over 113 bits into `bfloat` is not supported"))
-                }
-                _ => Ok(to),
-            };
+            return check_rounding(cast, from, to).map(|()| to).map_err(Fault::at(span));
         }
         let (from, to) = (self.types.name(from), self.types.name(to));
         Err(Fault::new(span, format!("{} cannot turn `{from}` into `{to}`", self.quoted(span))))
@@ -299,7 +257,6 @@ impl Parser<'_, '_> {
         self.is_at(b',') && self.peek().kind != TokenKind::Metadata && self.eat(b',')
     }
 
-    /// Reduces a `getelementptr` to a sum of scaled indices. Constant ones in a row are added up.
     fn address(&mut self) -> Result<Type> {
         let mut indexing = Indexing::new(self.sized_type()?);
         self.expect(b',')?;
@@ -317,44 +274,14 @@ impl Parser<'_, '_> {
             ty = lanes.map_or(ty, |count| Type::Vector(Scalar::Ptr, count));
             self.add_index(&mut indexing, index, span)?;
         }
-        self.push_constant_term(indexing.offset);
+        indexing.finish(&mut self.pending);
         Ok(ty)
     }
 
     #[inline]
     pub(super) fn add_index(&mut self, indexing: &mut Indexing, index: Operand, span: Span) -> Result<()> {
-        let Indexing { reached, is_first, offset } = indexing;
-        *reached = match (*reached, self.types.shape(*reached)) {
-            _ if std::mem::take(is_first) => *reached,
-            (Type::Vector(lane, _), _) => Type::Scalar(lane),
-            (_, Some(&Shape::Array { element, .. })) => element,
-            _ => {
-                let field = self.uniform_lane(index).unsigned().and_then(|field| self.types.member(*reached, field));
-                let field = field.ok_or_else(|| self.no_such_member(span, *reached))?;
-                (*reached, *offset) = (field.ty, offset.wrapping_add(field.offset));
-                return Ok(());
-            }
-        };
-        let scale = self.types.size(*reached);
-        match index.signed() {
-            Some(index) => *offset = offset.wrapping_add(scale.wrapping_mul(index as u64)),
-            None => {
-                self.push_constant_term(std::mem::take(offset));
-                self.pending.extend([index, Operand::integer(scale)]);
-            }
-        }
-        Ok(())
-    }
-
-    pub(super) fn push_constant_term(&mut self, offset: u64) {
-        if offset != 0 {
-            self.pending.extend([Operand::integer(offset), Operand::integer(1)]);
-        }
-    }
-
-    /// A field number in a vector `getelementptr` is the same in every lane.
-    fn uniform_lane(&self, index: Operand) -> Operand {
-        if let Value::Elements(lanes) = index.value { self.body.operands(lanes)[0] } else { index }
+        let added = indexing.add(index, &self.types, &self.body, &mut self.pending);
+        added.ok_or_else(|| self.no_such_member(span, indexing.reached))
     }
 
     #[cold]

@@ -7,7 +7,7 @@ use firn_schema::Mode;
 
 use super::{
     Parser,
-    operations::{Indexing, Opcode, integer_predicate, is_valid_cast, opcode, promise},
+    operations::{Opcode, integer_predicate, opcode, promise},
 };
 use crate::{
     import::{
@@ -15,6 +15,7 @@ use crate::{
         error::Result,
         lexer::{Span, Token, TokenKind, end_of_name},
         limits,
+        operations::{Indexing, is_valid_cast},
         outline::MetadataId,
         types::{Scalar, Type},
     },
@@ -156,13 +157,13 @@ impl Parser<'_, '_> {
             let index = self.printed_value(line, ty)?;
             self.add_index(&mut indexing, index, span).ok()?;
         }
-        self.push_constant_term(indexing.offset);
+        indexing.finish(&mut self.pending);
         self.commit_operands(0);
         Some(Type::PTR)
     }
 
     fn declared_type(&self, name: Token) -> Option<Type> {
-        let position = self.outline.types.get(self.lexer.name(name))?;
+        let position = self.index.types.get(self.lexer.name(name))?;
         self.declarations.named_types.get(position)?.filter(|ty| ty.is_sized())
     }
 
@@ -199,7 +200,7 @@ impl Parser<'_, '_> {
 
     #[inline(always)]
     fn printed_reference(&self, line: &mut Line) -> Option<MetadataId> {
-        MetadataId::new(line.number()?).filter(|&id| self.outline.position(id).is_some())
+        MetadataId::new(line.number()?).filter(|&id| self.index.position(id).is_some())
     }
 }
 

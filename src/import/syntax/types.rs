@@ -8,7 +8,7 @@ use crate::import::{
     error::{Fault, Result},
     lexer::{Span, TokenKind, decimal},
     limits,
-    types::{Scalar, Shape, Type},
+    types::{ADDRESS_SPACES, SCALABLE_VECTORS, Scalar, Shape, Type},
 };
 
 /// In bytes of text.
@@ -69,18 +69,7 @@ impl Parser<'_, '_> {
 
     #[inline]
     pub(super) fn check_value_type(&mut self, span: Span, ty: Type) -> Result<()> {
-        match ty {
-            Type::Scalar(_) => Ok(()),
-            _ if !ty.is_sized() => Err(self.wrong_type(span, "the type of a value", ty)),
-            _ if let parts @ ..=limits::VALUE_PARTS = self.types.parts(ty) => {
-                self.body.has_large_values |= parts > limits::FEW_PARTS;
-                Ok(())
-            }
-            _ => Err(Fault::new(
-                span,
-                format!("a value may have at most {} scalar parts, which is the limit", limits::VALUE_PARTS),
-            )),
-        }
+        self.body.admit(ty, &self.types).map_err(Fault::at(span))
     }
 
     pub(super) fn callee_type(&mut self) -> Result<CalleeType> {
@@ -102,7 +91,7 @@ impl Parser<'_, '_> {
         let keyword = self.advance();
         self.expect(b'(')?;
         if self.number()? != 0 {
-            return Err(Fault::new(keyword.span, "address spaces other than 0 are not supported"));
+            return Err(Fault::new(keyword.span, ADDRESS_SPACES));
         }
         self.expect(b')')
     }
@@ -123,11 +112,7 @@ impl Parser<'_, '_> {
         let ty = match (self.token.kind, self.word()) {
             // LLVM's byte types, `bN`, hold what integers of their size hold.
             (TokenKind::Word, [b'i' | b'b', digits @ ..]) if digits != b"float" => match decimal(digits) {
-                Some(bits @ 1..=limits::INTEGER_BITS) => Type::int(bits as u16),
-                Some(_) => {
-                    return Err(self
-                        .fault(format!("integers must have 1 to {} bits, which is the limit", limits::INTEGER_BITS)));
-                }
+                Some(bits) => Type::integer(bits).map_err(Fault::at(self.token.span))?,
                 None => return Err(self.expected("a type")),
             },
             (TokenKind::Word, b"ppc_fp128" | b"target") => return Err(self.unsupported()),
@@ -143,7 +128,7 @@ impl Parser<'_, '_> {
     /// The type that the current token names. Its definition is parsed when it is first needed.
     pub(super) fn named_type(&mut self) -> Result<Type> {
         let name = self.token;
-        let &position = self.outline.types.get(self.lexer.name(name)).ok_or_else(|| self.undefined(name.span))?;
+        let &position = self.index.types.get(self.lexer.name(name)).ok_or_else(|| self.undefined(name.span))?;
         match self.declarations.named_types.get(&position).or_else(|| self.named_types.get(&position)) {
             Some(&Some(ty)) => return Ok(ty),
             Some(None) => return Err(self.fault(format!("{} contains itself", self.quoted(name.span)))),
@@ -249,23 +234,15 @@ impl Parser<'_, '_> {
 
     fn vector_type(&mut self) -> Result<Type> {
         if self.word() == b"vscale" {
-            return Err(self.fault("scalable vectors are not supported"));
+            return Err(self.fault(SCALABLE_VECTORS));
         }
         let span = self.token.span;
         let count = self.number()?;
-        if !(1..=limits::VECTOR_LANES).contains(&count) {
-            return Err(Fault::new(
-                span,
-                format!("vectors must have 1 to {} lanes, which is the limit", limits::VECTOR_LANES),
-            ));
-        }
+        let count = Type::checked_lane_count(count).map_err(Fault::at(span))?;
         self.expect_word("x")?;
         let span = self.token.span;
-        let lane = match self.member_type()? {
-            Type::Scalar(lane) if lane.bits() <= limits::LANE_BITS => lane,
-            other => return Err(self.wrong_type(span, "a number or pointer of at most 128 bits", other)),
-        };
-        self.expect(b'>')?;
-        Ok(Type::Vector(lane, count as u16))
+        let lane = self.member_type()?;
+        let vector = self.types.vector(lane, count).map_err(Fault::at(span))?;
+        self.expect(b'>').map(|()| vector)
     }
 }

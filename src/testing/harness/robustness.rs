@@ -40,8 +40,8 @@ fn unless_refused<T>(result: Result<T, CompileError>) -> Verdict<Option<T>> {
     }
 }
 
-/// Reads LLVM IR, and takes it through `simplify`.
-pub fn llvm_text(text: &[u8]) -> Verdict {
+/// Reads LLVM IR as text or bitcode, and takes it through `simplify`.
+pub fn llvm_ir(text: &[u8]) -> Verdict {
     let input = Input { name: "input.ll".to_owned(), text: text.to_vec() };
     let request =
         Request { input: &input, options: &Options::at_level(2), emit: Emit::Ir(Stage::Simplify), store: None };

@@ -2,11 +2,7 @@
 
 use firn_schema::{Definition, SymbolId, Unit};
 
-use super::unit::is_defined;
-use crate::import::{
-    error::{Fault, Result},
-    lexer::Span,
-};
+use super::symbols::{BadSymbol, is_defined};
 
 /// An alias that is further than this from its definition names that directly.
 const MOST_LINKS: u32 = 16;
@@ -19,9 +15,9 @@ struct End {
     links: u32,
 }
 
-pub fn resolve_aliases(unit: &mut Unit, spans: &[Span]) -> Result<()> {
+pub fn resolve_aliases(unit: &mut Unit) -> Result<(), BadSymbol> {
     let (mut ends, mut chain) = (vec![None; unit.symbols.len()], Vec::new());
-    for (id, &span) in (0..).map(SymbolId).zip(spans) {
+    for id in (0..unit.symbols.len() as u32).map(SymbolId) {
         let (mut current, is_ifunc) = match unit.symbol(id).definition {
             Definition::Alias { .. } => (id, false),
             Definition::Ifunc { resolver } => (resolver, true),
@@ -37,9 +33,9 @@ pub fn resolve_aliases(unit: &mut Unit, spans: &[Span]) -> Result<()> {
         let mut end = ends[current.0 as usize].unwrap_or(End { symbol: current, offset: 0, links: 0 });
         let found = unit.symbol(end.symbol);
         if !is_defined(found) || matches!(found.definition, Definition::Alias { .. }) {
-            return Err(Fault::new(span, "an alias or ifunc must lead to a definition in this file"));
+            return Err((id, "an alias or ifunc must lead to a definition in this file"));
         } else if is_ifunc && matches!(found.definition, Definition::Ifunc { .. }) {
-            return Err(Fault::new(span, "an ifunc's resolver must be a function, not another ifunc"));
+            return Err((id, "an ifunc's resolver must be a function, not another ifunc"));
         }
         for (alias, offset) in chain.drain(..).rev() {
             end = End { offset: end.offset.wrapping_add(offset), links: end.links + 1, ..end };

@@ -1,0 +1,108 @@
+//! Compiles the bitcode of one crate, on as many threads as cargo's jobserver can spare.
+
+use std::{
+    num::NonZeroUsize,
+    path::{Path, PathBuf},
+    thread,
+};
+
+use firn_schema::{ObjectFlags, Settings};
+use firn_store::Store;
+use serde::{Deserialize, Serialize};
+
+use super::{Build, CargoError, Choices, Inherited, Result, archive, runs};
+use crate::{
+    import::is_bitcode,
+    pipeline::{Compiler, Emit, Input, Options, Request},
+};
+
+/// A further thread is worth starting for this many bytes of bitcode.
+const BYTES_PER_THREAD: usize = 256 << 10;
+
+/// What the linker's stand-in must know of the crate that it links.
+#[derive(Serialize, Deserialize)]
+pub struct Crate {
+    pub name: String,
+    pub level: u8,
+    /// `None` if it is not stored.
+    pub unit: Option<UnitName>,
+    /// The real one.
+    pub linker: PathBuf,
+}
+
+impl Inherited for Crate {
+    const VARIABLE: &str = "FIRN_CARGO_CRATE";
+}
+
+/// Where a crate is in the store.
+#[derive(Serialize, Deserialize)]
+pub struct UnitName {
+    pub profile: String,
+    pub name: String,
+}
+
+/// As in rustc's own objects, every symbol has a section, so that the linker can drop what is not used.
+pub fn options(choices: &Choices, level: u8) -> Result<Options> {
+    let Choices { disabled, assignments, .. } = choices.clone();
+    let object = ObjectFlags::FUNCTION_SECTIONS | ObjectFlags::DATA_SECTIONS;
+    Ok(Options::new(Settings { level, disabled, assignments, object })?)
+}
+
+pub struct CrateCompiler<'a> {
+    build: &'a Build,
+    compiled: &'a Crate,
+    jobserver: Option<jobserver::Client>,
+    /// The crate's own module comes first. Others, such as the allocator's shim, are small and are not stored.
+    is_first: bool,
+}
+
+impl<'a> CrateCompiler<'a> {
+    pub fn new(build: &'a Build, compiled: &'a Crate) -> Self {
+        // SAFETY: the descriptors that cargo names were inherited, nothing here closes them, and this checks that they
+        // are pipes.
+        let jobserver = unsafe { jobserver::Client::from_env_ext(true) }.client.ok();
+        CrateCompiler { build, compiled, jobserver, is_first: true }
+    }
+
+    /// An archive with objects in place of its bitcode, unless it has none.
+    pub fn archive(&mut self, path: &Path) -> Result<Option<Vec<u8>>> {
+        let Some(mut members) = archive::read_if_it_has_bitcode(path).map_err(CargoError::at(path))? else {
+            return Ok(None);
+        };
+        for member in members.iter_mut().filter(|member| is_bitcode(&member.bytes)) {
+            member.bytes = self.object(std::mem::take(&mut member.bytes))?;
+        }
+        archive::write(&members).map(Some).map_err(CargoError::at(path))
+    }
+
+    pub fn object(&mut self, bitcode: Vec<u8>) -> Result<Vec<u8>> {
+        let unit = self.compiled.unit.as_ref();
+        let input = Input { name: unit.map_or(&self.compiled.name, |unit| &unit.name).clone(), text: bitcode };
+        let unit = unit.filter(|_| std::mem::take(&mut self.is_first));
+        let failed = |error| CargoError::Crate { name: self.compiled.name.clone(), source: Box::new(error) };
+        self.compile(&input, unit).map_err(failed)
+    }
+
+    fn compile(&self, input: &Input, unit: Option<&UnitName>) -> Result<Vec<u8>> {
+        let stored = match self.build.store.as_ref().zip(unit) {
+            Some((path, unit)) => {
+                let store = Store::open_or_create(path)?;
+                Some((runs::join(self.build, &store, &unit.profile)?, store))
+            }
+            None => None,
+        };
+        let tokens = self.spare_tokens(input.text.len() / BYTES_PER_THREAD);
+        let mut compiler = Compiler::new(NonZeroUsize::MIN.saturating_add(tokens.len()));
+        compiler.instruments.verify = self.build.choices.verify;
+        let options = &options(&self.build.choices, self.compiled.level)?;
+        let store = stored.as_ref().map(|(run, store)| (store, run.as_str()));
+        Ok(compiler.compile(Request { input, options, emit: Emit::Object, store })?.bytes)
+    }
+
+    /// This process has one token already: that of the rustc which it stands for.
+    fn spare_tokens(&self, wanted: usize) -> Vec<jobserver::Acquired> {
+        let cores = thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        let acquire = || self.jobserver.as_ref()?.try_acquire().ok()?;
+        std::iter::from_fn(acquire).take(wanted.min(cores - 1)).collect()
+    }
+}

@@ -1,0 +1,177 @@
+//! What the attributes of functions, calls, variables and parameters amount to, whichever format spells them.
+
+use firn_schema::{Attributes, Checks, CodegenFlags, Passing, TargetFeatures};
+
+use super::{
+    body::Parameter,
+    convention::returns_in_memory,
+    error::{Checked, printable, refusal},
+    lexer::decimal,
+    limits,
+    support::{
+        Treatment,
+        attributes::{Contents, Effect, STRINGS},
+        features::FEATURES,
+    },
+    symbols::name_text,
+    types::{Type, Types},
+};
+
+/// The stack's alignment at a call, and the distance between stack probes.
+const STACK_ALIGNMENT: u64 = 16;
+const PROBE_DISTANCE: u64 = 4096;
+
+/// The C library's functions that return twice. Without builtins, clang does not say that they do.
+const RETURN_TWICE: [&str; 6] = ["setjmp", "_setjmp", "sigsetjmp", "__sigsetjmp", "getcontext", "vfork"];
+
+bitflags::bitflags! {
+    /// What a function may do to some part of memory, numbered as in bitcode.
+    #[derive(Clone, Copy)]
+    pub struct MemoryAccess: u8 {
+        const READ = 1;
+        const WRITE = 2;
+    }
+}
+
+#[derive(Clone, Default, Hash)]
+pub struct FunctionAttributes {
+    pub flags: Attributes,
+    pub features: TargetFeatures,
+    pub codegen: CodegenFlags,
+    pub has_avx: bool,
+    pub wants_unwind_table: bool,
+    /// From how many bytes on an array counts as a buffer for the stack protector.
+    pub buffer_size: Option<u64>,
+    /// The arguments whose product is the size of the object that a call returns.
+    pub allocation_size: [Option<u32>; 2],
+    pub sections: Vec<(Contents, String)>,
+    pub checks: Option<Box<Checks>>,
+}
+
+impl FunctionAttributes {
+    pub fn add(&mut self, other: &FunctionAttributes) {
+        self.flags |= other.flags;
+        self.features |= other.features;
+        self.codegen |= other.codegen;
+        self.has_avx |= other.has_avx;
+        self.wants_unwind_table |= other.wants_unwind_table;
+        self.buffer_size = other.buffer_size.or(self.buffer_size);
+        self.allocation_size = self.allocation_size.max(other.allocation_size);
+        self.sections.extend_from_slice(&other.sections);
+        self.checks = other.checks.clone().or(self.checks.take());
+    }
+
+    /// Applies a keyword that needs no arguments.
+    pub fn add_keyword(&mut self, effect: Effect) {
+        match effect {
+            Effect::Flags(flags) => self.flags |= flags,
+            Effect::Codegen(flags) => self.codegen |= flags,
+            Effect::UnwindTable => self.wants_unwind_table = true,
+            _ => {}
+        }
+    }
+
+    pub fn align_stack(&mut self, bytes: u64) -> Checked<()> {
+        self.flags |= Attributes::REALIGN_STACK;
+        match bytes {
+            ..=STACK_ALIGNMENT => Ok(()),
+            _ => Err(refusal("attribute `alignstack`", "Firn aligns the stack to 16 bytes")),
+        }
+    }
+
+    /// Applies `memory`, given what may be done through the arguments and what to other memory.
+    pub fn limit_memory(&mut self, arguments: MemoryAccess, elsewhere: MemoryAccess) {
+        let promises = [
+            (Attributes::NO_READS, !(arguments | elsewhere).contains(MemoryAccess::READ)),
+            (Attributes::NO_WRITES, !(arguments | elsewhere).contains(MemoryAccess::WRITE)),
+            (Attributes::ONLY_ARGUMENT_MEMORY, elsewhere.is_empty()),
+        ];
+        self.flags.extend(promises.into_iter().filter_map(|(flag, holds)| holds.then_some(flag)));
+    }
+
+    /// Applies `"key"="value"`.
+    pub fn add_string(&mut self, key: &[u8], value: &[u8]) -> Checked<()> {
+        let refused = |reason| refusal(&format!("attribute `\"{}\"`", printable(key)), reason);
+        let number = || decimal(value).ok_or_else(|| format!("attribute `\"{}\"` needs a number", printable(key)));
+        let effect = match STRINGS.find_with_value(key, value).unwrap_or(Treatment::UNKNOWN) {
+            Treatment::Honoured(effect) => effect,
+            Treatment::Ignored(_) => return Ok(()),
+            Treatment::Refused(reason) => return Err(refused(reason)),
+        };
+        match effect {
+            Effect::TargetFeatures => target_features(self, value)?,
+            Effect::ProbeSize if number()? < PROBE_DISTANCE => {
+                return Err(refused("Firn probes the stack every 4,096 bytes"));
+            }
+            Effect::BufferSize => self.buffer_size = Some(number()?),
+            Effect::Section(contents) => self.sections.push((contents, name_text(value)?)),
+            Effect::ErrorIfCalled => self.checks.get_or_insert_default().error_if_called = Some(name_text(value)?),
+            Effect::WarningIfCalled => self.checks.get_or_insert_default().warning_if_called = Some(name_text(value)?),
+            Effect::FrameLimit => {
+                self.codegen |= CodegenFlags::MEASURE_FRAME;
+                self.checks.get_or_insert_default().frame_limit = number()?.try_into().ok();
+            }
+            _ => self.add_keyword(effect),
+        }
+        Ok(())
+    }
+
+    /// Adds what follows from the rest of a function's header.
+    pub fn complete(&mut self, name: &str, has_body: bool, types: &Types, result: Type) {
+        if returns_in_memory(types, result) {
+            self.flags -= Attributes::NO_WRITES;
+        }
+        if self.flags.contains(Attributes::NO_UNWIND) && !self.wants_unwind_table && has_body {
+            self.flags |= Attributes::NO_UNWIND_TABLE;
+        }
+        if !has_body && RETURN_TWICE.contains(&name) {
+            self.flags |= Attributes::RETURNS_TWICE;
+        }
+    }
+
+    /// The section that `#pragma clang section` has named.
+    pub fn section_for(&self, contents: Contents) -> Option<String> {
+        self.sections.iter().find(|(kind, name)| *kind == contents && !name.is_empty()).map(|(_, name)| name.clone())
+    }
+}
+
+impl Parameter {
+    /// Applies `byval`, once the alignment is known.
+    pub fn pass_by_value(&mut self, copied: Type, types: &Types) -> Checked<()> {
+        let size = Some(types.size(copied)).filter(|&size| size <= limits::FRAME_BYTES);
+        let size = size.ok_or("an argument must be smaller than 2 GiB, which is the limit")? as u32;
+        let align = if self.align == 0 { types.align(copied) as u32 } else { self.align };
+        self.passing = Passing::ByValue { size, align };
+        Ok(())
+    }
+}
+
+/// The effect of a keyword, unless it is ignored.
+pub fn effect_of<E>(keyword: &[u8], treatment: Treatment<E>) -> Checked<Option<E>> {
+    match treatment {
+        Treatment::Honoured(effect) => Ok(Some(effect)),
+        Treatment::Ignored(_) => Ok(None),
+        Treatment::Refused(reason) => Err(refusal(&format!("attribute `{}`", printable(keyword)), reason)),
+    }
+}
+
+pub fn unsupported_convention(name: &str) -> String {
+    format!("calling convention `{name}` is not supported")
+}
+
+/// A later entry overrides an earlier one.
+fn target_features(attributes: &mut FunctionAttributes, list: &[u8]) -> Checked<()> {
+    let mut settled = hashbrown::HashSet::new();
+    let entries = list.rsplit(|&byte| byte == b',');
+    for entry in entries.filter(|entry| entry.split_first().is_some_and(|(_, name)| settled.insert(name))) {
+        attributes.has_avx |= entry == b"+avx";
+        match FEATURES.find(entry).unwrap_or(Treatment::UNKNOWN) {
+            Treatment::Honoured(features) => attributes.features |= features,
+            Treatment::Ignored(_) => {}
+            Treatment::Refused(reason) => {
+                return Err(refusal(&format!("target feature `{}`", printable(entry)), reason));
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,1 @@
+int corners(int dimensions) { return 1 << dimensions; }
