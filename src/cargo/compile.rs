@@ -86,8 +86,9 @@ impl<'a> CrateCompiler<'a> {
     fn compile(&self, input: &Input, unit: Option<&UnitName>) -> Result<Vec<u8>> {
         let stored = match self.build.store.as_ref().zip(unit) {
             Some((path, unit)) => {
-                let store = Store::open_or_create(path)?;
-                Some((runs::join(self.build, &store, &unit.profile)?, store))
+                let store = Store::open_or_create(path)?.with_automatic_runs(true);
+                let run = runs::join(self.build, &store, &unit.profile)?;
+                Some((store.use_run(&run)?, run, store))
             }
             None => None,
         };
@@ -95,7 +96,7 @@ impl<'a> CrateCompiler<'a> {
         let mut compiler = Compiler::new(NonZeroUsize::MIN.saturating_add(tokens.len()));
         compiler.instruments.verify = self.build.choices.verify;
         let options = &options(&self.build.choices, self.compiled.level)?;
-        let store = stored.as_ref().map(|(run, store)| (store, run.as_str()));
+        let store = stored.as_ref().map(|(_, run, store)| (store, run.as_str()));
         Ok(compiler.compile(Request { input, options, emit: Emit::Object, store })?.bytes)
     }
 

@@ -13,6 +13,9 @@ use firn_store::{Changes, Store};
 use super::{Build, CargoError, Result};
 use crate::pipeline::{new_run, table::Stage};
 
+/// In bytes. The store in the target folder starts with this limit, and drops its oldest runs to keep to it.
+const STORE_LIMIT: u64 = 2 << 30;
+
 /// The run of this build, which is started if this is its first crate.
 pub fn join(build: &Build, store: &Store, profile: &str) -> Result<String> {
     // It holds the id of the last build, and the name of that build's run.
@@ -26,6 +29,9 @@ pub fn join(build: &Build, store: &Store, profile: &str) -> Result<String> {
     let (last_build, last_run) = text.split_once(' ').unwrap_or_default();
     if last_build == build.id {
         return Ok(last_run.into());
+    }
+    if store.path().starts_with(&build.folder) && store.session()?.runs()?.is_empty() && store.limit()?.is_none() {
+        store.set_limit(Some(STORE_LIMIT))?;
     }
     let run = start(store, profile, last_run)?;
     let written = file.set_len(0).and_then(|()| file.rewind()).and_then(|()| write!(file, "{} {run}", build.id));

@@ -36,6 +36,7 @@ fn programs_libraries_and_backtraces_work_and_each_build_is_a_run() {
     assert_eq!(scratch.run(&clean("cargo firn build --release; cargo firn run -q --release -p app -- 3 4")), PRINTED);
     assert_contains(&scratch.run(&format!("readelf -p .comment {RELEASE}/libshapes.rlib")).to_lowercase(), "firn");
     assert!(!scratch.path("target/release").exists());
+    assert_eq!(firn_store::Store::open(&scratch.path("target/firn/store")).unwrap().limit().unwrap(), Some(2 << 30));
 
     let panicked = scratch.shell(&format!("RUST_BACKTRACE=1 {RELEASE}/app 3"));
     assert!(text(&panicked.stdout).starts_with("None 6 1 0\n"));
