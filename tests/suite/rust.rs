@@ -1,4 +1,4 @@
-//! The programs in `tests/rust` must print the same when rustc's IR goes through Firn, by the recipe in `docs/input.md`.
+//! The programs in `tests/rust` must print the same when rustc's IR text goes through Firn.
 
 use crate::support::{Scratch, repository};
 
