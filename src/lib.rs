@@ -47,6 +47,7 @@ mod batch;
 mod cargo;
 mod cc;
 mod cli;
+mod editor;
 mod import;
 mod inspect;
 mod interp;

@@ -110,8 +110,6 @@ bitflags::bitflags! {
         const NO_UNWIND_TABLE = 1 << 27;
         /// The function does not begin with `endbr64`. On a call: its target need not.
         const NO_TRACK = 1 << 28;
-        /// The passes that finish optimizing it have been put off, since it is likely to be inlined and dropped.
-        const UNFINISHED = 1 << 29;
         /// On a call: inlining has copied it, so the unit has more calls of its callee than were counted.
         const COPIED = 1 << 30;
         /// It is called through the global offset table, not through the procedure linkage table.

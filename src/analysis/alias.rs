@@ -5,7 +5,8 @@ use super::{
     variables::{Storage, Variable, Variables},
 };
 use crate::ir::{
-    Attributes, Detail, DetailId, Graph, Mode, NodeId, Op, Ordering, ParamFacts, Passing, Slot, SymbolKind, UsageFlags,
+    Attributes, Detail, DetailId, Graph, GraphView, Mode, NodeId, Op, Ordering, ParamFacts, Passing, Slot, SymbolKind,
+    UsageFlags,
 };
 
 /// Longer chains of address arithmetic are not looked through.
@@ -27,7 +28,7 @@ pub struct Address {
 
 impl Address {
     /// Takes the constant offsets off a pointer.
-    pub fn of(graph: &Graph, mut pointer: NodeId) -> Address {
+    pub fn of(graph: &GraphView, mut pointer: NodeId) -> Address {
         let mut offset = 0i64;
         for _ in 0..MAX_STEPS {
             let Some(step) = fixed_step(graph, pointer) else { break };
@@ -59,7 +60,7 @@ impl Address {
 }
 
 /// How far a pointer lies past its first input, if that is fixed.
-pub fn fixed_step(graph: &Graph, pointer: NodeId) -> Option<i64> {
+pub fn fixed_step(graph: &GraphView, pointer: NodeId) -> Option<i64> {
     match graph.op(pointer) {
         Op::OFFSET => graph.constant_bits(graph.input(pointer, 1)).map(|bits| bits as i64),
         Op::SEL if graph.input_count(pointer) == 1 => Some(graph.attr(pointer).bits as i64),
@@ -78,7 +79,7 @@ pub enum Object {
 
 impl Object {
     /// The object behind a pointer.
-    pub fn of(graph: &Graph, variables: &Variables, mut pointer: NodeId) -> Object {
+    pub fn of(graph: &GraphView, variables: &Variables, mut pointer: NodeId) -> Object {
         for _ in 0..MAX_STEPS {
             if let Some(variable) = variables.target(pointer) {
                 return Object::Variable(variable);
@@ -92,7 +93,7 @@ impl Object {
     }
 
     /// The object that a symbol names.
-    pub fn global(graph: &Graph, symbol: Slot) -> Object {
+    pub fn global(graph: &GraphView, symbol: Slot) -> Object {
         let facts = graph.symbol(symbol);
         if !matches!(facts.kind, SymbolKind::Variable { .. }) {
             return Object::Unknown;
@@ -159,7 +160,7 @@ impl Location {
     }
 
     /// Whether it can be read anywhere without a fault.
-    pub fn is_always_valid(&self, graph: &Graph) -> bool {
+    pub fn is_always_valid(&self, graph: &GraphView) -> bool {
         let size = match self.address.base {
             Base::Node(base) if graph.op(base) == Op::LOCAL => graph.attr(base).bits,
             Base::Node(_) => 0,
@@ -177,7 +178,7 @@ impl Location {
 /// trip round any loop that computes their base.
 #[derive(Clone, Copy)]
 pub struct Aliases<'a, 'w> {
-    pub graph: &'a Graph<'w>,
+    pub graph: &'a GraphView<'w>,
     pub variables: &'a Variables,
 }
 
@@ -286,7 +287,7 @@ impl Aliases<'_, '_> {
 }
 
 /// How many bytes a Load, Store, CopyB or Fill touches at each of its addresses.
-pub fn access_size(graph: &Graph, access: NodeId) -> u64 {
+pub fn access_size(graph: &GraphView, access: NodeId) -> u64 {
     match graph.op(access) {
         Op::LOAD | Op::STORE => access_mode(graph, access).bytes().into(),
         _ => graph.attr(access).bits,
@@ -294,6 +295,6 @@ pub fn access_size(graph: &Graph, access: NodeId) -> u64 {
 }
 
 /// The mode of the value that a Load or Store moves.
-pub fn access_mode(graph: &Graph, access: NodeId) -> Mode {
+pub fn access_mode(graph: &GraphView, access: NodeId) -> Mode {
     graph.mode(if graph.op(access) == Op::LOAD { access } else { graph.input(access, 2) })
 }

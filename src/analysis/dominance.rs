@@ -2,7 +2,7 @@
 
 use bevy_ecs::system::{Res, ResMut};
 
-use crate::ir::{BlockIndex, Cfg, Dominators, Graph, Pass, State, system, verify::Claim};
+use crate::ir::{BlockIndex, Cfg, Dominators, GraphView, Pass, State, system, verify::Claim};
 
 /// Since it prunes first, the graph's edges and the `Cfg`'s predecessors match one for one.
 pub const DOMINANCE: Pass =
@@ -15,7 +15,7 @@ pub const DOMINANCE: Pass =
 /// The resources equal what a fresh run would find.
 pub const CLAIM: Claim = Claim { flag: State::CONSISTENT_DOMINANCE, holds: || Claim::system(is_current) };
 
-fn is_current(graph: Graph, cfg: Res<Cfg>, dominators: Res<Dominators>) -> bool {
+fn is_current(graph: GraphView, cfg: Res<Cfg>, dominators: Res<Dominators>) -> bool {
     let fresh = Cfg::new(&graph);
     let (successors, predecessors) = (|block| fresh.successors(block), |block| fresh.predecessors(block));
     let tree = Dominators::of(fresh.blocks().len(), BlockIndex::ENTRY, successors, predecessors);
@@ -27,7 +27,7 @@ fn is_current(graph: Graph, cfg: Res<Cfg>, dominators: Res<Dominators>) -> bool 
         })
 }
 
-fn dominance(graph: Graph, mut cfg: ResMut<Cfg>, mut dominators: ResMut<Dominators>) {
+fn dominance(graph: GraphView, mut cfg: ResMut<Cfg>, mut dominators: ResMut<Dominators>) {
     cfg.update(&graph);
     dominators.update(&cfg);
 }

@@ -5,7 +5,7 @@ use bevy_ecs::{
     system::{Res, ResMut},
 };
 
-use crate::ir::{BlockIndex, Cfg, Graph, Index, Pass, State, system, verify::Claim};
+use crate::ir::{BlockIndex, Cfg, GraphView, Index, Pass, State, system, verify::Claim};
 
 /// Keeps [`ExtendedBlocks`] current.
 pub const EXTENDED_BLOCKS: Pass =
@@ -22,7 +22,7 @@ fn extended_blocks(cfg: Res<Cfg>, mut trees: ResMut<ExtendedBlocks>) {
     *trees = ExtendedBlocks::new(&cfg);
 }
 
-fn is_current(graph: Graph, trees: Res<ExtendedBlocks>) -> bool {
+fn is_current(graph: GraphView, trees: Res<ExtendedBlocks>) -> bool {
     *trees == ExtendedBlocks::new(&Cfg::new(&graph))
 }
 

@@ -7,7 +7,7 @@ use super::{
     effects::{call_attributes, effects_backwards},
     loops::{LoopIndex, Loops},
 };
-use crate::ir::{Attributes, BlockIndex, Cfg, Expectation, Graph, Index, Lists, Mode, NodeId, Op, Relation};
+use crate::ir::{Attributes, BlockIndex, Cfg, Expectation, GraphView, Index, Lists, Mode, NodeId, Op, Relation};
 
 /// How often a loop's header runs each time that the loop is entered.
 const TRIPS: f32 = 10.0;
@@ -31,7 +31,7 @@ pub struct Frequencies {
 
 impl Frequencies {
     /// Estimates a graph's frequencies.
-    pub fn new(graph: &Graph, cfg: &Cfg, loops: &Loops) -> Frequencies {
+    pub fn new(graph: &GraphView, cfg: &Cfg, loops: &Loops) -> Frequencies {
         let cold = cold_blocks(graph, cfg);
         let mut probabilities = Lists::with_capacity(cfg.blocks().len(), 2 * cfg.blocks().len());
         for block in cfg.indices() {
@@ -61,7 +61,7 @@ impl Frequencies {
 }
 
 /// The blocks that fail or call something cold, and those that lead only to such blocks.
-fn cold_blocks(graph: &Graph, cfg: &Cfg) -> Vec<bool> {
+fn cold_blocks(graph: &GraphView, cfg: &Cfg) -> Vec<bool> {
     let mut cold = vec![false; cfg.blocks().len()];
     for index in cfg.indices().rev() {
         let (terminator, successors) = (graph.terminator(cfg.block(index)), cfg.successors(index));
@@ -72,13 +72,13 @@ fn cold_blocks(graph: &Graph, cfg: &Cfg) -> Vec<bool> {
     cold
 }
 
-fn has_cold_call(graph: &Graph, block: NodeId) -> bool {
+fn has_cold_call(graph: &GraphView, block: NodeId) -> bool {
     let is_cold = |call| call_attributes(graph, call).intersects(Attributes::COLD | Attributes::NO_RETURN);
     effects_backwards(graph, block).any(|effect| graph.op(effect) == Op::CALL && is_cold(effect))
 }
 
 /// What a block's terminator says about its edges.
-fn source_weights(graph: &Graph, cfg: &Cfg, block: BlockIndex) -> SmallVec<[f32; 4]> {
+fn source_weights(graph: &GraphView, cfg: &Cfg, block: BlockIndex) -> SmallVec<[f32; 4]> {
     let terminator = graph.terminator(cfg.block(block));
     let rare = match graph.op(terminator) {
         Op::TRY => Some((true, COLD)),
@@ -97,7 +97,7 @@ fn source_weights(graph: &Graph, cfg: &Cfg, block: BlockIndex) -> SmallVec<[f32;
 }
 
 /// Pointers are seldom equal, and integers seldom negative or equal to a constant.
-fn unusual_outcome(graph: &Graph, condition: NodeId) -> Option<bool> {
+fn unusual_outcome(graph: &GraphView, condition: NodeId) -> Option<bool> {
     let (relation, operands) = graph.comparison(condition)?;
     let constant = graph.signed_constant(operands.right);
     let is_coincidence = constant.is_some() || graph.mode(operands.left) == Mode::Ptr;

@@ -3,12 +3,15 @@
 use std::ops::Range;
 
 use bevy_ecs::{
+    component::Component,
     resource::Resource,
     system::{Res, ResMut},
 };
 
-use super::frequency::Frequencies;
-use crate::ir::{BlockIndex, Cfg, Graph, Index, Lists, Pass, Placement, State, Table, system, verify::Claim};
+use super::{frequency::Frequencies, node_data::NodeData};
+use crate::ir::{
+    BlockIndex, Cfg, GraphView, Index, Lists, NodeId, Pass, Placement, State, Table, system, verify::Claim,
+};
 
 /// Keeps [`Loops`] and [`Frequencies`] current.
 pub const LOOP_INFO: Pass = Pass::new("loop-info", "Finds loops and estimates block frequencies", || system(loop_info))
@@ -20,16 +23,40 @@ pub const LOOP_INFO: Pass = Pass::new("loop-info", "Finds loops and estimates bl
 /// The loops equal what a fresh run would find. Frequencies are guesses, and may lag.
 pub const CLAIM: Claim = Claim { flag: State::CONSISTENT_LOOPINFO, holds: || Claim::system(is_current) };
 
-fn is_current(graph: Graph, loops: Res<Loops>) -> bool {
+fn is_current(graph: GraphView, loops: Res<Loops>) -> bool {
     Loops::new(&Cfg::new(&graph)) == *loops
 }
 
-fn loop_info(graph: Graph, cfg: Res<Cfg>, mut loops: ResMut<Loops>, mut frequencies: ResMut<Frequencies>) {
+fn loop_info(
+    graph: GraphView,
+    cfg: Res<Cfg>,
+    mut loops: ResMut<Loops>,
+    mut frequencies: ResMut<Frequencies>,
+    mut memberships: NodeData<LoopMembership>,
+) {
     *loops = Loops::new(&cfg);
+    let mut memberships = memberships.cleared(graph.id_count());
+    for block in cfg.indices() {
+        if let Some(innermost) = loops.innermost(block) {
+            let header = Some(cfg.block(loops.header(innermost)));
+            memberships[cfg.block(block)] = LoopMembership { header, depth: loops.depth(block) };
+        }
+    }
     // Selection has left the frequencies on the blocks.
     if graph.placement() != Placement::Scheduled {
         *frequencies = Frequencies::new(&graph, &cfg, &loops);
     }
+}
+
+/// The loops that a block is in, as a component of the block. It is current in a pass that requires
+/// [`State::CONSISTENT_LOOPINFO`].
+#[derive(Component, Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct LoopMembership {
+    /// The first block of the innermost one.
+    pub header: Option<NodeId>,
+    /// How many there are.
+    pub depth: u32,
 }
 
 /// A loop's position in a preorder of the tree: the loops within it follow it.

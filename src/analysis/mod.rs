@@ -6,6 +6,7 @@ pub mod effects;
 pub mod extended_blocks;
 pub mod frequency;
 pub mod loops;
+pub mod node_data;
 pub mod outs;
 pub mod postdominance;
 pub mod variables;

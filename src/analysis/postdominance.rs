@@ -5,7 +5,7 @@ use bevy_ecs::{
     system::{Res, ResMut},
 };
 
-use crate::ir::{BlockIndex, Cfg, Dominators, Graph, Index, Lists, Pass, State, Table, system, verify::Claim};
+use crate::ir::{BlockIndex, Cfg, Dominators, GraphView, Index, Lists, Pass, State, Table, system, verify::Claim};
 
 /// Keeps [`PostDominators`] current.
 pub const POSTDOMINANCE: Pass =
@@ -22,7 +22,7 @@ fn postdominance(cfg: Res<Cfg>, mut tree: ResMut<PostDominators>) {
     *tree = PostDominators::new(&cfg);
 }
 
-fn is_current(graph: Graph, tree: Res<PostDominators>) -> bool {
+fn is_current(graph: GraphView, tree: Res<PostDominators>) -> bool {
     *tree == PostDominators::new(&Cfg::new(&graph))
 }
 

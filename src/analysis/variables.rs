@@ -10,8 +10,8 @@ use super::{
     outs::Outs,
 };
 use crate::ir::{
-    Attributes, Graph, Mode, NodeId, NodeMap, NodeSet, Op, Param, ParamFacts, Pass, Passing, State, UsageFlags, system,
-    verify::Claim,
+    Attributes, GraphView, Mode, NodeId, NodeMap, NodeSet, Op, Param, ParamFacts, Pass, Passing, State, UsageFlags,
+    system, verify::Claim,
 };
 
 /// Keeps [`Variables`] current.
@@ -24,12 +24,12 @@ pub const ENTITY_USAGE: Pass = Pass::new("entity-usage", "Finds how each variabl
 /// Each object is used as a fresh run would find.
 pub const CLAIM: Claim = Claim { flag: State::CONSISTENT_ENTITY_USAGE, holds: || Claim::system(is_current) };
 
-fn is_current(graph: Graph, variables: Res<Variables>) -> bool {
+fn is_current(graph: GraphView, variables: Res<Variables>) -> bool {
     let fresh = Variables::new(&graph, &Outs::new(&graph, &crate::ir::Cfg::new(&graph)));
     fresh.iter().all(|variable| variables.target(variable.root) == Some(variable))
 }
 
-fn entity_usage(graph: Graph, outs: Res<Outs>, mut variables: ResMut<Variables>) {
+fn entity_usage(graph: GraphView, outs: Res<Outs>, mut variables: ResMut<Variables>) {
     *variables = Variables::new(&graph, &outs);
 }
 
@@ -70,7 +70,7 @@ pub struct Variables {
 
 impl Variables {
     /// Follows each object's address through the graph.
-    pub fn new(graph: &Graph, outs: &Outs) -> Variables {
+    pub fn new(graph: &GraphView, outs: &Outs) -> Variables {
         let mut variables = Variables { all: Vec::new(), targets: NodeMap::filled(graph.id_count(), None) };
         let mut trace = Trace { graph, outs, merged: NodeSet::default(), reached: Vec::new(), merges: Vec::new() };
         // Control can come back to a `setjmp` from any later call, by an edge that the graph does not have. So such a
@@ -99,7 +99,7 @@ impl Variables {
     }
 }
 
-fn storage(graph: &Graph, node: NodeId) -> Option<Storage> {
+fn storage(graph: &GraphView, node: NodeId) -> Option<Storage> {
     match graph.op(node) {
         Op::LOCAL => Some(Storage::Frame),
         Op::PROJ if graph.mode(node) == Mode::Ptr => {
@@ -120,7 +120,7 @@ fn storage(graph: &Graph, node: NodeId) -> Option<Storage> {
 }
 
 struct Trace<'a, 'w> {
-    graph: &'a Graph<'w>,
+    graph: &'a GraphView<'w>,
     outs: &'a Outs,
     /// The phis and Muxes that some object has reached. None is followed twice.
     merged: NodeSet,
@@ -162,7 +162,7 @@ impl Trace<'_, '_> {
         while let Some(&pointer) = self.reached.get(next) {
             next += 1;
             targets[pointer] = Some(index);
-            for &user in self.outs.users(pointer) {
+            for user in self.outs.users(pointer) {
                 match graph.op(user) {
                     Op::PHI | Op::MUX => self.merges.push(user),
                     Op::OFFSET | Op::SEL | Op::CONFIRM | Op::FREEZE if graph.input(user, 0) == pointer => {
@@ -177,7 +177,7 @@ impl Trace<'_, '_> {
     }
 }
 
-fn use_of(graph: &Graph, user: NodeId, pointer: NodeId) -> UsageFlags {
+fn use_of(graph: &GraphView, user: NodeId, pointer: NodeId) -> UsageFlags {
     let only_if = |condition: bool, flags: UsageFlags| if condition { flags } else { UsageFlags::empty() };
     let irregular = || only_if(!is_simple_access(graph, user), UsageFlags::REINTERPRETED | UsageFlags::READ);
     match graph.op(user) {

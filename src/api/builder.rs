@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use bevy_ecs::system::SystemState;
 use firn_schema::{
-    Attributes, Data, Definition, Linkage, Param, Reference, Signature, SymbolFlags, SymbolId, SymbolTraits,
+    Attributes, Data, Definition, Initializer, Linkage, Param, Reference, Signature, SymbolFlags, SymbolId,
+    SymbolTraits,
 };
 use hashbrown::{HashMap, HashSet};
 
@@ -107,15 +108,25 @@ impl UnitBuilder {
         else {
             return Err(Error::usage("only a declared function that has no body yet can be defined"));
         };
-        let graph = self.access.get_mut(&mut self.graphs.world).expect("a graph world has the graph's resources");
-        *graph.inner.facts() = Facts::default();
-        let mut builder = FunctionBuilder::begin(graph, &self.signatures, function);
+        let editor = self.access.get_mut(&mut self.graphs.world).expect("a graph world has the graph's resources");
+        *editor.graph.facts() = Facts::default();
+        let mut builder = FunctionBuilder::begin(editor, &self.signatures, function);
         let built = build(&mut builder);
         builder.finish();
         let body = self.graphs.with(freeze).map_err(|fault| Error::usage(format!("in `{name}`: {fault}")))?;
         *has_body = true;
         self.bodies.push((function.0, body));
         Ok(built)
+    }
+
+    /// Has a defined function without parameters or results run when the program starts.
+    pub fn at_start(&mut self, function: Symbol) {
+        self.unit.constructors.push(initializer(function));
+    }
+
+    /// Has such a function run when the program exits.
+    pub fn at_exit(&mut self, function: Symbol) {
+        self.unit.destructors.push(initializer(function));
     }
 
     /// Verifies every function, and gives the unit.
@@ -161,6 +172,10 @@ impl UnitBuilder {
         });
         Symbol(SymbolId(self.unit.symbols.len() as u32 - 1))
     }
+}
+
+fn initializer(function: Symbol) -> Initializer {
+    Initializer { priority: u16::MAX.into(), function: function.0, key: None }
 }
 
 fn freeze(graph: &mut ir::Graph) -> Result<Body, String> {

@@ -4,15 +4,15 @@ use std::{num::NonZeroUsize, path::Path};
 
 use firn_schema::Settings;
 
-use super::{Error, Graphs, Result, Stage, Store, error::Cause};
-use crate::pipeline::{self, Emit, Input, Request};
+use super::{Error, Graphs, Plugin, Result, Stage, Store, error::Cause};
+use crate::pipeline::{self, Additions, Emit, Input, Request, SharedAdditions};
 
 /// A translation unit, ready to be compiled.
 ///
 /// It comes from text, from [`Compiler::read`] or from a [`UnitBuilder`](super::UnitBuilder). Faults in its text are
 /// reported when it is compiled.
 #[derive(Clone, Debug)]
-pub struct Unit(Input);
+pub struct Unit(pub(super) Input);
 
 impl Unit {
     /// A unit of LLVM IR text. `.ll` is added to a name that lacks it.
@@ -72,11 +72,20 @@ impl Default for Compiler {
 impl Compiler {
     /// Fails if the options name a pass, rule or option that does not exist.
     pub fn new(options: Options) -> Result<Compiler> {
+        Compiler::with_additions(options, Additions::installed().clone())
+    }
+
+    /// A compiler with a plugin of its own, in the place of any that is [installed](Plugin::install).
+    pub fn with_plugin(options: Options, plugin: Plugin) -> Result<Compiler> {
+        Compiler::with_additions(options, plugin.into_additions()?.share())
+    }
+
+    fn with_additions(options: Options, additions: SharedAdditions) -> Result<Compiler> {
         let Options { level, disabled, settings: assignments, threads, verify } = options;
         let settings = Settings { level, disabled, assignments, ..Settings::default() };
         let mut inner = pipeline::Compiler::new(threads);
         inner.instruments.verify = verify;
-        Ok(Compiler { inner, options: pipeline::Options::new(settings).map_err(Cause::publish)? })
+        Ok(Compiler { inner, options: pipeline::Options::with_additions(settings, additions).map_err(Cause::publish)? })
     }
 
     /// Reads a `.ll` or `.firn` file, or through clang a `.bc`, C or C++ file.
@@ -98,7 +107,10 @@ impl Compiler {
     /// The unit's graphs after a stage before [`Stage::Emit`].
     pub fn graphs(&self, unit: &Unit, stage: Stage) -> Result<Graphs> {
         Graphs::check_stage(stage)?;
-        self.inner.run_until(&unit.0, &self.options, stage.inner()).map(Graphs::new).map_err(Cause::publish)
+        self.inner
+            .run_until(&unit.0, &self.options, stage)
+            .map(|state| Graphs::new(state, self.options.clone()))
+            .map_err(Cause::publish)
     }
 
     fn object(&self, Unit(input): &Unit, store: Option<(&firn_store::Store, &str)>) -> Result<Vec<u8>> {

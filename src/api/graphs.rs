@@ -3,7 +3,7 @@
 use super::{Error, ErrorKind, Mode, Result, Stage, error::Cause};
 use crate::{
     interp::Value,
-    ir::{Columns, Op, Registry},
+    ir::{Columns, Op, Registry, SHOWN},
     pipeline::{Options, UnitState},
 };
 
@@ -11,14 +11,15 @@ use crate::{
 pub struct Graphs {
     state: UnitState,
     registry: Registry,
+    options: Options,
 }
 
 /// One function's snapshot, read in place.
 #[derive(Clone, Copy)]
 pub struct FunctionView<'a> {
-    name: &'a str,
-    columns: Columns<'a>,
-    registry: &'a Registry,
+    pub(super) name: &'a str,
+    pub(super) columns: Columns<'a>,
+    pub(super) registry: &'a Registry,
 }
 
 /// One node of a snapshot.
@@ -39,15 +40,16 @@ pub struct Evaluation {
 }
 
 impl Graphs {
-    pub(super) fn new(state: UnitState) -> Graphs {
-        Graphs { state, registry: Options::at_level(0).setup().registry() }
+    /// The options tell which plugin's ops it may hold.
+    pub(super) fn new(state: UnitState, options: Options) -> Graphs {
+        Graphs { state, registry: options.setup().registry(), options }
     }
 
     pub(super) fn check_stage(stage: Stage) -> Result<()> {
         if stage == Stage::Emit { Err(Error::usage("there are no graphs after `emit`")) } else { Ok(()) }
     }
 
-    /// The functions, in the order of the source. From [`Stage::Optimize`] on, unused ones may be gone.
+    /// The functions, in the order of the source. From [`Stage::Inline`] on, unused ones may be gone.
     pub fn functions(&self) -> impl ExactSizeIterator<Item = FunctionView<'_>> {
         self.state.graphs().iter().map(|member| FunctionView {
             name: &self.state.unit.symbol(member.symbol).name,
@@ -64,10 +66,11 @@ impl Graphs {
     /// Calls a function with the bits of its arguments, and notices undefined behaviour. Each call starts with fresh
     /// variables. It works up to [`Stage::Lower`].
     pub fn interpret(&self, function: &str, arguments: &[u128]) -> Result<Evaluation> {
-        if self.state.stage > Stage::Lower.inner() {
+        if self.state.stage > Stage::Lower {
             return Err(Error::usage(format!("the graphs after `{}` are machine code", self.state.stage.name())));
         }
-        let state = self.state.without_plugin_ops().map_err(|error| Error::new(ErrorKind::Internal, error))?;
+        let state =
+            self.state.without_plugin_ops(&self.options).map_err(|error| Error::new(ErrorKind::Internal, error))?;
         let mut interpreter = state.interpreter(&self.registry).map_err(Cause::publish)?;
         let signature = interpreter.signature(function).filter(|it| it.params.len() == arguments.len());
         let missing = || Error::usage(format!("there is no function `{function}` of {} parameters", arguments.len()));
@@ -125,7 +128,8 @@ impl<'a> NodeView<'a> {
     /// The bits of its [`StoredComponent`](super::StoredComponent) of this name, or 0 if it has none. This needs no
     /// plugin.
     pub fn stored_bits(self, name: &str) -> u64 {
-        let column = self.function.columns.0.extensions.iter().find(|column| column.name == name);
+        let column =
+            self.function.columns.0.extensions.iter().find(|column| column.name.trim_start_matches(SHOWN) == name);
         column.and_then(|column| column.values.get(self.number)).map_or(0, |bits| bits.to_native())
     }
 }

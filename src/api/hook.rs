@@ -98,13 +98,13 @@ fn publish(event: ir::Event) -> Option<Event> {
         ir::Event::NewGraph { .. } => Event::NewGraph,
         ir::Event::PassStart { pass } => Event::PassStart { pass },
         ir::Event::PassEnd { pass, changed } => Event::PassEnd { pass, changed },
-        ir::Event::NewNode { node, op, mode, .. } => Event::NewNode { node: Node(node), op, mode },
+        ir::Event::NewNode { node, op, mode, .. } => Event::NewNode { node, op, mode },
         ir::Event::SetInput { node, position, old, new } => {
-            Event::SetInput { node: Node(node), position: position as usize, old: Node(old), new: Node(new) }
+            Event::SetInput { node, position: position as usize, old, new }
         }
         ir::Event::Rewrite { pass, reason } => Event::Rewrite { pass, rule: reason.rule },
         ir::Event::Replace { old, old_op, new, pass, reason, .. } => {
-            Event::Replace { old: Node(old), old_op, new: Node(new), pass, rule: reason.rule }
+            Event::Replace { old, old_op, new, pass, rule: reason.rule }
         }
         _ => return None,
     })

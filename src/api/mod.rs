@@ -1,33 +1,33 @@
-//! The library's public interface. Each type here wraps one of the compiler's own, so that those are free to change.
-//! Only `Op` and `Mode`, whose numbers are fixed, are shared.
+//! The library's public interface: what is particular to it, and the compiler's own types that it shares.
 
 mod builder;
 mod compiler;
-mod effects;
+mod components;
 mod error;
 mod function_builder;
-mod graph;
 mod graphs;
 mod hook;
-mod node_data;
 mod pass;
 mod plugin;
-mod state;
 mod store;
-mod vocabulary;
+mod unit_access;
 
 pub use builder::{Datum, Symbol, UnitBuilder};
 pub use compiler::{Compiler, Options, Unit};
+pub use components::StoredComponent;
 pub use error::{Error, ErrorKind, Result};
-#[doc(inline)]
 pub use firn_schema::Mode;
-pub use function_builder::{FunctionBuilder, Label, Variable};
-pub use graph::{Dominance, Graph, Node};
+pub use function_builder::{FunctionBuilder, Label};
 pub use graphs::{Evaluation, FunctionView, Graphs, NodeView};
 pub use hook::{Event, Events};
-pub use node_data::{NodeData, StoredComponent};
-pub use pass::Pass;
 pub use plugin::{OpDefinition, Plugin};
-pub use state::State;
 pub use store::{Difference, DifferenceKind, Store};
-pub use vocabulary::{Conversion, Relation, Stage};
+pub use unit_access::Callee;
+
+pub use crate::{
+    analysis::{loops::LoopMembership, node_data::NodeData},
+    editor::{Clones, Dominance, Editor as Graph, Point, Relation, Variable},
+    ir::{Conversion, NodeId as Node, PassOption, State},
+    pipeline::table::Stage,
+};
+pub use pass::Pass;

@@ -2,7 +2,7 @@
 
 use bevy_ecs::system::BoxedSystem;
 
-use super::{Error, ErrorKind, Result, State};
+use super::{Error, ErrorKind, PassOption, Result, State};
 use crate::{
     interp::Stop,
     ir,
@@ -16,7 +16,7 @@ use crate::{
 /// A `bevy_ecs` system that works on one function, with the graph state that it needs and leaves.
 ///
 /// Its result must follow from the [`Graph`](super::Graph) and its [`NodeData`](super::NodeData) alone, because results
-/// are reused. It runs from `-O1` on.
+/// are reused. It runs from `-O1` on, unless it is [required](Pass::required).
 #[derive(Clone, Copy, Debug)]
 pub struct Pass(pub(super) ir::Pass);
 
@@ -24,19 +24,32 @@ impl Pass {
     /// `name` is what `--disable`, `blame` and `bisect` call it, and `summary` its line in `firn passes`. Write the
     /// last argument as `|| firn::system(function)`: each thread makes a system of its own.
     pub const fn new(name: &'static str, summary: &'static str, system: fn() -> BoxedSystem) -> Pass {
-        Pass(ir::Pass::new(name, summary, system)).requires(State::CONSISTENT_DOMINANCE)
+        Pass(ir::Pass { is_plugins: true, ..ir::Pass::new(name, summary, system).makes(ir::ChangeSet::all()) })
+            .requires(State::CONSISTENT_DOMINANCE)
     }
 
     /// These properties, too, are established before it runs. Dominance always is.
     #[must_use]
     pub const fn requires(self, state: State) -> Pass {
-        Pass(self.0.requires(self.0.requires.union(state.0)))
+        Pass(self.0.requires(self.0.requires.union(state.difference(State::CONSTRAINTS))))
     }
 
     /// These properties survive its edits. Those about control flow always do if it edits no block or edge.
     #[must_use]
     pub const fn preserves(self, state: State) -> Pass {
-        Pass(self.0.preserves(state.0))
+        Pass(self.0.preserves(state))
+    }
+
+    /// The numbers that `--set PASS.OPTION=VALUE` changes, and that it reads through [`Graph::option`](super::Graph::option).
+    #[must_use]
+    pub const fn options(self, options: &'static [PassOption]) -> Pass {
+        Pass(self.0.options(options))
+    }
+
+    /// It runs at every level and on `optnone` functions too, and neither `--disable` nor `bisect` leaves its edits out.
+    #[must_use]
+    pub const fn required(self) -> Pass {
+        Pass(self.0.required())
     }
 
     /// Runs the pass on a generated program, and checks with the verifier and the interpreter that the program still

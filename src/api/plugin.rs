@@ -4,24 +4,27 @@ use std::{any::TypeId, sync::Arc};
 
 use bevy_ecs::{component::Mutable, prelude::*, system::BoxedSystem};
 
-use super::{Error, Graph, Node, Pass, Result, Stage, StoredComponent, node_data};
+use super::{Error, Graph, Node, Pass, Result, Stage, StoredComponent, components};
 use crate::{
-    ir::{self, Arity, Op, OpFlags, OpInfo, Pin, Reason, RewriteKind, Subscriptions, verify::verify},
+    analysis::node_data,
+    ir::{self, Arity, Op, OpFlags, OpInfo, Pin, Reason, RewriteKind, Subscriptions},
     pipeline::{Additions, Options, Preparation, StoredColumn, hooks::Hook},
 };
 
-const LOWERING: ir::Pass =
-    ir::Pass::new("lower-plugin-ops", "Replaces a plugin's ops by their lowerings", || ir::system(lower)).required();
+const LOWERING: ir::Pass = ir::Pass {
+    is_plugins: true,
+    ..ir::Pass::new("lower-plugin-ops", "Replaces a plugin's ops by their lowerings", || ir::system(lower)).required()
+};
 
 /// The stages that a plugin's passes may join. Later ones rely on what lowering leaves.
-const OPEN_STAGES: [Stage; 2] = [Stage::Simplify, Stage::Optimize];
+const OPEN_STAGES: [Stage; 3] = [Stage::Simplify, Stage::Inline, Stage::Optimize];
 
 /// Passes, ops, components and hooks to add to the compiler.
 ///
-/// A process installs one plugin, before it uses Firn in any other way. To combine several crates' additions, let each
-/// offer a function from a `Plugin` to a `Plugin`.
+/// Give it to one [`Compiler`](super::Compiler::with_plugin), or [install](Plugin::install) it for the whole process. To
+/// combine several crates' additions, let each offer a function from a `Plugin` to a `Plugin`.
 #[derive(Default)]
-#[must_use = "a plugin does nothing until it is installed"]
+#[must_use = "a plugin does nothing until a compiler has it"]
 pub struct Plugin {
     passes: Vec<(Position, Pass)>,
     ops: Vec<OpDefinition>,
@@ -39,6 +42,7 @@ pub struct Plugin {
 enum Position {
     EndOf(Stage),
     Before(&'static str),
+    After(&'static str),
 }
 
 /// A pure op of a plugin's own. Its nodes float, equal ones are merged, and unused ones go away.
@@ -50,10 +54,6 @@ pub struct OpDefinition {
 
 #[derive(Resource)]
 struct Lowerings(Arc<[OpDefinition]>);
-
-/// The names of the plugin's passes.
-#[derive(Resource)]
-struct OwnPasses(Vec<&'static str>);
 
 impl Op {
     /// A number for a plugin's op. Snapshots go by its name, so it may differ from one build to the next.
@@ -91,15 +91,21 @@ impl Plugin {
         Plugin::default()
     }
 
-    /// Adds a pass at the end of [`Stage::Simplify`] or [`Stage::Optimize`].
+    /// Adds a pass at the end of [`Stage::Simplify`], [`Stage::Inline`] or [`Stage::Optimize`].
     pub fn pass(mut self, stage: Stage, pass: Pass) -> Plugin {
         self.passes.push((Position::EndOf(stage), pass));
         self
     }
 
-    /// Adds a pass before the first of this name in those two stages. `firn passes` lists them.
+    /// Adds a pass before the first of this name in those stages. `firn passes` lists them.
     pub fn pass_before(mut self, name: &'static str, pass: Pass) -> Plugin {
         self.passes.push((Position::Before(name), pass));
+        self
+    }
+
+    /// Adds a pass after the last of this name in those stages.
+    pub fn pass_after(mut self, name: &'static str, pass: Pass) -> Plugin {
+        self.passes.push((Position::After(name), pass));
         self
     }
 
@@ -125,7 +131,7 @@ impl Plugin {
         if !self.components.contains(&TypeId::of::<T>()) {
             self.components.push(TypeId::of::<T>());
             self.preparations.push(Box::new(node_data::register::<T>));
-            self.component_hooks.push(node_data::clearing_hook::<T>());
+            self.component_hooks.push(components::clearing_hook::<T>());
         }
         self
     }
@@ -133,14 +139,15 @@ impl Plugin {
     /// [`Plugin::component`] for one that snapshots hold.
     pub fn stored_component<T: StoredComponent>(mut self) -> Plugin {
         self = self.component::<T>();
-        let namesake = self.columns.iter().find(|(_, column)| column.name == T::NAME);
+        let namesake = self.columns.iter().find(|(_, column)| column.name.trim_start_matches(ir::SHOWN) == T::NAME);
         let problem = match namesake {
             Some((id, _)) if *id == TypeId::of::<T>() => return self,
             Some(_) => "has the name of another",
             None if T::default().to_bits() != 0 => "must store its default as 0",
+            None if T::IS_SHOWN && !is_word(T::NAME) => "is shown, and so needs a name of letters, digits and `_`",
             None => {
-                self.component_hooks.push(node_data::loading_hook::<T>());
-                self.columns.push((TypeId::of::<T>(), node_data::column::<T>()));
+                self.component_hooks.push(components::loading_hook::<T>());
+                self.columns.push((TypeId::of::<T>(), components::column::<T>()));
                 return self;
             }
         };
@@ -156,11 +163,17 @@ impl Plugin {
         self
     }
 
-    /// Makes the additions part of every [`Compiler`](super::Compiler) and of [`main`](crate::main).
+    /// Makes the additions part of [`main`](crate::main), and of every [`Compiler`](super::Compiler) that has no plugin of
+    /// its own. A process installs one plugin, before it uses Firn in any other way.
     ///
     /// Stored results are keyed by the executable and by the names and places of its passes. A pass whose behaviour
     /// depends on anything else, such as a file or a variable of the environment, would be given stale results.
     pub fn install(self) -> Result<()> {
+        let late = || Error::usage("a process installs one plugin, before it uses Firn in any other way");
+        self.into_additions()?.install().then_some(()).ok_or_else(late)
+    }
+
+    pub(super) fn into_additions(self) -> Result<Additions> {
         self.check_removals()?;
         if let Some(mistake) = self.mistake {
             return Err(Error::usage(mistake));
@@ -171,20 +184,15 @@ impl Plugin {
             preparations: self.preparations,
             ..Additions::default()
         };
-        if !self.passes.is_empty() || !self.ops.is_empty() {
-            let names = Vec::from_iter(self.passes.iter().map(|(_, pass)| pass.0.name).chain([LOWERING.name]));
-            additions.preparations.push(Box::new(move |world| world.insert_resource(OwnPasses(names.clone()))));
-            additions.hooks.push(Hook { subscriptions: Subscriptions::GRAPHS, system: || ir::system(verify_edits) });
-        }
         self.passes.into_iter().try_for_each(|(position, pass)| insert(&mut additions, position, pass))?;
         self.ops.iter().try_for_each(|definition| register(&mut additions, definition.row))?;
         if !self.ops.is_empty() {
+            additions.functions.extend(self.ops.iter().map(|definition| definition.lower as usize));
             let ops: Arc<[_]> = self.ops.into();
             additions.preparations.push(Box::new(move |world| world.insert_resource(Lowerings(ops.clone()))));
-            additions.stages[Stage::Lower.inner() as usize].insert(0, *additions.lowering.insert(LOWERING));
+            additions.stages[Stage::Lower as usize].insert(0, *additions.lowering.insert(LOWERING));
         }
-        let late = || Error::usage("a process installs one plugin, before it uses Firn in any other way");
-        additions.install().then_some(()).ok_or_else(late)
+        Ok(additions)
     }
 
     /// A pass that still builds a removed op must not get another in its place.
@@ -197,23 +205,30 @@ impl Plugin {
     }
 }
 
+fn is_word(name: &str) -> bool {
+    !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+}
+
 fn insert(additions: &mut Additions, position: Position, pass: Pass) -> Result<()> {
     pass.check_name()?;
     let name = pass.0.name;
     if name == LOWERING.name || Options::is_built_in(name) {
         return Err(Error::usage(format!("Firn has a pass or rule named `{name}` already")));
     }
-    let place = OPEN_STAGES.into_iter().find_map(|stage| {
-        let passes = &additions.stages[stage.inner() as usize];
+    let mut places = OPEN_STAGES.into_iter().filter_map(|stage| {
+        let passes = &additions.stages[stage as usize];
         let index = match position {
             Position::EndOf(wanted) => (wanted == stage).then_some(passes.len()),
             Position::Before(other) => passes.iter().position(|pass| pass.name == other),
+            Position::After(other) => passes.iter().rposition(|pass| pass.name == other).map(|index| index + 1),
         };
-        Some((stage.inner() as usize, index?))
+        Some((stage as usize, index?))
     });
-    let (stage, index) =
-        place.ok_or_else(|| Error::usage(format!("the place for `{name}` is not in `simplify` or `optimize`")))?;
+    let place = if matches!(position, Position::After(_)) { places.next_back() } else { places.next() };
+    let (stage, index) = place
+        .ok_or_else(|| Error::usage(format!("the place for `{name}` is not in `simplify`, `inline` or `optimize`")))?;
     additions.stages[stage].insert(index, pass.0);
+    additions.functions.push(pass.0.system as usize);
     Ok(())
 }
 
@@ -244,21 +259,9 @@ fn lower(mut graph: Graph, lowerings: Res<Lowerings>) {
             return;
         }
         for (node, definition) in found {
-            graph.inner.requires(Reason::new(definition.row.name, RewriteKind::Lowered));
+            graph.graph.requires(Reason::new(definition.row.name, RewriteKind::Lowered));
             graph.replace(node, |graph| (definition.lower)(graph, node));
         }
     }
     graph.fail("the lowerings of a plugin's ops lead in a circle");
-}
-
-/// Firn's passes trust the graph, so what a plugin's has edited is verified even without `--verify`.
-fn verify_edits(mut graph: ir::Graph, own: Res<OwnPasses>, mut edits: Local<u64>) {
-    let (pass, is_edited) = (graph.gate().pass, std::mem::replace(&mut *edits, graph.edits()) != graph.edits());
-    if is_edited
-        && own.0.contains(&pass)
-        && graph.failure().is_none()
-        && let Err(fault) = verify(&graph)
-    {
-        graph.fail(format!("the graph is malformed after `{pass}`: {}", fault.report(&graph)));
-    }
 }

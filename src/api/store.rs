@@ -9,7 +9,7 @@ use crate::{
         Selection,
         diff::{Change, Comparison},
     },
-    pipeline::UnitState,
+    pipeline::{Options, UnitState},
 };
 
 /// A folder of runs, the same that `firn --store` names. Any number of threads and processes may use one at once.
@@ -69,25 +69,24 @@ impl Store {
     /// A unit's snapshots after a stage before [`Stage::Emit`], or `None` if the unit did not get that far.
     pub fn graphs(&self, run: &str, unit: &str, stage: Stage) -> Result<Option<Graphs>> {
         Graphs::check_stage(stage)?;
-        let (session, stage) = (self.0.session().map_err(Cause::publish)?, stage.inner());
+        let session = self.0.session().map_err(Cause::publish)?;
         let record = session.unit(run, unit).map_err(Cause::publish)?;
         let record = record.ok_or_else(|| Error::usage(format!("there is no unit `{unit}` in a run `{run}`")))?;
         let finished = record.artifacts.stages.get(stage as usize);
         let state = finished.map(|finished| UnitState::load(&session, stage, finished.manifest, |_, _| true));
-        Ok(state.transpose().map_err(Cause::publish)?.map(Graphs::new))
+        Ok(state.transpose().map_err(Cause::publish)?.map(|state| Graphs::new(state, Options::at_level(0))))
     }
 
     /// Compares two runs by structure as `firn diff` does: after one stage, or with `None` after each.
     pub fn diff(&self, old: &str, new: &str, stage: Option<Stage>) -> Result<Vec<Difference>> {
-        let places = [old, new].map(|run| Place { run: run.into(), stage: stage.map(Stage::inner) });
+        let places = [old, new].map(|run| Place { run: run.into(), stage: stage });
         let found = Comparison::new(&self.0, places.each_ref(), &Selection::new(None, None)).map_err(Cause::publish)?;
         let of_function = |change: &Change, kind| Difference {
             unit: found.units[change.unit].name.clone(),
             symbol: Some(change.function.clone()),
             kind,
         };
-        let changed =
-            found.changed.iter().map(|it| of_function(it, DifferenceKind::Changed(Stage::of(it.first_stage))));
+        let changed = found.changed.iter().map(|it| of_function(it, DifferenceKind::Changed(it.first_stage)));
         let added = found.added.iter().map(|it| of_function(it, DifferenceKind::Added));
         let removed = found.removed.iter().map(|it| of_function(it, DifferenceKind::Removed));
         let data = found.data.iter().map(|it| Difference {

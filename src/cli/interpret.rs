@@ -47,7 +47,7 @@ impl Interpret {
         let options = Options::at_level(2);
         let state = Compiler::default().run_until(&Input::read(&self.file, &options)?, &options, self.at)?;
         let internal = |error| CompileError::at(FailureKind::Internal, self.file.display(), error);
-        let (state, registry) = (state.without_plugin_ops().map_err(internal)?, options.setup().registry());
+        let (state, registry) = (state.without_plugin_ops(&options).map_err(internal)?, options.setup().registry());
         let mut interpreter = state.interpreter(&registry)?;
         interpreter.steps = self.steps;
         let ended = match self.start(&mut interpreter) {

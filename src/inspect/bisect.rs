@@ -18,7 +18,7 @@ use super::{
 use crate::{
     ir::{Reason, Registry, Rule},
     pipeline::{
-        Conductor, Input, Options,
+        Input, JobObserver, Options,
         table::Stage,
         worker::{Job, Setup, Worker},
         write_file,
@@ -130,7 +130,7 @@ impl Budget {
     }
 }
 
-impl Conductor for Budget {
+impl JobObserver for Budget {
     fn begin(&mut self, worker: &mut Worker, stage: Stage, job: &mut Job) {
         job.rewrite_limit = Some(self.limit - self.spent);
         if self.watched == Some(self.turn) {

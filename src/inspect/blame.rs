@@ -5,7 +5,7 @@ use firn_store::Store;
 
 use super::{Cause, Found, InspectError, Listing, Replay, Result, journal::Journal, lineage::Lineage};
 use crate::{
-    ir::{Graph, NodeId, Op, OriginId, ScopeSlot},
+    ir::{Graph, GraphView, NodeId, Op, OriginId, ScopeSlot},
     pipeline::table::Stage,
 };
 
@@ -41,7 +41,7 @@ pub fn blame(store: &Store, Found { history, function, stage }: &Found) -> Resul
     })
 }
 
-fn source_lines(graph: &Graph, node: NodeId) -> Vec<String> {
+fn source_lines(graph: &GraphView, node: NodeId) -> Vec<String> {
     let surroundings = graph.facts().surroundings().clone();
     let Some(debug) = &surroundings.unit().debug else { return Vec::new() };
     let positions = std::iter::successors(graph.origin(node).map(|id| graph.position(id)), |origin| {

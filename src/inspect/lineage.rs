@@ -5,7 +5,7 @@ use std::fmt;
 use hashbrown::HashMap;
 
 use crate::{
-    ir::{Cfg, Event, Graph, Index, NodeId, NodeMap, Op, OpFlags, OpInfo, Placement, Rank, Reason, RewriteKind},
+    ir::{Cfg, Event, GraphView, Index, NodeId, NodeMap, Op, OpFlags, OpInfo, Placement, Rank, Reason, RewriteKind},
     pipeline::table::{RULE_SETS, Stage},
 };
 
@@ -77,7 +77,7 @@ impl Lineage {
     }
 
     /// Takes in the events of one pass, which has left the graph like this.
-    pub fn follow(&mut self, graph: &Graph, stage: Stage, pass: &'static str, events: &[Event]) {
+    pub fn follow(&mut self, graph: &GraphView, stage: Stage, pass: &'static str, events: &[Event]) {
         let mut unclaimed = NodeMap::default();
         let mut rule = None;
         for &event in events.iter().filter(|_| pass != "thaw") {
@@ -105,7 +105,7 @@ impl Lineage {
     }
 
     /// Gives a chain to the nodes that were built to replace `old`: those below `new` that came after it and have its rank.
-    fn claim(&mut self, graph: &Graph, old: NodeId, new: NodeId, chain: Chain, unclaimed: &mut NodeMap<bool>) {
+    fn claim(&mut self, graph: &GraphView, old: NodeId, new: NodeId, chain: Chain, unclaimed: &mut NodeMap<bool>) {
         let mut pending = vec![new];
         while let Some(node) = pending.pop() {
             let takes_its_place = node.index() > old.index() && graph.rank(node) == graph.rank(old);
@@ -125,7 +125,7 @@ impl Lineage {
     }
 
     /// Moves each chain to the number that its node has in the snapshot that was just made of this graph.
-    pub fn renumber(&mut self, graph: &Graph) {
+    pub fn renumber(&mut self, graph: &GraphView) {
         let cfg = Cfg::new(graph);
         let blocks = if graph.placement() == Placement::Scheduled { &graph.schedule().blocks } else { cfg.blocks() };
         let mut chains = NodeMap::default();

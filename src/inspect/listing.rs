@@ -7,7 +7,7 @@ use hashbrown::HashMap;
 use indexmap::IndexSet;
 
 use crate::{
-    ir::{Graph, Mode, NodeId, NodeMap, Op, OpFlags, Placement, text},
+    ir::{GraphView, Mode, NodeId, NodeMap, Op, OpFlags, Placement, text},
     x86::object::{CompiledFunction, disassemble},
 };
 
@@ -51,7 +51,7 @@ impl Line {
 }
 
 impl Listing {
-    pub(super) fn of_graph(graph: &Graph) -> Listing {
+    pub(super) fn of_graph(graph: &GraphView) -> Listing {
         let printed = text::function_lines(graph);
         // The heading defines the parameters.
         let mut line_of: NodeMap<Option<usize>> = NodeMap::default();
@@ -117,12 +117,12 @@ impl fmt::Display for Listing {
 }
 
 /// The back end decides by how often a block runs, so a diff must be able to show it.
-fn with_frequency(graph: &Graph, block: NodeId, label: String) -> String {
+fn with_frequency(graph: &GraphView, block: NodeId, label: String) -> String {
     let is_known = graph.placement() == Placement::Scheduled && graph.attr(block).bits != 0;
     if is_known { format!("{label} ; runs {}/1024", graph.attr(block).bits) } else { label }
 }
 
-fn operands(graph: &Graph, node: NodeId, line_of: &NodeMap<Option<usize>>) -> Vec<Operand> {
+fn operands(graph: &GraphView, node: NodeId, line_of: &NodeMap<Option<usize>>) -> Vec<Operand> {
     let operand = |(position, input)| {
         let label = graph.has(node, OpFlags::LABELED).then_some(position);
         Some(Operand { line: line_of[graph.producer(input)]?, is_memory: graph.mode(input) == Mode::Memory, label })

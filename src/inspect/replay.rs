@@ -99,9 +99,9 @@ impl<'a> Replay<'a> {
         }
         let load = |at: Stage| {
             let manifest = self.history.record.artifacts.stages[at as usize].manifest;
-            UnitState::load(&self.store.session()?, at, manifest, |_, _| stage == Stage::Optimize)
+            UnitState::load(&self.store.session()?, at, manifest, |_, _| stage.sees_other_functions())
         };
-        let surroundings = load(Stage::ALL[stage as usize - 1])?.as_seen_by(stage, load(stage)?.graphs());
+        let surroundings = load(Stage::ALL[stage as usize - 1])?.as_seen_by(&load(stage)?);
         Ok(self.surroundings[stage as usize].insert(surroundings).clone())
     }
 }

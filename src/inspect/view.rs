@@ -5,7 +5,7 @@ use super::{
     diff::{Form, Shape},
     symbols::Symbols,
 };
-use crate::ir::Graph;
+use crate::ir::GraphView;
 
 /// A function at one moment, which outlives the graph that it was taken from.
 #[derive(Clone)]
@@ -17,12 +17,12 @@ pub struct View {
 impl View {
     /// The graph as it stands.
     #[cfg(feature = "_internals")]
-    pub fn of(graph: &Graph) -> View {
+    pub fn of(graph: &GraphView) -> View {
         let unit = graph.facts().surroundings().unit().clone().into();
         View::with_symbols(graph, &Symbols::new(unit))
     }
 
-    pub(super) fn with_symbols(graph: &Graph, symbols: &Symbols) -> View {
+    pub(super) fn with_symbols(graph: &GraphView, symbols: &Symbols) -> View {
         View { listing: Listing::of_graph(graph), form: Form::Graph(Shape::new(graph, symbols)) }
     }
 }

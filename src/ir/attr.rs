@@ -65,6 +65,7 @@ macro_rules! named_enum {
     ($($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident = $text:literal,)* })*) => {$(
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[non_exhaustive]
         pub enum $name { $($(#[$variant_doc])* $variant,)* }
 
         impl $name {
@@ -104,9 +105,13 @@ named_enum! {
         SignExtend = "sext",
         /// The same bits in another mode of the same width, `ptr` and `i64` included.
         Bitcast = "bitcast",
+        /// Rounds towards zero.
         FloatToSigned = "float_to_signed",
+        /// Rounds towards zero.
         FloatToUnsigned = "float_to_unsigned",
+        /// Rounds to nearest.
         SignedToFloat = "signed_to_float",
+        /// Rounds to nearest.
         UnsignedToFloat = "unsigned_to_float",
         /// To a wider or narrower floating-point mode.
         Resize = "resize",

@@ -3,8 +3,8 @@
 use smallvec::SmallVec;
 
 use super::{
-    Access, Attr, Attributes, Conversion, Cursor, Detail, Graph, Mode, NodeFlags, NodeId, Op, OpFlags, Param, Rank,
-    Relation, Signature, Slot,
+    Access, Attr, Attributes, Conversion, Cursor, Detail, Graph, GraphView, Mode, NodeFlags, NodeId, Op, OpFlags,
+    Param, Rank, Relation, Signature, Slot,
 };
 
 /// The description of a node to build.
@@ -37,6 +37,13 @@ impl<'a> NewNode<'a> {
     }
 }
 
+impl GraphView<'_> {
+    /// A description of a node like this one with other inputs.
+    pub fn describe<'a>(&self, node: NodeId, inputs: &'a [NodeId]) -> NewNode<'a> {
+        NewNode { op: self.op(node), mode: self.mode(node), inputs, attr: self.attr(node), flags: self.flags(node) }
+    }
+}
+
 impl Graph<'_> {
     /// Builds what follows in place of this node: in its block, with its rank and source position.
     #[inline]
@@ -57,11 +64,6 @@ impl Graph<'_> {
         let node = self.create(new);
         let simplifies = (new.mode.is_data() || new.mode == Mode::Memory) && !matches!(new.op, Op::PHI | Op::PROJ);
         if simplifies { self.simplify_new(node) } else { node }
-    }
-
-    /// A description of a node like this one with other inputs.
-    pub fn describe<'a>(&self, node: NodeId, inputs: &'a [NodeId]) -> NewNode<'a> {
-        NewNode { op: self.op(node), mode: self.mode(node), inputs, attr: self.attr(node), flags: self.flags(node) }
     }
 
     /// A constant: the low bits of `bits`, as many as the mode has.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bevy_ecs::resource::Resource;
 
-use super::{Event, Graph, Index, Lists, NodeId};
+use super::{Event, Graph, GraphView, Index, Lists, NodeId};
 
 /// A reachable block's position in reverse postorder, which depends on structure alone.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -50,14 +50,14 @@ struct Search {
 
 impl Cfg {
     /// Finds the blocks that the entry reaches.
-    pub fn new(graph: &Graph) -> Cfg {
+    pub fn new(graph: &GraphView) -> Cfg {
         let mut cfg = Cfg::default();
         cfg.update(graph);
         cfg
     }
 
     /// Matches the graph again, if a block or an edge has changed.
-    pub fn update(&mut self, graph: &Graph) {
+    pub fn update(&mut self, graph: &GraphView) {
         if self.is_current(graph) {
             return;
         }
@@ -86,12 +86,12 @@ impl Cfg {
         }
     }
 
-    fn is_current(&self, graph: &Graph) -> bool {
+    fn is_current(&self, graph: &GraphView) -> bool {
         self.as_of == graph.control_edits()
     }
 
     /// Finishes the blocks depth first.
-    fn search(&mut self, graph: &Graph) {
+    fn search(&mut self, graph: &GraphView) {
         let Search { edges, finished, stack } = &mut self.search;
         edges.clear();
         finished.clear();
@@ -122,7 +122,7 @@ impl Cfg {
     }
 
     /// Appends each block's terminator and edges, as they are now.
-    pub(super) fn list_exits(&self, graph: &Graph, list: &mut Vec<NodeId>) {
+    pub(super) fn list_exits(&self, graph: &GraphView, list: &mut Vec<NodeId>) {
         if self.is_current(graph) {
             return list.extend_from_slice(&self.exits);
         }
@@ -186,7 +186,7 @@ impl Cfg {
 
     /// The source of a block's `position`th edge, if that edge can be taken.
     #[inline]
-    pub fn source(&self, graph: &Graph, block: NodeId, position: usize) -> Option<BlockIndex> {
+    pub fn source(&self, graph: &GraphView, block: NodeId, position: usize) -> Option<BlockIndex> {
         let predecessors = self.predecessors(self.find(block)?);
         if predecessors.len() == graph.input_count(block) {
             return predecessors.get(position).copied();

@@ -2,9 +2,9 @@
 
 use smallvec::SmallVec;
 
-use super::{Expectation, Graph, Mode, NewNode, NodeId, Op};
+use super::{Expectation, Graph, GraphView, Mode, NewNode, NodeId, Op};
 
-impl Graph<'_> {
+impl GraphView<'_> {
     /// The node that ends a block, if it has one yet.
     #[inline]
     pub fn find_terminator(&self, block: NodeId) -> Option<NodeId> {
@@ -96,7 +96,9 @@ impl Graph<'_> {
         self.phis(block).for_each(|phi| phis.push(phi));
         phis
     }
+}
 
+impl Graph<'_> {
     /// A block that these edges enter. The cursor stays where it is.
     pub fn new_block(&mut self, edges: &[NodeId]) -> NodeId {
         self.create(NewNode::new(Op::BLOCK, Mode::None, edges))
@@ -127,7 +129,7 @@ impl Graph<'_> {
         for position in (0..self.input_count(block)).filter(|&position| !keep(position)) {
             let edge = self.input(block, position);
             if self.target(edge) == Some(block) {
-                self.nodes.row_mut(edge).links.forward = None;
+                self.view.nodes.row_mut(edge).links.forward = None;
             }
         }
         self.phi_list(block).into_iter().for_each(|phi| self.retain_inputs(phi, &keep));

@@ -1,8 +1,8 @@
 //! The edges of many nodes at once, as flat lists.
 
-use super::{Graph, NodeId, NodeMap};
+use super::{GraphView, NodeId, NodeMap};
 
-impl Graph<'_> {
+impl GraphView<'_> {
     /// The inputs of all these nodes in one list, and beside it the user of each.
     pub fn edges_from(&self, users: &[NodeId]) -> (Vec<NodeId>, Vec<NodeId>) {
         // Copying too many and writing over the rest spares the processor a guess at each node's count.

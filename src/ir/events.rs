@@ -3,7 +3,7 @@
 use bevy_ecs::message::Message;
 use firn_schema::SymbolId;
 
-use super::{DetailId, Graph, Mode, NodeId, Op, Reason, Slot};
+use super::{DetailId, GraphView, Mode, NodeId, Op, Reason, Slot};
 
 /// Something that happened. It carries what a reader needs, since its nodes may be gone by the time hooks run.
 #[derive(Message, Clone, Copy, Debug, PartialEq)]
@@ -131,7 +131,7 @@ impl Event {
     }
 }
 
-impl Graph<'_> {
+impl GraphView<'_> {
     /// Tells the hooks, if any listens.
     #[inline(always)]
     pub fn announce(&self, event: Event) {

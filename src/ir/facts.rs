@@ -15,7 +15,7 @@ use firn_schema::{
 };
 use indexmap::IndexSet;
 
-use super::{Attributes, Graph, Index, ScopeSlot, Slot, Table};
+use super::{Attributes, GraphView, Index, ScopeSlot, Slot, Table};
 
 type Interned<T> = IndexSet<T, hashbrown::DefaultHashBuilder>;
 
@@ -54,6 +54,12 @@ pub trait Surroundings: Send + Sync {
 
     /// How the unit uses a symbol that only it can name.
     fn usage(&self, _symbol: SymbolId) -> Option<Usage> {
+        None
+    }
+
+    /// Asks for a unit, given by its name and text, to be added for `caller`. Returns what one of its symbols will be
+    /// called, unless the stage can add nothing.
+    fn request_link(&self, _caller: SymbolId, _definitions: &(String, Vec<u8>), _name: &str) -> Option<String> {
         None
     }
 }
@@ -170,6 +176,8 @@ pub enum Query {
     Outline(u32),
     Usage(u32),
     Contents { symbol: u32, offset: u64, size: u32 },
+    Name(u32),
+    Link { definitions: (String, Vec<u8>), name: String },
 }
 
 /// One function's view of its unit during one stage.
@@ -256,6 +264,8 @@ impl Facts {
             Query::Runtime(name) => Some(_ = self.runtime(name)),
             Query::Symbol(number) => slot(number).map(|slot| _ = self.symbol(slot)),
             Query::LibraryName(number) => slot(number).map(|slot| _ = self.library_name(slot)),
+            Query::Name(number) => slot(number).map(|slot| _ = self.name(slot)),
+            Query::Link { definitions, name } => Some(_ = self.link(definitions, name)),
             Query::Callee(number) => slot(number).map(|slot| _ = self.callee(slot)),
             Query::Outline(number) => slot(number).map(|slot| _ = self.outline(slot)),
             Query::Usage(number) => slot(number).map(|slot| _ = self.usage(slot)),
@@ -337,6 +347,20 @@ impl Facts {
             }
         };
         self.record(|| Query::LibraryName(slot.index() as u32), name)
+    }
+
+    fn name(&mut self, slot: Slot) -> String {
+        let name = match &self.symbols[slot.index()] {
+            Binding::Runtime(name) => name.clone(),
+            &Binding::Symbol(id) => self.surroundings.unit().symbol(id).name.clone(),
+        };
+        self.record(|| Query::Name(slot.index() as u32), name)
+    }
+
+    fn link(&mut self, definitions: &(String, Vec<u8>), name: &str) -> Option<Slot> {
+        let given = self.surroundings.request_link(self.function, definitions, name);
+        let slot = given.map(|given| self.bind(Binding::Runtime(given)));
+        self.record(|| Query::Link { definitions: definitions.clone(), name: name.into() }, slot)
     }
 
     fn id_unless_interposable(&self, slot: Slot) -> Option<SymbolId> {
@@ -427,7 +451,7 @@ fn declared_facts(unit: &Unit, id: Option<SymbolId>) -> SymbolFacts {
     SymbolFacts { traits, kind, defined, interposable }
 }
 
-impl Graph<'_> {
+impl GraphView<'_> {
     /// The slot for a symbol of the unit. Only for front ends: a pass has no ids.
     pub fn bind(&self, binding: Binding) -> Slot {
         self.shared.facts.borrow_mut().bind(binding)
@@ -456,6 +480,16 @@ impl Graph<'_> {
     /// What is declared about a symbol.
     pub fn symbol(&self, slot: Slot) -> SymbolFacts {
         self.shared.facts.borrow_mut().symbol(slot)
+    }
+
+    /// The name of any symbol. Asking keeps the result from being reused for a twin of another name.
+    pub fn symbol_name(&self, slot: Slot) -> String {
+        self.shared.facts.borrow_mut().name(slot)
+    }
+
+    /// The slot of a symbol of another unit, which is to be added to this one.
+    pub fn linked_symbol(&self, unit_name: &str, text: &[u8], name: &str) -> Option<Slot> {
+        self.shared.facts.borrow_mut().link(&(unit_name.into(), text.into()), name)
     }
 
     /// The name of a function that another unit defines.

@@ -4,8 +4,8 @@
 use firn_schema::{Attribute, Function, NO_INDEX, Origin, Snapshot};
 
 use super::{
-    Attr, Body, Cfg, DetailId, Graph, Index, NodeId, NodeMap, OriginId, Placement, Rank, ScopeSlot, Slot, SlotMap,
-    State, Table,
+    Attr, Body, Cfg, DetailId, Graph, GraphView, Index, NodeId, NodeMap, OriginId, Placement, Rank, ScopeSlot, Slot,
+    SlotMap, State, Table,
 };
 
 /// Hands out numbers in order of first use.
@@ -33,6 +33,51 @@ struct Tables {
     symbols: Renumbering<Slot>,
     details: Renumbering<DetailId>,
     origins: Renumbering<OriginId>,
+}
+
+impl GraphView<'_> {
+    /// The blocks, and then the other live nodes.
+    #[inline]
+    pub(super) fn snapshot_order(&self, cfg: &Cfg) -> Vec<NodeId> {
+        let scheduled = self.placement() == Placement::Scheduled;
+        let mut nodes = if scheduled { self.schedule().blocks.clone() } else { cfg.blocks().to_vec() };
+        nodes.append(&mut self.live_nodes(cfg));
+        nodes
+    }
+
+    /// Numbers the nodes' ranks from zero, in order. Most have no inner part and a small outer one, and need no sorting.
+    fn dense_ranks(&self, nodes: &[NodeId]) -> Vec<u32> {
+        let limit = 8 * nodes.len() as u32;
+        // The outer part of each plain rank, and at last the result.
+        let (mut ranks, mut others, mut end) = (vec![NO_INDEX; nodes.len()], Vec::new(), 0);
+        for ((outer, &node), number) in ranks.iter_mut().zip(nodes).zip(0u32..) {
+            match self.rank(node) {
+                rank if rank == Rank::new(rank.outer()) && rank.outer() < limit => {
+                    (*outer, end) = (rank.outer(), end.max(rank.outer() + 1));
+                }
+                rank => others.push((rank, number)),
+            }
+        }
+        let mut by_outer = vec![0u32; end as usize];
+        for &outer in &ranks {
+            by_outer.get_mut(outer as usize).into_iter().for_each(|is_used| *is_used = 1);
+        }
+        others.sort_unstable_by_key(|&(rank, _)| rank);
+        let mut others = others.chunk_by(|a, b| a.0 == b.0).peekable();
+        let (mut dense, mut numbered) = (0, Vec::new());
+        for outer in 0..=end {
+            while let Some(equal) = others.next_if(|equal| outer == end || equal[0].0.outer() < outer) {
+                equal.iter().for_each(|&(_, number)| numbered.push((number, dense)));
+                dense += 1;
+            }
+            if let Some(is_used) = by_outer.get_mut(outer as usize) {
+                dense += std::mem::replace(is_used, dense);
+            }
+        }
+        ranks.iter_mut().for_each(|rank| *rank = by_outer.get(*rank as usize).copied().unwrap_or_default());
+        numbered.into_iter().for_each(|(number, dense)| ranks[number as usize] = dense);
+        ranks
+    }
 }
 
 impl Graph<'_> {
@@ -81,7 +126,7 @@ impl Graph<'_> {
             !function.inputs.contains(&NO_INDEX) && !function.blocks.contains(&NO_INDEX),
             "a live node needs a dead one"
         );
-        if !self.data.origins.is_empty() {
+        if !self.view.data.origins.is_empty() {
             function.origins =
                 nodes.iter().map(|&node| self.origin(node).map_or(NO_INDEX, |id| tables.origin(self, id))).collect();
         }
@@ -93,49 +138,6 @@ impl Graph<'_> {
         function.op_names = user_ops.map(|row| (row.op.0, row.name.to_owned())).collect();
         let slots = tables.finish(self, &mut function);
         (function, slots)
-    }
-
-    /// The blocks, and then the other live nodes.
-    #[inline]
-    pub(super) fn snapshot_order(&self, cfg: &Cfg) -> Vec<NodeId> {
-        let scheduled = self.placement() == Placement::Scheduled;
-        let mut nodes = if scheduled { self.schedule().blocks.clone() } else { cfg.blocks().to_vec() };
-        nodes.append(&mut self.live_nodes(cfg));
-        nodes
-    }
-
-    /// Numbers the nodes' ranks from zero, in order. Most have no inner part and a small outer one, and need no sorting.
-    fn dense_ranks(&self, nodes: &[NodeId]) -> Vec<u32> {
-        let limit = 8 * nodes.len() as u32;
-        // The outer part of each plain rank, and at last the result.
-        let (mut ranks, mut others, mut end) = (vec![NO_INDEX; nodes.len()], Vec::new(), 0);
-        for ((outer, &node), number) in ranks.iter_mut().zip(nodes).zip(0u32..) {
-            match self.rank(node) {
-                rank if rank == Rank::new(rank.outer()) && rank.outer() < limit => {
-                    (*outer, end) = (rank.outer(), end.max(rank.outer() + 1));
-                }
-                rank => others.push((rank, number)),
-            }
-        }
-        let mut by_outer = vec![0u32; end as usize];
-        for &outer in &ranks {
-            by_outer.get_mut(outer as usize).into_iter().for_each(|is_used| *is_used = 1);
-        }
-        others.sort_unstable_by_key(|&(rank, _)| rank);
-        let mut others = others.chunk_by(|a, b| a.0 == b.0).peekable();
-        let (mut dense, mut numbered) = (0, Vec::new());
-        for outer in 0..=end {
-            while let Some(equal) = others.next_if(|equal| outer == end || equal[0].0.outer() < outer) {
-                equal.iter().for_each(|&(_, number)| numbered.push((number, dense)));
-                dense += 1;
-            }
-            if let Some(is_used) = by_outer.get_mut(outer as usize) {
-                dense += std::mem::replace(is_used, dense);
-            }
-        }
-        ranks.iter_mut().for_each(|rank| *rank = by_outer.get(*rank as usize).copied().unwrap_or_default());
-        numbered.into_iter().for_each(|(number, dense)| ranks[number as usize] = dense);
-        ranks
     }
 }
 
@@ -152,14 +154,14 @@ impl Tables {
     }
 
     /// Numbers an origin after those that it was inlined at.
-    fn origin(&mut self, graph: &Graph, id: OriginId) -> u32 {
+    fn origin(&mut self, graph: &GraphView, id: OriginId) -> u32 {
         let chain = std::iter::successors(Some(id), |&id| inlined_at(graph.position(id)));
         let new: smallvec::SmallVec<[_; 4]> = chain.take_while(|&id| self.origins.numbers[id] == NO_INDEX).collect();
         new.into_iter().rev().for_each(|id| _ = self.origins.number(id));
         self.origins.numbers[id]
     }
 
-    fn finish(mut self, graph: &Graph, function: &mut Function) -> SlotMap {
+    fn finish(mut self, graph: &GraphView, function: &mut Function) -> SlotMap {
         let mut renumber = |slot: &mut u32| *slot = self.symbols.number(Slot::new(*slot as usize));
         function.details = self.details.order.iter().map(|&id| graph.detail(id).clone()).collect();
         function.details.iter_mut().for_each(|detail| detail.slots_mut(&mut renumber));

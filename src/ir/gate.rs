@@ -5,7 +5,7 @@ use std::sync::{
     atomic::{AtomicBool, Ordering},
 };
 
-use super::{Attributes, Event, Graph, PassOption, attr::named_enum};
+use super::{Attributes, Event, Graph, GraphView, PassOption, attr::named_enum};
 
 named_enum! {
     /// The families of rewrites that statistics tell apart.
@@ -76,6 +76,8 @@ pub struct Gate {
     pub settings: Vec<(String, String, i64)>,
     /// The pass that is running.
     pub pass: &'static str,
+    /// Whether that pass cannot be left out.
+    pub is_required: bool,
     pub(super) reason: Reason,
 }
 
@@ -86,13 +88,22 @@ impl Gate {
     }
 }
 
+impl GraphView<'_> {
+    /// The value of one of the running pass's options.
+    pub fn option(&self, option: &PassOption) -> i64 {
+        let gate = &self.data.gate;
+        let setting = gate.settings.iter().rfind(|(pass, name, _)| pass == gate.pass && name == option.name);
+        setting.map_or(option.default, |&(_, _, value)| value)
+    }
+}
+
 impl Graph<'_> {
     /// Asks whether an optional rewrite may go ahead. Ask once it is certain to apply, and before the first edit; the
     /// replacements that follow carry its reason.
     #[must_use]
     pub fn allows(&mut self, reason: Reason) -> bool {
         let is_exempt = self.header().attributes.contains(Attributes::NO_OPTIMIZE);
-        let gate = &mut self.data.gate;
+        let gate = &mut self.view.data.gate;
         if is_exempt || gate.limit.is_some_and(|limit| gate.count >= limit) || gate.is_cancelled() {
             return false;
         }
@@ -103,19 +114,12 @@ impl Graph<'_> {
 
     /// Gives the reason for a rewrite that cannot be left out.
     pub fn requires(&mut self, reason: Reason) {
-        self.data.gate.reason = reason;
-        self.announce(Event::Rewrite { pass: self.data.gate.pass, reason });
+        self.view.data.gate.reason = reason;
+        self.announce(Event::Rewrite { pass: self.view.data.gate.pass, reason });
     }
 
     /// The gate.
     pub fn gate(&mut self) -> &mut Gate {
-        &mut self.data.gate
-    }
-
-    /// The value of one of the running pass's options.
-    pub fn option(&self, option: &PassOption) -> i64 {
-        let gate = &self.data.gate;
-        let setting = gate.settings.iter().rfind(|(pass, name, _)| pass == gate.pass && name == option.name);
-        setting.map_or(option.default, |&(_, _, value)| value)
+        &mut self.view.data.gate
     }
 }

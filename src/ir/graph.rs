@@ -1,6 +1,6 @@
 //! Reading a graph. Every node that these functions return has been looked through Ids.
 
-use std::cell::RefCell;
+use std::{cell::RefCell, ops::Deref};
 
 use bevy_ecs::message::Messages;
 use firn_schema::Origin;
@@ -8,25 +8,40 @@ use indexmap::IndexSet;
 use smallvec::SmallVec;
 
 use super::{
-    Attr, Detail, DetailId, Event, Facts, Gate, Header, Index, Mode, NodeFlags, NodeId, NodeMap, Op, OpFlags, OpInfo,
-    OriginId, Rank, Register, Registry, Signature, State, Subscriptions, node::Traits, numbering::Values, rows::Rows,
-    uses::UseLink, walk::LastWalk,
+    Attr, DefUse, Detail, DetailId, Event, Facts, Gate, Header, Index, Mode, NodeFlags, NodeId, NodeMap, Op, OpFlags,
+    OpInfo, OriginId, Rank, Register, Registry, Signature, State, Subscriptions, node::Traits, numbering::Values,
+    rows::Rows, walk::LastWalk,
 };
 
 type Interned<T> = IndexSet<T, hashbrown::DefaultHashBuilder>;
 
-/// The function that a worker holds, as a system parameter.
-pub struct Graph<'w> {
+/// The function that a worker holds, for reading. As a parameter of a system it marks an analysis.
+pub struct GraphView<'w> {
     pub(super) nodes: Rows<'w>,
     pub(super) data: &'w mut GraphData,
     pub(super) shared: Box<Shared<'w>>,
     /// The ops and rules in force.
     pub registry: &'w Registry,
+}
+
+/// The same for building and changing nodes one by one. Whoever does so keeps memory, phis and edges in step, or has
+/// the [editor](crate::editor) do that.
+pub struct Graph<'w> {
+    pub(super) view: GraphView<'w>,
     /// Where new nodes go.
     pub cursor: Cursor,
 }
 
-/// What even reading a graph changes. It is boxed so that rustc may assume that nothing in a `&Graph` itself does.
+impl<'w> Deref for Graph<'w> {
+    type Target = GraphView<'w>;
+
+    #[inline(always)]
+    fn deref(&self) -> &GraphView<'w> {
+        &self.view
+    }
+}
+
+/// What even reading a graph changes. It is boxed so that rustc may assume that nothing in a `&GraphView` itself does.
 pub(super) struct Shared<'w> {
     pub facts: RefCell<&'w mut Facts>,
     pub events: RefCell<&'w mut Messages<Event>>,
@@ -75,8 +90,8 @@ pub(super) struct GraphData {
     /// How many of the nodes came with the snapshot.
     pub thawed: usize,
     pub edges: Vec<NodeId>,
-    /// Parallel to `edges` while use lists are on.
-    pub use_links: Vec<UseLink>,
+    /// Current while use lists are on.
+    pub def_use: DefUse,
     pub details: Interned<Detail>,
     pub origins: Interned<Origin>,
     pub values: Values,
@@ -117,7 +132,7 @@ impl GraphData {
     }
 }
 
-impl<'w> Graph<'w> {
+impl<'w> GraphView<'w> {
     /// How many ids are in use, dead nodes included: the size for a [`NodeMap`].
     #[inline]
     pub fn id_count(&self) -> usize {

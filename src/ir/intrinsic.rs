@@ -4,7 +4,7 @@
 //! reads, in the order of Intel's manual: the destination if that is read or merged into, the sources, the implicit
 //! registers, and last the write mask. An address stands for the operand in memory, and the indices follow it.
 
-use super::{Attr, Detail, Graph, Mode, NodeId, attr::named_enum};
+use super::{Attr, Detail, Graph, GraphView, Mode, NodeId, attr::named_enum};
 
 named_enum! {
     /// What becomes of the lanes that an AVX-512 write mask leaves out. The mask is an integer with a bit for each lane.
@@ -81,13 +81,15 @@ impl Modifiers {
     }
 }
 
-impl Graph<'_> {
+impl GraphView<'_> {
     /// The mnemonic and modifiers of an Intrinsic or an IntrinsicEffect.
     pub fn instruction(&self, node: NodeId) -> Option<(&str, Modifiers)> {
         let Detail::Name(mnemonic) = self.detail_of(node)? else { return None };
         Some((mnemonic, Modifiers::unpack(self.attr(node).bits)))
     }
+}
 
+impl Graph<'_> {
     /// The attributes of a node for this instruction.
     pub fn instruction_attr(&mut self, mnemonic: &str, modifiers: Modifiers) -> Attr {
         Attr { bits: modifiers.pack(), ..Attr::detail(self.intern(Detail::Name(mnemonic.to_owned()))) }

@@ -2,7 +2,7 @@
 
 use firn_schema::Case;
 
-use super::{Conversion, Detail, Expectation, Graph, NodeId, Op, Relation, Slot, SymbolicKind};
+use super::{Conversion, Detail, Expectation, GraphView, NodeId, Op, Relation, Slot, SymbolicKind};
 
 /// The two operands of a node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,7 +25,7 @@ impl Binary {
     }
 }
 
-impl Graph<'_> {
+impl GraphView<'_> {
     /// A node's first two numeric operands.
     #[inline(always)]
     pub fn pair(&self, node: NodeId) -> Binary {

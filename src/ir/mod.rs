@@ -9,6 +9,7 @@ mod build;
 mod cfg;
 mod columns;
 mod control;
+mod def_use;
 mod dominance;
 mod edge_lists;
 mod edit;
@@ -47,24 +48,27 @@ pub use attr::*;
 pub use build::NewNode;
 pub use cfg::{BlockIndex, Cfg};
 pub use columns::Columns;
+pub use def_use::DefUse;
 pub use dominance::Dominators;
 pub use events::{Event, IfConversion, Subscriptions};
+pub use extensions::SHOWN;
 pub use facts::{
     Body, Callee, CalleeOutline, Constant, Facts, Nesting, Query, SlotMap, Surroundings, SymbolFacts, SymbolKind,
     Usage, UsageFlags,
 };
 pub use firn_schema::{Attributes, Detail, Header, Mode, Param, ParamFacts, Passing, Signature, TargetFeatures};
 pub use gate::{Gate, Reason, RewriteKind};
-pub use graph::{Cursor, Graph, Placement, Schedule};
+pub use graph::{Cursor, Graph, GraphView, Placement, Schedule};
 pub use intrinsic::{FlagResult, Masking, Modifiers, Rounding};
 pub use landmarks::Landmark;
 pub use matching::Binary;
 pub use node::{Attr, DetailId, NodeFlags, NodeId, OriginId, Rank, Register, ScopeSlot, Slot};
 pub use op::{Arity, AttrKind, AttrSyntax, Op, OpFlags, OpInfo, Pin, Registry};
 pub use order::order_blocks;
-pub use pass::{Level, Occasion, Pass, PassOption, system};
+pub use pass::{ChangeSet, Level, Pass, PassOption, system};
 pub use placement::{earliest_places, find_places, latest_places};
-pub use pool::{GraphAccess, GraphWorld, PerNode};
+pub(crate) use pool::wrapping_param;
+pub use pool::{GraphAccess, GraphState, GraphWorld, PerNode};
 pub use rule::{Rule, RuleSet};
 pub use ssa::{Ssa, Variable};
 pub use state::State;

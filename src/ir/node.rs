@@ -14,7 +14,7 @@ macro_rules! compact_index {
         impl $name {
             /// The id of this row.
             #[inline]
-            pub const fn new(index: usize) -> Self {
+            pub(crate) const fn new(index: usize) -> Self {
                 Self(std::num::NonZeroU32::MIN.saturating_add(index as u32))
             }
         }
@@ -35,7 +35,10 @@ macro_rules! compact_index {
 }
 
 compact_index! {
-    /// A node: the row of its entity in the pool. Ids have no order, so that no decision can depend on them.
+    /// A node of the function that is being worked on, valid until the stage ends. It is the row of the node's entity.
+    ///
+    /// Nodes have no order, and their hashes differ from run to run. A pass that lets either decide anything breaks the
+    /// rule that output depends on input and options alone.
     NodeId;
     /// A symbol, as one function names it.
     Slot;
@@ -218,13 +221,9 @@ pub(super) struct Links {
     pub chain: Option<NodeId>,
 }
 
-/// The head of a node's use list.
+/// Whether a node's inputs are on the use lists.
 #[derive(Component, Clone, Copy, Default)]
-pub(super) struct UseList {
-    pub first: Option<u32>,
-    /// Whether this node's own inputs are on their use lists.
-    pub live: bool,
-}
+pub(super) struct Listed(pub bool);
 
 impl Default for InBlock {
     fn default() -> Self {

@@ -2,7 +2,7 @@
 
 use hashbrown::HashTable;
 
-use super::{Graph, Index, Mode, NodeId, NodeMap, Op, OpFlags, Placement, Reason, RewriteKind, State};
+use super::{Graph, GraphView, Index, Mode, NodeId, NodeMap, Op, OpFlags, Placement, Reason, RewriteKind, State};
 
 const COMMON_SUBEXPRESSION: Reason = Reason::new("common-subexpression", RewriteKind::Cse);
 
@@ -36,23 +36,7 @@ fn mix(hash: u64, word: u64) -> u64 {
     (hash.rotate_left(29) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }
 
-impl Graph<'_> {
-    /// Forgets which nodes are known, so that the next of each kind to be simplified stands for the rest.
-    pub fn forget_values(&mut self) {
-        self.data.values.clear();
-    }
-
-    /// [`Graph::simplify`], unless that has left the node alone before and nothing that rules can see has changed since.
-    /// Operands must be visited first. It is not for phis, which also depend on their block's edges.
-    #[inline]
-    pub fn simplify_if_changed(&mut self, node: NodeId) {
-        let (fingerprint, swaps) = (self.fingerprint(node), self.data.swaps);
-        if self.data.values.settled[node] != fingerprint && self.simplify(node) == node {
-            self.data.values.settled[node] =
-                if self.data.swaps == swaps { fingerprint } else { self.fingerprint(node) };
-        }
-    }
-
+impl GraphView<'_> {
     /// A hash of a node and, through their own fingerprints, of all the operands below it.
     #[inline]
     fn fingerprint(&self, node: NodeId) -> u64 {
@@ -63,34 +47,6 @@ impl Graph<'_> {
             let below = if self.mode(input) == Mode::Memory { 0 } else { self.data.values.settled[input] };
             mix(mix(hash, input.index() as u64), below)
         })
-    }
-
-    /// An earlier node that computes the same, now with only the facts that hold for both. Without one, this node is
-    /// remembered for later ones.
-    pub(super) fn equal_node(&mut self, node: NodeId) -> Option<NodeId> {
-        let constant = self.has(node, OpFlags::CONSTLIKE);
-        if !(constant || self.registry.numbers_values && self.is_numbered(node)) {
-            return None;
-        }
-        let block =
-            (!constant && (self.placement() != Placement::Floating || self.is_pinned(node))).then(|| self.block(node));
-        let hash = self.hash_of(node, block);
-        let is_equal = |&(other_hash, other): &(u32, NodeId)| {
-            other_hash == hash
-                && (other == node
-                    || self.computes_same(node, other) && block.is_none_or(|block| block == self.block(other)))
-        };
-        match self.data.values.table.find(widen(hash), is_equal) {
-            Some(&(_, equal)) if equal == node => None,
-            Some(&(_, equal)) => (constant || self.allows(COMMON_SUBEXPRESSION)).then(|| {
-                self.set_flags(equal, self.flags(equal) & self.flags(node));
-                equal
-            }),
-            None => {
-                self.data.values.table.insert_unique(widen(hash), (hash, node), |&(hash, _)| widen(hash));
-                None
-            }
-        }
     }
 
     /// Whether a node has neither an effect nor an identity.
@@ -129,5 +85,51 @@ impl Graph<'_> {
             && info.compare.map_or(attr == other_attr, |compare| compare(attr, other_attr))
             && (self.inputs(node).eq(self.inputs(other))
                 || info.flags.contains(OpFlags::COMMUTATIVE) && self.inputs(node).eq(self.inputs(other).rev()))
+    }
+}
+
+impl Graph<'_> {
+    /// Forgets which nodes are known, so that the next of each kind to be simplified stands for the rest.
+    pub fn forget_values(&mut self) {
+        self.view.data.values.clear();
+    }
+
+    /// [`Graph::simplify`], unless that has left the node alone before and nothing that rules can see has changed since.
+    /// Operands must be visited first. It is not for phis, which also depend on their block's edges.
+    #[inline]
+    pub fn simplify_if_changed(&mut self, node: NodeId) {
+        let (fingerprint, swaps) = (self.fingerprint(node), self.view.data.swaps);
+        if self.view.data.values.settled[node] != fingerprint && self.simplify(node) == node {
+            self.view.data.values.settled[node] =
+                if self.view.data.swaps == swaps { fingerprint } else { self.fingerprint(node) };
+        }
+    }
+
+    /// An earlier node that computes the same, now with only the facts that hold for both. Without one, this node is
+    /// remembered for later ones.
+    pub(super) fn equal_node(&mut self, node: NodeId) -> Option<NodeId> {
+        let constant = self.has(node, OpFlags::CONSTLIKE);
+        if !(constant || self.registry.numbers_values && self.is_numbered(node)) {
+            return None;
+        }
+        let block =
+            (!constant && (self.placement() != Placement::Floating || self.is_pinned(node))).then(|| self.block(node));
+        let hash = self.hash_of(node, block);
+        let is_equal = |&(other_hash, other): &(u32, NodeId)| {
+            other_hash == hash
+                && (other == node
+                    || self.computes_same(node, other) && block.is_none_or(|block| block == self.block(other)))
+        };
+        match self.view.data.values.table.find(widen(hash), is_equal) {
+            Some(&(_, equal)) if equal == node => None,
+            Some(&(_, equal)) => (constant || self.allows(COMMON_SUBEXPRESSION)).then(|| {
+                self.set_flags(equal, self.flags(equal) & self.flags(node));
+                equal
+            }),
+            None => {
+                self.view.data.values.table.insert_unique(widen(hash), (hash, node), |&(hash, _)| widen(hash));
+                None
+            }
+        }
     }
 }

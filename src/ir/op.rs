@@ -2,7 +2,7 @@
 
 use bevy_ecs::{component::Component, resource::Resource};
 
-use super::{Attr, Event, Graph, NodeId, Register, Rule, node::Traits, ops};
+use super::{Attr, Event, GraphView, NodeId, Register, Rule, node::Traits, ops};
 
 /// An op's stable number.
 #[derive(Component, Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -112,7 +112,7 @@ pub struct AttrSyntax {
 }
 
 /// Checks what is particular to an op, and says what is wrong.
-pub type Verify = fn(&Graph, NodeId) -> Result<(), String>;
+pub type Verify = fn(&GraphView, NodeId) -> Result<(), String>;
 
 /// One row of the op table. How the op folds is in the registry's rules.
 #[derive(Clone, Copy, Debug)]

@@ -1,13 +1,13 @@
 //! The order of nodes within blocks: source order, as far as dependences allow.
 
-use super::{BlockIndex, Cfg, Graph, Lists, NodeId, NodeMap, NodeSet, Op};
+use super::{BlockIndex, Cfg, GraphView, Lists, NodeId, NodeMap, NodeSet, Op};
 
 /// Orders the `live` nodes of each block, given where each is. Phis, Projs and End are left out.
 ///
 /// A node follows its inputs, and a link of the memory chain follows the reads of the state that it ends. Start comes
 /// first and the terminator last, straight after the node whose outcome it tests unless something else needs that node.
 pub fn order_blocks(
-    graph: &Graph,
+    graph: &GraphView,
     cfg: &Cfg,
     live: &[NodeId],
     place: impl Fn(NodeId) -> BlockIndex + Copy,

@@ -2,7 +2,7 @@
 
 use bevy_ecs::system::{BoxedSystem, IntoSystem};
 
-use super::{Graph, State};
+use super::{GraphView, State};
 
 /// How hard the compiler tries.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -18,21 +18,29 @@ pub enum Level {
 /// A number that `--set PASS.OPTION=VALUE` changes.
 #[derive(Clone, Copy, Debug)]
 pub struct PassOption {
+    /// What follows the pass's name and a dot.
     pub name: &'static str,
+    /// Its value unless it is set.
     pub default: i64,
+    /// Its line in `firn passes`.
     pub summary: &'static str,
 }
 
-/// What must have happened since a pass last ran in this stage, or else since the stage began, for it to run.
-#[derive(Clone, Copy, Debug)]
-pub enum Occasion {
-    Any,
-    /// One of the passes with these names has changed the graph.
-    After(&'static [&'static str]),
-    /// The same, unless it has not run at all.
-    AgainAfter(&'static [&'static str]),
-    /// A block or an edge has changed.
-    ControlEdit,
+bitflags::bitflags! {
+    /// Kinds of change to a graph. A pass says which kinds it makes, and a clean-up pass which kinds give it work.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct ChangeSet: u8 {
+        /// Nodes have new operands, so rules may apply to them.
+        const VALUES = 1 << 0;
+        /// Blocks or edges have changed. The schedule sees that by itself.
+        const BLOCKS = 1 << 1;
+        /// Loads and stores have moved, or have new paths between them.
+        const MEMORY = 1 << 2;
+        /// Branches test values that are tested before them, or that are phis of constants.
+        const CONDITIONS = 1 << 3;
+        /// Calls have new constant arguments.
+        const ARGUMENTS = 1 << 4;
+    }
 }
 
 /// A system with the graph state that it needs and leaves.
@@ -56,12 +64,14 @@ pub struct Pass {
     pub keeps_placement: bool,
     /// Whether it runs only along with the verifier.
     pub is_verifying: bool,
-    /// Whether it is skipped for a function that is [`Attributes::UNFINISHED`](super::Attributes::UNFINISHED).
-    pub is_finishing: bool,
+    /// Whether it is a plugin's, and so is not trusted to leave a sound graph.
+    pub is_plugins: bool,
     pub options: &'static [PassOption],
     /// A cheap test that lets the schedule skip the pass, and all that it requires.
-    pub applies: fn(&Graph) -> bool,
-    pub occasion: Occasion,
+    pub applies: fn(&GraphView) -> bool,
+    pub makes: ChangeSet,
+    /// `None` if it may have work after any change.
+    pub woken_by: Option<ChangeSet>,
 }
 
 /// Boxes a system for `Pass::new` or a hook.
@@ -82,12 +92,13 @@ impl Pass {
             establishes: State::empty(),
             needs_placement: false,
             asks_for_placement: false,
-            is_finishing: false,
+            is_plugins: false,
             keeps_placement: false,
             is_verifying: false,
             options: &[],
             applies: |_| true,
-            occasion: Occasion::Any,
+            makes: ChangeSet::VALUES,
+            woken_by: None,
         }
     }
 
@@ -131,11 +142,6 @@ impl Pass {
         Pass { asks_for_placement: true, ..self.needs_placement() }
     }
 
-    /// At this place in the table, it may be put off for a function that is likely to be inlined and dropped.
-    pub const fn finishing(self) -> Pass {
-        Pass { is_finishing: true, ..self }
-    }
-
     /// If floating nodes were placed before it, they still are after it.
     pub const fn keeps_placement(self) -> Pass {
         Pass { keeps_placement: true, ..self }
@@ -146,23 +152,18 @@ impl Pass {
         Pass { options, ..self }
     }
 
-    /// At this place in the table, runs only to clean up after the passes with these names.
-    pub const fn after(self, names: &'static [&'static str]) -> Pass {
-        Pass { occasion: Occasion::After(names), ..self }
+    /// The kinds of change that its edits are. The default is [`ChangeSet::VALUES`].
+    pub const fn makes(self, makes: ChangeSet) -> Pass {
+        Pass { makes, ..self }
     }
 
-    /// Like [`Pass::after`] if it has run before in this stage; otherwise it runs anyway.
-    pub const fn again_after(self, names: &'static [&'static str]) -> Pass {
-        Pass { occasion: Occasion::AgainAfter(names), ..self }
-    }
-
-    /// At this place in the table, runs only to clean up after changes to blocks and edges.
-    pub const fn after_control_edits(self) -> Pass {
-        Pass { occasion: Occasion::ControlEdit, ..self }
+    /// Runs only if such a change has been made since it last ran in the stage, or has come in with the function.
+    pub const fn woken_by(self, changes: ChangeSet) -> Pass {
+        Pass { woken_by: Some(changes), ..self }
     }
 
     /// Runs only on graphs for which this holds.
-    pub const fn only_if(self, applies: fn(&Graph) -> bool) -> Pass {
+    pub const fn only_if(self, applies: fn(&GraphView) -> bool) -> Pass {
         Pass { applies, ..self }
     }
 }

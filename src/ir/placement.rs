@@ -1,20 +1,20 @@
 //! Where floating nodes may go: the range of blocks of Click's "Global Code Motion" (1995).
 
-use super::{BlockIndex, Cfg, Dominators, Graph, NodeId, NodeMap, NodeSet, Op, OpFlags};
+use super::{BlockIndex, Cfg, Dominators, GraphView, NodeId, NodeMap, NodeSet, Op, OpFlags};
 
 /// A floating node that has no user yet.
 const NOWHERE: BlockIndex = BlockIndex(u32::MAX);
 
 /// Gives each of the `live` nodes a block: its own if it is pinned, the entry if it is a constant, and otherwise the
 /// last that dominates its uses. The graph is not changed.
-pub fn latest_places(graph: &Graph, cfg: &Cfg, dominators: &Dominators, live: &[NodeId]) -> NodeMap<BlockIndex> {
+pub fn latest_places(graph: &GraphView, cfg: &Cfg, dominators: &Dominators, live: &[NodeId]) -> NodeMap<BlockIndex> {
     find_places(graph, cfg, dominators, live, |_, latest| latest)
 }
 
 /// Like [`latest_places`], but `choose` may pick a dominator of a floating node's latest block instead. Users are placed
 /// before their operands.
 pub fn find_places(
-    graph: &Graph,
+    graph: &GraphView,
     cfg: &Cfg,
     dominators: &Dominators,
     live: &[NodeId],
@@ -62,7 +62,7 @@ pub fn find_places(
 }
 
 /// For each of the `live` nodes, the first block in which its inputs are there, or its own if it is pinned.
-pub fn earliest_places(graph: &Graph, cfg: &Cfg, dominators: &Dominators, live: &[NodeId]) -> NodeMap<BlockIndex> {
+pub fn earliest_places(graph: &GraphView, cfg: &Cfg, dominators: &Dominators, live: &[NodeId]) -> NodeMap<BlockIndex> {
     let mut places = NodeMap::filled(graph.id_count(), BlockIndex::ENTRY);
     let has_late_values = graph.may_contain(Op::TRY) || graph.may_contain(Op::ASM_GOTO);
     for &node in live {
@@ -81,7 +81,7 @@ pub fn earliest_places(graph: &Graph, cfg: &Cfg, dominators: &Dominators, live: 
 }
 
 /// The successor from which on a value may be used, if it only exists on one edge out of its own block.
-fn available_from(graph: &Graph, cfg: &Cfg, value: NodeId) -> Option<BlockIndex> {
+fn available_from(graph: &GraphView, cfg: &Cfg, value: NodeId) -> Option<BlockIndex> {
     let producer = graph.producer(value);
     if !graph.has(producer, OpFlags::FRAGILE | OpFlags::FORKING) && graph.op(producer) != Op::ASM {
         return None;

@@ -13,7 +13,7 @@ use bevy_ecs::{
 use firn_schema::ArchivedFunction;
 
 use super::{
-    Arity, Event, Facts, Graph, Op, OpInfo, Pin, Registry, Subscriptions,
+    Arity, Event, Facts, Graph, GraphView, Op, OpInfo, Pin, Registry, Subscriptions,
     graph::{GraphData, Shared},
     rows::{Nodes, Overflow, Pool, Rows},
     walk::LastWalk,
@@ -59,9 +59,9 @@ impl FromWorld for WayToNodes {
 }
 
 // SAFETY: the access is that of `GraphParts` and `Nodes`, from which alone the graph is made.
-unsafe impl SystemParam for Graph<'_> {
+unsafe impl SystemParam for GraphView<'_> {
     type State = GraphState;
-    type Item<'world, 'state> = Graph<'world>;
+    type Item<'world, 'state> = GraphView<'world>;
 
     fn init_state(world: &mut World) -> GraphState {
         GraphState { parts: GraphParts::init_state(world), way: world.get_resource_or_init::<WayToNodes>().clone() }
@@ -77,14 +77,13 @@ unsafe impl SystemParam for Graph<'_> {
         meta: &SystemMeta,
         world: UnsafeWorldCell<'world>,
         tick: Tick,
-    ) -> Result<Graph<'world>, SystemParamValidationError> {
+    ) -> Result<GraphView<'world>, SystemParamValidationError> {
         // SAFETY: our caller guarantees the access that `init_access` registered.
         let parts = unsafe { GraphParts::get_param(&mut state.parts, meta, world, tick) }?;
         let Holdings { data, overflow, last_walk } = parts.holdings.into_inner();
-        Ok(Graph {
+        Ok(GraphView {
             // SAFETY: likewise, and the state was made for this world.
             nodes: unsafe { Rows::borrow(world, &state.way.pool, overflow) },
-            cursor: Default::default(),
             data,
             registry: parts.registry.into_inner(),
             shared: Box::new(Shared {
@@ -95,6 +94,43 @@ unsafe impl SystemParam for Graph<'_> {
         })
     }
 }
+
+/// Makes a system parameter of a type that is made from another parameter alone.
+macro_rules! wrapping_param {
+    ($outer:ident, $inner:ident, $wrap:expr) => {
+        // SAFETY: the access is that of the inner parameter.
+        unsafe impl bevy_ecs::system::SystemParam for $outer<'_> {
+            type State = $crate::ir::GraphState;
+            type Item<'world, 'state> = $outer<'world>;
+
+            fn init_state(world: &mut bevy_ecs::world::World) -> Self::State {
+                $inner::init_state(world)
+            }
+
+            fn init_access(
+                state: &Self::State,
+                meta: &mut bevy_ecs::system::SystemMeta,
+                access: &mut bevy_ecs::system::SystemAccess,
+                world: &mut bevy_ecs::world::World,
+            ) {
+                $inner::init_access(state, meta, access, world);
+            }
+
+            unsafe fn get_param<'world>(
+                state: &mut Self::State,
+                meta: &bevy_ecs::system::SystemMeta,
+                world: bevy_ecs::world::unsafe_world_cell::UnsafeWorldCell<'world>,
+                tick: bevy_ecs::change_detection::Tick,
+            ) -> Result<$outer<'world>, bevy_ecs::system::SystemParamValidationError> {
+                // SAFETY: our caller's guarantees are passed on.
+                unsafe { $inner::get_param(state, meta, world, tick) }.map($wrap)
+            }
+        }
+    };
+}
+pub(crate) use wrapping_param;
+
+wrapping_param!(Graph, GraphView, |view| Graph { view, cursor: Default::default() });
 
 /// A further component of every node, such as an analysis result. It must be registered with
 /// [`GraphWorld::with_components`], covers the nodes that existed when the system began, and holds leftovers from
@@ -190,7 +226,7 @@ impl GraphAccess {
     pub fn with<R>(&mut self, world: &mut World, work: impl FnOnce(&mut Graph) -> R) -> R {
         let mut graph = self.0.get_mut(world).expect("a graph world has the graph's resources");
         let result = work(&mut graph);
-        let overflow = { graph }.nodes.into_overflow();
+        let overflow = { graph }.view.nodes.into_overflow();
         if let Some(overflow) = overflow {
             overflow.move_to_pool(world);
         }

@@ -9,7 +9,7 @@ use bevy_ecs::{component::ComponentId, prelude::*, world::unsafe_world_cell::Uns
 
 use super::{
     Attr, Index, NodeFlags, NodeId, Op, Rank,
-    node::{Assigned, InBlock, Inputs, Links, NodeMode, NodeOrigin, Traits, UseList},
+    node::{Assigned, InBlock, Inputs, Links, Listed, NodeMode, NodeOrigin, Traits},
     pool::PooledNode,
 };
 
@@ -167,7 +167,7 @@ columns! {
     rank: Rank,
     register: Assigned,
     links: Links,
-    uses: UseList,
+    listed: Listed,
 }
 
 impl Rows<'_> {

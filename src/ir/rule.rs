@@ -38,40 +38,40 @@ pub struct RuleSet {
 impl Graph<'_> {
     /// Normalizes, numbers and simplifies a node. If that finds a better one, it replaces the node and is returned.
     pub fn simplify(&mut self, node: NodeId) -> NodeId {
-        let (cursor, reason) = (self.cursor, self.data.gate.reason);
+        let (cursor, reason) = (self.cursor, self.view.data.gate.reason);
         self.move_to(node);
         self.normalize(node);
         let better = self.apply_rules(node).or_else(|| self.equal_node(node));
         if let Some(better) = better {
             self.replace(node, better);
         }
-        (self.cursor, self.data.gate.reason) = (cursor, reason);
+        (self.cursor, self.view.data.gate.reason) = (cursor, reason);
         better.unwrap_or(node)
     }
 
     /// What [`Graph::simplify`] does, for a node that nothing uses yet.
     pub(super) fn simplify_new(&mut self, node: NodeId) -> NodeId {
-        let reason = self.data.gate.reason;
+        let reason = self.view.data.gate.reason;
         self.normalize(node);
         let better = self.apply_rules(node).or_else(|| self.equal_node(node));
         if let Some(better) = better {
             self.discard(node, better);
         }
-        self.data.gate.reason = reason;
+        self.view.data.gate.reason = reason;
         better.unwrap_or(node)
     }
 
     fn apply_rules(&mut self, node: NodeId) -> Option<NodeId> {
         let rules = self.registry.rules(self.op(node));
-        if rules.is_empty() || self.data.rule_depth >= MAX_DEPTH {
+        if rules.is_empty() || self.view.data.rule_depth >= MAX_DEPTH {
             return None;
         }
-        self.data.rule_depth += 1;
+        self.view.data.rule_depth += 1;
         let better = rules.iter().find_map(|rule| {
             let better = (rule.apply)(self, node)?;
             (better != node && self.allows(rule.reason)).then_some(better)
         });
-        self.data.rule_depth -= 1;
+        self.view.data.rule_depth -= 1;
         better
     }
 

@@ -235,8 +235,8 @@ fn remove_if_trivial(graph: &mut Graph, phi: NodeId) -> bool {
     }
     drop(others);
     let value = first.unwrap_or_else(|| graph.undef(graph.mode(phi)));
-    let reason = std::mem::replace(&mut graph.data.gate.reason, TRIVIAL_PHI);
+    let reason = std::mem::replace(&mut graph.view.data.gate.reason, TRIVIAL_PHI);
     graph.replace(phi, value);
-    graph.data.gate.reason = reason;
+    graph.view.data.gate.reason = reason;
     true
 }

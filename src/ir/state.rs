@@ -33,7 +33,7 @@ bitflags::bitflags! {
         const CONSISTENT_LOOPINFO = 1 << 11;
         /// Use lists are kept up on every edit.
         const CONSISTENT_OUT_EDGES = 1 << 12;
-        /// The compact, read-only def-use array is current.
+        /// The def-use edges that edits leave alone are current.
         const CONSISTENT_OUTS = 1 << 13;
         /// What is known about the use of each stack variable is current.
         const CONSISTENT_ENTITY_USAGE = 1 << 14;

@@ -3,8 +3,8 @@
 use firn_schema::{ArchivedFunction, NO_INDEX, Origin, unarchive};
 
 use super::{
-    Attr, Cursor, Detail, DetailId, Graph, Index, Mode, NodeFlags, NodeId, NodeMap, Op, OpFlags, OriginId, Rank,
-    Register, Schedule, ScopeSlot, Slot, SlotMap, State, Subscriptions,
+    Attr, Cursor, Detail, DetailId, Graph, GraphView, Index, Mode, NodeFlags, NodeId, NodeMap, Op, OpFlags, OriginId,
+    Rank, Register, Schedule, ScopeSlot, Slot, SlotMap, State, Subscriptions,
     node::{InBlock, Inputs, NodeMode, NodeOrigin},
 };
 
@@ -27,11 +27,20 @@ impl Appended {
     }
 }
 
+impl GraphView<'_> {
+    /// Whether a node or one of its inputs is newer than the snapshot, or an input has turned into an Id.
+    #[inline]
+    pub fn is_touched(&self, node: NodeId) -> bool {
+        let is_new = |node: NodeId| node.index() >= self.data.thawed;
+        is_new(node) || self.raw_inputs(node).iter().any(|&input| is_new(input) || self.op(input) == Op::ID)
+    }
+}
+
 impl Graph<'_> {
     /// Makes a snapshot the graph. Its slots become the graph's first slots, as in a new [`Facts`](super::Facts).
     pub fn thaw(&mut self, function: &ArchivedFunction) {
         self.clear();
-        self.data.header = unarchive(&function.header);
+        self.view.data.header = unarchive(&function.header);
         self.set_state(
             State::from_bits_retain(function.constraints.into()) | State::NO_BADS | State::NO_UNREACHABLE_CODE,
         );
@@ -40,7 +49,7 @@ impl Graph<'_> {
             scopes: (0..function.scope_slots.to_native() as usize).map(ScopeSlot::new).collect(),
         };
         let appended = self.copy_nodes(function, &slots, None, Rank::new);
-        self.data.thawed = appended.len;
+        self.view.data.thawed = appended.len;
         for (node, &register) in
             appended.nodes().zip(function.registers.iter()).filter(|&(_, &register)| register != u8::MAX)
         {
@@ -71,13 +80,6 @@ impl Graph<'_> {
         }
     }
 
-    /// Whether a node or one of its inputs is newer than the snapshot, or an input has turned into an Id.
-    #[inline]
-    pub fn is_touched(&self, node: NodeId) -> bool {
-        let is_new = |node: NodeId| node.index() >= self.data.thawed;
-        is_new(node) || self.raw_inputs(node).iter().any(|&input| is_new(input) || self.op(input) == Op::ID)
-    }
-
     /// Adds a copy of another function, as if inlined at the cursor's rank and source position. Nothing leads to the
     /// copy yet, and it has a Start and an End of its own.
     pub fn append(&mut self, function: &ArchivedFunction, slots: &SlotMap) -> Appended {
@@ -96,9 +98,9 @@ impl Graph<'_> {
         let copy_of = |number: u32| NodeId::new(appended.first + number as usize);
         let details = self.copy_details(function, slots);
         let origins = self.copy_origins(function, slots, inlined_at);
-        self.data.seen_cycle |= super::Columns(function).has_cycle();
-        let (first_edge, ids) = (self.data.edges.len() as u32, appended.first..appended.first + appended.len);
-        self.data.edges.extend(function.inputs.iter().map(|input| copy_of(input.to_native())));
+        self.view.data.seen_cycle |= super::Columns(function).has_cycle();
+        let (first_edge, ids) = (self.view.data.edges.len() as u32, appended.first..appended.first + appended.len);
+        self.view.data.edges.extend(function.inputs.iter().map(|input| copy_of(input.to_native())));
         let mut ops: Vec<Op> = function.ops.iter().map(|op| Op(op.to_native())).collect();
         if !function.op_names.is_empty() {
             self.translate_ops(function, &mut ops);
@@ -106,9 +108,9 @@ impl Graph<'_> {
         if !function.extensions.is_empty() {
             self.receive_extensions(function, appended);
         }
-        let run = self.nodes.run_mut(ids.clone());
+        let run = self.view.nodes.run_mut(ids.clone());
         run.op.copy_from_slice(&ops);
-        fill(run.traits, &ops, |&op| self.registry.traits(op));
+        fill(run.traits, &ops, |&op| self.view.registry.traits(op));
         fill(run.mode, &function.modes, |&mode| NodeMode(Mode::ALL[usize::from(mode)]));
         fill(run.flags, &function.flags, |flags| NodeFlags::from_bits_retain(flags.into()));
         fill(run.block, &function.blocks, |block| InBlock(copy_of(block.into())));
@@ -134,10 +136,10 @@ impl Graph<'_> {
         });
         run.register.fill(Default::default());
         run.links.fill(Default::default());
-        run.uses.fill(Default::default());
-        self.data.len = ids.end;
-        self.data.note_kinds(ops.iter().copied().zip(function.modes.iter().copied()));
-        if self.data.subscriptions.contains(Subscriptions::NODES) {
+        run.listed.fill(Default::default());
+        self.view.data.len = ids.end;
+        self.view.data.note_kinds(ops.iter().copied().zip(function.modes.iter().copied()));
+        if self.view.data.subscriptions.contains(Subscriptions::NODES) {
             appended.nodes().for_each(|node| self.announce_new(node));
         }
         // Backwards, so that chains of phis and Projs come out in the snapshot's order.

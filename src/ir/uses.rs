@@ -1,11 +1,11 @@
-//! Use lists, threaded through the array of edges.
+//! Keeps the graph's use lists current through every edit.
 //!
 //! Only live nodes are on them. Terminators and End are live; any other node becomes so with its first live user and
 //! stops with its last. So a cycle of phis that dies stays listed until the lists are built again.
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{Cfg, Graph, NodeId, Op, OpFlags, State, node::UseList};
+use super::{Cfg, Graph, GraphView, NodeId, Op, OpFlags, State, def_use::Edge, node::Listed};
 
 /// One input of one node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,33 +14,12 @@ pub struct Use {
     pub position: usize,
 }
 
-/// An edge's place on the use list of the node that it points at.
-#[derive(Clone, Copy)]
-pub(super) struct UseLink {
-    user: NodeId,
-    previous: Option<u32>,
-    next: Option<u32>,
-}
-
-impl Graph<'_> {
-    /// Turns use lists on. The schedule does this for passes that require [`State::CONSISTENT_OUT_EDGES`].
-    pub fn build_use_lists(&mut self, cfg: &Cfg) {
-        (0..self.id_count()).for_each(|row| *self.nodes.row_mut(NodeId::new(row)).uses = UseList::default());
-        self.data.state |= State::CONSISTENT_OUT_EDGES;
-        for &block in cfg.blocks() {
-            self.revive(self.terminator(block));
-        }
-        self.revive(self.end());
-    }
-
+impl GraphView<'_> {
     /// The live uses of a value. Control edges have a [`Graph::target`] instead.
     pub fn uses(&self, node: NodeId) -> impl Iterator<Item = Use> + Clone {
         debug_assert!(self.keeps_uses(), "use lists are off");
-        let links = &self.data.use_links;
-        std::iter::successors(self.nodes.row(node).uses.first, |&edge| links[edge as usize].next).map(|edge| {
-            let user = links[edge as usize].user;
-            Use { user, position: (edge - self.nodes.row(user).inputs.start) as usize }
-        })
+        let uses = self.data.def_use.edges(node);
+        uses.map(|(user, edge)| Use { user, position: (edge - self.nodes.row(user).inputs.start) as usize })
     }
 
     /// The use of a value that has exactly one.
@@ -58,6 +37,37 @@ impl Graph<'_> {
         }
     }
 
+    #[inline]
+    fn keeps_uses(&self) -> bool {
+        self.state().contains(State::CONSISTENT_OUT_EDGES)
+    }
+
+    #[inline]
+    fn is_listed(&self, node: NodeId) -> bool {
+        self.keeps_uses() && self.nodes.row(node).listed.0
+    }
+
+    fn first_use(&self, node: NodeId) -> Option<(NodeId, Edge)> {
+        self.data.def_use.edges(node).next()
+    }
+
+    fn is_unused(&self, node: NodeId) -> bool {
+        self.first_use(node).is_none() && !self.has(node, OpFlags::CFOPCODE)
+    }
+}
+
+impl Graph<'_> {
+    /// Turns use lists on. The schedule does this for passes that require [`State::CONSISTENT_OUT_EDGES`].
+    pub fn build_use_lists(&mut self, cfg: &Cfg) {
+        (0..self.id_count()).for_each(|row| *self.view.nodes.row_mut(NodeId::new(row)).listed = Listed(false));
+        self.view.data.def_use.reset(self.view.data.len, 0);
+        self.view.data.state |= State::CONSISTENT_OUT_EDGES;
+        for &block in cfg.blocks() {
+            self.revive(self.terminator(block));
+        }
+        self.revive(self.end());
+    }
+
     /// Keeps values, and all that they need, on the use lists while they are between users. Returns what
     /// [`Graph::release`] takes.
     pub fn hold(&mut self, values: impl IntoIterator<Item = NodeId>) -> usize {
@@ -71,21 +81,11 @@ impl Graph<'_> {
         self.retain_inputs(self.end(), |position| position < kept);
     }
 
-    #[inline]
-    fn keeps_uses(&self) -> bool {
-        self.state().contains(State::CONSISTENT_OUT_EDGES)
-    }
-
-    #[inline]
-    fn is_listed(&self, node: NodeId) -> bool {
-        self.keeps_uses() && self.nodes.row(node).uses.live
-    }
-
     /// Points an existing edge at another node.
     #[inline]
     pub(super) fn write_edge(&mut self, user: NodeId, edge: usize, new: NodeId) {
         if !self.is_listed(user) {
-            self.data.edges[edge] = new;
+            self.view.data.edges[edge] = new;
             return;
         }
         let old = self.unlink(edge);
@@ -96,7 +96,7 @@ impl Graph<'_> {
     /// Fills an edge that its user has just gained.
     #[inline]
     pub(super) fn add_edge(&mut self, user: NodeId, edge: usize, input: NodeId) {
-        self.data.edges[edge] = input;
+        self.view.data.edges[edge] = input;
         if self.is_listed(user) {
             let input = self.link(user, edge);
             self.revive(input);
@@ -109,20 +109,20 @@ impl Graph<'_> {
         if !(moves && self.is_listed(node)) {
             return rearrange(self);
         }
-        let before: SmallVec<[NodeId; 8]> = self.nodes.row(node).inputs.edges().map(|edge| self.unlink(edge)).collect();
+        let before: SmallVec<[NodeId; 8]> =
+            self.view.nodes.row(node).inputs.edges().map(|edge| self.unlink(edge)).collect();
         rearrange(self);
-        self.nodes.row(node).inputs.edges().for_each(|edge| _ = self.link(node, edge));
+        self.view.nodes.row(node).inputs.edges().for_each(|edge| _ = self.link(node, edge));
         before.into_iter().for_each(|input| self.retire_if_unused(input));
     }
 
     pub(super) fn move_uses(&mut self, old: NodeId, new: NodeId) {
-        if self.nodes.row(old).uses.first.is_some() {
+        if self.first_use(old).is_some() {
             self.revive(new);
         }
-        while let Some(edge) = self.nodes.row(old).uses.first {
-            let user = self.data.use_links[edge as usize].user;
+        while let Some((user, edge)) = self.first_use(old) {
             self.unlink(edge as usize);
-            self.data.edges[edge as usize] = new;
+            self.view.data.edges[edge as usize] = new;
             self.link(user, edge as usize);
         }
         self.retire(old);
@@ -131,7 +131,7 @@ impl Graph<'_> {
     /// Puts a node's inputs on their lists, and so on for those that were dead.
     #[inline]
     pub(super) fn revive(&mut self, node: NodeId) {
-        if !self.keeps_uses() || std::mem::replace(&mut self.nodes.row_mut(node).uses.live, true) {
+        if !self.keeps_uses() || std::mem::replace(&mut self.view.nodes.row_mut(node).listed.0, true) {
             return;
         }
         let mut waking: SmallVec<[NodeId; 16]> = smallvec![node];
@@ -139,9 +139,9 @@ impl Graph<'_> {
             if self.op(node) == Op::BLOCK {
                 continue;
             }
-            for edge in self.nodes.row(node).inputs.edges() {
+            for edge in self.view.nodes.row(node).inputs.edges() {
                 let input = self.link(node, edge);
-                if !std::mem::replace(&mut self.nodes.row_mut(input).uses.live, true) {
+                if !std::mem::replace(&mut self.view.nodes.row_mut(input).listed.0, true) {
                     waking.push(input);
                 }
             }
@@ -156,20 +156,16 @@ impl Graph<'_> {
         }
         let mut dying: SmallVec<[NodeId; 16]> = smallvec![node];
         while let Some(node) = dying.pop() {
-            if !std::mem::take(&mut self.nodes.row_mut(node).uses.live) || self.op(node) == Op::BLOCK {
+            if !std::mem::take(&mut self.view.nodes.row_mut(node).listed.0) || self.op(node) == Op::BLOCK {
                 continue;
             }
-            for edge in self.nodes.row(node).inputs.edges() {
+            for edge in self.view.nodes.row(node).inputs.edges() {
                 let input = self.unlink(edge);
                 if self.is_unused(input) {
                     dying.push(input);
                 }
             }
         }
-    }
-
-    fn is_unused(&self, node: NodeId) -> bool {
-        self.nodes.row(node).uses.first.is_none() && !self.has(node, OpFlags::CFOPCODE)
     }
 
     fn retire_if_unused(&mut self, node: NodeId) {
@@ -180,33 +176,18 @@ impl Graph<'_> {
 
     /// Lists an edge, and returns the node that it points at.
     fn link(&mut self, user: NodeId, edge: usize) -> NodeId {
-        let input = self.resolve(self.data.edges[edge]);
-        self.data.edges[edge] = input;
-        let next = self.nodes.row_mut(input).uses.first.replace(edge as u32);
-        let link = UseLink { user, previous: None, next };
-        let links = &mut self.data.use_links;
-        if links.len() <= edge {
-            links.resize(self.data.edges.len(), link);
-        }
-        links[edge] = link;
-        if let Some(next) = next {
-            links[next as usize].previous = Some(edge as u32);
-        }
+        let input = self.resolve(self.view.data.edges[edge]);
+        self.view.data.edges[edge] = input;
+        let data = &mut *self.view.data;
+        data.def_use.make_room(data.edges.len());
+        data.def_use.add(input, user, edge as Edge);
         input
     }
 
     /// Takes an edge off its list, and returns the node that it points at.
     fn unlink(&mut self, edge: usize) -> NodeId {
-        let input = self.data.edges[edge];
-        let links = &mut self.data.use_links;
-        let UseLink { previous, next, .. } = links[edge];
-        match previous {
-            Some(previous) => links[previous as usize].next = next,
-            None => self.nodes.row_mut(input).uses.first = next,
-        }
-        if let Some(next) = next {
-            links[next as usize].previous = previous;
-        }
+        let input = self.view.data.edges[edge];
+        self.view.data.def_use.remove(input, edge as Edge);
         input
     }
 }

@@ -4,7 +4,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Attr, Conversion, Detail, Graph, Mode, NewNode, NodeId, Op, Relation};
+use super::{Attr, Conversion, Detail, Graph, GraphView, Mode, NewNode, NodeId, Op, Relation};
 
 /// The bytes of a vector, the lowest first.
 pub type VectorBytes = SmallVec<[u8; 64]>;
@@ -41,7 +41,7 @@ pub fn bytes_of_lanes(mode: Mode, lane: impl FnMut(u32) -> u128) -> VectorBytes 
     (0..mode.lanes()).map(lane).flat_map(|bits| bits.to_le_bytes().into_iter().take(size)).collect()
 }
 
-impl Graph<'_> {
+impl GraphView<'_> {
     /// Whether a node is a Const, or a Concat of constants.
     pub fn is_constant_vector(&self, node: NodeId) -> bool {
         match self.op(node) {
@@ -91,7 +91,9 @@ impl Graph<'_> {
             _ => false,
         }
     }
+}
 
+impl Graph<'_> {
     /// A constant with as many bytes as its mode.
     pub fn constant_of_bytes(&mut self, mode: Mode, bytes: &[u8]) -> NodeId {
         if bytes.chunks(16).all(|block| bytes.starts_with(block)) {

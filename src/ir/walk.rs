@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Cfg, Event, Graph, Index, Mode, NodeId, NodeSet, Op, Placement};
+use super::{Cfg, Event, Graph, GraphView, Index, Mode, NodeId, NodeSet, Op, Placement};
 
 /// The latest walk. Most passes change nothing, and leave it to the next.
 #[derive(Default)]
@@ -26,7 +26,7 @@ struct Version {
     cfg: u64,
 }
 
-impl Graph<'_> {
+impl GraphView<'_> {
     /// The live nodes other than blocks, each after its inputs. The exceptions are a phi, which precedes the values
     /// that come to it over back edges, and a scheduled graph, whose nodes come in the schedule's order.
     ///
@@ -48,21 +48,6 @@ impl Graph<'_> {
             walk.of = version;
         }
         walk.order.clone()
-    }
-
-    /// The [`Graph::live_nodes`], after taking all other phis off their blocks.
-    pub fn live_nodes_dropping_phis(&mut self, cfg: &Cfg) -> Vec<NodeId> {
-        let live = self.live_nodes(cfg);
-        if self.placement() == Placement::Scheduled {
-            return live;
-        }
-        let (ids, walk) = (Some(self.id_count()), self.shared.last_walk.get_mut());
-        if std::mem::replace(&mut walk.pruned_at, ids) != ids {
-            let is_live = std::mem::take(&mut walk.is_live);
-            self.retain_phis(cfg, |phi| is_live.get(phi.index()) == Some(&true));
-            self.shared.last_walk.get_mut().is_live = is_live;
-        }
-        live
     }
 
     fn walk(&self, cfg: &Cfg, walk: &mut LastWalk) {
@@ -141,6 +126,23 @@ impl Graph<'_> {
         order.push(self.end());
         order
     }
+}
+
+impl Graph<'_> {
+    /// The [`Graph::live_nodes`], after taking all other phis off their blocks.
+    pub fn live_nodes_dropping_phis(&mut self, cfg: &Cfg) -> Vec<NodeId> {
+        let live = self.live_nodes(cfg);
+        if self.placement() == Placement::Scheduled {
+            return live;
+        }
+        let (ids, walk) = (Some(self.id_count()), self.view.shared.last_walk.get_mut());
+        if std::mem::replace(&mut walk.pruned_at, ids) != ids {
+            let is_live = std::mem::take(&mut walk.is_live);
+            self.retain_phis(cfg, |phi| is_live.get(phi.index()) == Some(&true));
+            self.view.shared.last_walk.get_mut().is_live = is_live;
+        }
+        live
+    }
 
     /// Takes the phis that are not among these live nodes off their blocks.
     pub fn drop_dead_phis(&mut self, cfg: &Cfg, live: &[NodeId]) {
@@ -151,14 +153,14 @@ impl Graph<'_> {
 
     fn retain_phis(&mut self, cfg: &Cfg, is_live: impl Fn(NodeId) -> bool) {
         for &block in cfg.blocks() {
-            let (mut last, mut next) = (block, self.nodes.row(block).links.chain);
+            let (mut last, mut next) = (block, self.view.nodes.row(block).links.chain);
             while let Some(phi) = next {
-                next = self.nodes.row(phi).links.chain;
+                next = self.view.nodes.row(phi).links.chain;
                 if self.op(phi) != Op::PHI {
                     continue;
                 }
                 if is_live(phi) {
-                    self.nodes.row_mut(last).links.chain = Some(phi);
+                    self.view.nodes.row_mut(last).links.chain = Some(phi);
                     last = phi;
                 } else {
                     // Nothing live changes, so this is not an edit; but value numbering must not find the phi again.
@@ -166,7 +168,7 @@ impl Graph<'_> {
                     self.hollow_out(phi, Op::BAD);
                 }
             }
-            self.nodes.row_mut(last).links.chain = None;
+            self.view.nodes.row_mut(last).links.chain = None;
         }
     }
 }

@@ -4,7 +4,7 @@
 use bevy_ecs::system::Res;
 
 use super::lowered;
-use crate::ir::{Cfg, Conversion, Graph, Mode, NewNode, NodeId, NodeMap, Op, Pass, Relation, State, system};
+use crate::ir::{Cfg, Conversion, Graph, GraphView, Mode, NewNode, NodeId, NodeMap, Op, Pass, Relation, State, system};
 
 /// Comes last, since any rule may fold a comparison to a boolean constant. For the same reason it runs no rules itself.
 pub const LOWER_BOOLEANS: Pass =
@@ -31,17 +31,17 @@ fn lower(mut graph: Graph, cfg: Res<Cfg>) {
     }
 }
 
-fn is_flag(graph: &Graph, node: NodeId) -> bool {
+fn is_flag(graph: &GraphView, node: NodeId) -> bool {
     matches!(graph.op(node), Op::CMP | Op::OVERFLOWS)
 }
 
 /// Whether a node is a boolean that needs a byte.
-fn is_stored(graph: &Graph, node: NodeId) -> bool {
+fn is_stored(graph: &GraphView, node: NodeId) -> bool {
     graph.mode(node) == Mode::Bool && !is_flag(graph, node) && graph.op(node) != Op::ID
 }
 
 /// Whether a node reads a boolean other than straight from the flags.
-fn misreads(graph: &Graph, node: NodeId) -> bool {
+fn misreads(graph: &GraphView, node: NodeId) -> bool {
     let can_read_flags = match graph.op(node) {
         Op::COND | Op::MUX => true,
         Op::CONV => graph.attr(node).conversion() == Conversion::ZeroExtend,

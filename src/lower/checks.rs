@@ -5,7 +5,9 @@
 use bevy_ecs::system::Res;
 
 use super::{lowered, may_contain_any};
-use crate::ir::{Access, Attr, Cfg, Expectation, Graph, Mode, NewNode, NodeId, Op, Pass, Relation, State, system};
+use crate::ir::{
+    Access, Attr, Cfg, Expectation, Graph, GraphView, Mode, NewNode, NodeId, Op, Pass, Relation, State, system,
+};
 
 /// Afterwards a Try tests only a Call.
 pub const LOWER_CHECKS: Pass =
@@ -15,7 +17,7 @@ pub const LOWER_CHECKS: Pass =
         .only_if(|graph| may_contain_any(graph, &[Op::TRY, Op::BOUND, Op::INST_OF]));
 
 fn lower(mut graph: Graph, cfg: Res<Cfg>) {
-    let is_check = |graph: &Graph, fork| graph.op(fork) == Op::TRY && graph.op(graph.operand(fork, 0)) != Op::CALL;
+    let is_check = |graph: &GraphView, fork| graph.op(fork) == Op::TRY && graph.op(graph.operand(fork, 0)) != Op::CALL;
     let forks = cfg.blocks().iter().map(|&block| graph.terminator(block));
     let checks: Vec<NodeId> = forks.filter(|&fork| is_check(&graph, fork)).collect();
     let live = graph.live_nodes(&cfg);

@@ -8,7 +8,7 @@ use super::{lowered, may_contain_any};
 use crate::{
     analysis::effects::guard,
     ir::{
-        Cfg, Graph, NodeId, Op, Pass, Reason, State, system,
+        Cfg, ChangeSet, Graph, GraphView, NodeId, Op, Pass, Reason, State, system,
         values::{evaluate::evaluate, object_size},
     },
     opt::branches::{edge_of, successor_for},
@@ -21,7 +21,8 @@ pub const LOWER_CONSTANT_QUERIES: Pass =
     })
     .required()
     .requires(State::CONSISTENT_DOMINANCE)
-    .only_if(|graph| may_contain_any(graph, &[Op::OBJECT_SIZE, Op::IS_CONSTANT]));
+    .only_if(|graph| may_contain_any(graph, &[Op::OBJECT_SIZE, Op::IS_CONSTANT]))
+    .makes(ChangeSet::VALUES.union(ChangeSet::ARGUMENTS));
 
 const ANSWER: Reason = lowered("constant-query");
 const CONSEQUENCE: Reason = lowered("constant-query-consequence");
@@ -48,7 +49,7 @@ fn lower_constant_queries(mut graph: Graph, mut cfg: ResMut<Cfg>) {
 }
 
 fn value_of(graph: &mut Graph, node: NodeId) -> Option<(NodeId, Reason)> {
-    let is_constant = |graph: &Graph, position| graph.op(graph.input(node, position)) == Op::CONST;
+    let is_constant = |graph: &GraphView, position| graph.op(graph.input(node, position)) == Op::CONST;
     let value = match graph.op(node) {
         Op::OBJECT_SIZE => return Some((object_size::best(graph, node), ANSWER)),
         Op::IS_CONSTANT => return Some((graph.boolean(is_constant(graph, 0)), ANSWER)),

@@ -1,10 +1,9 @@
 //! Calls libgcc for what the machine cannot do: arithmetic on `f16` and `f128`, and the division and float conversion
 //! of 128-bit integers.
 
-use bevy_ecs::system::Res;
-
-use super::{lowered, memory_chain::extend_chain};
-use crate::ir::{Cfg, Conversion, Conversion::*, Graph, Mode, NodeId, Op, Pass, Relation, State, system};
+use super::lowered;
+use crate::editor::Editor;
+use crate::ir::{Conversion, Conversion::*, Mode, NodeId, Op, Pass, Relation, State, system};
 
 /// Each call goes where its node was placed.
 pub const LOWER_TO_CALLS: Pass =
@@ -14,19 +13,18 @@ pub const LOWER_TO_CALLS: Pass =
         .needs_placement()
         .only_if(|graph| [Mode::F16, Mode::F128, Mode::I128].into_iter().any(|mode| graph.may_contain_mode(mode)));
 
-fn lower(mut graph: Graph, cfg: Res<Cfg>) {
-    extend_chain(&mut graph, &cfg, |graph, memory, node| {
-        if let Some(value) = (Library { graph, memory }).lower(node) {
-            graph.requires(lowered("library-call"));
-            graph.replace(node, value);
+fn lower(mut editor: Editor) {
+    editor.for_each_value(|editor, node| {
+        if let Some(value) = (Library { editor }).lower(node) {
+            editor.graph.requires(lowered("library-call"));
+            editor.graph.replace(node, value);
         }
     });
 }
 
-/// Builds calls at one point of the memory chain.
+/// Builds calls at the editor's insertion point.
 struct Library<'a, 'w> {
-    graph: &'a mut Graph<'w>,
-    memory: &'a mut NodeId,
+    editor: &'a mut Editor<'w>,
 }
 
 fn is_soft(mode: Mode) -> bool {
@@ -49,7 +47,7 @@ fn suffix(mode: Mode) -> &'static str {
 
 impl Library<'_, '_> {
     fn lower(&mut self, node: NodeId) -> Option<NodeId> {
-        let (op, mode) = (self.graph.op(node), self.graph.mode(node));
+        let (op, mode) = (self.editor.graph.op(node), self.editor.graph.mode(node));
         let name = match (op, mode) {
             (Op::CONV, _) => return self.conversion(node),
             (Op::CMP, _) => return self.comparison(node),
@@ -65,31 +63,30 @@ impl Library<'_, '_> {
             (Op::UREM, Mode::I128) => "__umodti3",
             _ => return None,
         };
-        let operands: Vec<NodeId> = self.graph.operands(node).collect();
+        let operands: Vec<NodeId> = self.editor.graph.operands(node).collect();
         Some(self.call(name, &operands, mode))
     }
 
     fn call(&mut self, name: &str, arguments: &[NodeId], result: Mode) -> NodeId {
-        let call = self.graph.call_runtime(*self.memory, name, arguments, &[result]);
-        *self.memory = self.graph.new_proj(call, 0, Mode::Memory);
-        self.graph.new_proj(call, 1, result)
+        let call = self.editor.append(|graph, memory| graph.call_runtime(memory, name, arguments, &[result]));
+        self.editor.graph.new_proj(call, 1, result)
     }
 
     /// `f32` has more than twice the digits of `f16`, so rounding twice gives the same result as rounding once.
     fn in_single(&mut self, node: NodeId) -> NodeId {
         let operands: Vec<NodeId> =
-            self.graph.input_list(node).into_iter().map(|operand| self.resize(operand, Mode::F32)).collect();
+            self.editor.graph.input_list(node).into_iter().map(|operand| self.resize(operand, Mode::F32)).collect();
         let result = match operands[..] {
-            [left, right] => self.graph.combine(self.graph.op(node), left, right),
-            _ => self.graph.apply(self.graph.op(node), operands[0]),
+            [left, right] => self.editor.graph.combine(self.editor.graph.op(node), left, right),
+            _ => self.editor.graph.apply(self.editor.graph.op(node), operands[0]),
         };
         self.resize(result, Mode::F16)
     }
 
     fn resize(&mut self, value: NodeId, to: Mode) -> NodeId {
-        let from = self.graph.mode(value);
+        let from = self.editor.graph.mode(value);
         if from == to || !is_soft(from) && !is_soft(to) {
-            return self.graph.convert(Resize, value, to);
+            return self.editor.graph.convert(Resize, value, to);
         }
         if from == Mode::F16 && to != Mode::F32 {
             let single = self.resize(value, Mode::F32);
@@ -100,12 +97,12 @@ impl Library<'_, '_> {
     }
 
     fn conversion(&mut self, conv: NodeId) -> Option<NodeId> {
-        let (value, to) = (self.graph.operand(conv, 0), self.graph.mode(conv));
-        let modes = [self.graph.mode(value), to];
+        let (value, to) = (self.editor.graph.operand(conv, 0), self.editor.graph.mode(conv));
+        let modes = [self.editor.graph.mode(value), to];
         if !modes.into_iter().any(|mode| is_soft(mode) || mode == Mode::I128) {
             return None;
         }
-        match self.graph.attr(conv).conversion() {
+        match self.editor.graph.attr(conv).conversion() {
             Resize => Some(self.resize(value, to)),
             conversion @ (SignedToFloat | UnsignedToFloat) => Some(self.integer_to_float(conversion, value, to)),
             conversion @ (FloatToSigned | FloatToUnsigned) => Some(self.float_to_integer(conversion, value, to)),
@@ -114,38 +111,38 @@ impl Library<'_, '_> {
     }
 
     fn integer_to_float(&mut self, conversion: Conversion, value: NodeId, to: Mode) -> NodeId {
-        let from = self.graph.mode(value);
+        let from = self.editor.graph.mode(value);
         if to == Mode::F16 {
             // An integer that `f32` must round is beyond the range of `f16` anyway.
             let single = self.integer_to_float(conversion, value, Mode::F32);
             return self.resize(single, to);
         }
         if to != Mode::F128 && from != Mode::I128 {
-            return self.graph.convert(conversion, value, to);
+            return self.editor.graph.convert(conversion, value, to);
         }
         let (extension, sign) = if conversion == SignedToFloat { (SignExtend, "") } else { (ZeroExtend, "un") };
         let wide = from.max(Mode::I32);
-        let value = self.graph.convert(extension, value, wide);
+        let value = self.editor.graph.convert(extension, value, wide);
         self.call(&format!("__float{sign}{}{}", suffix(wide), suffix(to)), &[value], to)
     }
 
     fn float_to_integer(&mut self, conversion: Conversion, value: NodeId, to: Mode) -> NodeId {
-        let from = self.graph.mode(value).max(Mode::F32);
+        let from = self.editor.graph.mode(value).max(Mode::F32);
         let value = self.resize(value, from);
         if from != Mode::F128 && to != Mode::I128 {
-            return self.graph.convert(conversion, value, to);
+            return self.editor.graph.convert(conversion, value, to);
         }
         let (sign, wide) = (if conversion == FloatToSigned { "" } else { "uns" }, to.max(Mode::I32));
         let result = self.call(&format!("__fix{sign}{}{}", suffix(from), suffix(wide)), &[value], wide);
-        self.graph.convert(Truncate, result, to)
+        self.editor.graph.convert(Truncate, result, to)
     }
 
     fn comparison(&mut self, cmp: NodeId) -> Option<NodeId> {
-        let (relation, operands) = self.graph.comparison(cmp)?;
-        match self.graph.mode(operands.left) {
+        let (relation, operands) = self.editor.graph.comparison(cmp)?;
+        match self.editor.graph.mode(operands.left) {
             Mode::F16 => {
                 let (left, right) = (self.resize(operands.left, Mode::F32), self.resize(operands.right, Mode::F32));
-                Some(self.graph.compare(relation, left, right))
+                Some(self.editor.graph.compare(relation, left, right))
             }
             Mode::F128 => Some(self.compare_quads(relation, [operands.left, operands.right])),
             _ => None,
@@ -166,12 +163,12 @@ impl Library<'_, '_> {
             Relation::NOT_EQUAL => {
                 let less = self.compare_quads(Relation::LESS, operands);
                 let greater = self.compare_quads(Relation::GREATER, operands);
-                let differs = self.graph.combine(Op::OR, less, greater);
-                return if inverts { self.graph.apply(Op::NOT, differs) } else { differs };
+                let differs = self.editor.graph.combine(Op::OR, less, greater);
+                return if inverts { self.editor.graph.apply(Op::NOT, differs) } else { differs };
             }
-            _ => return self.graph.boolean(inverts),
+            _ => return self.editor.graph.boolean(inverts),
         };
-        let (result, zero) = (self.call(name, &operands, Mode::I32), self.graph.integer(Mode::I32, 0));
-        self.graph.compare(if inverts { test.negated(Mode::I32) } else { test }, result, zero)
+        let (result, zero) = (self.call(name, &operands, Mode::I32), self.editor.graph.integer(Mode::I32, 0));
+        self.editor.graph.compare(if inverts { test.negated(Mode::I32) } else { test }, result, zero)
     }
 }

@@ -18,9 +18,8 @@ pub mod switches;
 pub mod wide_integers;
 
 mod halves;
-mod memory_chain;
 
-use crate::ir::{Cfg, Graph, NodeId, Op, Reason, RewriteKind};
+use crate::ir::{Cfg, Graph, GraphView, NodeId, Op, Reason, RewriteKind};
 
 /// The reason for a rewrite that lowering cannot leave out.
 const fn lowered(rule: &'static str) -> Reason {
@@ -28,7 +27,7 @@ const fn lowered(rule: &'static str) -> Reason {
 }
 
 /// Whether the graph may hold any of these ops.
-fn may_contain_any(graph: &Graph, ops: &[Op]) -> bool {
+fn may_contain_any(graph: &GraphView, ops: &[Op]) -> bool {
     ops.iter().any(|&op| graph.may_contain(op))
 }
 

@@ -3,7 +3,7 @@
 use bevy_ecs::system::Res;
 
 use super::{lower_nodes, lowered};
-use crate::ir::{BitField, Cfg, Graph, Mode, NodeId, Op, Pass, State, SymbolicKind, system};
+use crate::ir::{BitField, Cfg, Graph, GraphView, Mode, NodeId, Op, Pass, State, SymbolicKind, system};
 
 /// Under [`State::IMPLICIT_BITFIELD_MASKING`] it also masks the loads and stores of bit-fields.
 pub const LOWER_SELECTIONS: Pass =
@@ -23,7 +23,7 @@ fn lower(mut graph: Graph, cfg: Res<Cfg>) {
     });
 }
 
-fn is_type_number(graph: &Graph, node: NodeId) -> bool {
+fn is_type_number(graph: &GraphView, node: NodeId) -> bool {
     graph.op(node) == Op::SYM_CONST && graph.attr(node).extra != SymbolicKind::Address as u32
 }
 

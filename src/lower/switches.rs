@@ -8,8 +8,8 @@ use firn_schema::Case;
 
 use super::lowered;
 use crate::ir::{
-    Attr, Attributes, Cfg, Conversion, Detail, Expectation, Graph, Mode, NewNode, NodeId, Op, Pass, Relation, State,
-    system,
+    Attr, Attributes, Cfg, Conversion, Detail, Expectation, Graph, GraphView, Mode, NewNode, NodeId, Op, Pass,
+    Relation, State, system,
 };
 
 /// Since edges are split first, no target has a phi.
@@ -106,7 +106,7 @@ fn clusters(arms: &[Arm], allows_tables: bool) -> Vec<&[Arm]> {
 }
 
 /// The values that an operand can have, as far as its own op shows.
-fn possible_values(graph: &Graph, value: NodeId) -> Span {
+fn possible_values(graph: &GraphView, value: NodeId) -> Span {
     let highest = (graph.mode(value).mask() >> 1) as i128;
     let extended = graph.converted(value, Conversion::ZeroExtend).map(|narrow| graph.mode(narrow).mask());
     match extended.or(graph.with_constant(value, Op::AND).map(|(_, mask)| mask)) {

@@ -4,7 +4,7 @@ use super::rules::comparisons::is_never_null;
 use crate::{
     analysis::effects::call_attributes,
     ir::{
-        Attributes, Expectation, Graph, NodeId, Op, OpFlags, Reason, RewriteKind,
+        Attributes, Expectation, Graph, GraphView, NodeId, Op, OpFlags, Reason, RewriteKind,
         values::{conditions::plain, interval::Interval, known_bits::is_word},
     },
 };
@@ -38,7 +38,7 @@ pub fn simplify_fork(graph: &mut Graph, fork: NodeId) {
 }
 
 /// The number of the Proj that a Cond or Switch takes for a value.
-pub fn successor_for(graph: &Graph, fork: NodeId, value: u128) -> u32 {
+pub fn successor_for(graph: &GraphView, fork: NodeId, value: u128) -> u32 {
     if graph.op(fork) == Op::COND {
         return value as u32;
     }
@@ -48,7 +48,7 @@ pub fn successor_for(graph: &Graph, fork: NodeId, value: u128) -> u32 {
 }
 
 /// The number of the Proj that a Switch takes for every value of an interval, if there is just one.
-pub fn successor_within(graph: &Graph, switch: NodeId, values: Interval) -> Option<u32> {
+pub fn successor_within(graph: &GraphView, switch: NodeId, values: Interval) -> Option<u32> {
     let ((low, high), cases) = (values.bounds(false), graph.cases(switch));
     match cases.get(cases.partition_point(|case| i128::from(case.high) < low)) {
         Some(case) if i128::from(case.low) <= high => {
@@ -59,7 +59,7 @@ pub fn successor_within(graph: &Graph, switch: NodeId, values: Interval) -> Opti
 }
 
 /// The edge of a fork with this number, if it leads anywhere.
-pub fn edge_of(graph: &Graph, fork: NodeId, number: u32) -> Option<NodeId> {
+pub fn edge_of(graph: &GraphView, fork: NodeId, number: u32) -> Option<NodeId> {
     graph.find_proj(fork, number).filter(|&edge| graph.target(edge).is_some())
 }
 
@@ -86,7 +86,7 @@ fn branch_on_opposite(graph: &mut Graph, cond: NodeId, opposite: NodeId) {
 }
 
 /// Whether a call never unwinds, or a check always passes.
-fn cannot_fail(graph: &Graph, fragile: NodeId) -> bool {
+fn cannot_fail(graph: &GraphView, fragile: NodeId) -> bool {
     match graph.op(fragile) {
         Op::CALL => call_attributes(graph, fragile).contains(Attributes::NO_UNWIND),
         Op::DIV | Op::UDIV | Op::REM | Op::UREM => {
@@ -100,7 +100,7 @@ fn cannot_fail(graph: &Graph, fragile: NodeId) -> bool {
 }
 
 /// Whether a Bound passes for all the values that its operands can have.
-fn is_within_bounds(graph: &Graph, bound: NodeId) -> bool {
+fn is_within_bounds(graph: &GraphView, bound: NodeId) -> bool {
     let [index, lower, upper] =
         [0, 1, 2].map(|operand| Interval::of(graph, graph.operand(bound, operand)).bounds(true));
     lower.1 <= index.0 && index.1 < upper.0

@@ -3,8 +3,8 @@
 use bevy_ecs::system::Res;
 
 use crate::ir::{
-    Binary, BlockIndex, Cfg, Conversion, Dominators, Graph, Lists, NewNode, NodeId, NodeMap, Op, Pass, Reason,
-    Relation, RewriteKind, State, latest_places, system,
+    Binary, BlockIndex, Cfg, Conversion, Dominators, Graph, GraphView, Lists, NewNode, NodeId, NodeMap, Op, Pass,
+    Reason, Relation, RewriteKind, State, latest_places, system,
 };
 
 /// Prepares for the value-ranges pass, which also removes the Confirms again.
@@ -36,7 +36,7 @@ fn confirm(mut graph: Graph, cfg: Res<Cfg>, dominators: Res<Dominators>) {
 }
 
 /// Whether the range of an operand can matter to a node.
-fn reads_range(graph: &Graph, node: NodeId) -> bool {
+fn reads_range(graph: &GraphView, node: NodeId) -> bool {
     match graph.op(node) {
         Op::CONV => matches!(graph.attr(node).conversion(), Conversion::SignExtend | Conversion::ZeroExtend),
         op => matches!(op, Op::CMP | Op::ADD | Op::SUB | Op::DIV | Op::REM | Op::BOUND),
@@ -44,7 +44,7 @@ fn reads_range(graph: &Graph, node: NodeId) -> bool {
 }
 
 /// The comparison of integers that holds throughout a block, because of its only edge.
-fn entry_condition(graph: &Graph, block: NodeId) -> Option<(Relation, Binary)> {
+fn entry_condition(graph: &GraphView, block: NodeId) -> Option<(Relation, Binary)> {
     let edge = (graph.input_count(block) == 1).then(|| graph.input(block, 0))?;
     let (relation, operands) = graph.comparison(graph.unary(graph.producer(edge), Op::COND)?)?;
     let mode = Some(graph.mode(operands.left)).filter(|mode| mode.is_integer() && mode.bits() <= 64)?;
@@ -60,7 +60,7 @@ struct Names<'a> {
 }
 
 impl Names<'_> {
-    fn name(&mut self, graph: &Graph, block: BlockIndex, value: NodeId) -> NodeId {
+    fn name(&mut self, graph: &GraphView, block: BlockIndex, value: NodeId) -> NodeId {
         let Some(mut name) = self.current[value].filter(|_| graph.op(value) != Op::CONFIRM) else { return value };
         while name != value && !self.dominators.dominates(self.cfg.index(graph.block(name)), block) {
             name = graph.input(name, 0);

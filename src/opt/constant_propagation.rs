@@ -1,13 +1,16 @@
 //! Wegman and Zadeck's "Constant Propagation with Conditional Branches" (1991), on the lattice of known bits. It assumes
 //! that no code runs and every bit is constant until shown otherwise, so it sees through loops where rules cannot.
 
-use bevy_ecs::system::Res;
+use bevy_ecs::{component::Component, system::Res};
 
 use super::branches::{successor_for, take_successor};
 use crate::{
-    analysis::outs::Outs,
+    analysis::{
+        node_data::{Column, NodeData},
+        outs::Outs,
+    },
     ir::{
-        Cfg, Graph, NodeId, NodeMap, NodeSet, Op, OpFlags, Pass, Reason, RewriteKind, State, system,
+        Cfg, Graph, GraphView, NodeId, NodeMap, NodeSet, Op, OpFlags, Pass, Reason, RewriteKind, State, system,
         values::{
             evaluate::evaluate,
             interval::Interval,
@@ -33,13 +36,17 @@ const ALIGNED_CHANGES: u8 = 5;
 /// A function that has not settled after this many sweeps is left alone.
 const MAX_SWEEPS: usize = 40;
 
-fn propagate(mut graph: Graph, cfg: Res<Cfg>, outs: Res<Outs>) {
+/// What is known of a value's bits. It is nothing for a value that is not known to be computed at all.
+#[derive(Component, Clone, Copy, Default, PartialEq)]
+pub struct Bits(Option<KnownBits>);
+
+fn propagate(mut graph: Graph, cfg: Res<Cfg>, outs: Res<Outs>, mut bits: NodeData<Bits>) {
     let is_tracked = |&node: &NodeId| is_word(graph.mode(node)) || graph.has(node, OpFlags::CFOPCODE);
     let nodes: Vec<NodeId> = outs.live().iter().copied().filter(is_tracked).collect();
     let mut solver = Solver {
         graph: &graph,
         outs: &outs,
-        bits: NodeMap::filled(graph.id_count(), None),
+        bits: bits.cleared(graph.id_count()),
         changes: NodeMap::filled(graph.id_count(), 0),
         reached: NodeSet::with_capacity(graph.id_count()),
         settled: NodeSet::with_capacity(graph.id_count()),
@@ -61,13 +68,11 @@ fn propagate(mut graph: Graph, cfg: Res<Cfg>, outs: Res<Outs>) {
     nodes.into_iter().for_each(|node| rewrite(&mut graph, &bits, node));
 }
 
-type Bits = NodeMap<Option<KnownBits>>;
-
-fn constant(graph: &Graph, bits: &Bits, node: NodeId) -> Option<u128> {
-    bits[node]?.constant(graph.mode(node)).map(u128::from)
+fn constant(graph: &GraphView, bits: &Column<Bits>, node: NodeId) -> Option<u128> {
+    bits.get(node)?.0?.constant(graph.mode(node)).map(u128::from)
 }
 
-fn rewrite(graph: &mut Graph, bits: &Bits, node: NodeId) {
+fn rewrite(graph: &mut Graph, bits: &Column<Bits>, node: NodeId) {
     if matches!(graph.op(node), Op::CONST | Op::ID) || graph.has(node, OpFlags::FRAGILE) {
         return;
     }
@@ -77,18 +82,20 @@ fn rewrite(graph: &mut Graph, bits: &Bits, node: NodeId) {
             graph.replace(node, value);
         }
     } else if let Some((value, mask)) = graph.with_constant(node, Op::AND)
-        && bits[value].is_some_and(|known| u128::from(known.possible(graph.mode(node))) & !mask == 0)
+        && bits
+            .get(value)
+            .and_then(|it| it.0)
+            .is_some_and(|known| u128::from(known.possible(graph.mode(node))) & !mask == 0)
         && graph.allows(MASK)
     {
         graph.replace(node, value);
     }
 }
 
-struct Solver<'a, 'w> {
-    graph: &'a Graph<'w>,
+struct Solver<'a, 'w, 'c> {
+    graph: &'a GraphView<'w>,
     outs: &'a Outs,
-    /// Nothing for a value that is not known to be computed yet.
-    bits: Bits,
+    bits: Column<'c, Bits>,
     changes: NodeMap<u8>,
     /// The blocks and edges that can run.
     reached: NodeSet,
@@ -96,7 +103,7 @@ struct Solver<'a, 'w> {
     settled: NodeSet,
 }
 
-impl Solver<'_, '_> {
+impl Solver<'_, '_, '_> {
     /// Returns whether it found anything to evaluate.
     fn sweep(&mut self, nodes: &[NodeId]) -> bool {
         let mut is_busy = false;
@@ -131,12 +138,12 @@ impl Solver<'_, '_> {
     }
 
     fn known(&self, value: NodeId) -> Option<KnownBits> {
-        if is_word(self.graph.mode(value)) { self.bits[value] } else { Some(KnownBits::default()) }
+        if is_word(self.graph.mode(value)) { self.bits[value].0 } else { Some(KnownBits::default()) }
     }
 
     fn update(&mut self, node: NodeId) {
         let Some(mut new) = self.evaluate(node) else { return };
-        let old = self.bits[node];
+        let old = self.bits[node].0;
         new = old.map_or(new, |old| old.meet(new));
         if old == Some(new) {
             return;
@@ -148,8 +155,8 @@ impl Solver<'_, '_> {
                 new = KnownBits { zeros: low_bits(aligned), ones: 0 };
             }
         }
-        self.bits[node] = Some(new);
-        self.outs.users(node).iter().for_each(|&user| _ = self.settled.remove(user));
+        self.bits[node].0 = Some(new);
+        self.outs.users(node).for_each(|user| _ = self.settled.remove(user));
     }
 
     fn evaluate(&self, node: NodeId) -> Option<KnownBits> {
@@ -157,7 +164,7 @@ impl Solver<'_, '_> {
         if graph.op(node) == Op::PHI {
             let arrivals = graph.inputs(node).zip(graph.inputs(graph.block(node)));
             let values =
-                arrivals.filter(|&(_, edge)| self.reached.contains(edge)).filter_map(|(value, _)| self.bits[value]);
+                arrivals.filter(|&(_, edge)| self.reached.contains(edge)).filter_map(|(value, _)| self.bits[value].0);
             return values.reduce(KnownBits::meet);
         }
         if graph.is_pinned(node) && graph.op(node) != Op::CONFIRM || graph.op(node) == Op::FREEZE {
@@ -167,18 +174,18 @@ impl Solver<'_, '_> {
             return None;
         }
         if let Some(bit) = graph.unary(node, Op::MUX).and_then(|condition| constant(graph, &self.bits, condition)) {
-            return self.bits[graph.input(node, 2 - bit as usize)];
+            return self.bits[graph.input(node, 2 - bit as usize)].0;
         }
         let exact =
             evaluate(graph, node, |operand| constant(graph, &self.bits, operand)).or_else(|| self.compare(node));
-        let derive = || KnownBits::derive(graph, node, |operand| self.bits[operand].unwrap_or_default());
+        let derive = || KnownBits::derive(graph, node, |operand| self.bits[operand].0.unwrap_or_default());
         Some(exact.map_or_else(derive, |value| KnownBits::exactly(mode, value as u64)))
     }
 
     /// A comparison that the known bits of its left operand decide.
     fn compare(&self, cmp: NodeId) -> Option<u128> {
         let (relation, operands) = self.graph.comparison(cmp)?;
-        let (mode, known) = (self.graph.mode(operands.left), self.bits[operands.left]?);
+        let (mode, known) = (self.graph.mode(operands.left), self.bits[operands.left].0?);
         let passing = Interval::satisfying(relation, mode, constant(self.graph, &self.bits, operands.right)? as u64)?;
         Interval::new(mode, known.ones, known.possible(mode)).decides(passing).map(u128::from)
     }

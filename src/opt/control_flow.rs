@@ -11,14 +11,16 @@ use super::{
     rules::comparisons::merge,
 };
 use crate::ir::{
-    Attr, Cfg, Detail, Expectation, Graph, Mode, NodeId, NodeSet, Op, OpFlags, Pass, Reason, Relation, RewriteKind,
-    State, system,
+    Attr, Cfg, ChangeSet, Detail, Expectation, Graph, GraphView, Mode, NodeId, NodeSet, Op, OpFlags, Pass, Reason,
+    Relation, RewriteKind, State, system,
 };
 
 /// One sweep in reverse postorder, so that each block finds its predecessors clean.
 pub const CONTROL_FLOW: Pass =
     Pass::new("control-flow", "Merges blocks, skips empty ones and drops needless branches", || system(clean_up))
-        .requires(State::CONSISTENT_DOMINANCE);
+        .requires(State::CONSISTENT_DOMINANCE)
+        .makes(ChangeSet::empty())
+        .woken_by(ChangeSet::BLOCKS);
 
 const STRAIGHTEN: Reason = Reason::new("straighten", RewriteKind::Straighten);
 const EMPTY_BLOCK: Reason = Reason::new("empty-block", RewriteKind::Straighten);
@@ -49,7 +51,7 @@ fn clean_up(mut graph: Graph, cfg: Res<Cfg>) {
 }
 
 /// The blocks that hold more than a terminator and phis that only the phis of their successors read.
-fn occupied_blocks(graph: &Graph, live: &[NodeId]) -> NodeSet {
+fn occupied_blocks(graph: &GraphView, live: &[NodeId]) -> NodeSet {
     let mut occupied = NodeSet::with_capacity(graph.id_count());
     occupied.insert(graph.entry());
     for &node in live {
@@ -75,7 +77,7 @@ fn occupied_blocks(graph: &Graph, live: &[NodeId]) -> NodeSet {
 }
 
 /// Whether each phi of a block has the same value for two of its edges.
-fn phis_agree(graph: &Graph, block: NodeId, first: usize, second: usize) -> bool {
+fn phis_agree(graph: &GraphView, block: NodeId, first: usize, second: usize) -> bool {
     graph.phis(block).all(|phi| graph.input(phi, first) == graph.input(phi, second))
 }
 
@@ -158,7 +160,7 @@ impl Cleaner<'_, '_> {
     /// Leads the edges into an empty block straight to the block that it jumps to.
     fn bypass(&mut self, empty: NodeId, block: NodeId, position: usize) {
         let graph = &mut *self.graph;
-        let value_on = |graph: &Graph, phi, edge: usize| {
+        let value_on = |graph: &GraphView, phi, edge: usize| {
             let value = graph.input(phi, position);
             if graph.op(value) == Op::PHI && graph.block(value) == empty { graph.input(value, edge) } else { value }
         };
@@ -174,7 +176,7 @@ impl Cleaner<'_, '_> {
     /// Where several edges of one Cond or Switch enter a block with the same values, keeps one.
     fn merge_parallel_edges(&mut self, block: NodeId) {
         let graph = &mut *self.graph;
-        let fork_of = |graph: &Graph, edge| Some(graph.producer(edge)).filter(|&fork| fork != edge);
+        let fork_of = |graph: &GraphView, edge| Some(graph.producer(edge)).filter(|&fork| fork != edge);
         let mut has_parallel_edges = false;
         for fork in graph.inputs(block).filter_map(|edge| fork_of(graph, edge)) {
             has_parallel_edges |= !self.forks.insert(fork);

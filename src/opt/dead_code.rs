@@ -5,7 +5,9 @@ use bevy_ecs::system::Res;
 
 use crate::{
     analysis::postdominance::PostDominators,
-    ir::{BlockIndex, Cfg, Graph, Lists, NodeId, NodeSet, Op, Pass, Reason, RewriteKind, State, Table, system},
+    ir::{
+        BlockIndex, Cfg, Graph, GraphView, Lists, NodeId, NodeSet, Op, Pass, Reason, RewriteKind, State, Table, system,
+    },
 };
 
 /// Every loop stays, and End keeps a block of each endless one. Without loops, `control-flow` finds the same branches.
@@ -76,7 +78,7 @@ fn control_dependences(cfg: &Cfg, tree: &PostDominators) -> Option<Lists<BlockIn
 }
 
 struct Marks<'a, 'w> {
-    graph: &'a Graph<'w>,
+    graph: &'a GraphView<'w>,
     cfg: &'a Cfg,
     controllers: Lists<BlockIndex, BlockIndex>,
     nodes: NodeSet,

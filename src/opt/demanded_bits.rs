@@ -3,7 +3,8 @@
 use bevy_ecs::system::Res;
 
 use crate::ir::{
-    Cfg, Conversion, Graph, NodeFlags, NodeId, NodeMap, NodeSet, Op, Pass, Reason, RewriteKind, State, system,
+    Cfg, Conversion, Graph, GraphView, NodeFlags, NodeId, NodeMap, NodeSet, Op, Pass, Reason, RewriteKind, State,
+    system,
     values::known_bits::{is_word, low_bits},
 };
 
@@ -53,7 +54,7 @@ fn demanded_bits(mut graph: Graph, cfg: Res<Cfg>) {
 }
 
 /// The bits of an input that the `read` bits of a node depend on.
-fn demand_on(graph: &Graph, node: NodeId, position: usize, read: u64) -> u64 {
+fn demand_on(graph: &GraphView, node: NodeId, position: usize, read: u64) -> u64 {
     let (op, mode) = (graph.op(node), graph.mode(node));
     if !is_word(mode) {
         return u64::MAX;

@@ -5,8 +5,8 @@ use smallvec::SmallVec;
 
 use super::place::is_free;
 use crate::ir::{
-    Cfg, Event, Expectation, Graph, IfConversion, Mode, NodeId, NodeMap, NodeSet, Op, OpFlags, Pass, PassOption,
-    Reason, RewriteKind, State, system, values::known_bits::is_word,
+    Cfg, Event, Expectation, Graph, GraphView, IfConversion, Mode, NodeId, NodeMap, NodeSet, Op, OpFlags, Pass,
+    PassOption, Reason, RewriteKind, State, system, values::known_bits::is_word,
 };
 
 const COST: PassOption =
@@ -162,7 +162,7 @@ impl Converter<'_, '_> {
     }
 }
 
-fn instruction_cost(graph: &Graph, node: NodeId) -> Option<u32> {
+fn instruction_cost(graph: &GraphView, node: NodeId) -> Option<u32> {
     match graph.op(node) {
         _ if graph.has(node, OpFlags::FRAGILE) || !is_word(graph.mode(node)) => None,
         _ if is_free(graph, node) && graph.op(node) == Op::CONV => Some(0),

@@ -7,8 +7,8 @@ use smallvec::SmallVec;
 use crate::{
     analysis::loops::{LoopIndex, Loops},
     ir::{
-        BlockIndex, Cfg, Dominators, Graph, NewNode, NodeFlags, NodeId, Op, Pass, Reason, RewriteKind, State, Use,
-        system,
+        BlockIndex, Cfg, Dominators, Graph, GraphView, NewNode, NodeFlags, NodeId, Op, Pass, Reason, RewriteKind,
+        State, Use, system,
     },
 };
 
@@ -46,7 +46,7 @@ struct Counter {
 }
 
 impl Counter {
-    fn new(graph: &Graph, cfg: &Cfg, phi: NodeId, own_loop: LoopIndex) -> Option<Counter> {
+    fn new(graph: &GraphView, cfg: &Cfg, phi: NodeId, own_loop: LoopIndex) -> Option<Counter> {
         graph.inputs(phi).find_map(|next| {
             let (_, step) = constant_sum(graph, next).filter(|&(value, _)| value == phi)?;
             Some(Counter { phi, own_loop, next, stepped_in: cfg.find(graph.block(next))?, step })
@@ -96,7 +96,7 @@ impl Counter {
     }
 }
 
-fn constant_sum(graph: &Graph, node: NodeId) -> Option<(NodeId, u128)> {
+fn constant_sum(graph: &GraphView, node: NodeId) -> Option<(NodeId, u128)> {
     graph
         .with_constant(node, Op::OFFSET)
         .or(graph.with_constant(node, Op::ADD))

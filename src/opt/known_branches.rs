@@ -4,7 +4,8 @@ use bevy_ecs::system::Res;
 
 use super::branches::{successor_within, take_successor};
 use crate::ir::{
-    BlockIndex, Cfg, Dominators, Graph, NodeId, NodeMap, Op, Pass, Reason, RewriteKind, State, system,
+    BlockIndex, Cfg, ChangeSet, Dominators, Graph, GraphView, NodeId, NodeMap, Op, Pass, Reason, RewriteKind, State,
+    system,
     values::{conditions::Condition, interval::Interval},
 };
 
@@ -12,7 +13,8 @@ use crate::ir::{
 pub const KNOWN_BRANCHES: Pass =
     Pass::new("known-branches", "Decides branches that repeat a dominating test", || system(known_branches))
         .requires(State::CONSISTENT_DOMINANCE)
-        .only_if(|graph| graph.may_contain(Op::COND));
+        .only_if(|graph| graph.may_contain(Op::COND))
+        .woken_by(ChangeSet::CONDITIONS);
 
 const DOMINATING_TEST: Reason = Reason::new("dominating-test", RewriteKind::ConfirmEval);
 
@@ -78,7 +80,7 @@ impl Known<'_> {
         self.entries.push(Entry { from, condition, previous });
     }
 
-    fn successor(&mut self, graph: &Graph, block: BlockIndex, fork: NodeId) -> Option<u32> {
+    fn successor(&mut self, graph: &GraphView, block: BlockIndex, fork: NodeId) -> Option<u32> {
         if let Some(value) = graph.unary(fork, Op::SWITCH) {
             return successor_within(graph, fork, self.interval(value, block)?);
         }

@@ -5,12 +5,16 @@
 use bevy_ecs::system::Res;
 
 use super::branches::simplify_fork;
-use crate::ir::{BlockIndex, Cfg, Dominators, Graph, Mode, NodeId, Op, OpFlags, Pass, State, Table, system};
+use crate::ir::{
+    BlockIndex, Cfg, ChangeSet, Dominators, Graph, GraphView, Mode, NodeId, Op, OpFlags, Pass, State, Table, system,
+};
 
 /// Leaves unreachable code for the next pass that minds it.
 pub const LOCAL: Pass =
     Pass::new("local", "Applies the rules, merges equal nodes and folds branches", || system(local))
-        .requires(State::CONSISTENT_DOMINANCE);
+        .requires(State::CONSISTENT_DOMINANCE)
+        .makes(ChangeSet::empty())
+        .woken_by(ChangeSet::VALUES);
 
 /// For a graph whose nodes the rules have seen in an earlier stage, at a fraction of the cost.
 pub const TOUCH_UP: Pass =
@@ -35,7 +39,7 @@ fn touch_up(graph: Graph, cfg: Res<Cfg>, dominators: Res<Dominators>) {
 }
 
 /// Simplifies every phi and fork, and the other nodes for which that `is_due`.
-fn settle(mut graph: Graph, cfg: &Cfg, dominators: &Dominators, is_due: impl Fn(&Graph, NodeId) -> bool + Copy) {
+fn settle(mut graph: Graph, cfg: &Cfg, dominators: &Dominators, is_due: impl Fn(&GraphView, NodeId) -> bool + Copy) {
     let state = graph.state();
     graph.set_state(state | State::OPTIMIZE_UNREACHABLE_CODE);
     let mut walk = Walk { cfg, dominators, is_dead: Table::default(), phis: Vec::new() };
@@ -58,7 +62,7 @@ struct Walk<'a> {
 
 impl Walk<'_> {
     /// Returns whether a phi has gone after its users were visited.
-    fn run(&mut self, graph: &mut Graph, is_due: impl Fn(&Graph, NodeId) -> bool) -> bool {
+    fn run(&mut self, graph: &mut Graph, is_due: impl Fn(&GraphView, NodeId) -> bool) -> bool {
         let live = graph.live_nodes_dropping_phis(self.cfg);
         let (control_edits, mut current) = (graph.control_edits(), BlockIndex::ENTRY);
         // The nodes come block by block, each run ending in its terminator, and then those that only back edges need.
@@ -94,7 +98,7 @@ impl Walk<'_> {
     /// Turns the edges into a block that can no longer be taken into Bad, so that its phis ignore them.
     fn cut_dead_edges(&mut self, graph: &mut Graph, index: BlockIndex) {
         let (block, sources) = (self.cfg.block(index), self.cfg.predecessors(index));
-        let is_cut = |graph: &Graph, position: usize| {
+        let is_cut = |graph: &GraphView, position: usize| {
             self.is_dead[sources[position]] || graph.predecessor(block, position).is_none()
         };
         if (0..sources.len()).all(|position| sources[position] >= index || is_cut(graph, position)) {

@@ -9,8 +9,8 @@ use super::place::{is_absorbed, is_free};
 use crate::{
     analysis::outs::Outs,
     ir::{
-        BlockIndex, Cfg, Dominators, Graph, Mode, NodeId, NodeMap, Op, OpFlags, Pass, Reason, RewriteKind, State,
-        latest_places, system, values::evaluate::evaluate,
+        BlockIndex, Cfg, Dominators, Graph, GraphView, Mode, NodeId, NodeMap, Op, OpFlags, Pass, Reason, RewriteKind,
+        State, latest_places, system, values::evaluate::evaluate,
     },
 };
 
@@ -59,12 +59,12 @@ enum Value {
 
 /// The phi that is a node's first input, if the others are constants and nothing else uses it, so that the new phi
 /// merely takes its place.
-fn sole_phi(graph: &Graph, cfg: &Cfg, outs: &Outs, node: NodeId) -> Option<NodeId> {
-    let phi = graph.inputs(node).next().filter(|&phi| graph.op(phi) == Op::PHI && outs.users(phi).len() == 1)?;
+fn sole_phi(graph: &GraphView, cfg: &Cfg, outs: &Outs, node: NodeId) -> Option<NodeId> {
+    let phi = graph.inputs(node).next().filter(|&phi| graph.op(phi) == Op::PHI && outs.only_user(phi).is_some())?;
     let join = cfg.index(graph.block(phi));
     let is_plain = !graph.is_pinned(node) && !graph.has(node, OpFlags::FRAGILE) && graph.op(node) != Op::FREEZE;
     let costs = graph.mode(node) != Mode::Bool && !is_free(graph, node) && graph.op(node) != Op::MUX;
-    let is_in_address = outs.users(node).iter().all(|&user| is_absorbed(graph, node, user, 1));
+    let is_in_address = outs.users(node).all(|user| is_absorbed(graph, node, user, 1));
     (is_plain && costs && !is_in_address && graph.inputs(node).skip(1).all(|input| graph.op(input) == Op::CONST))
         .then_some(phi)
         .filter(|_| graph.input_count(phi) <= MAX_EDGES && !cfg.is_header(join))
@@ -78,19 +78,19 @@ struct Search<'a> {
 
 impl Search<'_> {
     /// What `node` gives with `first` as its first input, at the end of a block.
-    fn available(&self, graph: &Graph, node: NodeId, first: NodeId, source: BlockIndex) -> Value {
+    fn available(&self, graph: &GraphView, node: NodeId, first: NodeId, source: BlockIndex) -> Value {
         let translated = |input| if input == graph.input(node, 0) { first } else { input };
         if let Some(bits) = evaluate(graph, node, |input| graph.constant_bits(translated(input))) {
             return Value::Constant(bits);
         }
-        let is_same = |&&other: &&NodeId| {
+        let is_same = |&other: &NodeId| {
             (graph.op(other), graph.mode(other), graph.attr(other))
                 == (graph.op(node), graph.mode(node), graph.attr(node))
                 && graph.flags(node).contains(graph.flags(other))
                 && graph.inputs(other).eq(graph.inputs(node).map(translated))
                 && self.dominators.dominates(self.places[other], source)
         };
-        self.outs.users(first).iter().take(MAX_USERS).find(is_same).map_or(Value::Missing, |&other| Value::Node(other))
+        self.outs.users(first).take(MAX_USERS).find(is_same).map_or(Value::Missing, Value::Node)
     }
 }
 

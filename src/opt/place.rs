@@ -6,8 +6,8 @@ use bevy_ecs::system::{Res, SystemParam};
 use crate::{
     analysis::{frequency::Frequencies, loops::Loops},
     ir::{
-        BlockIndex, Cfg, Conversion, Dominators, Graph, Mode, NodeId, NodeMap, NodeSet, Op, Pass, Placement, State,
-        earliest_places, find_places, latest_places, system,
+        BlockIndex, Cfg, Conversion, Dominators, Graph, GraphView, Mode, NodeId, NodeMap, NodeSet, Op, Pass, Placement,
+        State, earliest_places, find_places, latest_places, system,
     },
 };
 
@@ -61,7 +61,7 @@ pub struct Choice {
 }
 
 impl Terrain<'_> {
-    fn hoisting_places(&self, graph: &Graph, live: &[NodeId]) -> NodeMap<BlockIndex> {
+    fn hoisting_places(&self, graph: &GraphView, live: &[NodeId]) -> NodeMap<BlockIndex> {
         let computed = computed_nodes(graph, live);
         let earliest = earliest_places(graph, &self.cfg, &self.dominators, live);
         let reading = reading_blocks(graph, live);
@@ -76,7 +76,7 @@ impl Terrain<'_> {
     }
 
     /// The block for a node, which takes an instruction of its own if it `is_computed`.
-    pub fn best_block(&self, graph: &Graph, choice: Choice, is_computed: bool) -> BlockIndex {
+    pub fn best_block(&self, graph: &GraphView, choice: Choice, is_computed: bool) -> BlockIndex {
         let Choice { node, earliest, latest, is_among_reads } = choice;
         if earliest == latest || self.loops.innermost(latest).is_none() || graph.mode(node) == Mode::Bool {
             return latest;
@@ -97,7 +97,7 @@ impl Terrain<'_> {
     }
 
     /// The branch before an otherwise empty back edge. Code on the edge would cost each iteration a jump.
-    fn before_back_edge(&self, graph: &Graph, latch: BlockIndex) -> Option<BlockIndex> {
+    fn before_back_edge(&self, graph: &GraphView, latch: BlockIndex) -> Option<BlockIndex> {
         let (&[source], &[header]) = (self.cfg.predecessors(latch), self.cfg.successors(latch)) else { return None };
         let (before, block) = (self.cfg.block(source), self.cfg.block(latch));
         let is_usual = self.frequencies.block(latch) > 0.6 * self.frequencies.block(source);
@@ -107,7 +107,7 @@ impl Terrain<'_> {
 }
 
 /// Whether the selector makes one node part of the instruction for another, at no cost.
-pub fn is_absorbed(graph: &Graph, node: NodeId, user: NodeId, position: usize) -> bool {
+pub fn is_absorbed(graph: &GraphView, node: NodeId, user: NodeId, position: usize) -> bool {
     match (graph.op(node), graph.op(user), position) {
         (Op::OFFSET, Op::LOAD | Op::STORE, 1) => graph.op(graph.input(node, 0)) != Op::SYM_CONST,
         (Op::OFFSET, Op::OFFSET, 0) => {
@@ -119,7 +119,7 @@ pub fn is_absorbed(graph: &Graph, node: NodeId, user: NodeId, position: usize) -
 }
 
 /// Whether a node is no dearer than the copy that its value would need anyway.
-pub fn is_free(graph: &Graph, node: NodeId) -> bool {
+pub fn is_free(graph: &GraphView, node: NodeId) -> bool {
     let keeps_register = |conv| match graph.attr(conv).conversion() {
         Conversion::Truncate => true,
         Conversion::Bitcast => graph.mode(conv).is_float() == graph.mode(graph.input(conv, 0)).is_float(),
@@ -129,7 +129,7 @@ pub fn is_free(graph: &Graph, node: NodeId) -> bool {
 }
 
 /// The blocks with loads or divisions, which their memory chains do not show.
-pub fn reading_blocks(graph: &Graph, live: &[NodeId]) -> NodeSet {
+pub fn reading_blocks(graph: &GraphView, live: &[NodeId]) -> NodeSet {
     let mut blocks = NodeSet::with_capacity(graph.id_count());
     for &node in live.iter().filter(|&&node| graph.reads_only(node) && graph.is_pinned(node)) {
         blocks.insert(graph.block(node));
@@ -138,7 +138,7 @@ pub fn reading_blocks(graph: &Graph, live: &[NodeId]) -> NodeSet {
 }
 
 /// The nodes that take an instruction of their own.
-fn computed_nodes(graph: &Graph, live: &[NodeId]) -> NodeSet {
+fn computed_nodes(graph: &GraphView, live: &[NodeId]) -> NodeSet {
     let mut computed = NodeSet::with_capacity(graph.id_count());
     for &user in live {
         for (position, input) in graph.inputs(user).enumerate() {

@@ -4,8 +4,8 @@
 use bevy_ecs::system::Res;
 
 use crate::{
-    analysis::loops::Loops,
-    ir::{Binary, Cfg, Graph, NodeId, NodeMap, Op, Pass, Reason, RewriteKind, State, system},
+    analysis::{loops::LoopMembership, node_data::NodeData},
+    ir::{Binary, Cfg, Graph, GraphView, NodeId, NodeMap, Op, Pass, Reason, RewriteKind, State, system},
 };
 
 /// It forgets that sums cannot wrap, so it runs after the loop passes that need to know.
@@ -18,11 +18,11 @@ pub const REASSOCIATE: Pass =
 const INVARIANTS: Reason = Reason::new("group-invariants", RewriteKind::Reassociate);
 const CONSTANTS: Reason = Reason::new("constant-last", RewriteKind::Reassociate);
 
-fn reassociate(mut graph: Graph, cfg: Res<Cfg>, loops: Res<Loops>) {
-    let live = graph.live_nodes(&cfg);
+fn reassociate(mut graph: Graph, cfg: Res<Cfg>, mut loops: NodeData<LoopMembership>) {
+    let (live, loops) = (graph.live_nodes(&cfg), loops.column());
     let mut notes = Notes { uses: graph.use_counts(&live), depths: NodeMap::filled(graph.id_count(), 0) };
     for &node in &live {
-        let own_depth = graph.is_pinned(node).then(|| loops.depth(cfg.index(graph.block(node))));
+        let own_depth = graph.is_pinned(node).then(|| loops[graph.block(node)].depth);
         notes.depths[node] = own_depth.unwrap_or_else(|| notes.deepest_input(&graph, node));
     }
     for node in live {
@@ -42,7 +42,7 @@ struct Notes {
 }
 
 impl Notes {
-    fn deepest_input(&self, graph: &Graph, node: NodeId) -> u32 {
+    fn deepest_input(&self, graph: &GraphView, node: NodeId) -> u32 {
         graph.inputs(node).map(|input| self.depths[input]).max().unwrap_or(0)
     }
 

@@ -6,7 +6,7 @@ use hashbrown::HashMap;
 
 use crate::{
     analysis::extended_blocks::ExtendedBlocks,
-    ir::{Binary, Cfg, Dominators, Graph, NodeFlags, NodeId, Op, Pass, Reason, RewriteKind, State, system},
+    ir::{Binary, Cfg, Dominators, Graph, GraphView, NodeFlags, NodeId, Op, Pass, Reason, RewriteKind, State, system},
 };
 
 /// It stays within extended blocks, so that no quotient has to wait in a register through a loop.
@@ -54,7 +54,7 @@ fn quotient_op(op: Op) -> Option<Op> {
 }
 
 /// Whether one node of a block reads the same memory as another, or memory a few effects before.
-fn runs_no_later(graph: &Graph, first: NodeId, second: NodeId) -> bool {
+fn runs_no_later(graph: &GraphView, first: NodeId, second: NodeId) -> bool {
     let before = |&memory: &NodeId| graph.memory(graph.producer(memory));
     std::iter::successors(graph.memory(second), before).take(16).any(|memory| Some(memory) == graph.memory(first))
 }

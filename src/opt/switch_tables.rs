@@ -5,7 +5,8 @@ use bevy_ecs::system::Res;
 
 use super::branches::{edge_of, successor_for};
 use crate::ir::{
-    Cfg, Conversion, Expectation, Graph, Mode, NodeId, Op, Pass, Reason, Relation, RewriteKind, State, system,
+    Cfg, Conversion, Expectation, Graph, GraphView, Mode, NodeId, Op, Pass, Reason, Relation, RewriteKind, State,
+    system,
 };
 
 /// It expects the cases' empty blocks to be gone.
@@ -41,7 +42,7 @@ enum Formula {
 }
 
 impl Formula {
-    fn new(graph: &Graph, values: &[NodeId]) -> Option<Formula> {
+    fn new(graph: &GraphView, values: &[NodeId]) -> Option<Formula> {
         if values.iter().all(|&value| value == values[0]) {
             return Some(Formula::Same(values[0]));
         }
@@ -89,7 +90,7 @@ struct Lookup {
 }
 
 impl Lookup {
-    fn new(graph: &Graph, switch: NodeId) -> Option<Lookup> {
+    fn new(graph: &GraphView, switch: NodeId) -> Option<Lookup> {
         let cases = Some(graph.cases(switch)).filter(|cases| cases.len() >= MIN_CASES)?;
         let (low, high) = (cases[0].low, cases[cases.len() - 1].high);
         let join = graph.target(edge_of(graph, switch, cases[0].successor).filter(|_| high - low < MAX_ENTRIES)?)?;

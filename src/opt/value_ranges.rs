@@ -1,12 +1,13 @@
 //! Finds an interval for each integer, from Confirms, arithmetic and the direction in which counters run. It decides
 //! comparisons and Bound checks, and takes the sign out of divisions and extensions.
 
-use bevy_ecs::system::Res;
+use bevy_ecs::{component::Component, system::Res};
 
-use super::{branches::take_successor, promises::FORGET};
+use super::{assumptions::FORGET, branches::take_successor};
+use crate::analysis::node_data::{Column, NodeData};
 use crate::ir::{
-    Binary, Cfg, Conversion, Graph, Mode, NewNode, NodeFlags, NodeId, NodeMap, Op, Pass, Reason, Relation, RewriteKind,
-    State, system,
+    Binary, Cfg, Conversion, Graph, GraphView, Mode, NewNode, NodeFlags, NodeId, Op, Pass, Reason, Relation,
+    RewriteKind, State, system,
     values::{
         conditions::{confirms_decide, plain},
         interval::Interval,
@@ -27,16 +28,16 @@ const UNSIGNED: Reason = Reason::new("range-has-no-sign", RewriteKind::Confirm);
 const IN_BOUNDS: Reason = Reason::new("range-in-bounds", RewriteKind::ExceptionEdgeRemoved);
 
 /// Whether a function has the divisions or checks for which ranges repay their time. A failed check does not come back.
-pub fn may_gain(graph: &Graph) -> bool {
+pub fn may_gain(graph: &GraphView) -> bool {
     [Op::BOUND, Op::DIV, Op::REM].into_iter().any(|op| graph.may_contain(op))
         || [Op::PHI, Op::ADD, Op::UNREACHABLE].into_iter().all(|op| graph.may_contain(op))
 }
 
-fn value_ranges(mut graph: Graph, cfg: Res<Cfg>) {
+fn value_ranges(mut graph: Graph, cfg: Res<Cfg>, mut ranges: NodeData<Range>) {
     let live = graph.live_nodes(&cfg);
-    let mut ranges = Ranges(NodeMap::filled(graph.id_count(), None));
+    let mut ranges = Ranges(ranges.cleared(graph.id_count()));
     for &node in live.iter().filter(|&&node| is_word(graph.mode(node))) {
-        ranges.0[node] = ranges.derive(&graph, node);
+        ranges.0[node] = Range(ranges.derive(&graph, node));
     }
     for &block in cfg.blocks() {
         let fork = graph.terminator(block);
@@ -80,19 +81,22 @@ fn rewrite(graph: &mut Graph, node: NodeId, finding: Finding) {
     graph.replace(node, better);
 }
 
-/// Nothing stands for every value.
-struct Ranges(NodeMap<Option<Interval>>);
+/// The values that an integer can have. Nothing stands for every value.
+#[derive(Component, Default)]
+pub struct Range(Option<Interval>);
+
+struct Ranges<'a>(Column<'a, Range>);
 
 fn between(mode: Mode, low: i128, high: i128) -> Option<Interval> {
     (low <= high).then(|| Interval::new(mode, low as u64, high as u64))
 }
 
-impl Ranges {
-    fn of(&self, graph: &Graph, node: NodeId) -> Interval {
-        self.0[node].unwrap_or(Interval::full(graph.mode(node)))
+impl Ranges<'_> {
+    fn of(&self, graph: &GraphView, node: NodeId) -> Interval {
+        self.0.get(node).and_then(|range| range.0).unwrap_or(Interval::full(graph.mode(node)))
     }
 
-    fn derive(&self, graph: &Graph, node: NodeId) -> Option<Interval> {
+    fn derive(&self, graph: &GraphView, node: NodeId) -> Option<Interval> {
         let (mode, input) = (graph.mode(node), |position| self.of(graph, graph.input(node, position)));
         match graph.op(node) {
             Op::CONST => between(mode, graph.attr(node).bits.into(), graph.attr(node).bits.into()),
@@ -125,7 +129,7 @@ impl Ranges {
 
     /// An input that has not been visited comes over a back edge. If it only ever steps the phi one way without
     /// wrapping, the values from outside bound the phi on the other side.
-    fn of_phi(&self, graph: &Graph, phi: NodeId) -> Option<Interval> {
+    fn of_phi(&self, graph: &GraphView, phi: NodeId) -> Option<Interval> {
         let (mode, mut start, mut rises, mut falls) = (graph.mode(phi), None::<Interval>, false, false);
         for input in graph.inputs(phi) {
             let steps = |sum: &Binary| plain(graph, sum.left) == phi;
@@ -134,7 +138,7 @@ impl Ranges {
                     graph.signed_constant(sum.right).filter(|_| graph.flags(input).contains(NodeFlags::NO_SIGNED_WRAP));
                 *(if step? < 0 { &mut falls } else { &mut rises }) = true;
             } else {
-                let range = self.0[input]?;
+                let range = self.0[input].0?;
                 start = Some(start.map_or(range, |start| start.hull(range)));
             }
         }
@@ -146,12 +150,12 @@ impl Ranges {
         }
     }
 
-    fn compare(&self, graph: &Graph, cmp: NodeId) -> Option<bool> {
+    fn compare(&self, graph: &GraphView, cmp: NodeId) -> Option<bool> {
         let (relation, operands) = graph.comparison(cmp).filter(|(_, operands)| is_word(graph.mode(operands.left)))?;
         self.relates(graph, relation, operands)
     }
 
-    fn relates(&self, graph: &Graph, relation: Relation, Binary { left, right }: Binary) -> Option<bool> {
+    fn relates(&self, graph: &GraphView, relation: Relation, Binary { left, right }: Binary) -> Option<bool> {
         let (mode, left_range, right_range) = (graph.mode(left), self.of(graph, left), self.of(graph, right));
         let is_impossible = |relation| {
             related_to(relation, mode, right_range).is_none_or(|possible| left_range.decides(possible) == Some(false))
@@ -162,7 +166,7 @@ impl Ranges {
         confirms_decide(graph, relation, Binary { left, right })
     }
 
-    fn passes(&self, graph: &Graph, check: NodeId) -> bool {
+    fn passes(&self, graph: &GraphView, check: NodeId) -> bool {
         if graph.op(check) != Op::BOUND || !is_word(graph.mode(check)) {
             return false;
         }
@@ -173,10 +177,10 @@ impl Ranges {
         holds(Relation::GREATER_EQUAL, 1) && holds(Relation::LESS, 2)
     }
 
-    fn finding(&self, graph: &Graph, node: NodeId) -> Option<Finding> {
-        let is_not_negative = |value| self.0[value].is_some_and(|range| range.bounds(true).0 >= 0);
+    fn finding(&self, graph: &GraphView, node: NodeId) -> Option<Finding> {
+        let is_not_negative = |value| self.0[value].0.is_some_and(|range| range.bounds(true).0 >= 0);
         match graph.op(node) {
-            Op::CMP | Op::CONFIRM => self.0[node]?.single().map(Finding::Constant),
+            Op::CMP | Op::CONFIRM => self.0[node].0?.single().map(Finding::Constant),
             Op::DIV | Op::REM if graph.may_contain(Op::TRY) && graph.is_pinned(node) => None,
             Op::DIV | Op::REM => graph.operands(node).all(is_not_negative).then_some(Finding::NotNegative),
             Op::CONV => (graph.converted(node, Conversion::SignExtend))

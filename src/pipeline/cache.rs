@@ -104,10 +104,10 @@ impl<'a> Cache<'a> {
         identities.iter().map(|identity| KeyHasher::default().with(&(common, identity.digest)).key()).collect()
     }
 
-    /// The stored facts about a simplified unit, or else those that `derive` gives, which are then stored.
+    /// The stored facts about a unit, or else those that `derive` gives, which are then stored.
     pub fn unit_facts(&self, state: &UnitState, derive: impl FnOnce() -> UnitFacts) -> Result<UnitFacts> {
         let Some(manifest) = state.manifest else { return Ok(derive()) };
-        let key = KeyHasher::default().with(&(fingerprint(), "facts", manifest)).key();
+        let key = KeyHasher::default().with(&(fingerprint(), "facts", manifest, state.stage)).key();
         if let Some(Memo::Facts { facts, .. }) = self.memo(key)?
             && let Ok(facts) = rkyv::from_bytes::<UnitFacts, rkyv::rancor::Failure>(&facts)
         {
@@ -116,6 +116,11 @@ impl<'a> Cache<'a> {
         let facts = derive();
         self.pending().add_memo(key, Memo::Facts { manifest, facts: Snapshot::new(&facts).bytes().to_vec() });
         Ok(facts)
+    }
+
+    /// Stores a function that is no stage's result.
+    pub fn add_graph(&self, snapshot: &Snapshot<firn_schema::Function>) {
+        self.pending().changes.add_hashed_snapshot(snapshot.address(), snapshot.bytes().clone());
     }
 
     /// What is remembered under a key of the whole unit.

@@ -23,22 +23,24 @@ use super::{
     summary::{Summary, summarize},
     table::Stage,
     unit_facts::UnitFacts,
-    whole_unit::{Declarations, WholeUnit},
+    whole_unit::UnitView,
     worker::{Job, Outcome, StageError, Worker},
 };
 use crate::{
     import::{Identities, ImportError, Module},
-    ir::{Graph, Surroundings},
+    ir::{Body, Graph, Surroundings},
 };
 
 /// Has a say before each function enters each stage, for bisection.
-pub trait Conductor: Send {
+pub trait JobObserver: Send {
     /// May limit the job's rewrites, or prepare the worker's hooks.
-    fn begin(&mut self, worker: &mut Worker, stage: Stage, job: &mut Job);
+    fn begin(&mut self, _worker: &mut Worker, _stage: Stage, _job: &mut Job) {}
 
     /// Hears how many rewrites the job made.
-    fn end(&mut self, worker: &mut Worker, rewrites: u64);
+    fn end(&mut self, _worker: &mut Worker, _rewrites: u64) {}
 }
+
+impl JobObserver for () {}
 
 /// The work on one unit.
 pub(super) struct Driver<'a> {
@@ -49,7 +51,9 @@ pub(super) struct Driver<'a> {
     pub cancelled: Option<Arc<AtomicBool>>,
     pub cache: Option<Cache<'a>>,
     /// Takes the place of the threads' own workers.
-    pub conducted: Option<Mutex<(&'a mut Worker, &'a mut dyn Conductor)>>,
+    pub sole_worker: Option<Mutex<(&'a mut Worker, &'a mut dyn JobObserver)>>,
+    /// Picks the functions that a stage works on.
+    pub selection: fn(&UnitState, Stage) -> Vec<&Member>,
     report: Mutex<Report>,
 }
 
@@ -124,7 +128,8 @@ struct Step<'a> {
 impl<'a> Driver<'a> {
     pub fn new(compiler: &'a Compiler, options: &Options, name: &'a str, cache: Option<Cache<'a>>) -> Driver<'a> {
         let recipe = Recipe { options: options.clone(), instruments: compiler.instruments, stores: cache.is_some() };
-        Driver { compiler, recipe, name, cancelled: None, cache, conducted: None, report: Mutex::default() }
+        let (cancelled, sole_worker, report) = Default::default();
+        Driver { compiler, recipe, name, cancelled, cache, sole_worker, selection: UnitState::inputs_of, report }
     }
 
     pub fn report(&self) -> MutexGuard<'_, Report> {
@@ -152,7 +157,7 @@ impl<'a> Driver<'a> {
         let module = self.timed(Stage::Import, "parse", || Module::parse(&input.text));
         let module = &module.map_err(|error| self.bad_input(&error))?;
         let (unit, symbols) = (Arc::new(module.unit().clone()), module.functions());
-        let surroundings: Arc<dyn Surroundings> = Arc::new(Declarations::new(unit.clone()));
+        let surroundings: Arc<dyn Surroundings> = Arc::new(UnitView::new(Stage::Import, unit.clone(), &[], None));
         let weight = |index: usize| module.text_size(symbols[index]);
         let identify = || {
             let identities = Identities::of(module);
@@ -188,30 +193,35 @@ impl<'a> Driver<'a> {
 
     /// Any stage but the first.
     pub fn run(&self, stage: Stage, before: &UnitState) -> Result<Advance, CompileError> {
-        let start = Instant::now();
-        let (unit, address, inputs) = (before.unit.clone(), before.unit_address, before.inputs_of(stage));
-        let run = |worker: &mut Worker, job: &Job, input: &Member| worker.run(stage, job, &input.body);
-        if stage == Stage::Optimize {
-            let whole = Arc::new(self.whole_unit(before, &inputs)?);
-            let step = Step { stage, surroundings: whole.clone(), inputs };
-            let publish = |symbol, member: Option<&Member>| whole.publish(symbol, member.map(|it| &it.body));
-            let finished = self.run_waves(&step, |symbol| whole.wave(symbol), run, publish)?;
-            return Ok(self.gather(stage, unit, address, finished, start));
-        }
-        let step = Step { stage, surroundings: Arc::new(Declarations::new(unit.clone())), inputs };
         if stage == Stage::Emit {
-            let emit = |worker: &mut Worker, job: &Job, input: &Member| worker.emit(job, &input.body);
-            return Ok(self.gather(stage, unit, address, self.run_waves(&step, |_| 0, emit, |_, _| ())?, start));
+            return self.run_with(stage, before, |worker, job, input| worker.emit(job, input), |_| None);
         }
-        Ok(self.gather(stage, unit, address, self.run_waves(&step, |_| 0, run, |_, _| ())?, start))
+        self.run_with(stage, before, |worker, job, input| worker.run(stage, job, input), |member| Some(&member.body))
     }
 
-    fn whole_unit(&self, state: &UnitState, inputs: &[&Member]) -> firn_store::Result<WholeUnit> {
-        let derive = || self.timed(Stage::Optimize, "whole-unit facts", || UnitFacts::derive(&state.unit, inputs));
-        let facts = self.cache.as_ref().map_or_else(|| Ok(derive()), |cache| cache.unit_facts(state, derive))?;
-        let mut whole = WholeUnit::with_facts(state.unit.clone(), inputs, facts);
-        whole.is_under_way = true;
-        Ok(whole)
+    /// Applies `run` to the functions that a stage works on, in its order and with its view of the unit.
+    pub fn run_with<T: Product>(
+        &self,
+        stage: Stage,
+        before: &UnitState,
+        run: impl Fn(&mut Worker, &Job, &Body) -> Result<Outcome<T>, StageError> + Sync,
+        graph_of: fn(&Member<T>) -> Option<&Body>,
+    ) -> Result<Advance, CompileError> {
+        let (start, inputs) = (Instant::now(), (self.selection)(before, stage));
+        let view = Arc::new(self.view(stage, before, &inputs)?);
+        let step = Step { stage, surroundings: view.clone(), inputs };
+        let publish = |symbol, member: Option<&Member<T>>| view.publish(symbol, member.and_then(graph_of));
+        let finished = self.run_waves(&step, |symbol| view.wave(symbol), run, publish)?;
+        let mut advance = self.gather(stage, before.unit.clone(), before.unit_address, finished, start);
+        self.link(&mut advance.state, view.take_links())?;
+        Ok(advance)
+    }
+
+    fn view(&self, stage: Stage, state: &UnitState, inputs: &[&Member]) -> firn_store::Result<UnitView> {
+        let derive = || self.timed(stage, "whole-unit facts", || UnitFacts::derive(&state.unit, inputs));
+        let find = || self.cache.as_ref().map_or_else(|| Ok(derive()), |cache| cache.unit_facts(state, derive));
+        let facts = stage.sees_other_functions().then(find).transpose()?;
+        Ok(UnitView::new(stage, state.unit.clone(), inputs, facts).under_way())
     }
 
     /// Every function is published, even one that fails, since those of later waves may be waiting for it.
@@ -219,14 +229,14 @@ impl<'a> Driver<'a> {
         &self,
         step: &Step,
         wave_of: impl Fn(SymbolId) -> u32,
-        run: impl Fn(&mut Worker, &Job, &Member) -> Result<Outcome<T>, StageError> + Sync,
+        run: impl Fn(&mut Worker, &Job, &Body) -> Result<Outcome<T>, StageError> + Sync,
         publish: impl Fn(SymbolId, Option<&Member<T>>) + Sync,
     ) -> Result<Vec<Finished<T>>, CompileError> {
         let Step { stage, surroundings, inputs } = step;
         let known = self.look_up(*stage, |cache| cache.function_keys(*stage, surroundings.unit(), inputs))?;
         let process = |index: usize| {
             let (input, job) = (inputs[index], self.job(surroundings, inputs[index].symbol));
-            let work = |worker: &mut Worker, job: &Job| Ok(run(worker, job, input)?);
+            let work = |worker: &mut Worker, job: &Job| Ok(run(worker, job, &input.body)?);
             let result = self.finish(*stage, &job, &input.body.bindings, known.get(index), work);
             publish(input.symbol, result.as_ref().ok().map(|finished| &finished.member));
             result
@@ -286,13 +296,13 @@ impl<'a> Driver<'a> {
         job: &Job,
         work: impl FnOnce(&mut Worker, &Job) -> Result<Outcome<T>, Refusal>,
     ) -> Result<Outcome<T>, CompileError> {
-        let (result, timings) = match &self.conducted {
+        let (result, timings) = match &self.sole_worker {
             None => self.recipe.with_worker(|worker| (work(worker, job), worker.take_timings())),
-            Some(conducted) => {
-                let (worker, conductor) = &mut *conducted.lock().unwrap_or_else(PoisonError::into_inner);
+            Some(sole) => {
+                let (worker, observer) = &mut *sole.lock().unwrap_or_else(PoisonError::into_inner);
                 let mut job = job.clone();
-                conductor.begin(worker, stage, &mut job);
-                (work(worker, &job).inspect(|outcome| conductor.end(worker, outcome.rewrites)), Vec::new())
+                observer.begin(worker, stage, &mut job);
+                (work(worker, &job).inspect(|outcome| observer.end(worker, outcome.rewrites)), Vec::new())
             }
         };
         if !timings.is_empty() {
@@ -317,7 +327,10 @@ impl<'a> Driver<'a> {
     ) -> Result<Finished<T>, CompileError> {
         let snapshot = &outcome.body.snapshot;
         let (size, nodes) = (snapshot.size() as u32, T::nodes(snapshot) as u32);
-        let summary = (stage == Stage::Simplify).then(|| T::summary(snapshot)).flatten().map(Arc::new);
+        let summary = (stage == Stage::Simplify || stage == Stage::Inline && self.cache.is_some())
+            .then(|| T::summary(snapshot))
+            .flatten()
+            .map(Arc::new);
         let mut firings = Firings::of(&outcome.counters);
         if let Some((cache, known)) = self.cache.as_ref().zip(known) {
             let notes =

@@ -76,7 +76,7 @@ struct Side<'a> {
 impl<'a> Side<'a> {
     fn new(cache: &Cache, before: &'a UnitState, after: &UnitState) -> Side<'a> {
         let inputs = before.inputs_of(after.stage);
-        let surroundings = before.as_seen_by(after.stage, after.graphs());
+        let surroundings = before.as_seen_by(after);
         let keys = cache.function_keys(after.stage, &before.unit, &inputs);
         let by_name = |(input, key): (&'a Member, _)| (before.unit.symbol(input.symbol).name.as_str(), (input, key));
         Side { surroundings, inputs: inputs.into_iter().zip(keys).map(by_name).collect() }
@@ -118,7 +118,9 @@ fn describe(query: &Query, facts: &Facts, surroundings: &dyn Surroundings) -> St
         Query::Callee(slot) | Query::Outline(slot) => format!("the body of `{}` changed", name(slot)),
         Query::Usage(slot) => format!("the unit's use of `{}` changed", name(slot)),
         Query::Contents { symbol, .. } => format!("the contents of `{}` changed", name(symbol)),
-        Query::Symbol(slot) | Query::LibraryName(slot) => format!("the declaration of `{}` changed", name(slot)),
+        Query::Symbol(slot) | Query::LibraryName(slot) | Query::Name(slot) => {
+            format!("the declaration of `{}` changed", name(slot))
+        }
         Query::Runtime(ref name) => format!("the declaration of `{name}` changed"),
         _ => "what its slots stand for changed".into(),
     }

@@ -3,7 +3,8 @@
 use firn_schema::{ObjectFlags, Settings};
 
 use super::{
-    table::{PLACEMENT, PROVIDERS, RULE_SETS, Stage, VALUE_NUMBERING},
+    Additions, SharedAdditions,
+    table::{RULE_SETS, Stage, VALUE_NUMBERING, on_demand_passes},
     worker::Setup,
 };
 use crate::ir::{Level, Pass};
@@ -14,6 +15,7 @@ pub struct Options {
     settings: Settings,
     /// By pass and option name.
     values: Vec<(String, String, i64)>,
+    additions: SharedAdditions,
 }
 
 /// A setting that this build does not understand.
@@ -31,23 +33,30 @@ pub enum OptionError {
 
 impl Options {
     /// Checks the settings, and puts them in one order.
-    pub fn new(mut settings: Settings) -> Result<Options, OptionError> {
+    pub fn new(settings: Settings) -> Result<Options, OptionError> {
+        Options::with_additions(settings, SharedAdditions::default())
+    }
+
+    /// The same for a compiler that has a plugin of its own.
+    pub fn with_additions(mut settings: Settings, additions: SharedAdditions) -> Result<Options, OptionError> {
         settings.level = settings.level.min(2);
         settings.disabled.sort();
         settings.disabled.dedup();
-        settings.disabled.iter().try_for_each(|name| check_optional(name))?;
-        let values = settings.assignments.iter().map(|text| parse_assignment(text)).collect::<Result<_, _>>()?;
-        Ok(Options { settings, values })
+        settings.disabled.iter().try_for_each(|name| check_optional(&additions, name))?;
+        let values =
+            settings.assignments.iter().map(|text| parse_assignment(&additions, text)).collect::<Result<_, _>>()?;
+        Ok(Options { settings, values, additions })
     }
 
     /// The defaults of `-O0`, `-O1` or `-O2`.
     pub fn at_level(level: u8) -> Options {
-        Options { settings: Settings { level: level.min(2), ..Settings::default() }, values: Vec::new() }
+        let settings = Settings { level: level.min(2), ..Settings::default() };
+        Options { settings, values: Vec::new(), additions: SharedAdditions::default() }
     }
 
     /// These options for a unit whose own command chose the layout of its object.
     pub fn with_object(&self, object: ObjectFlags) -> Options {
-        Options { settings: Settings { object, ..self.settings.clone() }, values: self.values.clone() }
+        Options { settings: Settings { object, ..self.settings.clone() }, ..self.clone() }
     }
 
     /// Whether one of Firn's own passes, rules or rule sets has this name.
@@ -61,13 +70,18 @@ impl Options {
         &self.settings
     }
 
+    /// The passes and ops that the settings speak of.
+    pub fn additions(&self) -> &Additions {
+        &self.additions
+    }
+
     /// A worker's setup with these options and no hooks.
     pub fn setup(&self) -> Setup {
         Setup {
             level: [Level::O0, Level::O1, Level::O2][usize::from(self.settings.level)],
             disabled: self.settings.disabled.clone(),
             settings: self.values.clone(),
-            ..Setup::default()
+            ..Setup::plain(self.additions.clone())
         }
     }
 
@@ -79,12 +93,12 @@ impl Options {
     /// The part that can change what `stage` makes of its input.
     pub(super) fn of_stage(&self, stage: Stage) -> impl std::hash::Hash + Eq + '_ {
         let matters = |name: &str| {
-            let mut passes = stage.late_passes().iter().chain(stage.passes()).chain(on_demand_passes());
+            let mut passes = self.additions.passes(stage).iter().chain(on_demand_passes());
             passes.any(|pass| pass.name == name) || rule_levels(name).next().is_some()
         };
         let disabled: Vec<_> = self.settings.disabled.iter().filter(|name| matters(name)).collect();
         let values: Vec<_> = self.values.iter().filter(|(pass, ..)| matters(pass)).collect();
-        (self.settings.level, disabled, values)
+        (self.settings.level, disabled, values, self.additions.identity())
     }
 }
 
@@ -99,12 +113,8 @@ impl std::str::FromStr for Stage {
     }
 }
 
-fn on_demand_passes() -> impl Iterator<Item = &'static Pass> {
-    PROVIDERS.iter().chain([&PLACEMENT])
-}
-
-fn passes_named(name: &str) -> impl Iterator<Item = &'static Pass> {
-    Stage::ALL.into_iter().flat_map(Stage::passes).chain(on_demand_passes()).filter(move |pass| pass.name == name)
+fn passes_named<'a>(additions: &'a Additions, name: &'a str) -> impl Iterator<Item = &'a Pass> {
+    additions.stages.iter().flatten().chain(on_demand_passes()).filter(move |pass| pass.name == name)
 }
 
 /// The levels of the rules and rule sets with this name. They apply in every stage.
@@ -114,21 +124,21 @@ fn rule_levels(name: &str) -> impl Iterator<Item = Level> {
     sets.chain((name == VALUE_NUMBERING || rules.any(|rule| rule.reason.rule == name)).then_some(Level::O1))
 }
 
-fn check_optional(name: &str) -> Result<(), OptionError> {
-    match passes_named(name).map(|pass| pass.level).chain(rule_levels(name)).max() {
+fn check_optional(additions: &Additions, name: &str) -> Result<(), OptionError> {
+    match passes_named(additions, name).map(|pass| pass.level).chain(rule_levels(name)).max() {
         None => Err(OptionError::UnknownName(name.into())),
         Some(Level::O0) => Err(OptionError::Required(name.into())),
         Some(_) => Ok(()),
     }
 }
 
-fn parse_assignment(text: &str) -> Result<(String, String, i64), OptionError> {
+fn parse_assignment(additions: &Additions, text: &str) -> Result<(String, String, i64), OptionError> {
     let parts = || {
         let (name, value) = text.split_once('=')?;
         Some((name.split_once('.')?, value.parse().ok()?))
     };
     let ((pass, option), value) = parts().ok_or_else(|| OptionError::Malformed(text.into()))?;
-    if !passes_named(pass).flat_map(|pass| pass.options).any(|known| known.name == option) {
+    if !passes_named(additions, pass).flat_map(|pass| pass.options).any(|known| known.name == option) {
         return Err(OptionError::UnknownOption(format!("{pass}.{option}")));
     }
     Ok((pass.into(), option.into(), value))

@@ -110,12 +110,12 @@ impl UnitState {
         }
     }
 
-    /// The functions that `stage` works on. Discardable ones that nothing reaches go before `optimize`, and again
-    /// after it, when inlining has taken their callers away.
+    /// The functions that `stage` works on. Discardable ones that nothing reaches go before `inline`, and again
+    /// after it and after `optimize`, which take calls away.
     pub(super) fn inputs_of(&self, stage: Stage) -> Vec<&Member> {
         let borrowed = match stage {
-            Stage::Optimize => reach::Borrowed::Inlinable,
-            Stage::Lower => reach::Borrowed::Dropped,
+            Stage::Inline => reach::Borrowed::Inlinable,
+            Stage::Optimize | Stage::Lower => reach::Borrowed::Dropped,
             _ => return self.graphs().iter().collect(),
         };
         let live = reach::live_symbols(&self.unit, self.graphs().iter().map(Member::bindings), borrowed);

@@ -4,135 +4,146 @@ use bevy_ecs::world::World;
 
 use crate::{
     analysis,
-    ir::{Pass, RuleSet},
+    ir::{ChangeSet, Pass, RuleSet},
     lower, opt, x86,
 };
 
-/// A pure function from snapshots to a snapshot.
+/// A step of compilation, after which each function has a snapshot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
 pub enum Stage {
+    /// From LLVM IR to graphs.
     Import,
+    /// Cheap clean-up that needs no other function.
     Simplify,
+    /// Inlining, callees first, and the light passes that make it pay.
+    Inline,
+    /// The loop passes and the costlier passes on values, for the functions that are still needed.
     Optimize,
+    /// Leaves only what instruction selection understands.
     Lower,
+    /// Picks and orders x86-64 instructions.
     Select,
+    /// Gives values their registers.
     Allocate,
+    /// Makes machine code. There are no graphs after it.
     Emit,
 }
 
 impl Stage {
     /// Every stage, in order.
-    pub const ALL: [Stage; 7] =
-        [Stage::Import, Stage::Simplify, Stage::Optimize, Stage::Lower, Stage::Select, Stage::Allocate, Stage::Emit];
+    #[doc(hidden)]
+    pub const ALL: [Stage; 8] = {
+        use Stage::*;
+        [Import, Simplify, Inline, Optimize, Lower, Select, Allocate, Emit]
+    };
 
-    /// The name on the command line.
+    /// The name in text and on the command line.
     pub fn name(self) -> &'static str {
-        ["import", "simplify", "optimize", "lower", "select", "allocate", "emit"][self as usize]
+        ["import", "simplify", "inline", "optimize", "lower", "select", "allocate", "emit"][self as usize]
     }
 
-    /// The stage's passes, in order. One that is listed again is skipped if nothing has changed since it last ran.
+    /// The kinds of change that no pass has cleaned up after when the stage begins.
+    pub(super) fn incoming_changes(self) -> ChangeSet {
+        match self {
+            Stage::Simplify => ChangeSet::all(),
+            Stage::Inline => ChangeSet::MEMORY | ChangeSet::CONDITIONS | ChangeSet::ARGUMENTS,
+            Stage::Optimize => ChangeSet::BLOCKS,
+            _ => ChangeSet::empty(),
+        }
+    }
+
+    /// The stage's passes, in order. Each says itself when it has work, so one may be listed several times.
     pub(super) fn built_in_passes(self) -> &'static [Pass] {
         match self {
             Stage::Import => &[],
             Stage::Simplify => {
                 &[opt::memory::aggregates::SCALAR_REPLACEMENT, opt::local::TOUCH_UP, opt::control_flow::CONTROL_FLOW]
             }
-            Stage::Optimize => {
-                const {
-                    &[
-                        opt::calls::arguments::CONSTANT_ARGUMENTS,
-                        opt::inline::INLINE,
-                        opt::inline::ALWAYS_INLINE,
-                        opt::local::LOCAL.after(INLINING),
-                        opt::calls::fortified::FORTIFIED_CALLS,
-                        opt::calls::library::LIBRARY,
-                        opt::calls::square_roots::SQUARE_ROOTS,
-                        opt::calls::callees::CALLEE_FACTS,
-                        opt::control_flow::CONTROL_FLOW.after_control_edits(),
-                        opt::memory::aggregates::SCALAR_REPLACEMENT,
-                        opt::memory::loads::LOADS,
-                        opt::local::LOCAL.again_after(&["library", "callee-facts", "scalar-replacement", "loads"]),
-                        opt::known_branches::KNOWN_BRANCHES,
-                        opt::control_flow::CONTROL_FLOW.after_control_edits(),
-                        opt::threading::THREAD_JUMPS,
-                        opt::local::LOCAL.after(&["thread-jumps", "known-branches"]),
-                        opt::control_flow::CONTROL_FLOW.after_control_edits(),
-                        opt::switch_tables::SWITCH_TABLES,
-                        opt::calls::tail::TAIL_RECURSION,
-                        opt::defer::DEFER,
-                        opt::promises::TRIM_PROMISES,
-                        opt::promises::DROP_PROMISES.finishing(),
-                        opt::loops::preheaders::PREHEADERS.finishing(),
-                        opt::loops::invert::INVERT.finishing(),
-                        opt::local::LOCAL.after(&["invert-loops", "tail-recursion", "trim-promises", "drop-promises"]),
-                        opt::loops::unroll::UNROLL.finishing(),
-                        opt::local::LOCAL.after(&["unroll"]),
-                        opt::memory::aggregates::SCALAR_REPLACEMENT,
-                        opt::loops::invariants::INVARIANTS.finishing(),
-                        opt::loops::promote::PROMOTE.finishing(),
-                        opt::memory::loads::LOADS.after(&[
-                            "invert-loops",
-                            "unroll",
-                            "invariants",
-                            "promote",
-                            "thread-jumps",
-                        ]),
-                        opt::memory::relays::FORWARD_COPIES,
-                        opt::calls::infer::INFER,
-                        opt::memory::stores::STORES,
-                        opt::calls::callees::PURE_CALLS,
-                        opt::loops::dead::DEAD_LOOPS.finishing(),
-                        opt::loops::induction::WIDEN.finishing(),
-                        opt::loops::vectorize::VECTORIZE.finishing(),
-                        opt::loops::induction::REDUCE_STRENGTH.finishing(),
-                        opt::loops::unroll::UNROLL_PARTLY.finishing(),
-                        opt::loops::unswitch::UNSWITCH.finishing(),
-                        opt::known_branches::KNOWN_BRANCHES.after(&["invert-loops", "loads"]),
-                        opt::threading::THREAD_JUMPS.after(&["thread-jumps", "loads"]),
-                        opt::constant_propagation::PROPAGATE_CONSTANTS.finishing(),
-                        opt::partial_redundancy::PARTIAL_REDUNDANCY.finishing(),
-                        opt::confirm::CONFIRM.finishing(),
-                        opt::value_ranges::VALUE_RANGES.finishing(),
-                        opt::demanded_bits::DEMANDED_BITS.finishing(),
-                        opt::shared_divisions::SHARE_DIVISIONS.finishing(),
-                        opt::reassociate::REASSOCIATE.finishing(),
-                        opt::dead_code::DEAD_CODE.finishing(),
-                        opt::local::LOCAL,
-                        opt::if_conversion::IF_CONVERT.finishing(),
-                        opt::control_flow::CONTROL_FLOW,
-                    ]
-                }
-            }
-            Stage::Lower => {
-                const {
-                    &[
-                        lower::constant_queries::LOWER_CONSTANT_QUERIES,
-                        opt::calls::fortified::FORTIFIED_CALLS.after(&["lower-constant-queries"]),
-                        opt::calls::library::LIBRARY.after(&["fortified-calls"]),
-                        lower::canary::PROTECT_STACK,
-                        opt::memory::copies::MERGE_COPIES,
-                        opt::memory::combine::COMBINE_ACCESSES,
-                        opt::calls::tail::SIBLING_CALLS,
-                        opt::memory::slots::SHARE_SLOTS,
-                        lower::checks::LOWER_CHECKS,
-                        lower::selections::LOWER_SELECTIONS,
-                        x86::LEGALIZE_VECTORS,
-                        lower::block_copies::LOWER_BLOCK_COPIES,
-                        lower::resume::LOWER_RESUME,
-                        x86::LOWER_ASM_GOTO,
-                        lower::switches::LOWER_SWITCHES,
-                        lower::narrow_integers::LOWER_NARROW_INTEGERS,
-                        lower::constant_arithmetic::CONSTANT_ARITHMETIC,
-                        lower::library_calls::LOWER_TO_CALLS,
-                        lower::float_conversions::LOWER_FLOAT_CONVERSIONS,
-                        lower::wide_integers::LOWER_WIDE_INTEGERS,
-                        lower::popcount::LOWER_POPCOUNT,
-                        opt::local::LATE_TOUCH_UP,
-                        lower::markers::LOWER_MARKERS,
-                        lower::booleans::LOWER_BOOLEANS,
-                    ]
-                }
-            }
+            Stage::Inline => &[
+                opt::calls::arguments::CONSTANT_ARGUMENTS,
+                opt::inline::INLINE,
+                opt::inline::ALWAYS_INLINE,
+                opt::local::LOCAL,
+                opt::calls::fortified::FORTIFIED_CALLS,
+                opt::calls::library::LIBRARY,
+                opt::calls::square_roots::SQUARE_ROOTS,
+                opt::calls::callees::CALLEE_FACTS,
+                opt::control_flow::CONTROL_FLOW,
+                opt::memory::aggregates::SCALAR_REPLACEMENT,
+                opt::memory::loads::LOADS,
+                opt::local::LOCAL,
+                opt::known_branches::KNOWN_BRANCHES,
+                opt::control_flow::CONTROL_FLOW,
+                opt::threading::THREAD_JUMPS,
+                opt::assumptions::TRIM_ASSUMPTIONS,
+                opt::local::LOCAL,
+                opt::control_flow::CONTROL_FLOW,
+                opt::switch_tables::SWITCH_TABLES,
+                opt::calls::tail::TAIL_RECURSION,
+                opt::memory::copy_forwarding::FORWARD_COPIES,
+                opt::calls::infer::INFER,
+                opt::memory::stores::STORES,
+                opt::calls::callees::PURE_CALLS,
+            ],
+            Stage::Optimize => &[
+                opt::assumptions::DROP_ASSUMPTIONS,
+                opt::loops::preheaders::PREHEADERS,
+                opt::loops::invert::INVERT,
+                opt::local::LOCAL,
+                opt::loops::unroll::UNROLL,
+                opt::local::LOCAL,
+                opt::memory::aggregates::SCALAR_REPLACEMENT,
+                opt::loops::invariants::INVARIANTS,
+                opt::loops::promote::PROMOTE,
+                opt::memory::loads::LOADS,
+                opt::memory::stores::STORES,
+                opt::loops::dead::DEAD_LOOPS,
+                opt::loops::induction::WIDEN,
+                opt::loops::vectorize::VECTORIZE,
+                opt::loops::induction::REDUCE_STRENGTH,
+                opt::loops::unroll::UNROLL_PARTLY,
+                opt::loops::unswitch::UNSWITCH,
+                opt::known_branches::KNOWN_BRANCHES,
+                opt::threading::THREAD_JUMPS,
+                opt::constant_propagation::PROPAGATE_CONSTANTS,
+                opt::partial_redundancy::PARTIAL_REDUNDANCY,
+                opt::confirm::CONFIRM,
+                opt::value_ranges::VALUE_RANGES,
+                opt::demanded_bits::DEMANDED_BITS,
+                opt::shared_divisions::SHARE_DIVISIONS,
+                opt::reassociate::REASSOCIATE,
+                opt::dead_code::DEAD_CODE,
+                opt::local::LOCAL,
+                opt::if_conversion::IF_CONVERT,
+                opt::control_flow::CONTROL_FLOW,
+            ],
+            Stage::Lower => &[
+                lower::constant_queries::LOWER_CONSTANT_QUERIES,
+                opt::calls::fortified::FORTIFIED_CALLS,
+                opt::calls::library::LIBRARY,
+                lower::canary::PROTECT_STACK,
+                opt::memory::copies::MERGE_COPIES,
+                opt::memory::combine::COMBINE_ACCESSES,
+                opt::calls::tail::SIBLING_CALLS,
+                opt::memory::slots::SHARE_SLOTS,
+                lower::checks::LOWER_CHECKS,
+                lower::selections::LOWER_SELECTIONS,
+                x86::LEGALIZE_VECTORS,
+                lower::block_copies::LOWER_BLOCK_COPIES,
+                lower::resume::LOWER_RESUME,
+                x86::LOWER_ASM_GOTO,
+                lower::switches::LOWER_SWITCHES,
+                lower::narrow_integers::LOWER_NARROW_INTEGERS,
+                lower::constant_arithmetic::CONSTANT_ARITHMETIC,
+                lower::library_calls::LOWER_TO_CALLS,
+                lower::float_conversions::LOWER_FLOAT_CONVERSIONS,
+                lower::wide_integers::LOWER_WIDE_INTEGERS,
+                lower::popcount::LOWER_POPCOUNT,
+                opt::local::LATE_TOUCH_UP,
+                lower::markers::LOWER_MARKERS,
+                lower::booleans::LOWER_BOOLEANS,
+            ],
             Stage::Select => &[opt::sink::SINK, opt::increments::REUSE_STEPS, x86::SELECT],
             Stage::Allocate => &[
                 x86::allocate::RECORD_USES,
@@ -146,9 +157,6 @@ impl Stage {
         }
     }
 }
-
-/// The passes that bring in what other functions know.
-const INLINING: &[&str] = &["constant-arguments", "inline", "always-inline"];
 
 /// The rules that simplify nodes as they are built.
 pub const RULE_SETS: &[RuleSet] = &[
@@ -196,6 +204,11 @@ pub const CLAIMS: &[crate::ir::verify::Claim] = &[
 /// The pass that runs on demand for those that need placement.
 pub const PLACEMENT: Pass = opt::place::PLACE;
 
+/// That pass and the providers. Placing may split edges, so it comes before the analyses.
+pub fn on_demand_passes<'a>() -> impl Iterator<Item = &'a Pass> {
+    std::iter::once(&PLACEMENT).chain(PROVIDERS)
+}
+
 /// Adds the resources and node components that the passes use.
 pub fn prepare_world(world: &mut World) {
     world.init_resource::<crate::ir::Cfg>();
@@ -208,4 +221,7 @@ pub fn prepare_world(world: &mut World) {
     world.init_resource::<x86::allocate::Unallocated>();
     world.init_resource::<analysis::outs::Outs>();
     world.init_resource::<analysis::variables::Variables>();
+    analysis::node_data::register::<analysis::loops::LoopMembership>(world);
+    analysis::node_data::register::<opt::constant_propagation::Bits>(world);
+    analysis::node_data::register::<opt::value_ranges::Range>(world);
 }

@@ -1,4 +1,4 @@
-//! The step between `simplify` and `optimize`: what follows for a whole unit from the summaries of its functions.
+//! What follows for a whole unit from the summaries of its functions, before `inline` and again before `optimize`.
 
 use std::sync::Arc;
 

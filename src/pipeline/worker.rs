@@ -9,26 +9,27 @@ use bevy_ecs::{resource::Resource, schedule::IntoScheduleConfigs, world::World};
 use firn_schema::{Bindings, Code, Function, Snapshot, SymbolId};
 
 use super::{
-    Additions,
+    Options, SharedAdditions,
     hooks::{Counters, Hook, Trace},
-    schedule::{Progress, StageSchedule, add_time, after_pass, new_schedule, run_hooks},
+    schedule::{StageSchedule, Watchers, after_pass, new_schedule, prepare_for_schedules, run_hooks},
     table::{RULE_SETS, Stage, VALUE_NUMBERING, prepare_world},
     verifier::verifier,
 };
 use crate::{
     ir::{
-        Body, Cfg, Facts, Graph, GraphWorld, Level, Occasion, Pass, Query, Registry, ScopeSlot, Slot, SlotMap,
+        Body, Cfg, ChangeSet, Facts, Graph, GraphWorld, Level, Pass, Query, Registry, ScopeSlot, Slot, SlotMap,
         Subscriptions, Surroundings,
     },
-    opt, x86,
+    x86,
 };
 
 /// Rather more than a snapshot usually needs.
 const BYTES_PER_NODE: usize = 64;
 
 /// How a worker compiles, and what it keeps notes on.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Setup {
+    pub additions: SharedAdditions,
     pub level: Level,
     /// Names of optional passes, rule sets and rules.
     pub disabled: Vec<String>,
@@ -42,7 +43,19 @@ pub struct Setup {
     pub record_facts: bool,
 }
 
+impl Default for Setup {
+    fn default() -> Setup {
+        Setup::plain(SharedAdditions::default())
+    }
+}
+
 impl Setup {
+    /// Every pass and rule, and no hook but the plugin's.
+    pub fn plain(additions: SharedAdditions) -> Setup {
+        let (level, disabled, settings, hooks, verify, time_passes, record_facts) = Default::default();
+        Setup { additions, level, disabled, settings, hooks, verify, time_passes, record_facts }
+    }
+
     fn enables(&self, name: &str, level: Level) -> bool {
         level == Level::O0 || level <= self.level && !self.disabled.iter().any(|disabled| disabled == name)
     }
@@ -51,7 +64,7 @@ impl Setup {
     pub fn registry(&self) -> Registry {
         let mut registry = Registry::default();
         x86::register_ops(&mut registry);
-        Additions::installed().ops.iter().for_each(|&row| registry.register(row));
+        self.additions.ops.iter().for_each(|&row| registry.register(row));
         registry.numbers_values = self.enables(VALUE_NUMBERING, Level::O1);
         let rules = RULE_SETS.iter().filter(|set| self.enables(set.name, set.level)).flat_map(|set| set.rules);
         rules.filter(|rule| self.enables(rule.reason.rule, Level::O1)).for_each(|rule| registry.add_rule(rule));
@@ -105,35 +118,40 @@ pub enum StageError {
 pub struct Worker {
     graphs: GraphWorld,
     setup: Setup,
-    schedules: [Option<StageSchedule>; Stage::ALL.len()],
-    /// The end of `optimize`, for a function that has put it off.
-    catching_up: Option<StageSchedule>,
+    schedules: [StageSchedule; Stage::ALL.len()],
 }
 
 impl Worker {
     /// A worker with the built-in ops and rules, and what a library user has added.
     pub fn new(mut setup: Setup) -> Worker {
-        let additions = Additions::installed();
+        let additions = setup.additions.clone();
         setup.hooks.extend(&additions.hooks);
         let mut graphs = GraphWorld::with_components(setup.registry(), |world| {
             prepare_world(world);
             additions.preparations.iter().for_each(|prepare| prepare(world));
         });
-        let mut progress = Progress::default();
-        progress.timings = setup.time_passes.then(Vec::new);
-        progress.verifier = setup.verify.then(|| verifier(&mut graphs.world));
+        let mut watchers = Watchers::default();
+        watchers.timings = setup.time_passes.then(Vec::new);
+        watchers.verifier = setup.verify.then(|| verifier(&mut graphs.world));
         setup.hooks.iter().for_each(|hook| graphs.subscribe(hook.subscriptions));
         let systems = setup.hooks.iter().map(|hook| (hook.system)().into_configs());
         if let Some(in_order) = systems.reduce(|earlier, later| (earlier, later).chain()) {
-            progress.hooks.insert(new_schedule()).add_systems(in_order);
+            watchers.hooks.insert(new_schedule()).add_systems(in_order);
         }
-        progress.hooks_can_wait = setup.hooks.iter().all(|hook| hook.subscriptions == Subscriptions::REWRITES);
-        graphs.world.insert_resource(progress);
+        watchers.hooks_can_wait = setup.hooks.iter().all(|hook| hook.subscriptions == Subscriptions::REWRITES);
+        prepare_for_schedules(&mut graphs.world, watchers);
         graphs.world.init_resource::<Counters>();
         graphs.world.init_resource::<Trace>();
         graphs.world.init_resource::<x86::Emitted>();
         graphs.with(|graph| graph.gate().settings.clone_from(&setup.settings));
-        Worker { graphs, setup, schedules: Default::default(), catching_up: None }
+        let is_enabled = |pass: &Pass| setup.enables(pass.name, pass.level) && (setup.verify || !pass.is_verifying);
+        let schedule = |stage| {
+            StageSchedule::new(
+                additions.passes(stage).iter().copied().filter(is_enabled),
+                Stage::incoming_changes(stage),
+            )
+        };
+        Worker { graphs, schedules: Stage::ALL.map(schedule), setup }
     }
 
     /// The `import` stage: `build` makes the graph, starting with [`Graph::begin`].
@@ -154,12 +172,12 @@ impl Worker {
         Ok(self.freeze())
     }
 
-    /// Any passes in place of a stage's, whatever the level or the occasion.
+    /// Any passes in place of a stage's, whatever the level, and with none waiting to be woken.
     pub fn run_passes(&mut self, passes: &[Pass], job: &Job, input: &Body) -> Result<Outcome, StageError> {
         self.thaw(job, input);
         after_pass(&mut self.graphs.world);
-        let passes = passes.iter().map(|&pass| Pass { occasion: Occasion::Any, ..pass });
-        StageSchedule::new(&mut self.graphs.world, passes).run(&mut self.graphs.world);
+        let passes = passes.iter().map(|&pass| Pass { woken_by: None, ..pass });
+        StageSchedule::new(passes, ChangeSet::empty()).run(&mut self.graphs.world);
         self.check()?;
         Ok(self.freeze())
     }
@@ -183,6 +201,11 @@ impl Worker {
         self.graphs.with(look)
     }
 
+    /// The default options for this worker's passes and ops.
+    pub(super) fn default_options(&self) -> Options {
+        Options::with_additions(Default::default(), self.setup.additions.clone()).expect("the defaults name nothing")
+    }
+
     /// The world, where a hook of one's own leaves its findings.
     pub fn world(&mut self) -> &mut World {
         &mut self.graphs.world
@@ -196,7 +219,7 @@ impl Worker {
 
     /// The time that each pass has taken since the last call.
     pub fn take_timings(&mut self) -> Vec<(&'static str, Duration)> {
-        self.world().resource_mut::<Progress>().timings.as_mut().map(std::mem::take).unwrap_or_default()
+        self.world().resource_mut::<Watchers>().timings.as_mut().map(std::mem::take).unwrap_or_default()
     }
 
     fn thaw(&mut self, job: &Job, input: &Body) {
@@ -217,23 +240,13 @@ impl Worker {
     fn timed<R>(&mut self, step: &'static str, work: impl FnOnce(&mut Graph) -> R) -> R {
         let since = self.setup.time_passes.then(Instant::now);
         let result = self.graphs.with(work);
-        if let Some((timings, since)) = self.world().resource_mut::<Progress>().timings.as_mut().zip(since) {
-            add_time(timings, step, since.elapsed());
-        }
+        since.into_iter().for_each(|since| self.world().resource_mut::<Watchers>().add_time(step, since.elapsed()));
         result
     }
 
     fn run_stage(&mut self, stage: Stage) -> Result<(), StageError> {
         after_pass(&mut self.graphs.world);
-        let is_enabled =
-            |pass: &Pass| self.setup.enables(pass.name, pass.level) && (self.setup.verify || !pass.is_verifying);
-        let schedule_of =
-            |world: &mut World, passes: &[Pass]| StageSchedule::new(world, passes.iter().copied().filter(is_enabled));
-        let world = &mut self.graphs.world;
-        if !stage.late_passes().is_empty() && Graph::of(world, opt::defer::resume) {
-            self.catching_up.get_or_insert_with(|| schedule_of(world, stage.late_passes())).run(world);
-        }
-        self.schedules[stage as usize].get_or_insert_with(|| schedule_of(world, stage.passes())).run(world);
+        self.schedules[stage as usize].run(&mut self.graphs.world);
         self.check()
     }
 
@@ -251,12 +264,14 @@ impl Worker {
 
     fn freeze(&mut self) -> Outcome {
         let mut cfg = self.take::<Cfg>();
-        let columns =
-            Vec::from_iter(Additions::installed().columns.iter().map(|it| (it.name, (it.read)(self.world()))));
+        let additions = self.setup.additions.clone();
+        let columns = Vec::from_iter(additions.columns.iter().map(|it| (&it.name, (it.read)(&mut self.graphs.world))));
         let (snapshot, slots) = self.timed("freeze", |graph| {
             graph.gate().pass = "freeze";
             let (mut function, slots) = graph.freeze_with(&mut cfg);
-            function.extensions.extend(columns.iter().filter_map(|(name, values)| graph.extension(&cfg, name, values)));
+            function
+                .extensions
+                .extend(columns.iter().filter_map(|(name, values)| graph.extension(&cfg, name, |node| values[node])));
             (Snapshot::with_capacity(&function, BYTES_PER_NODE * function.ops.len()), slots)
         });
         *self.world().resource_mut() = cfg;

@@ -4,10 +4,10 @@ use std::borrow::Cow;
 
 use crate::{
     interp::{Interpreter, Stop, Value},
-    ir::{Registry, Signature, text::parse_literal},
+    ir::{Level, Registry, Signature, text::parse_literal},
     pipeline::{
-        Additions, Options, UnitState,
-        worker::{StageError, Worker},
+        CompileError, Options, UnitState,
+        worker::{Setup, Worker},
     },
 };
 
@@ -18,9 +18,9 @@ impl UnitState {
     }
 
     /// The unit without a plugin's ops, which the interpreter knows only by their lowerings.
-    pub fn without_plugin_ops(&self) -> Result<Cow<'_, UnitState>, StageError> {
-        let Some(lowering) = Additions::installed().lowering else { return Ok(Cow::Borrowed(self)) };
-        Worker::new(Options::at_level(0).setup()).run_passes_on_unit(&[lowering], self).map(Cow::Owned)
+    pub fn without_plugin_ops(&self, options: &Options) -> Result<Cow<'_, UnitState>, CompileError> {
+        let Some(lowering) = options.additions().lowering else { return Ok(Cow::Borrowed(self)) };
+        Worker::new(Setup { level: Level::O0, ..options.setup() }).run_passes_on_unit(&[lowering], self).map(Cow::Owned)
     }
 }
 

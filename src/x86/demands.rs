@@ -9,7 +9,7 @@ use super::{
     ops::{self, Layout, Row, Traits},
     registers::{Class, RAX, RCX, RDX, RegisterSet},
 };
-use crate::ir::{Detail, Graph, Mode, NodeId, Op, Register, TargetFeatures};
+use crate::ir::{Detail, GraphView, Mode, NodeId, Op, Register, TargetFeatures};
 
 /// The registers that a node's first inputs and its results must be in, and those that it overwrites.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -41,14 +41,14 @@ impl Convention {
 
     /// A node's convention, unless any registers will do for it.
     #[inline(always)]
-    pub fn of(graph: &Graph, node: NodeId) -> Option<Convention> {
+    pub fn of(graph: &GraphView, node: NodeId) -> Option<Convention> {
         if !Row::of(graph.op(node)).has(Traits::FIXED | Traits::IMPLICIT) {
             return None;
         }
         Convention::of_constrained(graph, node)
     }
 
-    fn of_constrained(graph: &Graph, node: NodeId) -> Option<Convention> {
+    fn of_constrained(graph: &GraphView, node: NodeId) -> Option<Convention> {
         let fixed = |inputs: &[Option<Register>], outputs: &[Option<Register>], clobbers| {
             Some(Convention { inputs: inputs.into(), outputs: outputs.into(), clobbers })
         };
@@ -67,7 +67,7 @@ impl Convention {
         }
     }
 
-    fn of_instruction(graph: &Graph, node: NodeId) -> Option<Convention> {
+    fn of_instruction(graph: &GraphView, node: NodeId) -> Option<Convention> {
         let Encoding { code, implicit_inputs, implicit_outputs, .. } = *Encoding::of(variant(graph, node)?.code)?;
         if matches!(code, Code::VEX_Vzeroupper | Code::VEX_Vzeroall) {
             return Some(Convention { clobbers: Class::Sse.registers() & RegisterSet::ALL, ..Convention::default() });
@@ -92,7 +92,7 @@ impl Convention {
     }
 
     /// The register of one of the node's Projs.
-    pub fn output(&self, graph: &Graph, result: NodeId) -> Option<Register> {
+    pub fn output(&self, graph: &GraphView, result: NodeId) -> Option<Register> {
         (graph.op(result) == Op::PROJ)
             .then(|| self.outputs.get(graph.proj_number(result) as usize).copied().flatten())?
     }
@@ -100,7 +100,7 @@ impl Convention {
 
 /// Whether a node's result overwrites its first input. An Add need not, since it can become a `lea`.
 #[inline]
-pub fn is_tied(graph: &Graph, node: NodeId) -> bool {
+pub fn is_tied(graph: &GraphView, node: NodeId) -> bool {
     match graph.op(node) {
         _ if !graph.mode(node).is_data() => false,
         ops::ADD => form(graph, node).shape == Shape::Memory,
@@ -112,7 +112,7 @@ pub fn is_tied(graph: &Graph, node: NodeId) -> bool {
 
 /// Whether a node is an SSE operation whose VEX form names its result apart from its sources.
 #[inline]
-pub fn has_three_operands(graph: &Graph, node: NodeId) -> bool {
+pub fn has_three_operands(graph: &GraphView, node: NodeId) -> bool {
     graph.header().features.contains(TargetFeatures::AVX)
         && Class::of(graph.mode(node)) == Class::Sse
         && Row::of(graph.op(node)).layout == Layout::Binary
@@ -120,24 +120,24 @@ pub fn has_three_operands(graph: &Graph, node: NodeId) -> bool {
 
 /// Which instruction a node is, if it is the generic one.
 #[inline]
-pub fn variant(graph: &Graph, node: NodeId) -> Option<Variant> {
+pub fn variant(graph: &GraphView, node: NodeId) -> Option<Variant> {
     (graph.op(node) == ops::INSTRUCTION).then(|| Variant::unpack(form(graph, node).immediate))
 }
 
 /// Whether the order of a node's two operands makes no difference.
 #[inline]
-pub fn commutes(graph: &Graph, node: NodeId) -> bool {
+pub fn commutes(graph: &GraphView, node: NodeId) -> bool {
     Row::of(graph.op(node)).has(Traits::SWAPS) || variant(graph, node).is_some_and(|variant| variant.swaps)
 }
 
 /// Whether a node's two inputs may change places.
 #[inline]
-pub fn can_swap(graph: &Graph, node: NodeId) -> bool {
+pub fn can_swap(graph: &GraphView, node: NodeId) -> bool {
     commutes(graph, node) && form(graph, node).shape == Shape::Registers
 }
 
 /// Whether a node computes a constant, so that doing it again is better than spilling it.
-pub fn is_rematerializable(graph: &Graph, node: NodeId) -> bool {
+pub fn is_rematerializable(graph: &GraphView, node: NodeId) -> bool {
     let form = form(graph, node);
     match graph.op(node) {
         ops::CONST | ops::FZERO | ops::UNDEF | ops::TYPE_ID => true,
@@ -149,7 +149,7 @@ pub fn is_rematerializable(graph: &Graph, node: NodeId) -> bool {
 
 /// Whether a node must run even if its results are unused.
 #[inline]
-pub fn has_effect(graph: &Graph, node: NodeId) -> bool {
+pub fn has_effect(graph: &GraphView, node: NodeId) -> bool {
     let row = Row::of(graph.op(node));
     row.has(Traits::EFFECT)
         || row.layout == Layout::Binary && form(graph, node).shape.writes_memory()
@@ -159,14 +159,14 @@ pub fn has_effect(graph: &Graph, node: NodeId) -> bool {
 
 /// The values that a scheduled node leaves in registers, by Proj number.
 #[inline(always)]
-pub fn results(graph: &Graph, node: NodeId) -> SmallVec<[NodeId; 4]> {
+pub fn results(graph: &GraphView, node: NodeId) -> SmallVec<[NodeId; 4]> {
     match graph.mode(node) {
         Mode::Tuple if !matches!(graph.op(node), Op::START | ops::BRANCH) => tuple_results(graph, node),
         mode => SmallVec::from_buf_and_len([node; 4], mode.is_data().into()),
     }
 }
 
-fn tuple_results(graph: &Graph, tuple: NodeId) -> SmallVec<[NodeId; 4]> {
+fn tuple_results(graph: &GraphView, tuple: NodeId) -> SmallVec<[NodeId; 4]> {
     let mut projs = SmallVec::new();
     graph.projs(tuple).filter(|&proj| graph.mode(proj).is_data()).for_each(|proj| projs.push(proj));
     projs.sort_unstable_by_key(|&proj| graph.proj_number(proj));
@@ -175,6 +175,6 @@ fn tuple_results(graph: &Graph, tuple: NodeId) -> SmallVec<[NodeId; 4]> {
 
 /// The form of a machine node.
 #[inline]
-pub fn form(graph: &Graph, node: NodeId) -> Form {
+pub fn form(graph: &GraphView, node: NodeId) -> Form {
     graph.attr(node).into()
 }

@@ -1,6 +1,6 @@
 //! How often blocks run. Selection notes it in each block, for the stages after it.
 
-use crate::ir::{Attr, Graph, NodeId};
+use crate::ir::{Attr, Graph, GraphView, NodeId};
 
 /// A block's attribute when it runs once per call.
 const ONCE: f32 = 1024.0;
@@ -11,7 +11,7 @@ pub fn set_frequency(graph: &mut Graph, block: NodeId, frequency: f32) {
 
 /// How often a block runs per call.
 #[inline]
-pub fn frequency(graph: &Graph, block: NodeId) -> f32 {
+pub fn frequency(graph: &GraphView, block: NodeId) -> f32 {
     (graph.attr(block).bits as i64).max(1) as f32 / ONCE
 }
 

@@ -2,7 +2,7 @@
 
 use std::ops::{BitAnd, BitOr, BitOrAssign, Sub};
 
-use crate::ir::{Attributes, Graph, Mode, Register};
+use crate::ir::{Attributes, GraphView, Mode, Register};
 
 #[rustfmt::skip]
 pub const NAMES: [&str; 32] = [
@@ -72,7 +72,7 @@ pub fn machine_mode(mode: Mode) -> Mode {
 }
 
 /// Whether a selected graph may use `ymm` or `zmm` registers.
-pub fn has_wide_values(graph: &Graph) -> bool {
+pub fn has_wide_values(graph: &GraphView) -> bool {
     graph.may_contain_mode(Mode::I64x4) || graph.may_contain_mode(Mode::I64x8)
 }
 
@@ -88,7 +88,7 @@ impl RegisterSet {
     pub const CALLER_SAVED: RegisterSet = RegisterSet(RegisterSet::ALL.0 & !RegisterSet::CALLEE_SAVED.0);
 
     /// The registers that a function's values may use.
-    pub fn allocatable(graph: &Graph) -> RegisterSet {
+    pub fn allocatable(graph: &GraphView) -> RegisterSet {
         let keeps_frame_pointer = graph.header().attributes.contains(Attributes::FRAME_POINTER);
         // The frame of a function with wide vectors is realigned if it holds any, and that takes a frame pointer.
         if keeps_frame_pointer || has_wide_values(graph) { RegisterSet::ALL - RBP.into() } else { RegisterSet::ALL }

@@ -64,7 +64,7 @@ fn a_second_run_computes_nothing() {
     let first = scratch.json("firn batch corpus --out first --json");
     let second = scratch.json("firn batch corpus --run again --out second --json");
     assert_eq!(second["units"], json!({"total": 5, "done": 5, "failed": 0}));
-    assert_eq!(computed(&second), [0; 7]);
+    assert_eq!(computed(&second), [0; 8]);
     assert_eq!(second["stages"]["import"]["reused"], first["stages"]["import"]["computed"]);
     assert_eq!(scratch.files("second"), scratch.files("first"));
     assert_eq!(scratch.json("firn status default --json"), first);
@@ -77,7 +77,7 @@ fn a_run_can_start_from_another_ones_snapshots() {
     scratch.run("firn store import base.pack --store elsewhere");
     let summary =
         scratch.json("firn batch --from base@optimize --run next --verify --store elsewhere --out next.out --json");
-    assert_eq!(computed(&summary).map(|count| count > 0), [false, false, false, true, true, true, true]);
+    assert_eq!(computed(&summary).map(|count| count > 0), [false, false, false, false, true, true, true, true]);
     assert_eq!(scratch.files("next.out"), scratch.files("base.out"));
 }
 
@@ -91,7 +91,7 @@ fn shards_merge_into_the_whole_run() {
         scratch.run(&format!("firn store export default --store s{shard} -o {shard}.pack"));
     }
     let merged = scratch.json("firn store import 1.pack 2.pack >&2; firn resume default --out merged --json");
-    assert_eq!(computed(&merged), [0; 7]);
+    assert_eq!(computed(&merged), [0; 8]);
     assert_eq!(scratch.files("merged"), scratch.files("whole.out"));
 }
 

@@ -25,7 +25,7 @@ fn compile_prints_assembly_and_ir() {
 #[test]
 fn printed_ir_compiles_from_every_stage() {
     let scratch = examples();
-    for stage in &STAGES[..6] {
+    for stage in &STAGES[..7] {
         scratch.run(&format!("firn compile corpus/queens.ll --until {stage} -o {stage}.firn"));
         scratch
             .run(&format!("firn compile {stage}.firn; firn batch {stage}.firn --out out; cmp {stage}.o out/{stage}.o"));
@@ -97,7 +97,7 @@ fn collection_frees_a_forgotten_run_and_keeps_the_other_warm() {
     let collection = scratch.json("firn store gc --json");
     assert!(collection["snapshots_removed"].as_u64() > Some(0));
     assert_eq!(scratch.json("firn store stats --json")["snapshots"], collection["snapshots_kept"]);
-    assert_eq!(computed(&scratch.json("firn batch corpus --run kept --out after --json")), [0; 7]);
+    assert_eq!(computed(&scratch.json("firn batch corpus --run kept --out after --json")), [0; 8]);
     assert_eq!(scratch.files("after"), scratch.files("before"));
 }
 

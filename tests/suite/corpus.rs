@@ -12,7 +12,7 @@ use serde_json::Value;
 use crate::support::{Scratch, binaries, repository};
 
 pub const PROGRAMS: [&str; 5] = ["calculator", "mandelbrot", "queens", "sieve", "words"];
-pub const STAGES: [&str; 7] = ["import", "simplify", "optimize", "lower", "select", "allocate", "emit"];
+pub const STAGES: [&str; 8] = ["import", "simplify", "inline", "optimize", "lower", "select", "allocate", "emit"];
 
 /// A folder with the example corpus in `corpus`.
 pub fn examples() -> Scratch {
@@ -68,6 +68,6 @@ pub fn skip(reason: &str) {
 }
 
 /// How many functions each stage computed.
-pub fn computed(summary: &Value) -> [u64; 7] {
+pub fn computed(summary: &Value) -> [u64; 8] {
     STAGES.map(|stage| summary["stages"][stage]["computed"].as_u64().unwrap())
 }

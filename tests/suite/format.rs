@@ -15,7 +15,7 @@ fn assert_whole(scratch: &Scratch) {
     let partial = scratch.json("firn status partial --json || test $? = 1");
     assert_eq!(partial["units"], json!({"total": 3, "done": 2, "failed": 1}));
     assert_eq!(partial["failures"][0]["unit"], "broken.ll");
-    assert_eq!(computed(&scratch.json("firn resume whole --out stored --json")), [0; 7]);
+    assert_eq!(computed(&scratch.json("firn resume whole --out stored --json")), [0; 8]);
     for stage in STAGES {
         assert_contains(&scratch.run(&format!("firn show whole@{stage} --unit calculator.ll")), "has no value");
     }

@@ -148,7 +148,7 @@ fn a_run_resumes_from_the_store_when_its_sources_or_clang_are_gone() {
     for loss in ["export FIRN_CLANG=no-such-clang", "export FIRN_CLANG=false", "rm -r src build first second"] {
         assert_eq!(
             computed(&scratch.json(&format!("{loss}; rm -rf out; firn resume default --out out --json"))),
-            [0; 7]
+            [0; 8]
         );
         assert_eq!(scratch.files("out"), scratch.files("expected"), "{loss}");
     }

@@ -68,7 +68,7 @@ fn a_custom_pass_is_part_of_the_whole_command_line() {
     assert_contains(&mine("blame default@optimize --function fused"), "fuse-mul-add");
 
     let plain = serde_json::from_str(&mine("batch unit.c --run plain --disable fuse --json")).unwrap();
-    assert_eq!(computed(&plain)[..3], [0, 0, 2]);
+    assert_eq!(computed(&plain)[..4], [0, 0, 0, 2]);
     assert!(!mine("show plain --function fused").contains("MulAdd"));
     // A build without the plugin reuses none of its results, and can still compare its runs.
     assert_eq!(computed(&scratch.json("firn batch unit.c --run stock --json"))[0], 2);
@@ -104,7 +104,7 @@ fn a_unit_is_compiled_stored_compared_and_interpreted() {
     assert_eq!(store.diff("base", "plain", Some(Stage::Simplify)).unwrap(), []);
     let differences = store.diff("base", "plain", None).unwrap();
     let caller = differences.iter().find(|it| it.symbol.as_deref() == Some("f")).unwrap();
-    assert_eq!(caller.kind, DifferenceKind::Changed(Stage::Optimize));
+    assert_eq!(caller.kind, DifferenceKind::Changed(Stage::Inline));
 
     let graphs = store.graphs("base", "twice.ll", Stage::Lower).unwrap().unwrap();
     assert_eq!(graphs.interpret("f", &[10]).unwrap().results, [Some(5)]);
@@ -272,4 +272,57 @@ fn checking_finds_a_wrong_pass() {
     let gene = |index: u64| u64::from_le_bytes(blake3::hash(&index.to_le_bytes()).as_bytes()[..8].try_into().unwrap());
     let found = (0..100).find_map(|seed| wrong.check(&Vec::from_iter((100 * seed..).take(100).map(gene))).err());
     assert_contains(&found.unwrap().to_string(), "after `add-negation`");
+}
+
+#[test]
+fn counted_blocks_are_printed_at_exit() {
+    let source = "#include <stdio.h>
+        static int odd(int n) { if (n & 1) return puts(\"odd\") > 0; return 0; }
+        int main(void) { int found = 0; for (int n = 0; n < 5; n++) found += odd(n); return found - 2; }";
+    let scratch = Scratch::with(&[("a.c", source)]);
+    for flags in
+        ["-O0", "-O2 --verify", "-O2 --store kept", "-O2 --store kept", "-O2 --store kept --set inline.threshold=9"]
+    {
+        let output = scratch.run(&format!("{} {flags} a.c; ./a.out", example("count_blocks")));
+        let counts = |function| {
+            let lines = output.lines().filter_map(|line| line.strip_prefix(function)?.split(": ").nth(1));
+            Vec::from_iter(lines.map(|count| count.parse::<u32>().unwrap()))
+        };
+        let (odd, main) = (counts("odd, "), counts("main, "));
+        assert!(odd[0] == 5 && odd.contains(&2) && main[0] == 1 && main.contains(&6), "{flags}:\n{output}");
+    }
+    scratch.run("firn store verify --store kept");
+}
+
+#[test]
+fn checked_accesses_stop_at_the_arrays_ends() {
+    let source = "#include <stdlib.h>
+        int table[10];
+        int main(int count, char **words) {
+            short local[4] = {1, 2, 3, 4};
+            table[atoi(words[1])] = 7;
+            return local[atoi(words[2])] + table[9];
+        }";
+    let scratch = Scratch::with(&[("a.c", source)]);
+    for (flags, stopped) in [("-O0", 70), ("-O2 --verify --set check-bounds.status=33", 33)] {
+        scratch.run(&format!("{} {flags} a.c", example("bounds_checks")));
+        for (indices, status) in [("0 0", 1), ("9 3", 11), ("10 0", stopped), ("-1 0", stopped), ("0 4", stopped)] {
+            scratch.fail(status, &format!("./a.out {indices}"));
+        }
+    }
+}
+
+#[test]
+fn an_analysis_of_callees_shows_in_the_text() {
+    let source = "int a, b, outside(void);
+        __attribute__((noinline)) void both(int x) { a = b = x; }
+        int caller(void) { both(1); return outside() + 1; }";
+    let scratch = Scratch::with(&[("a.c", source)]);
+    let text = scratch.run(&format!("{} a.c | tee a.firn", example("callee_effects")));
+    let marked = Vec::from_iter(text.lines().filter(|line| line.contains('#')));
+    assert!(matches!(marked[..], [line] if line.contains("Call @both") && line.ends_with(" #effects=3")), "{text}");
+
+    // The plain compiler reads and compares the marks.
+    scratch.run("firn batch a.firn --run three; sed -i s/effects=3/effects=4/ a.firn; firn batch a.firn --run four");
+    assert_contains(&scratch.run("firn diff three four --function caller || test $? = 1"), "#effects=4");
 }

@@ -2,12 +2,14 @@
 //! `cargo test --test suite TOPIC::`.
 
 mod abi;
+mod assumptions;
 mod batch;
 mod bitcode;
 mod cargo;
 mod commands;
 mod corpus;
 mod driver;
+mod editor;
 mod faults;
 mod files;
 mod format;
@@ -25,7 +27,6 @@ mod llvm_versions;
 mod manual;
 mod plugin;
 mod programs;
-mod promises;
 mod properties;
 mod records;
 mod reuse;

@@ -84,7 +84,7 @@ fn shuffling_nodes_changes_no_result() {
 
 #[test]
 fn resumed_equals_straight() {
-    for_programs(6, select(&Stage::ALL[..6]), |program, stage| stored_equals_fresh(program, stage, program));
+    for_programs(6, select(&Stage::ALL[..7]), |program, stage| stored_equals_fresh(program, stage, program));
 }
 
 #[test]

@@ -85,10 +85,10 @@ fn resume_keeps_what_each_stage_took() {
     let scratch = corpus();
     scratch.run("firn batch corpus --until optimize");
     let early = Vec::from_iter(scratch.run("firn status").lines().skip(3).map(String::from));
-    assert_eq!(computed(&scratch.json("firn resume default --json")), [0, 0, 0, 4, 4, 4, 4]);
+    assert_eq!(computed(&scratch.json("firn resume default --json")), [0, 0, 0, 0, 4, 4, 4, 4]);
     let finished = scratch.run("firn status");
-    assert_eq!(Vec::from_iter(finished.lines().skip(3).take(3)), early);
-    assert_eq!(computed(&scratch.json("firn status --json")), [4; 7]);
+    assert_eq!(Vec::from_iter(finished.lines().skip(3).take(4)), early);
+    assert_eq!(computed(&scratch.json("firn status --json")), [4; 8]);
     assert_eq!(scratch.run("firn resume default --out out >&2; firn status"), finished);
 }
 
@@ -104,7 +104,7 @@ fn resume_applies_an_option_or_refuses_it() {
     scratch.fail(1, "firn diff plain whole");
     // The front end ran at another level than the later stages, which is no change to the source.
     scratch.run("firn resume half --run cheap -O0");
-    assert_eq!(computed(&scratch.json("firn resume cheap --json")), [0; 7]);
+    assert_eq!(computed(&scratch.json("firn resume cheap --json")), [0; 8]);
     // One share is further than the other.
     scratch.run("firn batch corpus --run half --shard 1/2 --until lower");
     assert_contains(&scratch.fail(2, "firn resume half -O0"), "comes too late");

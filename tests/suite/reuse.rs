@@ -18,7 +18,7 @@ int bystander(int x) { printf("%d", pair.b); return x ^ pair.a; }
 "#;
 
 /// Compiles the program, and then an edit of it. Gives the second batch's counts and explanations.
-fn after_edit(flags: &str, old: &str, new: &str) -> ([u64; 7], String) {
+fn after_edit(flags: &str, old: &str, new: &str) -> ([u64; 8], String) {
     assert!(PROGRAM.contains(old));
     let scratch = Scratch::with(&[("unit.c", PROGRAM)]);
     let command = serde_json::json!([{"directory": ".", "file": "unit.c", "command": format!("cc {flags} unit.c")}]);
@@ -36,7 +36,7 @@ fn renumbered_strings_types_and_lines_touch_no_other_function() {
     let edit = "struct { long z; } other;\n\nvoid first(void) { puts(\"zero\"); other.z = 1; puts(\"one\"); }";
     for flags in ["", "-g"] {
         let (counts, explanation) = after_edit(flags, "void first(void) { puts(\"one\"); }", edit);
-        assert_eq!(counts, [1; 7], "{explanation}");
+        assert_eq!(counts, [1; 8], "{explanation}");
         assert_contains(&explanation, "its input changed");
     }
 }
@@ -51,7 +51,7 @@ fn a_caller_is_computed_again_when_its_callee_changes() {
 #[test]
 fn a_reader_is_computed_again_when_a_constant_changes() {
     let (counts, explanation) = after_edit("", "5, 7", "11, 7");
-    assert_eq!(counts[6], 1, "{explanation}");
+    assert_eq!(counts[7], 1, "{explanation}");
     assert_contains(&explanation, "the contents of `primes` changed");
 }
 
@@ -59,18 +59,18 @@ fn a_reader_is_computed_again_when_a_constant_changes() {
 fn a_changed_declaration_reaches_the_code_that_depends_on_it() {
     let (counts, explanation) =
         after_edit("", "struct { int a, b; } pair;", "_Thread_local struct { int a, b; } pair;");
-    assert_eq!(counts[6], 1, "{explanation}");
+    assert_eq!(counts[7], 1, "{explanation}");
 }
 
 #[test]
 fn an_edit_that_changes_no_graph_stops_after_import() {
     let scratch = Scratch::with(&[("corpus/a.ll", &distinct_functions(0, 3))]);
     scratch.run("firn batch corpus; echo '; a remark' >>corpus/a.ll");
-    assert_eq!(computed(&scratch.json("firn batch corpus --json")), [0; 7]);
+    assert_eq!(computed(&scratch.json("firn batch corpus --json")), [0; 8]);
     scratch.run("sed -i 's/%sum/%total/' corpus/a.ll");
-    assert_eq!(computed(&scratch.json("firn batch corpus --json")), [0; 7]);
+    assert_eq!(computed(&scratch.json("firn batch corpus --json")), [0; 8]);
     scratch.run("sed -i 's/add i32 %i, 1/add i32 1, %i/' corpus/a.ll");
-    assert_eq!(computed(&scratch.json("firn batch corpus --json")), [3, 0, 0, 0, 0, 0, 0]);
+    assert_eq!(computed(&scratch.json("firn batch corpus --json")), [3, 0, 0, 0, 0, 0, 0, 0]);
 }
 
 /// Each function but the last reads one kind of thing outside its own text.
@@ -145,15 +145,16 @@ fn a_function_is_imported_again_exactly_when_something_that_it_reads_changes() {
     let renumbered =
         READERS.replace("%outer", "%outer.1").replace("!3", "!33").replace("#0", "#5").replace("!11", "!44");
     scratch.write("unit.ll", renumbered);
-    assert_eq!(computed(&scratch.json("firn batch unit.ll --json")), [0; 7]);
+    assert_eq!(computed(&scratch.json("firn batch unit.ll --json")), [0; 8]);
 }
 
 #[test]
 fn whole_unit_facts_are_stored() {
     let scratch = Scratch::with(&[("unit.c", PROGRAM)]);
     let derives =
-        |options| scratch.run(&format!("firn batch unit.c --time-passes {options} 2>&1")).contains("whole-unit");
-    assert_eq!([derives(""), derives("--disable inline")], [true, false]);
+        |options| scratch.run(&format!("firn batch unit.c --time-passes {options} 2>&1")).matches("whole-unit").count();
+    // Once before `inline` and once before `optimize`.
+    assert_eq!([derives(""), derives("--disable inline"), derives("--disable unroll")], [2, 1, 0]);
 }
 
 #[test]
@@ -191,7 +192,7 @@ fn labels_are_renumbered_when_another_function_mentions_them_in_a_new_order() {
 fn equal_functions_in_different_units_are_compiled_once() {
     let shared = distinct_functions(0, 4);
     let scratch = Scratch::with(&[("corpus/a.ll", &shared), ("corpus/b.ll", &(distinct_functions(1, 1) + &shared))]);
-    assert_eq!(computed(&scratch.json("firn batch corpus -j1 --json")), [5; 7]);
+    assert_eq!(computed(&scratch.json("firn batch corpus -j1 --json")), [5; 8]);
 }
 
 #[test]
@@ -214,13 +215,14 @@ fn statistics_are_the_same_whether_computed_or_reused() {
 }
 
 #[test]
-fn options_of_passes_that_were_put_off_are_part_of_the_key() {
+fn a_callee_that_is_not_inlined_after_all_is_finished_by_optimize() {
     // The callee has one call, which is not inlined because of its frame.
     let program = "void use(char *);
         static void fill(void) { char room[900]; for (int i = 0; i < 4; i++) use(room + i); }
         void seldom(int x) { if (__builtin_expect(x, 0)) fill(); }";
     let scratch = Scratch::with(&[("unit.c", program)]);
-    assert_contains(&scratch.run("firn compile unit.c --emit ir"), "unfinished");
+    let calls = |stage| scratch.run(&format!("firn compile unit.c --until {stage}")).matches("Call @use").count();
+    assert_eq!(["inline", "optimize", "lower"].map(calls), [1, 4, 4]);
     scratch.run("firn compile unit.c --store store -o unrolled.o");
     scratch.run("firn compile unit.c --store store --disable unroll,unroll-partly -o reused.o");
     scratch.run("firn compile unit.c --disable unroll,unroll-partly -o fresh.o");

@@ -41,11 +41,11 @@ fn a_job_array_with_a_requeued_shard_gives_the_objects_of_a_local_run() {
     assert_eq!(scratch.json("cat summary")["units"]["done"], 10);
     // The shards' results serve a local batch, down to single functions.
     scratch.write("edited/0.ll", distinct_functions(0, 5));
-    assert_eq!(computed(&scratch.json("firn batch edited --run edited --json")), [1; 7]);
-    assert_eq!(computed(&scratch.json("firn batch corpus --run again --json")), [0; 7]);
+    assert_eq!(computed(&scratch.json("firn batch edited --run edited --json")), [1; 8]);
+    assert_eq!(computed(&scratch.json("firn batch corpus --run again --json")), [0; 8]);
     scratch.run("firn batch corpus --run local --store local --out local.out; firn store verify");
     assert_eq!(scratch.files("merged"), scratch.files("local.out"));
-    assert_eq!(computed(&scratch.json("firn resume default --json")), [0; 7]);
+    assert_eq!(computed(&scratch.json("firn resume default --json")), [0; 8]);
 
     scratch.run("firn store export local --store local -o local.pack; firn store import local.pack");
     let difference = scratch.json("firn diff default local --json");

@@ -133,7 +133,7 @@ fn interpret_runs_a_function_or_a_program_at_any_stage() {
     let program =
         "#include <stdio.h>\nint main(int c, char **v) { printf(\"%s %d\\n\", v[1], 100 / (c - 3)); return 7; }";
     let (scratch, file) = (Scratch::with(&[("p.c", program)]), repository("tests/files/text/loop.firn"));
-    for stage in ["import", "simplify", "optimize", "lower"] {
+    for stage in ["import", "simplify", "inline", "optimize", "lower"] {
         assert_eq!(scratch.run(&format!("firn interpret '{}' --at {stage} --function sum 3", file.display())), "6\n");
         assert_eq!(scratch.run(&format!("firn interpret p.c --at {stage} word || echo $?")), "word -100\n7\n");
     }

@@ -1,11 +1,11 @@
-//! Every event, kind of rewrite, op flag, graph state and optional pass is in real use.
+//! Every event, kind of rewrite, op flag, graph state and pass is in real use.
 
 use std::{collections::BTreeSet, fmt::Debug, fs, sync::Arc};
 
 use bevy_ecs::prelude::*;
 use firn::internals::{
-    ir::{Arity, Event, Graph, Level, Op, OpFlags, OpInfo, Pass, Pin, RewriteKind, State, Subscriptions, system},
-    pipeline::{Hook, Job, PLACEMENT, PROVIDERS, STATISTICS, Setup, Stage, UnitState, Worker},
+    ir::{Arity, Event, Graph, Op, OpFlags, OpInfo, Pass, Pin, RewriteKind, State, Subscriptions, system},
+    pipeline::{Hook, Job, PLACEMENT, PROVIDERS, Setup, Stage, UnitState, Worker},
     testing::{FileTest, demand},
 };
 
@@ -91,16 +91,43 @@ fn every_event_and_kind_of_rewrite_fires() {
 }
 
 #[test]
-fn every_optional_pass_has_an_effect_in_a_file_test() {
+fn every_pass_is_named_in_a_file_test() {
+    let files = String::from_iter(test_files().into_iter().map(|path| fs::read_to_string(path).unwrap()));
+    let lists = files.lines().filter_map(|line| line.strip_prefix("; passes:"));
+    let named = BTreeSet::from_iter(lists.flat_map(|list| list.split(',')).map(str::trim));
+    let names = all_passes().chain(PROVIDERS).chain([&PLACEMENT]).map(|pass| pass.name);
+    assert_none(names.filter(|name| !named.contains(name)), "these need a file in tests/files");
+}
+
+/// Notes the passes that have edited a graph.
+const EDITS: Hook = Hook {
+    subscriptions: Subscriptions::GRAPHS,
+    system: || {
+        system(|mut events: MessageReader<Event>, mut heard: ResMut<Heard>| {
+            for event in events.read() {
+                if let Event::PassEnd { pass, changed: true } = event {
+                    heard.events.insert((*pass).into());
+                }
+            }
+        })
+    },
+};
+
+#[test]
+fn every_pass_that_can_edit_does_in_a_file_test() {
     let mut effective = BTreeSet::new();
-    run_files(&[STATISTICS], |worker, passes, program| {
-        let after = worker.run_passes_on_unit(passes, program).unwrap();
-        if after.functions_to_text() != worker.run_passes_on_unit(&[], program).unwrap().functions_to_text() {
-            effective.extend(after.counters.into_iter().map(|counter| counter.pass));
-        }
+    run_files(&[EDITS], |worker, passes, program| {
+        worker.world().init_resource::<Heard>();
+        worker.run_passes_on_unit(passes, program).unwrap();
+        effective.append(&mut worker.world().resource_mut::<Heard>().events);
     });
-    let optional = all_passes().filter(|pass| pass.level > Level::O0).map(|pass| pass.name);
-    assert_none(optional.filter(|&name| !effective.contains(name)), "these need a file in tests/files");
+    // These write attributes, plans and code, which are no edits. Their files' expected text shows their work.
+    let others = ["infer", "protect-stack", "spill", "emit"];
+    let editing = all_passes().filter(|pass| !pass.is_verifying && !others.contains(&pass.name));
+    assert_none(
+        editing.filter(|pass| !effective.contains(pass.name)).map(|pass| pass.name),
+        "no file gives these work",
+    );
 }
 
 #[test]
@@ -145,5 +172,5 @@ fn statistics_count_by_pass_rule_and_kind() {
     let source = "static int twice(int x) { return x + x; } int f(int x) { return twice(x) * twice(x + 1); }";
     let table = Scratch::with(&[("unit.c", source)]).run("firn compile unit.c --stats 2>&1");
     let has_row = |words: [&str; 5]| table.lines().any(|line| line.split_whitespace().eq(words));
-    assert!(has_row(["optimize", "inline", "inline-small", "inline", "2"]), "{table}");
+    assert!(has_row(["inline", "inline", "inline-small", "inline", "2"]), "{table}");
 }

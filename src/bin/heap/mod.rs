@@ -2,6 +2,9 @@
 //! into page faults and bookkeeping. This one packs small blocks into a few huge pages, and keeps a free list for each
 //! size and thread. What does not fit its fixed region goes to mimalloc, so it can waste little more than that.
 
+#[cfg(test)]
+mod tests;
+
 use std::{
     alloc::{GlobalAlloc, Layout},
     cell::{Cell, UnsafeCell},

@@ -7,7 +7,7 @@ use firn_schema::Header;
 
 use crate::{
     inspect::symbols::{Symbols, hash_of},
-    ir::{AttrKind, Cfg, Detail, Graph, Lists, Mode, NodeId, NodeMap, Op, OpFlags, Placement, Slot},
+    ir::{AttrKind, Cfg, Detail, GraphView, Lists, Mode, NodeId, NodeMap, Op, OpFlags, Placement, Slot},
 };
 
 /// A vertex's index.
@@ -31,7 +31,7 @@ pub(super) struct Vertex {
     pub class: Class,
     /// The op, mode, flags, attributes and literal operands.
     pub label: u64,
-    /// What must be equal too, but says little about which vertex this is: registers and frequencies.
+    /// What must be equal too, but says little about which vertex this is: registers, frequencies and components.
     pub allotment: u64,
 }
 
@@ -87,7 +87,7 @@ pub(super) fn mix(a: u64, b: u64) -> u64 {
 }
 
 impl Shape {
-    pub(in crate::inspect) fn new(graph: &Graph, symbols: &Symbols) -> Shape {
+    pub(in crate::inspect) fn new(graph: &GraphView, symbols: &Symbols) -> Shape {
         let cfg = Cfg::new(graph);
         let is_scheduled = graph.placement() == Placement::Scheduled;
         let ids = NodeMap::filled(graph.id_count(), None);
@@ -121,7 +121,7 @@ impl Shape {
 }
 
 struct Builder<'a, 'w> {
-    graph: &'a Graph<'w>,
+    graph: &'a GraphView<'w>,
     symbols: &'a Symbols,
     is_scheduled: bool,
     ids: NodeMap<Option<VertexId>>,
@@ -186,6 +186,7 @@ impl Builder<'_, '_> {
             let results = graph.projs(node).map(|proj| mix(self.result(proj), self.register(proj)));
             allotment = results.fold(allotment, u64::wrapping_add);
         }
+        allotment = graph.shown_extensions(node).map(hash_of).fold(allotment, mix);
         self.vertices.push(Vertex { node, name: graph.info(node).name, class, label, allotment });
         self.vertices.len() as VertexId - 1
     }

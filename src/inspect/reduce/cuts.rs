@@ -1,6 +1,6 @@
 //! The ways to take something out of a graph. They keep it well-formed but not, as a rule, what it computes.
 
-use crate::ir::{Cfg, Graph, Mode, NewNode, NodeId, Op, OpFlags};
+use crate::ir::{Cfg, Graph, GraphView, Mode, NewNode, NodeId, Op, OpFlags};
 
 /// How far below a value another of its mode is looked for.
 const SEARCH_DEPTH: usize = 4;
@@ -39,13 +39,13 @@ impl Cut {
     ];
 
     /// The nodes that it applies to, users first.
-    pub fn places(self, graph: &Graph) -> Vec<NodeId> {
+    pub fn places(self, graph: &GraphView) -> Vec<NodeId> {
         let cfg = Cfg::new(graph);
         let nodes = cfg.blocks().iter().copied().chain(graph.live_nodes(&cfg));
         nodes.rev().filter(|&node| self.applies(graph, node)).collect()
     }
 
-    fn applies(self, graph: &Graph, node: NodeId) -> bool {
+    fn applies(self, graph: &GraphView, node: NodeId) -> bool {
         let op = graph.op(node);
         let is_value = op != Op::ID && graph.mode(node).is_data() && !graph.has(node, OpFlags::CONSTLIKE);
         match self {
@@ -108,7 +108,7 @@ fn skip(graph: &mut Graph, effect: NodeId) {
 }
 
 /// The nearest value of a node's mode below one of its operands. What is behind a phi may not be available.
-fn source(graph: &Graph, node: NodeId, index: usize) -> Option<NodeId> {
+fn source(graph: &GraphView, node: NodeId, index: usize) -> Option<NodeId> {
     let operand = |node: NodeId, index: usize| {
         let node = graph.producer(node);
         graph.operands(node).nth(index).filter(|_| graph.op(node) != Op::PHI)
@@ -117,6 +117,6 @@ fn source(graph: &Graph, node: NodeId, index: usize) -> Option<NodeId> {
     below.take(SEARCH_DEPTH).find(|&value| graph.mode(value) == graph.mode(node))
 }
 
-fn parameter(graph: &Graph, value: NodeId) -> Option<usize> {
+fn parameter(graph: &GraphView, value: NodeId) -> Option<usize> {
     graph.header().signature.params.iter().position(|param| param.mode == graph.mode(value))
 }

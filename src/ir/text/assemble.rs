@@ -69,6 +69,7 @@ impl<'s> Assembler<'_, 's, '_> {
             let node = self.graph.new_block(&[]);
             self.define(block.label, node)?;
             self.tokens[node] = Some(block.label);
+            block.components.iter().for_each(|(name, bits)| self.graph.set_extension(name, node, *bits));
             self.schedule.blocks.push(node);
         }
         if blocks.is_empty() {
@@ -138,6 +139,7 @@ impl<'s> Assembler<'_, 's, '_> {
         let new = NewNode { op: info.op, mode, inputs: &inputs, attr, flags: statement.flags };
         let node = if is_literal && !self.scheduled { self.graph.build(new) } else { self.graph.create(new) };
         self.tokens[node] = Some(token);
+        statement.components.iter().for_each(|(name, bits)| self.graph.set_extension(name, node, *bits));
         if info.op != Op::PHI {
             self.schedule.nodes[block].push(node);
         }

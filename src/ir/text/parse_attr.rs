@@ -8,9 +8,9 @@ use super::{
     vocabulary::*,
 };
 use crate::ir::{
-    Access, Attr, AttrKind, Attributes, BitField, Conversion, Detail, Expectation, FlagResult, Graph, Index, Masking,
-    Modifiers, NodeFlags, OpInfo, Ordering, Overflow, Param, Passing, Registry, Relation, Rounding, Signature, Slot,
-    SymbolicKind, Update,
+    Access, Attr, AttrKind, Attributes, BitField, Conversion, Detail, Expectation, FlagResult, Graph, GraphView, Index,
+    Masking, Modifiers, NodeFlags, OpInfo, Ordering, Overflow, Param, Passing, Registry, Relation, Rounding, Signature,
+    Slot, SymbolicKind, Update,
 };
 
 /// The names that a text may use.
@@ -48,7 +48,7 @@ impl Names {
     }
 
     /// A symbol, or after `@@` a library function that need not be declared.
-    pub fn slot(&self, scanner: &mut Scanner, graph: &Graph) -> Parsed<Slot> {
+    pub fn slot(&self, scanner: &mut Scanner, graph: &GraphView) -> Parsed<Slot> {
         if !scanner.eat("@@") {
             return Ok(graph.bind(Binding::Symbol(self.symbol(scanner)?)));
         }
@@ -129,7 +129,7 @@ impl Names {
         Ok(())
     }
 
-    fn detail(&self, scanner: &mut Scanner, graph: &Graph) -> Parsed<Detail> {
+    fn detail(&self, scanner: &mut Scanner, graph: &GraphView) -> Parsed<Detail> {
         Ok(if scanner.is_at("(") {
             Detail::Signature(signature(scanner, &mut Vec::new())?)
         } else if scanner.is_at("\"") {
@@ -153,7 +153,7 @@ impl Names {
         })
     }
 
-    fn handler(&self, scanner: &mut Scanner, graph: &Graph) -> Parsed<Handler> {
+    fn handler(&self, scanner: &mut Scanner, graph: &GraphView) -> Parsed<Handler> {
         let slot = |scanner: &mut Scanner| Ok(self.slot(scanner, graph)?.index() as u32);
         let mut handler = Handler::default();
         scanner.list("[]", |scanner| {

@@ -6,15 +6,19 @@ use super::{
     parse_attr::{Mnemonic, Names},
     scanner::{Parsed, Scanner, Token},
 };
-use crate::ir::{Attr, Graph, Index, Mode, NodeFlags, Op, OpInfo, OriginId, Register, Slot};
+use crate::ir::{Attr, Graph, GraphView, Index, Mode, NodeFlags, Op, OpInfo, OriginId, Register, SHOWN, Slot};
+
+/// The names and bits of a node's stored components.
+pub type Components = Vec<(String, u64)>;
 
 /// A label and the statements under it.
 pub struct Block<'s> {
     pub label: Token<'s>,
+    pub components: Components,
     pub statements: Vec<Statement<'s>>,
 }
 
-/// `results = Op.words operands {attributes} -> targets [memory -> next] !origin`
+/// `results = Op.words operands {attributes} -> targets [memory -> next] !origin #component=bits`
 pub struct Statement<'s> {
     /// The mnemonic.
     pub token: Token<'s>,
@@ -30,6 +34,7 @@ pub struct Statement<'s> {
     pub memory: Option<Operand<'s>>,
     pub next_memory: Option<Token<'s>>,
     pub origin: Option<OriginId>,
+    pub components: Components,
 }
 
 pub struct Definition<'s> {
@@ -59,9 +64,12 @@ pub fn body<'s>(scanner: &mut Scanner<'s>, names: &Names, graph: &mut Graph) -> 
         if scanner.eat("}") {
             return Ok(blocks);
         }
-        if scanner.looks_like(|ahead| ahead.name().is_ok() && ahead.eat(":") && ahead.is_at_line_end()) {
-            blocks.push(Block { label: scanner.name()?, statements: Vec::new() });
+        if scanner
+            .looks_like(|ahead| ahead.name().is_ok() && ahead.eat(":") && (ahead.is_at_line_end() || ahead.is_at("#")))
+        {
+            let label = scanner.name()?;
             scanner.expect(":")?;
+            blocks.push(Block { label, components: components(scanner)?, statements: Vec::new() });
             continue;
         }
         let statement = statement(scanner, names, graph)?;
@@ -85,7 +93,7 @@ fn statement<'s>(scanner: &mut Scanner<'s>, names: &Names, graph: &mut Graph) ->
     let Mnemonic { info, mut attr, flags } = names.mnemonic(token)?;
 
     let (mut operands, mut sources) = (Vec::new(), Vec::new());
-    if !scanner.is_at_line_end() && !["{", "->", "[", "!"].iter().any(|next| scanner.is_at(next)) {
+    if !scanner.is_at_line_end() && !["{", "->", "[", "!", "#"].iter().any(|next| scanner.is_at(next)) {
         operands = scanner.items(|scanner| {
             if info.op == Op::PHI {
                 sources.push(scanner.name()?);
@@ -117,7 +125,18 @@ fn statement<'s>(scanner: &mut Scanner<'s>, names: &Names, graph: &mut Graph) ->
         memory,
         next_memory,
         origin,
+        components: components(scanner)?,
     })
+}
+
+fn components(scanner: &mut Scanner) -> Parsed<Components> {
+    let mut components = Vec::new();
+    while scanner.eat("#") {
+        let name = format!("{SHOWN}{}", scanner.name()?.text);
+        scanner.expect("=")?;
+        components.push((name, scanner.number()?));
+    }
+    Ok(components)
 }
 
 /// The `3:` before a result or target.
@@ -130,7 +149,7 @@ fn number(scanner: &mut Scanner) -> Parsed<Option<u32>> {
     Ok(Some(number))
 }
 
-fn definition<'s>(scanner: &mut Scanner<'s>, graph: &Graph) -> Parsed<Definition<'s>> {
+fn definition<'s>(scanner: &mut Scanner<'s>, graph: &GraphView) -> Parsed<Definition<'s>> {
     let (number, name) = (number(scanner)?, scanner.name()?);
     let register = register(scanner, graph)?;
     if !name.text.starts_with('%') {
@@ -143,7 +162,7 @@ fn definition<'s>(scanner: &mut Scanner<'s>, graph: &Graph) -> Parsed<Definition
     }
 }
 
-fn register(scanner: &mut Scanner, graph: &Graph) -> Parsed<Option<Register>> {
+fn register(scanner: &mut Scanner, graph: &GraphView) -> Parsed<Option<Register>> {
     if !scanner.eat("<") {
         return Ok(None);
     }
@@ -152,7 +171,7 @@ fn register(scanner: &mut Scanner, graph: &Graph) -> Parsed<Option<Register>> {
     graph.registry.register_named(name.text).map(Some).ok_or_else(|| name.error("there is no such register"))
 }
 
-fn operand<'s>(scanner: &mut Scanner<'s>, names: &Names, graph: &Graph) -> Parsed<Operand<'s>> {
+fn operand<'s>(scanner: &mut Scanner<'s>, names: &Names, graph: &GraphView) -> Parsed<Operand<'s>> {
     if scanner.is_at("@") {
         return Ok(Operand::Address(names.slot(scanner, graph)?, scanner.offset()?));
     }

@@ -232,6 +232,8 @@ impl<'s> Parser<'s> {
             } else if !(scanner.flag(&mut header.attributes)
                 || scanner.flag(&mut header.features)
                 || scanner.flag(&mut header.codegen)
+                // Text from before there was a stage `inline` may have this word, which says nothing about meaning.
+                || scanner.eat("unfinished")
                 || scanner.flag(&mut constraints)
                 || self.symbol_word(symbol)?)
             {
@@ -245,7 +247,7 @@ impl<'s> Parser<'s> {
             let blocks = parse_statement::body(&mut self.scanner, &self.names, graph)?;
             assemble(graph, keyword, &params, &blocks, scheduled)?;
             let id = SymbolId(self.module.unit.symbols.len() as u32);
-            self.module.bodies.push((id, graph.freeze()));
+            self.module.bodies.push((id, graph.freeze_with_shown_columns()));
         }
         Ok(Definition::Function { attributes, has_body, checks })
     }

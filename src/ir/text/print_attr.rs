@@ -5,8 +5,8 @@ use hashbrown::HashSet;
 
 use super::vocabulary::*;
 use crate::ir::{
-    Attr, AttrKind, Detail, Expectation, FlagResult, Graph, Masking, Mode, Modifiers, NodeId, Op, Ordering, Overflow,
-    Param, Passing, Relation, Rounding, Signature, Slot, SymbolicKind, Update,
+    Attr, AttrKind, Detail, Expectation, FlagResult, GraphView, Masking, Mode, Modifiers, NodeId, Op, Ordering,
+    Overflow, Param, Passing, Relation, Rounding, Signature, Slot, SymbolicKind, Update,
 };
 
 /// The names of a unit's symbols.
@@ -23,7 +23,7 @@ impl Symbols<'_> {
         format!("@{}{number}", bare_or_quoted(name))
     }
 
-    pub fn slot(&self, graph: &Graph, slot: Slot) -> String {
+    pub fn slot(&self, graph: &GraphView, slot: Slot) -> String {
         match graph.facts().binding(slot) {
             Some(&Binding::Symbol(id)) => self.name(id),
             Some(Binding::Runtime(name)) => format!("@@{}", bare_or_quoted(name)),
@@ -71,7 +71,7 @@ pub fn signature(signature: &Signature, named: bool) -> String {
 }
 
 /// A node's op with the words that qualify it, as in `Cmp.lt.unsigned`.
-pub fn mnemonic(graph: &Graph, node: NodeId) -> String {
+pub fn mnemonic(graph: &GraphView, node: NodeId) -> String {
     let (info, attr) = (graph.info(node), graph.attr(node));
     let mut words = Vec::new();
     match info.attr {
@@ -103,7 +103,7 @@ pub fn mnemonic(graph: &Graph, node: NodeId) -> String {
 }
 
 /// The attributes that the mnemonic does not show, in braces; nothing if there are none.
-pub fn properties(graph: &Graph, symbols: &Symbols, node: NodeId, attr: Attr) -> String {
+pub fn properties(graph: &GraphView, symbols: &Symbols, node: NodeId, attr: Attr) -> String {
     let info = graph.info(node);
     let mut items = Vec::new();
     let align = |align: u32| (align != 1).then(|| format!("align {align}"));
@@ -144,7 +144,7 @@ pub fn properties(graph: &Graph, symbols: &Symbols, node: NodeId, attr: Attr) ->
     if own.is_empty() && common.is_empty() { own } else { format!(" {{{own}}}{common}") }
 }
 
-fn detail(graph: &Graph, symbols: &Symbols, detail: &Detail) -> String {
+fn detail(graph: &GraphView, symbols: &Symbols, detail: &Detail) -> String {
     let symbol = |&slot: &u32| symbols.slot(graph, Slot::new(slot as usize));
     match detail {
         Detail::Wide(bits) => format!("wide {bits:#x}"),

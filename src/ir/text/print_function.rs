@@ -4,7 +4,7 @@ use firn_schema::{Definition, NO_INDEX};
 
 use super::{print_attr::*, print_literal, print_unit::symbol_words, vocabulary::*};
 use crate::ir::{
-    Attr, Cfg, Detail, Dominators, Graph, Index, Mode, NodeId, NodeMap, NodeSet, Op, OpFlags, OriginId, Placement,
+    Attr, Cfg, Detail, Dominators, GraphView, Index, Mode, NodeId, NodeMap, NodeSet, Op, OpFlags, OriginId, Placement,
     ScopeSlot, Slot, State, latest_places, order_blocks,
 };
 
@@ -20,12 +20,12 @@ pub struct Line {
 }
 
 /// The text of a function line by line, without source positions.
-pub fn function_lines(graph: &Graph) -> Vec<Line> {
+pub fn function_lines(graph: &GraphView) -> Vec<Line> {
     let surroundings = graph.facts().surroundings().clone();
     lines_with(graph, &Symbols { unit: surroundings.unit(), repeated: Default::default() }, false)
 }
 
-pub(super) fn lines_with(graph: &Graph, symbols: &Symbols, with_origins: bool) -> Vec<Line> {
+pub(super) fn lines_with(graph: &GraphView, symbols: &Symbols, with_origins: bool) -> Vec<Line> {
     let scheduled = graph.placement() == Placement::Scheduled;
     let mut printer =
         Printer { graph, symbols, scheduled, with_origins, live: NodeSet::default(), numbers: NodeMap::default() };
@@ -33,7 +33,10 @@ pub(super) fn lines_with(graph: &Graph, symbols: &Symbols, with_origins: bool) -
     printer.number(&blocks);
     let mut lines = vec![Line { node: None, text: printer.heading() }];
     for (block, nodes) in &blocks {
-        lines.push(Line { node: Some(*block), text: format!("{}:", printer.name(*block)) });
+        lines.push(Line {
+            node: Some(*block),
+            text: format!("{}:{}", printer.name(*block), printer.components(*block)),
+        });
         lines.extend(nodes.iter().map(|&node| Line { node: Some(node), text: printer.line(node) }));
     }
     let kept =
@@ -44,7 +47,7 @@ pub(super) fn lines_with(graph: &Graph, symbols: &Symbols, with_origins: bool) -
 }
 
 struct Printer<'a, 'w> {
-    graph: &'a Graph<'w>,
+    graph: &'a GraphView<'w>,
     symbols: &'a Symbols<'a>,
     scheduled: bool,
     with_origins: bool,
@@ -210,7 +213,11 @@ impl Printer<'_, '_> {
             let next = next_memory.map_or(String::new(), |next| format!(" -> {}", self.name(next)));
             text = format!("{text:MEMORY_COLUMN$} [{}{next}]", self.value(memory, None));
         }
-        text + &self.origin(node)
+        text + &self.origin(node) + &self.components(node)
+    }
+
+    fn components(&self, node: NodeId) -> String {
+        self.graph.shown_extensions(node).map(|(name, bits)| format!(" {name}={bits}")).collect()
     }
 
     fn definitions(&self, node: NodeId, results: &[NodeId]) -> String {

@@ -1,7 +1,7 @@
 //! What taking an edge says about values, and which other tests that settles.
 
 use super::{interval::Interval, known_bits::is_word};
-use crate::ir::{Binary, Graph, Mode, NodeId, Op, Relation};
+use crate::ir::{Binary, GraphView, Mode, NodeId, Op, Relation};
 
 /// Finding a Switch edge's case takes a search, so larger switches say nothing.
 const MAX_CASES: usize = 256;
@@ -10,19 +10,19 @@ const MAX_CONFIRMS: usize = 8;
 
 /// The Confirms between a value and its plain self, the latest first.
 #[inline]
-pub fn confirms(graph: &Graph, value: NodeId) -> impl Iterator<Item = NodeId> {
+pub fn confirms(graph: &GraphView, value: NodeId) -> impl Iterator<Item = NodeId> {
     let confirm = |node: NodeId| Some(node).filter(|&node| graph.op(node) == Op::CONFIRM);
     std::iter::successors(confirm(value), move |&later| confirm(graph.input(later, 0))).take(MAX_CONFIRMS)
 }
 
 /// A value without its Confirms.
 #[inline]
-pub fn plain(graph: &Graph, value: NodeId) -> NodeId {
+pub fn plain(graph: &GraphView, value: NodeId) -> NodeId {
     confirms(graph, value).last().map_or(value, |earliest| graph.input(earliest, 0))
 }
 
 /// Whether a value's Confirms say that it does, or does not, stand in a relation to another.
-pub fn confirms_decide(graph: &Graph, relation: Relation, Binary { left, right }: Binary) -> Option<bool> {
+pub fn confirms_decide(graph: &GraphView, relation: Relation, Binary { left, right }: Binary) -> Option<bool> {
     confirms(graph, left)
         .filter(|&confirm| plain(graph, graph.input(confirm, 1)) == plain(graph, right))
         .find_map(|confirm| relation_decides(graph.attr(confirm).relation(), relation))
@@ -37,7 +37,7 @@ pub enum Condition {
 
 impl Condition {
     /// That a boolean has this outcome.
-    pub fn of_boolean(graph: &Graph, boolean: NodeId, outcome: bool) -> Condition {
+    pub fn of_boolean(graph: &GraphView, boolean: NodeId, outcome: bool) -> Condition {
         let Some((relation, operands)) = graph.comparison(boolean) else {
             return Condition::Within(boolean, Interval::new(Mode::Bool, outcome.into(), outcome.into()));
         };
@@ -46,13 +46,13 @@ impl Condition {
     }
 
     /// That two values stand in a relation.
-    pub fn of_relation(graph: &Graph, relation: Relation, operands: Binary) -> Condition {
+    pub fn of_relation(graph: &GraphView, relation: Relation, operands: Binary) -> Condition {
         let within = Interval::of_relation(graph, relation, operands.left, operands.right);
         within.map_or(Condition::Relates(relation, operands), |(value, interval)| Condition::Within(value, interval))
     }
 
     /// What holds on an edge out of a Cond or Switch.
-    pub fn of_edge(graph: &Graph, edge: NodeId) -> Option<Condition> {
+    pub fn of_edge(graph: &GraphView, edge: NodeId) -> Option<Condition> {
         let fork = graph.unary(edge, Op::PROJ).filter(|&fork| matches!(graph.op(fork), Op::COND | Op::SWITCH))?;
         let (value, number) = (graph.operand(fork, 0), graph.proj_number(edge));
         if graph.op(fork) == Op::COND {

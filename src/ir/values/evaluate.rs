@@ -8,7 +8,7 @@ use rustc_apfloat::{
     ieee::{Double, Half, Quad, Single, X87DoubleExtended},
 };
 
-use crate::ir::{Attr, Conversion, Graph, Mode, NodeId, Op, Overflow, Relation};
+use crate::ir::{Attr, Conversion, GraphView, Mode, NodeId, Op, Overflow, Relation};
 
 /// Evaluates `$body` with `$float` as the type for a floating-point mode.
 macro_rules! with_float {
@@ -34,7 +34,7 @@ pub fn signed(mode: Mode, bits: u128) -> i128 {
 }
 
 /// The value of a node whose numeric operands have the values that `value_of` gives.
-pub fn evaluate(graph: &Graph, node: NodeId, mut value_of: impl FnMut(NodeId) -> Option<u128>) -> Option<u128> {
+pub fn evaluate(graph: &GraphView, node: NodeId, mut value_of: impl FnMut(NodeId) -> Option<u128>) -> Option<u128> {
     let mut operands = graph.operands(node);
     let first = operands.next().filter(|_| operands.len() <= 1)?;
     let left = value_of(first)?;

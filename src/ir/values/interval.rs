@@ -5,7 +5,7 @@ use super::{
     conditions::{confirms, plain},
     known_bits::{KnownBits, is_word, low_bits},
 };
-use crate::ir::{Conversion, Graph, Mode, NodeId, Op, Relation};
+use crate::ir::{Conversion, GraphView, Mode, NodeId, Op, Relation};
 
 /// The values from `first` to `first + span`, modulo the mode's range. It is never empty.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,7 +52,7 @@ impl Interval {
     }
 
     /// What a node of at most 64 bits and its nearest operands show.
-    pub fn of(graph: &Graph, node: NodeId) -> Interval {
+    pub fn of(graph: &GraphView, node: NodeId) -> Interval {
         if graph.op(node) != Op::CONFIRM {
             return Interval::of_plain(graph, node);
         }
@@ -61,12 +61,12 @@ impl Interval {
     }
 
     /// The values that a Confirm allows, if its bound is a constant.
-    pub fn confirmed_by(graph: &Graph, confirm: NodeId) -> Option<Interval> {
+    pub fn confirmed_by(graph: &GraphView, confirm: NodeId) -> Option<Interval> {
         let bound = graph.constant_bits(graph.input(confirm, 1))?;
         Interval::satisfying(graph.attr(confirm).relation(), graph.mode(confirm), bound as u64)
     }
 
-    fn of_plain(graph: &Graph, node: NodeId) -> Interval {
+    fn of_plain(graph: &GraphView, node: NodeId) -> Interval {
         let mode = graph.mode(node);
         if let Some(narrow) = graph.converted(node, Conversion::SignExtend) {
             let half = 1u64 << (graph.mode(narrow).bits() - 1);
@@ -77,13 +77,18 @@ impl Interval {
     }
 
     /// For a comparison with a constant: the value that it is about, and the interval in which it is true.
-    pub fn tested_by(graph: &Graph, cmp: NodeId) -> Option<(NodeId, Interval)> {
+    pub fn tested_by(graph: &GraphView, cmp: NodeId) -> Option<(NodeId, Interval)> {
         let (relation, operands) = graph.comparison(cmp)?;
         Interval::of_relation(graph, relation, operands.left, operands.right)
     }
 
     /// [`Interval::tested_by`] for a comparison that need not exist.
-    pub fn of_relation(graph: &Graph, relation: Relation, left: NodeId, right: NodeId) -> Option<(NodeId, Interval)> {
+    pub fn of_relation(
+        graph: &GraphView,
+        relation: Relation,
+        left: NodeId,
+        right: NodeId,
+    ) -> Option<(NodeId, Interval)> {
         let mode = Some(graph.mode(left)).filter(|&mode| is_word(mode))?;
         let interval = Interval::satisfying(relation, mode, graph.constant_bits(right)? as u64)?;
         Some(match graph.with_constant(left, Op::ADD) {

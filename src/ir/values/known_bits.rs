@@ -1,7 +1,7 @@
 //! Which bits of an integer of up to 64 bits are the same whenever it is not poison.
 
 use super::interval::Interval;
-use crate::ir::{Conversion, Graph, Mode, NodeId, Op};
+use crate::ir::{Conversion, GraphView, Mode, NodeId, Op};
 
 /// How many levels of operands [`KnownBits::of`] looks at.
 const DEPTH: u32 = 4;
@@ -32,11 +32,11 @@ impl KnownBits {
     }
 
     /// What a node and its nearest operands show. It never looks into a phi, which may still be under construction.
-    pub fn of(graph: &Graph, node: NodeId) -> KnownBits {
+    pub fn of(graph: &GraphView, node: NodeId) -> KnownBits {
         KnownBits::within(graph, node, DEPTH)
     }
 
-    fn within(graph: &Graph, node: NodeId, depth: u32) -> KnownBits {
+    fn within(graph: &GraphView, node: NodeId, depth: u32) -> KnownBits {
         KnownBits::derive(graph, node, |operand| {
             let is_near = depth > 0 || graph.op(operand) == Op::CONST;
             if is_near { KnownBits::within(graph, operand, depth.saturating_sub(1)) } else { KnownBits::default() }
@@ -84,7 +84,7 @@ impl KnownBits {
     }
 
     /// What follows for a node from what `operand` knows about its operands.
-    pub fn derive(graph: &Graph, node: NodeId, operand: impl Fn(NodeId) -> KnownBits) -> KnownBits {
+    pub fn derive(graph: &GraphView, node: NodeId, operand: impl Fn(NodeId) -> KnownBits) -> KnownBits {
         let mode = graph.mode(node);
         if !is_word(mode) {
             return KnownBits::default();

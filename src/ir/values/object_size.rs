@@ -4,7 +4,7 @@ use firn_schema::Linkage;
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
-use crate::ir::{Conversion, Graph, Mode, NodeId, Op, ParamFacts, Passing, Relation, SymbolKind};
+use crate::ir::{Conversion, Graph, GraphView, Mode, NodeId, Op, ParamFacts, Passing, Relation, SymbolKind};
 
 bitflags::bitflags! {
     /// What an ObjectSize asks. The bits are its number.
@@ -70,7 +70,7 @@ impl Product {
     }
 
     /// A distance may wrap round to a negative one. A size that does is no size.
-    fn value(&self, graph: &Graph, multiply: fn(u64, u64) -> Option<u64>) -> Option<u64> {
+    fn value(&self, graph: &GraphView, multiply: fn(u64, u64) -> Option<u64>) -> Option<u64> {
         self.factors.iter().try_fold(self.constant, |all, &it| multiply(all, graph.constant_bits(it)? as u64))
     }
 
@@ -100,11 +100,11 @@ struct Search {
 }
 
 impl Search {
-    fn new(graph: &Graph, node: NodeId, passes_choices: bool) -> Search {
+    fn new(graph: &GraphView, node: NodeId, passes_choices: bool) -> Search {
         Search { query: SizeQuery::from_number(graph.attr(node).bits), passes_choices, steps: 0 }
     }
 
-    fn source(&self, graph: &Graph, pointer: NodeId) -> Option<Source> {
+    fn source(&self, graph: &GraphView, pointer: NodeId) -> Option<Source> {
         let (bits, second) = (graph.attr(pointer).bits, graph.inputs(pointer).nth(1));
         let step = |distance| Some(Source::Step(graph.input(pointer, 0), distance));
         match graph.op(pointer) {
@@ -134,7 +134,7 @@ impl Search {
     }
 
     /// The most or fewest bytes that may be left `distance` past a pointer. A cycle of phis uses up the steps.
-    fn bound(&mut self, graph: &Graph, pointer: NodeId, distance: u64) -> Option<u64> {
+    fn bound(&mut self, graph: &GraphView, pointer: NodeId, distance: u64) -> Option<u64> {
         match self.source(graph, pointer).filter(|_| self.take_step())? {
             Source::Object(size, offset) => {
                 Some(size.value(graph, u64::checked_mul)?.saturating_sub(distance.wrapping_add_signed(offset)))
@@ -152,7 +152,7 @@ impl Search {
     }
 
     /// Whether every path back from a pointer ends at an object.
-    fn is_traceable(&mut self, graph: &Graph, pointer: NodeId, seen: &mut Vec<NodeId>) -> bool {
+    fn is_traceable(&mut self, graph: &GraphView, pointer: NodeId, seen: &mut Vec<NodeId>) -> bool {
         if seen.contains(&pointer) {
             return true;
         }
@@ -200,12 +200,12 @@ impl Search {
     }
 }
 
-fn alternatives(graph: &Graph, choice: NodeId) -> SmallVec<[NodeId; 4]> {
+fn alternatives(graph: &GraphView, choice: NodeId) -> SmallVec<[NodeId; 4]> {
     graph.inputs(choice).filter(|&input| graph.mode(input) == Mode::Ptr).collect()
 }
 
 /// The size of what a parameter, an Alloca or an allocator's result points at.
-fn result_size(graph: &Graph, result: NodeId) -> Option<Product> {
+fn result_size(graph: &GraphView, result: NodeId) -> Option<Product> {
     let (tuple, index) = (graph.producer(result), (graph.proj_number(result) as usize).checked_sub(1)?);
     match graph.op(tuple) {
         Op::START => match graph.header().signature.params.get(index)?.passing {
@@ -218,7 +218,7 @@ fn result_size(graph: &Graph, result: NodeId) -> Option<Product> {
     }
 }
 
-fn allocation_size(graph: &Graph, call: NodeId) -> Option<Product> {
+fn allocation_size(graph: &GraphView, call: NodeId) -> Option<Product> {
     let params = &graph.signature_of(call).params;
     let mut factors: SmallVec<[usize; 2]> =
         (0..params.len()).filter(|&index| params[index].facts.contains(ParamFacts::ALLOCATION_SIZE)).collect();

@@ -4,11 +4,11 @@ use bitflags::Flags;
 
 use super::Checked;
 use crate::ir::{
-    Attr, AttrKind, Attributes, Conversion, Detail, Expectation, Graph, Modifiers, NodeFlags, NodeId, Op, Ordering,
+    Attr, AttrKind, Attributes, Conversion, Detail, Expectation, GraphView, Modifiers, NodeFlags, NodeId, Op, Ordering,
     Overflow, Param, Passing, Placement, Relation, Signature, SymbolicKind, Update,
 };
 
-pub fn check(graph: &Graph, node: NodeId) -> Checked {
+pub fn check(graph: &GraphView, node: NodeId) -> Checked {
     ensure!(NodeFlags::all().contains(graph.flags(node)), node, "has unknown flags");
     ensure!(are_sound(graph, node), node, "has attributes that do not suit it: {:?}", graph.attr(node));
     let is_bound = |slot| graph.facts().binding(slot).is_some();
@@ -17,7 +17,7 @@ pub fn check(graph: &Graph, node: NodeId) -> Checked {
 }
 
 /// A flag without a name could not be written as text.
-pub fn check_header(graph: &Graph) -> Checked {
+pub fn check_header(graph: &GraphView) -> Checked {
     let header = graph.header();
     let are_known = !header.codegen.contains_unknown_bits() && !header.features.contains_unknown_bits();
     ensure!(are_known && has_known_facts(&header.signature), graph.start(), "begins a function with unknown flags");
@@ -34,7 +34,7 @@ fn has_known_facts(signature: &Signature) -> bool {
     signature.params.iter().chain(&signature.results).all(|param| !param.facts.contains_unknown_bits())
 }
 
-fn are_sound(graph: &Graph, node: NodeId) -> bool {
+fn are_sound(graph: &GraphView, node: NodeId) -> bool {
     let (attr, detail) = (graph.attr(node), graph.detail_of(node));
     let Attr { bits, extra, symbol, .. } = attr;
     let only_bits = attr == Attr::bits(bits);

@@ -2,7 +2,7 @@
 //! earliest point at which all its inputs do.
 
 use super::{Checked, memory::Chains};
-use crate::ir::{BlockIndex, Cfg, Dominators, Graph, NodeId, NodeMap, Op, Placement};
+use crate::ir::{BlockIndex, Cfg, Dominators, GraphView, NodeId, NodeMap, Op, Placement};
 
 /// A point in a function's execution.
 #[derive(Clone, Copy, Default)]
@@ -37,14 +37,14 @@ impl Point {
 }
 
 struct Availability<'a, 'w> {
-    graph: &'a Graph<'w>,
+    graph: &'a GraphView<'w>,
     cfg: &'a Cfg,
     dominators: &'a Dominators,
     chains: &'a Chains,
     points: NodeMap<Point>,
 }
 
-pub fn check(graph: &Graph, cfg: &Cfg, dominators: &Dominators, chains: &Chains, live: &[NodeId]) -> Checked {
+pub fn check(graph: &GraphView, cfg: &Cfg, dominators: &Dominators, chains: &Chains, live: &[NodeId]) -> Checked {
     let points = NodeMap::filled(graph.id_count(), Point::default());
     let mut availability = Availability { graph, cfg, dominators, chains, points };
     for &node in live {

@@ -1,7 +1,7 @@
 //! Memory is one chain: through each block, and from each block into its successors.
 
 use super::{Checked, Fault};
-use crate::ir::{BlockIndex, Cfg, Graph, Index, NodeId, NodeMap, Op, OpFlags};
+use crate::ir::{BlockIndex, Cfg, GraphView, Index, NodeId, NodeMap, Op, OpFlags};
 
 /// Where each link stands in its block's chain.
 pub struct Chains {
@@ -13,14 +13,14 @@ pub struct Chains {
 
 impl Chains {
     /// How many links of a block have run when a memory state is the current one, if it ever is.
-    pub fn step_of(&self, graph: &Graph, cfg: &Cfg, block: BlockIndex, memory: NodeId) -> Option<u32> {
+    pub fn step_of(&self, graph: &GraphView, cfg: &Cfg, block: BlockIndex, memory: NodeId) -> Option<u32> {
         let link = graph.producer(memory);
         let is_own = self.steps[link] != 0 && graph.block(link) == cfg.block(block);
         if is_own { Some(self.steps[link]) } else { (self.incoming[block.index()] == memory).then_some(0) }
     }
 }
 
-pub fn check(graph: &Graph, cfg: &Cfg, live: &[NodeId]) -> Checked<Chains> {
+pub fn check(graph: &GraphView, cfg: &Cfg, live: &[NodeId]) -> Checked<Chains> {
     let mut chains = Chains { incoming: Vec::new(), steps: NodeMap::filled(graph.id_count(), 0) };
     let mut links = Vec::new();
     for &block in cfg.blocks() {
@@ -51,7 +51,7 @@ pub fn check(graph: &Graph, cfg: &Cfg, live: &[NodeId]) -> Checked<Chains> {
 }
 
 /// A block begins with the memory that its predecessors end with.
-fn check_incoming(graph: &Graph, cfg: &Cfg, block: NodeId, memory: NodeId, first: NodeId) -> Checked {
+fn check_incoming(graph: &GraphView, cfg: &Cfg, block: NodeId, memory: NodeId, first: NodeId) -> Checked {
     if block == graph.entry() {
         ensure!(graph.producer(memory) == graph.start(), first, "does not begin with the memory of Start");
     }
@@ -67,7 +67,7 @@ fn check_incoming(graph: &Graph, cfg: &Cfg, block: NodeId, memory: NodeId, first
 }
 
 /// Nothing has an effect between a Try or AsmGoto and the node whose outcome it tests.
-fn check_tested(graph: &Graph, block: NodeId, last_link: Option<NodeId>) -> Checked {
+fn check_tested(graph: &GraphView, block: NodeId, last_link: Option<NodeId>) -> Checked {
     let fork = graph.terminator(block);
     if !matches!(graph.op(fork), Op::TRY | Op::ASM_GOTO) {
         return Ok(());

@@ -25,7 +25,7 @@ pub use snapshot::check_snapshot;
 pub use state::Claim;
 pub use unit::check_symbol;
 
-use super::{Cfg, Dominators, Graph, Index, NodeId, Placement, text::function_lines};
+use super::{Cfg, Dominators, GraphView, Index, NodeId, Placement, text::function_lines};
 
 /// How many lines of a function a report shows on each side of the faulty one.
 const CONTEXT_LINES: usize = 40;
@@ -47,12 +47,12 @@ impl Fault {
     }
 
     /// The fault in one line.
-    pub fn summary(&self, graph: &Graph) -> String {
+    pub fn summary(&self, graph: &GraphView) -> String {
         format!("{} {}", graph.info(self.node).name, self.message)
     }
 
     /// The fault with the node's id, which a trace shows too, and the text around it.
-    pub fn report(&self, graph: &Graph) -> String {
+    pub fn report(&self, graph: &GraphView) -> String {
         let mut report = format!("n{} {}", self.node.index(), self.summary(graph));
         let lines = if self.printable { function_lines(graph) } else { Vec::new() };
         let faulty = lines.iter().position(|line| line.node == Some(graph.producer(self.node)));
@@ -65,7 +65,7 @@ impl Fault {
 }
 
 /// Checks everything that can be seen in the graph itself. What analyses hold is checked by their [`Claim`]s.
-pub fn verify(graph: &Graph) -> Result<(), Fault> {
+pub fn verify(graph: &GraphView) -> Result<(), Fault> {
     let cfg = Cfg::new(graph);
     attributes::check_header(graph)?;
     structure::check_blocks(graph, &cfg)?;
@@ -75,7 +75,7 @@ pub fn verify(graph: &Graph) -> Result<(), Fault> {
     check_meaning(graph, &cfg, &live).map_err(|fault| Fault { printable: true, ..fault })
 }
 
-fn check_meaning(graph: &Graph, cfg: &Cfg, live: &[NodeId]) -> Checked {
+fn check_meaning(graph: &GraphView, cfg: &Cfg, live: &[NodeId]) -> Checked {
     let scheduled = graph.placement() == Placement::Scheduled;
     for &node in live {
         attributes::check(graph, node)?;

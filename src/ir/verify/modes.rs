@@ -5,10 +5,10 @@ use smallvec::SmallVec;
 
 use super::Checked;
 use crate::ir::{
-    Conversion, Detail, Graph, Mode, NodeId, Op, Overflow, Param, Relation, SymbolicKind, shuffle_sources,
+    Conversion, Detail, GraphView, Mode, NodeId, Op, Overflow, Param, Relation, SymbolicKind, shuffle_sources,
 };
 
-pub fn check(graph: &Graph, node: NodeId) -> Checked {
+pub fn check(graph: &GraphView, node: NodeId) -> Checked {
     if graph.info(node).takes_memory() {
         ensure!(graph.mode(graph.input(node, 0)) == Mode::Memory, node, "does not take memory as its first input");
     }
@@ -42,7 +42,7 @@ fn is_stored(mode: Mode) -> bool {
     mode.is_data() && mode != Mode::Bool
 }
 
-fn is_well_typed(graph: &Graph, node: NodeId, mode: Mode, operands: &[Mode]) -> bool {
+fn is_well_typed(graph: &GraphView, node: NodeId, mode: Mode, operands: &[Mode]) -> bool {
     use Mode::{Bool, I8, I32, I64, Memory, Ptr, Tuple};
     let attr = graph.attr(node);
     let uniform = operands.iter().all(|&operand| operand == mode);
@@ -158,7 +158,7 @@ fn converts(conversion: Conversion, from: Mode, to: Mode) -> bool {
     }
 }
 
-fn has_result(graph: &Graph, tuple: NodeId, number: usize, mode: Mode) -> bool {
+fn has_result(graph: &GraphView, tuple: NodeId, number: usize, mode: Mode) -> bool {
     let is_among = |params: &[Param]| params.get(number - 1).is_some_and(|param| param.mode == mode);
     match (graph.op(tuple), number) {
         (op, _) if op.0 >= Op::FIRST_MACHINE.0 => true,

@@ -1,10 +1,10 @@
 //! A scheduled graph lists each node once, after the values that it uses.
 
 use super::{Checked, structure::check_place};
-use crate::ir::{Cfg, Dominators, Graph, NodeId, NodeMap, NodeSet, Op, OpFlags};
+use crate::ir::{Cfg, Dominators, GraphView, NodeId, NodeMap, NodeSet, Op, OpFlags};
 
 /// The nodes that run, in the schedule's order.
-pub fn check_listing(graph: &Graph, cfg: &Cfg) -> Checked<Vec<NodeId>> {
+pub fn check_listing(graph: &GraphView, cfg: &Cfg) -> Checked<Vec<NodeId>> {
     let schedule = graph.schedule();
     ensure!(schedule.blocks.first() == Some(&graph.entry()), graph.entry(), "is the entry, but is not scheduled first");
     let (mut listed, mut live) = (NodeSet::with_capacity(graph.id_count()), Vec::new());
@@ -28,7 +28,7 @@ pub fn check_listing(graph: &Graph, cfg: &Cfg) -> Checked<Vec<NodeId>> {
     Ok(live)
 }
 
-pub fn check_order(graph: &Graph, cfg: &Cfg, dominators: &Dominators, live: &[NodeId]) -> Checked {
+pub fn check_order(graph: &GraphView, cfg: &Cfg, dominators: &Dominators, live: &[NodeId]) -> Checked {
     let mut positions = NodeMap::filled(graph.id_count(), None);
     live.iter().enumerate().for_each(|(position, &node)| positions[node] = Some(position));
     for kept in graph.inputs(graph.end()).filter(|&kept| graph.op(kept) != Op::BLOCK) {

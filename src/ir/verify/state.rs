@@ -3,7 +3,7 @@
 use bevy_ecs::system::{BoxedSystem, IntoSystem};
 
 use super::{Checked, Fault};
-use crate::ir::{Cfg, Graph, NodeId, NodeMap, NodeSet, Op, OpFlags, Placement, State};
+use crate::ir::{Cfg, GraphView, NodeId, NodeMap, NodeSet, Op, OpFlags, Placement, State};
 
 /// How an analysis checks that what it holds is still true of the graph, which it claims by a flag.
 #[derive(Clone, Copy, Debug)]
@@ -20,7 +20,7 @@ impl Claim {
     }
 }
 
-pub(super) fn check(graph: &Graph, cfg: &Cfg, live: &[NodeId]) -> Checked {
+pub(super) fn check(graph: &GraphView, cfg: &Cfg, live: &[NodeId]) -> Checked {
     let claims = |flag| graph.state().contains(flag);
     let mut is_live = NodeSet::with_capacity(graph.id_count());
     live.iter().for_each(|&node| _ = is_live.insert(node));
@@ -49,7 +49,7 @@ pub(super) fn check(graph: &Graph, cfg: &Cfg, live: &[NodeId]) -> Checked {
     Ok(())
 }
 
-fn check_use_lists(graph: &Graph, live: &[NodeId], is_live: &NodeSet) -> Checked {
+fn check_use_lists(graph: &GraphView, live: &[NodeId], is_live: &NodeSet) -> Checked {
     let mut listed = NodeMap::filled(graph.id_count(), 0);
     for &node in live {
         for used in graph.uses(node) {

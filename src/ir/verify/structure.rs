@@ -3,9 +3,9 @@
 use hashbrown::HashSet;
 
 use super::Checked;
-use crate::ir::{Arity, Cfg, Graph, Mode, NodeId, NodeSet, Op, OpFlags, Placement, State};
+use crate::ir::{Arity, Cfg, GraphView, Mode, NodeId, NodeSet, Op, OpFlags, Placement, State};
 
-pub fn check_blocks(graph: &Graph, cfg: &Cfg) -> Checked {
+pub fn check_blocks(graph: &GraphView, cfg: &Cfg) -> Checked {
     ensure!(graph.input_count(graph.entry()) == 0, graph.entry(), "is the entry, which no edge may enter");
     ensure!(graph.block(graph.start()) == graph.entry(), graph.start(), "is not in the entry block");
     let mut entered = NodeSet::with_capacity(graph.id_count());
@@ -26,7 +26,7 @@ pub fn check_blocks(graph: &Graph, cfg: &Cfg) -> Checked {
 }
 
 /// The live nodes of an unscheduled graph. All but phis come after their inputs.
-pub fn find_live(graph: &Graph, cfg: &Cfg) -> Checked<Vec<NodeId>> {
+pub fn find_live(graph: &GraphView, cfg: &Cfg) -> Checked<Vec<NodeId>> {
     let (mut seen, mut finished) = (NodeSet::with_capacity(graph.id_count()), NodeSet::with_capacity(graph.id_count()));
     let mut roots: Vec<NodeId> = cfg.blocks().iter().rev().map(|&block| graph.terminator(block)).collect();
     let is_held = |&kept: &NodeId| graph.op(kept) != Op::BLOCK && cfg.find(graph.block(kept)).is_some();
@@ -62,7 +62,7 @@ pub fn find_live(graph: &Graph, cfg: &Cfg) -> Checked<Vec<NodeId>> {
 }
 
 /// What must hold before a live node's inputs can be followed.
-pub fn check_place(graph: &Graph, cfg: &Cfg, node: NodeId) -> Checked {
+pub fn check_place(graph: &GraphView, cfg: &Cfg, node: NodeId) -> Checked {
     let (op, block) = (graph.op(node), graph.block(node));
     ensure!(graph.registry.find(op).is_some(), node, "has op {}, which is not registered", op.0);
     let is_machine_op = (Op::FIRST_MACHINE.0..Op::FIRST_USER.0).contains(&op.0);
@@ -90,7 +90,7 @@ pub fn check_place(graph: &Graph, cfg: &Cfg, node: NodeId) -> Checked {
     Ok(())
 }
 
-pub fn check_arity(graph: &Graph, node: NodeId) -> Checked {
+pub fn check_arity(graph: &GraphView, node: NodeId) -> Checked {
     let info = graph.info(node);
     let expected = match info.arity {
         Arity::Zero => 0,
@@ -107,7 +107,7 @@ pub fn check_arity(graph: &Graph, node: NodeId) -> Checked {
 }
 
 /// Each result of a tuple has one Proj at most.
-pub fn check_projs(graph: &Graph, live: &[NodeId]) -> Checked {
+pub fn check_projs(graph: &GraphView, live: &[NodeId]) -> Checked {
     let mut picked = HashSet::new();
     for &proj in live.iter().filter(|&&node| graph.op(node) == Op::PROJ) {
         let (tuple, number) = (graph.input(proj, 0), graph.proj_number(proj));
@@ -123,7 +123,7 @@ pub fn check_projs(graph: &Graph, live: &[NodeId]) -> Checked {
 }
 
 /// A terminator has the edges that it may take, and no others.
-pub fn check_edges(graph: &Graph, block: NodeId) -> Checked {
+pub fn check_edges(graph: &GraphView, block: NodeId) -> Checked {
     let terminator = graph.terminator(block);
     let edges = graph.out_edges(block);
     let numbers: Vec<u32> =

@@ -11,8 +11,8 @@ use crate::{
         outs::Outs,
     },
     ir::{
-        Attr, Attributes, Cfg, Detail, Graph, Header, Mode, NewNode, NodeId, Op, ParamFacts, Pass, Reason, RewriteKind,
-        Slot, State, system,
+        Attr, Attributes, Cfg, ChangeSet, Detail, Graph, GraphView, Header, Mode, NewNode, NodeId, Op, ParamFacts,
+        Pass, Reason, RewriteKind, Slot, State, system,
     },
 };
 
@@ -26,7 +26,8 @@ pub const CALLEE_FACTS: Pass =
 pub const PURE_CALLS: Pass =
     Pass::new("pure-calls", "Removes calls that change nothing and whose results are unused", || system(pure_calls))
         .requires(State::CONSISTENT_OUTS)
-        .only_if(|graph| graph.may_contain(Op::CALL));
+        .only_if(|graph| graph.may_contain(Op::CALL))
+        .makes(ChangeSet::empty());
 
 const LEARN: Reason = Reason::new("callee-attributes", RewriteKind::PureCall);
 const CANNOT_THROW: Reason = Reason::new("call-cannot-throw", RewriteKind::ExceptionEdgeRemoved);
@@ -46,7 +47,7 @@ fn callee_facts(mut graph: Graph, cfg: Res<Cfg>) {
 }
 
 /// The header of a function, if the body that it was inferred from is the one that runs.
-fn exact_header(graph: &Graph, callee: Slot) -> Option<Header> {
+fn exact_header(graph: &GraphView, callee: Slot) -> Option<Header> {
     let facts = graph.symbol(callee);
     let is_exact = facts.defined && (facts.traits.linkage.is_local() || facts.traits.linkage == Linkage::External);
     Some(unarchive(&is_exact.then(|| graph.callee_outline(callee))??.snapshot.view().header))
@@ -93,7 +94,7 @@ fn cut_edges(graph: &mut Graph, call: NodeId) {
 fn pure_calls(mut graph: Graph, outs: Res<Outs>) {
     for &call in outs.live() {
         if graph.op(call) == Op::CALL
-            && let &[memory] = outs.users(call)
+            && let Some(memory) = outs.only_user(call)
             && graph.mode(memory) == Mode::Memory
             && call_attributes(&graph, call).contains(COMES_BACK | Attributes::NO_WRITES)
             && graph.allows(UNUSED)

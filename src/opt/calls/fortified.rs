@@ -5,14 +5,19 @@ use bevy_ecs::system::Res;
 use super::calls;
 use crate::{
     analysis::effects::call_attributes,
-    ir::{Attr, Attributes, Cfg, Detail, Graph, Mode, NodeId, Op, Pass, Reason, RewriteKind, State, system},
+    ir::{
+        Attr, Attributes, Cfg, ChangeSet, Detail, Graph, GraphView, Mode, NodeId, Op, Pass, Reason, RewriteKind, State,
+        system,
+    },
 };
 
 /// It comes before `library`, which then knows the calls.
 pub const FORTIFIED_CALLS: Pass =
     Pass::new("fortified-calls", "Drops the size checks of library calls that are sure to pass", || system(run))
         .requires(State::CONSISTENT_DOMINANCE)
-        .only_if(|graph| has_checking_signature(graph) && !graph.header().attributes.contains(Attributes::NO_BUILTIN));
+        .only_if(|graph| has_checking_signature(graph) && !graph.header().attributes.contains(Attributes::NO_BUILTIN))
+        .makes(ChangeSet::ARGUMENTS)
+        .woken_by(ChangeSet::ARGUMENTS);
 
 const PASSES: Reason = Reason::new("check-cannot-fail", RewriteKind::PureCall);
 
@@ -20,7 +25,7 @@ const PASSES: Reason = Reason::new("check-cannot-fail", RewriteKind::PureCall);
 const CHECKED: [&str; 6] = ["memcpy", "memmove", "mempcpy", "memset", "strncpy", "stpncpy"];
 
 /// Spares nearly every function the search for calls.
-fn has_checking_signature(graph: &Graph) -> bool {
+fn has_checking_signature(graph: &GraphView) -> bool {
     graph.may_contain(Op::CALL) && graph.details().any(is_checking_signature)
 }
 
@@ -46,7 +51,7 @@ fn run(mut graph: Graph, cfg: Res<Cfg>) {
 }
 
 /// The function to call instead, if the call is a checking one that has room enough.
-fn unchecked_name(graph: &Graph, call: NodeId) -> Option<&'static str> {
+fn unchecked_name(graph: &GraphView, call: NodeId) -> Option<&'static str> {
     graph.detail_of(call).filter(|detail| is_checking_signature(detail))?;
     let (size, room) = (graph.operand(call, 3), graph.operand(call, 4));
     let largest = graph.constant_bits(size).unwrap_or(u64::MAX.into());

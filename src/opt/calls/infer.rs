@@ -11,8 +11,8 @@ use crate::{
         variables::{Storage, Variables},
     },
     ir::{
-        Attributes, Cfg, Graph, Mode, NodeId, Op, OpFlags, ParamFacts, Pass, Passing, Reason, RewriteKind, UsageFlags,
-        system,
+        Attributes, Cfg, ChangeSet, Graph, GraphView, Mode, NodeId, Op, OpFlags, ParamFacts, Pass, Passing, Reason,
+        RewriteKind, UsageFlags, system,
     },
     opt::memory::ALIASES,
 };
@@ -23,7 +23,8 @@ pub const INFER: Pass = Pass::new("infer", "Works out a function's attributes fr
     .only_if(|graph| {
         !graph.header().attributes.intersects(Attributes::NAKED | Attributes::CALLS_RETURNS_TWICE)
             && !graph.header().codegen.contains(CodegenFlags::NO_IPA)
-    });
+    })
+    .makes(ChangeSet::empty());
 
 /// The attributes that can be inferred.
 pub const INFERRED: Attributes = MEMORY.union(COMES_BACK).union(Attributes::NO_RETURN);
@@ -61,7 +62,7 @@ fn infer(mut graph: Graph, cfg: Res<Cfg>, outs: Res<Outs>, variables: Res<Variab
 }
 
 /// The promises that a function with this node cannot make.
-fn broken_by(graph: &Graph, variables: &Variables, node: NodeId) -> Attributes {
+fn broken_by(graph: &GraphView, variables: &Variables, node: NodeId) -> Attributes {
     let through = |pointer, broken: Attributes| match Object::of(graph, variables, pointer) {
         Object::Variable(variable) if graph.op(variable.root) == Op::LOCAL => Attributes::empty(),
         object if object.is_constant() => Attributes::empty(),

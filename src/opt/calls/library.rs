@@ -10,8 +10,8 @@ use crate::{
         effects::{COMES_BACK, call_attributes, guard},
     },
     ir::{
-        Access, Attributes, Cfg, Constant, Conversion, Graph, Mode, NewNode, NodeId, Op, ParamFacts, Pass, Reason,
-        Relation, RewriteKind, State, system,
+        Access, Attributes, Cfg, ChangeSet, Constant, Conversion, Graph, GraphView, Mode, NewNode, NodeId, Op,
+        ParamFacts, Pass, Reason, Relation, RewriteKind, State, system,
     },
     opt::memory::constants::constant_at,
 };
@@ -19,7 +19,8 @@ use crate::{
 /// Works out the calls that it can, and tells alias analysis what the others touch.
 pub const LIBRARY: Pass = Pass::new("library", "Simplifies calls of known C functions", || system(library))
     .requires(State::CONSISTENT_DOMINANCE)
-    .only_if(|graph| graph.may_contain(Op::CALL) && !graph.header().attributes.contains(Attributes::NO_BUILTIN));
+    .only_if(|graph| graph.may_contain(Op::CALL) && !graph.header().attributes.contains(Attributes::NO_BUILTIN))
+    .woken_by(ChangeSet::ARGUMENTS);
 
 const FOLD: Reason = Reason::new("library-call", RewriteKind::PureCall);
 const RESULT: Reason = Reason::new("library-result", RewriteKind::Tuple);
@@ -85,7 +86,7 @@ fn library(mut graph: Graph, cfg: Res<Cfg>) {
     }
 }
 
-fn is_standard_call(graph: &Graph, call: NodeId, function: &Function) -> bool {
+fn is_standard_call(graph: &GraphView, call: NodeId, function: &Function) -> bool {
     let signature = graph.signature_of(call);
     signature.params.iter().map(|param| param.mode).eq(function.params.iter().copied())
         && signature.results.iter().enumerate().all(|(index, result)| (index, result.mode) == (0, function.result))
@@ -123,7 +124,7 @@ fn simplify(graph: &mut Graph, call: NodeId, function: &Function) {
     }
 }
 
-fn size(graph: &Graph, node: NodeId) -> Option<u64> {
+fn size(graph: &GraphView, node: NodeId) -> Option<u64> {
     graph.constant_bits(node).map(|bits| bits as u64).filter(|&size| size <= u32::MAX.into())
 }
 
@@ -150,7 +151,7 @@ fn fill(graph: &mut Graph, memory: NodeId, arguments: &[NodeId]) -> Option<[Node
 }
 
 /// The bytes of a constant string before its terminator.
-fn string(graph: &Graph, pointer: NodeId) -> Option<Vec<u8>> {
+fn string(graph: &GraphView, pointer: NodeId) -> Option<Vec<u8>> {
     let (start, mut text) = (Address::of(graph, pointer), Vec::new());
     for offset in 0..MAX_STRING {
         let Constant::Bytes(bytes) = constant_at(graph, start.plus(offset), 1)? else { return None };

@@ -10,11 +10,11 @@ pub mod tail;
 
 use crate::{
     analysis::effects::effects_backwards,
-    ir::{Cfg, Graph, NodeId, Op},
+    ir::{Cfg, GraphView, NodeId, Op},
 };
 
 /// The calls on the memory chain.
-pub(super) fn calls(graph: &Graph, cfg: &Cfg) -> Vec<NodeId> {
+pub(super) fn calls(graph: &GraphView, cfg: &Cfg) -> Vec<NodeId> {
     let effects = cfg.blocks().iter().flat_map(|&block| effects_backwards(graph, block));
     effects.filter(|&effect| graph.op(effect) == Op::CALL).collect()
 }

@@ -4,12 +4,12 @@ use bevy_ecs::system::Res;
 
 use super::calls;
 use crate::{
-    analysis::effects::{call_attributes, guard},
+    analysis::effects::call_attributes,
+    editor::Editor,
     ir::{
-        Attr, Attributes, Cfg, Expectation, Graph, Mode, NewNode, NodeId, Op, Pass, Reason, Relation, RewriteKind,
+        Attr, Attributes, Cfg, Expectation, GraphView, Mode, NewNode, NodeId, Op, Pass, Reason, Relation, RewriteKind,
         State, system,
     },
-    opt::inline::end_blocks_after,
 };
 
 /// The call that stays is marked as cold, and so is not taken again.
@@ -23,18 +23,15 @@ pub const SQUARE_ROOTS: Pass =
 
 const IN_LINE: Reason = Reason::new("square-root", RewriteKind::PureCall);
 
-fn square_roots(mut graph: Graph, cfg: Res<Cfg>) {
-    let mut roots = calls(&graph, &cfg);
-    roots.retain(|&call| is_square_root(&graph, call) && graph.allows(IN_LINE));
-    if roots.is_empty() {
-        return;
+fn square_roots(mut editor: Editor, cfg: Res<Cfg>) {
+    let mut roots = calls(&editor.graph, &cfg);
+    roots.retain(|&call| is_square_root(&editor.graph, call));
+    for call in roots.into_iter().rev() {
+        editor.replace_call_for(IN_LINE, call, |editor| vec![guarded_root(editor, call)]);
     }
-    let live = graph.live_nodes(&cfg);
-    end_blocks_after(&mut graph, cfg.blocks(), &live, &roots);
-    roots.into_iter().for_each(|call| guard_call(&mut graph, call));
 }
 
-fn is_square_root(graph: &Graph, call: NodeId) -> bool {
+fn is_square_root(graph: &GraphView, call: NodeId) -> bool {
     let signature = graph.signature_of(call);
     let name = match (&signature.params[..], &signature.results[..]) {
         ([param], [result]) if (param.mode, result.mode) == (Mode::F32, Mode::F32) => "sqrtf",
@@ -43,29 +40,23 @@ fn is_square_root(graph: &Graph, call: NodeId) -> bool {
     };
     graph.direct_callee(call).and_then(|callee| graph.library_name(callee)).is_some_and(|callee| callee == name)
         && !call_attributes(graph, call).intersects(Attributes::NO_BUILTIN | Attributes::COLD)
-        && guard(graph, call).is_none()
 }
 
-/// Puts a branch in the place of a call that ends its block.
-fn guard_call(graph: &mut Graph, call: NodeId) {
-    let (inputs, onward) = (graph.input_list(call), graph.terminator(graph.block(call)));
-    let (memory, argument) = (inputs[0], inputs[2]);
-    let mode = graph.mode(argument);
-    graph.move_to(call);
+fn guarded_root(editor: &mut Editor, call: NodeId) -> NodeId {
+    let graph = &mut editor.graph;
+    let (callee, argument) = (graph.operand(call, 0), graph.operand(call, 1));
+    let (mode, attr) = (graph.mode(argument), graph.attr(call));
     let (root, zero) = (graph.apply(Op::FSQRT, argument), graph.constant(mode, 0));
     let is_negative = graph.compare(Relation::LESS, argument, zero);
-    let (negative, usual) = graph.branch(memory, is_negative, Expectation::False);
-
-    graph.cursor.block = graph.new_block(&[negative]);
-    let attr = Attr { extra: graph.attr(call).extra | Attributes::COLD.bits(), ..graph.attr(call) };
-    let rare = graph.create(NewNode::new(Op::CALL, Mode::Tuple, &inputs).attr(attr));
-    let (rare_memory, rare_root) = (graph.new_proj(rare, 0, Mode::Memory), graph.new_proj(rare, 1, mode));
-    let returned = graph.jump(rare_memory);
-
-    let join = graph.new_block(&[usual, returned]);
-    let results = [graph.phi(join, Mode::Memory, &[memory, rare_memory]), graph.phi(join, mode, &[root, rare_root])];
-    graph.replace_results(call, &results);
-    graph.cursor.block = join;
-    let jump = graph.jump(results[0]);
-    graph.replace(onward, jump);
+    let result = editor.variable(mode);
+    let call_again = |editor: &mut Editor| {
+        let cold = Attr { extra: attr.extra | Attributes::COLD.bits(), ..attr };
+        let call = editor.append(|graph, memory| {
+            graph.create(NewNode::new(Op::CALL, Mode::Tuple, &[memory, callee, argument]).attr(cold))
+        });
+        let root = editor.graph.new_proj(call, 1, mode);
+        editor.set(result, root);
+    };
+    editor.branch(is_negative, Expectation::False, call_again, |editor| editor.set(result, root));
+    editor.get(result)
 }

@@ -10,7 +10,7 @@ use crate::{
         variables::{Storage, Variables},
     },
     ir::{
-        Attributes, Cfg, Event, Graph, Mode, NewNode, NodeId, Op, Param, ParamFacts, Pass, Passing, Reason,
+        Attributes, Cfg, Event, Graph, GraphView, Mode, NewNode, NodeId, Op, Param, ParamFacts, Pass, Passing, Reason,
         RewriteKind, Signature, State, UsageFlags, system,
     },
     opt::memory::ALIASES,
@@ -37,7 +37,7 @@ const MAX_HOPS: usize = 4;
 /// Finding an edge among those of a block takes a search, so blocks with more are not passed.
 const MAX_EDGES: usize = 512;
 
-fn may_give_up_frame(graph: &Graph) -> bool {
+fn may_give_up_frame(graph: &GraphView) -> bool {
     let barred =
         Attributes::NO_TAIL_CALLS | Attributes::CALLS_RETURNS_TWICE | Attributes::NAKED | Attributes::STACK_PROTECTOR;
     let Some(header) = Some(graph.header()).filter(|_| graph.may_contain(Op::CALL)) else { return false };
@@ -54,7 +54,7 @@ fn is_ordinary(param: &Param) -> bool {
 }
 
 /// The last effect of a block, if it is a call and nothing follows but returning its results.
-fn tail_call(graph: &Graph, mut block: NodeId) -> Option<NodeId> {
+fn tail_call(graph: &GraphView, mut block: NodeId) -> Option<NodeId> {
     let before_markers = |mut memory: NodeId| {
         while graph.op(memory) == Op::LIFE_END {
             memory = graph.input(memory, 0);
@@ -89,7 +89,7 @@ fn tail_call(graph: &Graph, mut block: NodeId) -> Option<NodeId> {
     .then_some(call)
 }
 
-fn self_calls(graph: &Graph) -> Vec<NodeId> {
+fn self_calls(graph: &GraphView) -> Vec<NodeId> {
     let (own, params) = (graph.own_symbol(), &graph.header().signature.params);
     let is_self_call = |&call: &NodeId| {
         let passed = graph.signature_of(call).params.iter().map(|param| param.mode);
@@ -125,7 +125,7 @@ fn tail_recursion(mut graph: Graph, outs: Res<Outs>, variables: Res<Variables>) 
         }
     }
     let mut phis = Vec::new();
-    for &proj in outs.users(start) {
+    for proj in outs.users(start) {
         let (number, mode, rank) = (graph.proj_number(proj), graph.mode(proj), graph.rank(proj));
         let phi = graph.phi(header, mode, &[]);
         graph.replace(proj, phi);

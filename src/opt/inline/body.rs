@@ -5,7 +5,9 @@ use firn_schema::unarchive;
 use super::cost;
 use crate::{
     analysis::effects::guard,
-    ir::{Attributes, Callee, Columns, Graph, Header, Nesting, NodeId, Op, Param, Passing, Slot, State, SymbolKind},
+    ir::{
+        Attributes, Callee, Columns, GraphView, Header, Nesting, NodeId, Op, Param, Passing, Slot, State, SymbolKind,
+    },
 };
 
 /// Larger functions are not even looked at, unless they have one call or demand it.
@@ -33,7 +35,7 @@ pub struct Body {
 
 impl Body {
     /// A function's body, unless it is unknown or cannot do without a frame and labels of its own.
-    pub fn of(graph: &Graph, symbol: Slot) -> Option<Body> {
+    pub fn of(graph: &GraphView, symbol: Slot) -> Option<Body> {
         const BARRED: Attributes = Attributes::NAKED
             .union(Attributes::NO_OPTIMIZE)
             .union(Attributes::RETURNS_TWICE)
@@ -68,6 +70,8 @@ impl Body {
                 _ => {}
             }
         }
+        // The loop passes are still to come, and copy tests and trips.
+        size += if columns.has_cycle() { size / 4 } else { 0 };
         let calls_itself = callees.iter().any(|&(target, _)| target == symbol);
         let (is_in_cycle, nesting) = (!outline.is_optimized, outline.nesting);
         Some(Body {
@@ -97,7 +101,7 @@ impl Body {
     }
 
     /// Whether a copy of it would do just what a call does.
-    pub fn fits(&self, graph: &Graph, call: NodeId, is_demanded: bool) -> bool {
+    pub fn fits(&self, graph: &GraphView, call: NodeId, is_demanded: bool) -> bool {
         let (caller, signature, own) = (graph.header(), graph.signature_of(call), &self.header.signature);
         let allows_null = |header: &Header| header.attributes.contains(Attributes::NULL_IS_VALID);
         (is_demanded || !self.sees_own_frame && allows_null(caller) == allows_null(&self.header))

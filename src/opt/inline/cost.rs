@@ -3,7 +3,7 @@
 use super::body::Body;
 use crate::{
     analysis::alias::{Address, Base},
-    ir::{Columns, Graph, Mode, NodeId, Op},
+    ir::{Columns, GraphView, Mode, NodeId, Op},
 };
 
 /// No arguments are expected to shrink a body by more than this factor.
@@ -42,7 +42,7 @@ enum Known {
 }
 
 /// The instructions that inlining a call adds, less those that it saves.
-pub fn growth(graph: &Graph, call: NodeId, body: &Body) -> i64 {
+pub fn growth(graph: &GraphView, call: NodeId, body: &Body) -> i64 {
     let argument = |value| match Address::of(graph, value).base {
         Base::Symbol(_) => Known::Constant,
         Base::Node(base) if graph.op(base) == Op::CONST => Known::Constant,

@@ -3,7 +3,6 @@
 mod body;
 mod cost;
 mod splice;
-mod split;
 mod unwind;
 
 use std::{cell::Cell, collections::VecDeque, rc::Rc};
@@ -13,15 +12,15 @@ use hashbrown::HashMap;
 use smallvec::SmallVec;
 
 use self::body::Body;
-pub(super) use self::split::end_blocks_after;
 use crate::{
     analysis::{
         effects::{call_attributes, guard},
         frequency::{Frequencies, SELDOM},
     },
+    editor::split,
     ir::{
-        Attributes, Cfg, Event, Graph, Nesting, NodeId, Op, Pass, PassOption, Reason, RewriteKind, Slot, State, Usage,
-        system,
+        Attributes, Cfg, Event, Graph, GraphView, Nesting, NodeId, Op, Pass, PassOption, Reason, RewriteKind, Slot,
+        State, Usage, system,
     },
 };
 
@@ -67,7 +66,7 @@ const MAX_FRAME: u64 = 512;
 /// From this frequency on a call is hot.
 const HOT: f32 = 2.0;
 
-fn may_inline(graph: &Graph) -> bool {
+fn may_inline(graph: &GraphView) -> bool {
     graph.may_contain(Op::CALL) && !graph.header().attributes.contains(Attributes::NAKED)
 }
 
@@ -252,19 +251,19 @@ impl Context {
 }
 
 /// Whether the callee goes away once a call with these attributes is inlined.
-pub(super) fn is_only_call(graph: &Graph, callee: Slot, attributes: Attributes) -> bool {
+pub(super) fn is_only_call(graph: &GraphView, callee: Slot, attributes: Attributes) -> bool {
     !attributes.contains(Attributes::COPIED)
         && graph.symbol(callee).traits.linkage.is_local()
         && graph.usage(callee).as_ref().is_some_and(Usage::is_one_call)
 }
 
 /// Whether the function demands to be inlined, perhaps several times. Its calls are looked at again there.
-fn will_be_copied(graph: &Graph) -> bool {
+fn will_be_copied(graph: &GraphView) -> bool {
     graph.header().attributes.contains(Attributes::ALWAYS_INLINE)
 }
 
 /// Whether, as far as the unit shows, those copies are all that will be left of it.
-fn will_be_dropped(graph: &Graph) -> bool {
+fn will_be_dropped(graph: &GraphView) -> bool {
     let own = graph.own_symbol();
     will_be_copied(graph)
         && graph.symbol(own).traits.linkage.is_discardable()
@@ -273,6 +272,6 @@ fn will_be_dropped(graph: &Graph) -> bool {
 }
 
 /// A call under a Try ends its block already.
-fn unguarded(graph: &Graph, calls: impl Iterator<Item = NodeId>) -> Vec<NodeId> {
+fn unguarded(graph: &GraphView, calls: impl Iterator<Item = NodeId>) -> Vec<NodeId> {
     calls.filter(|&call| guard(graph, call).is_none()).collect()
 }

@@ -3,9 +3,10 @@
 use firn_schema::CodegenFlags;
 use smallvec::SmallVec;
 
-use super::{body::Body, split::end_blocks_after, unwind};
+use super::{body::Body, unwind};
 use crate::{
     analysis::effects::{call_attributes, guard},
+    editor::split::end_blocks_after,
     ir::{
         Access, Appended, Attr, Attributes, Cursor, Expectation, Graph, Mode, NewNode, NodeFlags, NodeId, Op, OpFlags,
         Passing,

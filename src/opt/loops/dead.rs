@@ -5,7 +5,9 @@ use bevy_ecs::system::Res;
 use super::{LOOPS, may_loop, shape::Shape, unroll::decide};
 use crate::{
     analysis::{effects::effects_backwards, loops::Loops, outs::Outs},
-    ir::{Attributes, Cfg, Graph, NodeFlags, NodeId, Op, Pass, Reason, Relation, RewriteKind, State, system},
+    ir::{
+        Attributes, Cfg, Graph, GraphView, NodeFlags, NodeId, Op, Pass, Reason, Relation, RewriteKind, State, system,
+    },
 };
 
 /// The loop is left at its first test, and the clean-up does the rest.
@@ -33,7 +35,7 @@ fn dead_loops(mut graph: Graph, cfg: Res<Cfg>, loops: Res<Loops>, outs: Res<Outs
 }
 
 /// Whether the counter must come to fail the test: it takes every value in turn, or may not wrap.
-fn ends(graph: &Graph, shape: Shape, test: super::shape::Test) -> bool {
+fn ends(graph: &GraphView, shape: Shape, test: super::shape::Test) -> bool {
     shape.counted(graph, test).is_some_and(|counted| {
         let bounded = NodeFlags::NO_SIGNED_WRAP | NodeFlags::NO_UNSIGNED_WRAP | NodeFlags::IN_BOUNDS;
         let meets_limit = counted.counter.step.abs() == 1 && !counted.relation.contains(Relation::EQUAL);
@@ -43,13 +45,13 @@ fn ends(graph: &Graph, shape: Shape, test: super::shape::Test) -> bool {
 
 /// Whether what changes from trip to trip is used by the loop alone. All of that comes from the header's phis, but
 /// for the choices of inner branches, so every phi is followed.
-fn yields_nothing(graph: &Graph, outs: &Outs, shape: Shape) -> bool {
+fn yields_nothing(graph: &GraphView, outs: &Outs, shape: Shape) -> bool {
     let phis = shape.blocks().iter().flat_map(|&block| graph.phis(shape.cfg.block(block)));
     let mut values: Vec<NodeId> = phis.filter(|&phi| graph.mode(phi).is_data()).collect();
     let mut next = 0;
     while let Some(&value) = values.get(next) {
         next += 1;
-        for &user in outs.users(value) {
+        for user in outs.users(value) {
             if values.len() > MAX_VALUES || graph.is_pinned(graph.producer(user)) && !shape.holds(graph, user) {
                 return false;
             }

@@ -11,8 +11,8 @@ use super::{
 use crate::{
     analysis::{loops::Loops, outs::Outs},
     ir::{
-        Cfg, Conversion, Graph, Mode, NewNode, NodeFlags, NodeId, Op, Pass, Reason, Relation, RewriteKind, State,
-        system,
+        Cfg, Conversion, Graph, GraphView, Mode, NewNode, NodeFlags, NodeId, Op, Pass, Reason, Relation, RewriteKind,
+        State, system,
     },
 };
 
@@ -75,14 +75,14 @@ impl Widening {
     const UNSIGNED: Widening = Widening(Conversion::ZeroExtend, NodeFlags::NO_UNSIGNED_WRAP);
 
     /// The counter and what is computed from it without wrapping, each after its operand, if one of them is extended.
-    fn derived(self, graph: &Graph, outs: &Outs, shape: Shape, counter: Counter) -> Option<Vec<NodeId>> {
+    fn derived(self, graph: &GraphView, outs: &Outs, shape: Shape, counter: Counter) -> Option<Vec<NodeId>> {
         if graph.mode(counter.phi) != Mode::I32 || !graph.flags(counter.next).contains(self.1) {
             return None;
         }
         let (mut derived, mut next) = (vec![counter.phi, counter.next], 0);
         while let Some(&value) = derived.get(next) {
             next += 1;
-            for &user in outs.users(value) {
+            for user in outs.users(value) {
                 if matches!(graph.op(user), Op::ADD | Op::SUB | Op::MUL)
                     && graph.flags(user).contains(self.1)
                     && derived.len() < MAX_DERIVED
@@ -94,7 +94,7 @@ impl Widening {
             }
         }
         let leads_to_extension = |kept: &[NodeId], value: NodeId| {
-            outs.users(value).iter().any(|&user| self.extends(graph, user) || kept.contains(&user))
+            outs.users(value).any(|user| self.extends(graph, user) || kept.contains(&user))
         };
         let mut kept = Vec::new();
         for &value in derived.iter().rev() {
@@ -108,7 +108,7 @@ impl Widening {
     }
 
     /// Whether a node is this extension, to 64 bits.
-    fn extends(self, graph: &Graph, node: NodeId) -> bool {
+    fn extends(self, graph: &GraphView, node: NodeId) -> bool {
         graph.mode(node) == Mode::I64 && graph.converted(node, self.0).is_some()
     }
 
@@ -127,14 +127,14 @@ impl Widening {
         let first = widened(graph, &[], counter.first);
         fill(graph, shape, phi, first, wide[1]);
         for (position, &value) in derived.iter().enumerate() {
-            for &user in outs.users(value) {
+            for user in outs.users(value) {
                 if self.extends(graph, user) {
                     graph.replace(user, wide[position]);
                 }
             }
         }
         for position in [1, 0] {
-            for &user in outs.users(derived[position]) {
+            for user in outs.users(derived[position]) {
                 self.widen_comparison(graph, shape, user, derived[position], wide[position]);
             }
             graph.move_to(derived[position]);
@@ -166,22 +166,21 @@ fn fill(graph: &mut Graph, shape: Shape, phi: NodeId, first: NodeId, next: NodeI
 fn reduce_strength(mut graph: Graph, cfg: Res<Cfg>, loops: Res<Loops>, outs: Res<Outs>) {
     for shape in Shape::leaves(&cfg, &loops) {
         let counters = shape.counters(&graph);
-        let uses =
-            counters.iter().flat_map(|&counter| outs.users(counter.phi).iter().map(move |&user| (counter, user)));
+        let uses = counters.iter().flat_map(|&counter| outs.users(counter.phi).map(move |user| (counter, user)));
         let products = uses.filter(|&(counter, user)| is_costly_product(&graph, &outs, shape, counter, user));
         for (counter, product) in products.take(MAX_NEW_COUNTERS).collect::<SmallVec<[_; MAX_NEW_COUNTERS]>>() {
             if graph.op(product) != Op::ID && graph.allows(REDUCTION) {
                 reduce(&mut graph, &outs, shape, counter, product);
             }
         }
-        let sums = counters.iter().flat_map(|counter| outs.users(counter.phi).iter().map(|&sum| (counter.phi, sum)));
+        let sums = counters.iter().flat_map(|counter| outs.users(counter.phi).map(|sum| (counter.phi, sum)));
         for (phi, sum) in sums.take(MAX_DERIVED) {
             rebase(&mut graph, &outs, shape, phi, sum);
         }
     }
 }
 
-fn is_costly_product(graph: &Graph, outs: &Outs, shape: Shape, counter: Counter, node: NodeId) -> bool {
+fn is_costly_product(graph: &GraphView, outs: &Outs, shape: Shape, counter: Counter, node: NodeId) -> bool {
     let factor = match graph.op(node) {
         Op::MUL => graph.pair(node).other_than(counter.phi).filter(|&factor| shape.is_invariant(graph, factor)),
         Op::SHL => Some(graph.operand(node, 1)).filter(|&count| graph.op(count) == Op::CONST),
@@ -195,11 +194,11 @@ fn is_costly_product(graph: &Graph, outs: &Outs, shape: Shape, counter: Counter,
 }
 
 /// Whether a pinned node of the loop is found among the first few that depend on a value.
-fn is_needed_within(graph: &Graph, outs: &Outs, shape: Shape, value: NodeId) -> bool {
+fn is_needed_within(graph: &GraphView, outs: &Outs, shape: Shape, value: NodeId) -> bool {
     let mut pending: SmallVec<[NodeId; 8]> = smallvec::smallvec![value];
     for _ in 0..MAX_DERIVED {
         match pending.pop() {
-            Some(node) if !graph.is_pinned(node) => pending.extend(outs.users(node).iter().copied().take(MAX_DERIVED)),
+            Some(node) if !graph.is_pinned(node) => pending.extend(outs.users(node).take(MAX_DERIVED)),
             Some(node) if shape.holds(graph, node) => return true,
             _ => {}
         }
@@ -208,10 +207,10 @@ fn is_needed_within(graph: &Graph, outs: &Outs, shape: Shape, value: NodeId) -> 
 }
 
 /// The nodes from an index to the address that is its only use, if they add and scale by invariants alone.
-fn way_to_address(graph: &Graph, outs: &Outs, shape: Shape, index: NodeId) -> Option<SmallVec<[NodeId; 3]>> {
+fn way_to_address(graph: &GraphView, outs: &Outs, shape: Shape, index: NodeId) -> Option<SmallVec<[NodeId; 3]>> {
     let (mut way, mut last) = (SmallVec::new(), index);
     for op in [Op::ADD, Op::SHL, Op::OFFSET] {
-        let &[user] = outs.users(last) else { return None };
+        let user = outs.only_user(last)?;
         if let Some(operands) = graph.binary(user, op) {
             let other = operands.other_than(last).filter(|_| op != Op::SHL || operands.left == last)?;
             way.push(shape.is_invariant(graph, other).then_some(user)?);

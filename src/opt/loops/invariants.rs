@@ -12,14 +12,15 @@ use crate::{
         outs::Outs,
         variables::Variables,
     },
-    ir::{Cfg, Dominators, Graph, Index, NodeFlags, NodeId, Op, Pass, Reason, RewriteKind, system},
+    ir::{Cfg, ChangeSet, Dominators, Graph, Index, NodeFlags, NodeId, Op, Pass, Reason, RewriteKind, system},
     opt::memory::ALIASES,
 };
 
 /// A node moves only if it would have run anyway, or cannot fault.
 pub const INVARIANTS: Pass = Pass::new("invariants", "Moves invariant loads out of loops", || system(invariants))
     .requires(LOOPS.union(ALIASES))
-    .only_if(may_loop);
+    .only_if(may_loop)
+    .makes(ChangeSet::VALUES.union(ChangeSet::MEMORY));
 
 const HOIST: Reason = Reason::new("hoist-invariant", RewriteKind::Loop);
 

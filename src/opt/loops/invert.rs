@@ -2,14 +2,11 @@
 
 use bevy_ecs::system::Res;
 
-use super::{
-    LOOPS, may_loop,
-    region::{Region, contents, size},
-    shape::Shape,
-};
+use super::{LOOPS, may_loop, shape::Shape};
 use crate::{
     analysis::loops::Loops,
-    ir::{Attributes, Cfg, Dominators, Graph, Pass, Reason, RewriteKind, system},
+    editor::region::{Region, contents, size},
+    ir::{Attributes, Cfg, ChangeSet, Dominators, Graph, Pass, Reason, RewriteKind, system},
     opt::place::reading_blocks,
 };
 
@@ -17,7 +14,8 @@ use crate::{
 pub const INVERT: Pass = Pass::new("invert-loops", "Moves a loop's test from its top to its bottom", || system(invert))
     .requires(LOOPS)
     .may_need_placement()
-    .only_if(|graph| may_loop(graph) && !graph.header().attributes.contains(Attributes::OPTIMIZE_SIZE));
+    .only_if(|graph| may_loop(graph) && !graph.header().attributes.contains(Attributes::OPTIMIZE_SIZE))
+    .makes(ChangeSet::VALUES.union(ChangeSet::MEMORY).union(ChangeSet::CONDITIONS));
 
 const INVERSION: Reason = Reason::new("invert-loop", RewriteKind::Loop);
 

@@ -6,19 +6,18 @@ pub mod invariants;
 pub mod invert;
 pub mod preheaders;
 pub mod promote;
-mod region;
 mod shape;
 mod summary;
 pub mod unroll;
 pub mod unswitch;
 pub mod vectorize;
 
-use crate::ir::{Graph, Op, State};
+use crate::ir::{GraphView, Op, State};
 
 /// What every loop pass needs.
 const LOOPS: State = State::CONSISTENT_DOMINANCE.union(State::CONSISTENT_LOOPINFO).union(State::NO_CRITICAL_EDGES);
 
 /// False only if the function has no loop that changes anything.
-fn may_loop(graph: &Graph) -> bool {
+fn may_loop(graph: &GraphView) -> bool {
     graph.may_contain(Op::PHI) && graph.may_have_cycles()
 }

@@ -5,14 +5,15 @@ use bevy_ecs::system::Res;
 use super::{LOOPS, may_loop};
 use crate::{
     analysis::loops::Loops,
-    ir::{Cfg, Graph, NodeId, Pass, Reason, RewriteKind, State, system},
+    ir::{Cfg, ChangeSet, Graph, GraphView, NodeId, Pass, Reason, RewriteKind, State, system},
 };
 
 /// The other loop passes skip loops that have several entry edges.
 pub const PREHEADERS: Pass = Pass::new("preheaders", "Joins the edges that enter a loop", || system(preheaders))
     .requires(LOOPS)
     .preserves(State::NO_CRITICAL_EDGES.union(State::NO_BADS).union(State::NO_UNREACHABLE_CODE))
-    .only_if(may_loop);
+    .only_if(may_loop)
+    .makes(ChangeSet::empty());
 
 const PREHEADER: Reason = Reason::new("preheader", RewriteKind::Loop);
 
@@ -29,7 +30,7 @@ fn preheaders(mut graph: Graph, cfg: Res<Cfg>, loops: Res<Loops>) {
 
 /// Leads some of a block's edges through a new block.
 fn join_edges(graph: &mut Graph, block: NodeId, is_chosen: impl Fn(usize) -> bool) {
-    let chosen = |graph: &Graph, node| -> Vec<NodeId> {
+    let chosen = |graph: &GraphView, node| -> Vec<NodeId> {
         graph.inputs(node).enumerate().filter(|&(position, _)| is_chosen(position)).map(|(_, input)| input).collect()
     };
     let edges = chosen(graph, block);

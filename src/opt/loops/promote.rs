@@ -12,7 +12,9 @@ use crate::{
         outs::Outs,
         variables::Variables,
     },
-    ir::{Access, Cfg, Dominators, Graph, Mode, NodeId, Op, Pass, Reason, RewriteKind, Ssa, system},
+    ir::{
+        Access, Cfg, ChangeSet, Dominators, Graph, GraphView, Mode, NodeId, Op, Pass, Reason, RewriteKind, Ssa, system,
+    },
     opt::memory::{ALIASES, promotion::Promotion},
 };
 
@@ -20,7 +22,8 @@ use crate::{
 pub const PROMOTE: Pass = Pass::new("promote", "Keeps memory that a loop updates in registers", || system(promote))
     .costly()
     .requires(LOOPS.union(ALIASES))
-    .only_if(|graph| may_loop(graph) && graph.may_contain(Op::STORE));
+    .only_if(|graph| may_loop(graph) && graph.may_contain(Op::STORE))
+    .makes(ChangeSet::VALUES.union(ChangeSet::MEMORY));
 
 const PROMOTION: Reason = Reason::new("promote-in-loop", RewriteKind::Loop);
 
@@ -96,13 +99,14 @@ fn candidates(aliases: Aliases, dominators: &Dominators, outs: &Outs, summary: &
 }
 
 /// The loop's effects and reads, block by block as they run.
-fn memory_nodes(graph: &Graph, outs: &Outs, summary: &Summary) -> Option<Vec<NodeId>> {
+fn memory_nodes(graph: &GraphView, outs: &Outs, summary: &Summary) -> Option<Vec<NodeId>> {
     let mut nodes = Vec::new();
     for block in summary.shape.blocks().iter().map(|&block| summary.shape.cfg.block(block)) {
         let effects = summary.effects.iter().copied().filter(|&effect| graph.block(effect) == block);
         for later in effects.rev().chain([graph.terminator(block)]) {
-            let users = Some(outs.users(graph.input(later, 0))).filter(|users| users.len() <= 4 * MAX_ACCESSES)?;
-            nodes.extend(users.iter().filter(|&&user| graph.reads_only(user) && graph.block(user) == block));
+            let users = Some(outs.users(graph.input(later, 0)))
+                .filter(|users| users.clone().nth(4 * MAX_ACCESSES).is_none())?;
+            nodes.extend(users.filter(|&user| graph.reads_only(user) && graph.block(user) == block));
             nodes.extend(Some(later).filter(|&later| graph.has_effect(later)));
         }
     }

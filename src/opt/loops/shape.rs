@@ -7,7 +7,7 @@ use crate::{
         alias::Address,
         loops::{LoopIndex, Loops},
     },
-    ir::{BlockIndex, Cfg, Graph, Mode, NodeId, Op, Relation, values::evaluate::holds},
+    ir::{BlockIndex, Cfg, GraphView, Mode, NodeId, Op, Relation, values::evaluate::holds},
 };
 
 /// A reducible loop with one entry edge, which comes from a block that leads nowhere else.
@@ -75,12 +75,12 @@ impl<'a> Shape<'a> {
     }
 
     /// Whether a pinned or placed node is in it.
-    pub fn holds(self, graph: &Graph, node: NodeId) -> bool {
+    pub fn holds(self, graph: &GraphView, node: NodeId) -> bool {
         self.cfg.find(graph.block(node)).is_some_and(|block| self.contains(block))
     }
 
     /// Whether a pinned node comes before it, rather than in it or after it.
-    fn follows(self, graph: &Graph, node: NodeId) -> bool {
+    fn follows(self, graph: &GraphView, node: NodeId) -> bool {
         self.cfg.find(graph.block(node)).is_some_and(|block| block < self.blocks()[0])
     }
 
@@ -96,7 +96,7 @@ impl<'a> Shape<'a> {
     }
 
     /// The test that ends a block, if there is one.
-    pub fn test_in(self, graph: &Graph, block: BlockIndex) -> Option<Test> {
+    pub fn test_in(self, graph: &GraphView, block: BlockIndex) -> Option<Test> {
         let cond = graph.terminator(self.cfg.block(block));
         let &[if_false, if_true] = self.cfg.successors(block) else { return None };
         let stays_if = self.contains(if_true);
@@ -104,25 +104,25 @@ impl<'a> Shape<'a> {
     }
 
     /// The test that a latch follows, with nothing in between that has an effect.
-    pub fn test_before(self, graph: &Graph, latch: BlockIndex) -> Option<Test> {
+    pub fn test_before(self, graph: &GraphView, latch: BlockIndex) -> Option<Test> {
         let &[source] = self.cfg.predecessors(latch) else { return None };
         let memory = |block| graph.memory_at_end(self.cfg.block(block));
         self.test_in(graph, source).filter(|_| memory(source) == memory(latch))
     }
 
     /// The test at the bottom of a loop with one latch.
-    pub fn bottom_test(self, graph: &Graph) -> Option<Test> {
+    pub fn bottom_test(self, graph: &GraphView) -> Option<Test> {
         let mut latches = self.latches();
         self.test_before(graph, latches.next().filter(|_| latches.next().is_none())?)
     }
 
     /// Its counters.
-    pub fn counters(self, graph: &Graph) -> SmallVec<[Counter; 4]> {
+    pub fn counters(self, graph: &GraphView) -> SmallVec<[Counter; 4]> {
         graph.phis(self.header).filter_map(|phi| self.counter(graph, phi)).collect()
     }
 
     /// A node as a counter of this loop, if it is one.
-    pub fn counter(self, graph: &Graph, phi: NodeId) -> Option<Counter> {
+    pub fn counter(self, graph: &GraphView, phi: NodeId) -> Option<Counter> {
         let is_narrow = graph.mode(phi).is_integer() && graph.mode(phi) != Mode::I128 || graph.mode(phi) == Mode::Ptr;
         if graph.op(phi) != Op::PHI || graph.block(phi) != self.header || !is_narrow {
             return None;
@@ -135,7 +135,7 @@ impl<'a> Shape<'a> {
     }
 
     /// A test as a comparison of a counter, if it is one.
-    pub fn counted(self, graph: &Graph, test: Test) -> Option<CountedTest> {
+    pub fn counted(self, graph: &GraphView, test: Test) -> Option<CountedTest> {
         let (relation, operands) = graph.comparison(graph.operand(test.cond, 0))?;
         let relation = if test.stays_if { relation } else { relation.negated(graph.mode(operands.left)) };
         operands.both_orders().into_iter().zip([relation, relation.swapped()]).find_map(|(operands, relation)| {
@@ -145,7 +145,7 @@ impl<'a> Shape<'a> {
     }
 
     /// Whether a value exists before the loop begins. It looks through only a few floating nodes.
-    pub fn is_invariant(self, graph: &Graph, value: NodeId) -> bool {
+    pub fn is_invariant(self, graph: &GraphView, value: NodeId) -> bool {
         let (mut pending, mut budget): (SmallVec<[NodeId; 8]>, _) = (smallvec::smallvec![value], 0..32);
         while let Some(node) = pending.pop() {
             if !graph.is_pinned(graph.producer(node)) && budget.next().is_some() {
@@ -159,14 +159,14 @@ impl<'a> Shape<'a> {
 }
 
 /// A value as another plus a constant.
-pub fn stepped(graph: &Graph, value: NodeId) -> (NodeId, i128) {
+pub fn stepped(graph: &GraphView, value: NodeId) -> (NodeId, i128) {
     let sum = graph.binary(value, Op::ADD).or_else(|| graph.binary(value, Op::OFFSET));
     sum.and_then(|sum| Some((sum.left, graph.signed_constant(sum.right)?))).unwrap_or((value, 0))
 }
 
 impl CountedTest {
     /// How often the test runs, if that is a constant and no more than `most`.
-    pub fn trips(self, graph: &Graph, most: u32) -> Option<u32> {
+    pub fn trips(self, graph: &GraphView, most: u32) -> Option<u32> {
         let mode = graph.mode(self.limit);
         let (first, limit) = match (graph.signed_constant(self.counter.first), graph.signed_constant(self.limit)) {
             (Some(first), Some(limit)) => (first, limit),

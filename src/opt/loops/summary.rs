@@ -6,7 +6,7 @@ use crate::{
         alias::{Aliases, Location},
         effects::{always_continues, effects_backwards},
     },
-    ir::{BlockIndex, Dominators, Graph, NodeId},
+    ir::{BlockIndex, Dominators, GraphView, NodeId},
 };
 
 /// Larger loops are left as they are, which keeps deep nests cheap.
@@ -25,7 +25,7 @@ pub struct Summary<'a> {
 
 impl<'a> Summary<'a> {
     /// Summarizes a loop, unless it is too large.
-    pub fn of(graph: &Graph, dominators: &Dominators, shape: Shape<'a>) -> Option<Summary<'a>> {
+    pub fn of(graph: &GraphView, dominators: &Dominators, shape: Shape<'a>) -> Option<Summary<'a>> {
         let blocks = Some(shape.blocks()).filter(|blocks| blocks.len() <= MAX_BLOCKS)?;
         let effects = blocks.iter().flat_map(|&block| effects_backwards(graph, shape.cfg.block(block)));
         let effects: Vec<NodeId> =
@@ -40,7 +40,7 @@ impl<'a> Summary<'a> {
     }
 
     /// Whether a node that takes memory runs whenever the loop is entered.
-    pub fn is_sure_to_run(&self, graph: &Graph, dominators: &Dominators, node: NodeId) -> bool {
+    pub fn is_sure_to_run(&self, graph: &GraphView, dominators: &Dominators, node: NodeId) -> bool {
         let (home, block) = (graph.block(node), self.shape.cfg.index(graph.block(node)));
         let mut earlier = std::iter::successors(Some(node), |&later| {
             Some(graph.producer(graph.input(later, 0))).filter(|&it| graph.has_effect(it) && graph.block(it) == home)

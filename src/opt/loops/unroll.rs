@@ -2,12 +2,12 @@
 
 use super::{
     LOOPS, may_loop,
-    region::{Contents, Region, Version, contents, size},
     shape::{Shape, Test},
 };
 use crate::{
     analysis::frequency::SELDOM,
-    ir::{Attributes, Dominators, Graph, Pass, PassOption, Reason, RewriteKind, system},
+    editor::region::{Contents, Region, Version, contents, size},
+    ir::{Attributes, ChangeSet, Dominators, Graph, GraphView, Pass, PassOption, Reason, RewriteKind, system},
     opt::place::Terrain,
 };
 
@@ -17,7 +17,8 @@ pub const UNROLL: Pass = Pass::new("unroll", "Writes out the trips of short loop
     .requires(LOOPS)
     .may_need_placement()
     .options(&[FULL_SIZE])
-    .only_if(may_grow);
+    .only_if(may_grow)
+    .makes(ChangeSet::VALUES.union(ChangeSet::MEMORY));
 
 /// It comes late, since the other loop passes do better with one trip than with several.
 pub const UNROLL_PARTLY: Pass =
@@ -42,7 +43,7 @@ const MAX_COPIES: u32 = 32;
 /// The increment, comparison and branch, which copies do without.
 const OVERHEAD: u32 = 3;
 
-fn may_grow(graph: &Graph) -> bool {
+fn may_grow(graph: &GraphView) -> bool {
     may_loop(graph) && !graph.header().attributes.contains(Attributes::OPTIMIZE_SIZE)
 }
 
@@ -55,7 +56,7 @@ struct Counted<'a> {
 
 impl Counted<'_> {
     /// How many instructions this many copies of its body take, if it can be copied.
-    fn size(&self, graph: &Graph, contents: &Contents, copies: u32) -> Option<i64> {
+    fn size(&self, graph: &GraphView, contents: &Contents, copies: u32) -> Option<i64> {
         let size = size(graph, contents, self.shape.blocks())?;
         Some(i64::from(size.saturating_sub(OVERHEAD).max(1)) * i64::from(copies))
     }

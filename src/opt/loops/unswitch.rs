@@ -2,14 +2,10 @@
 
 use bevy_ecs::system::Res;
 
-use super::{
-    LOOPS, may_loop,
-    region::{Region, Version, contents, size},
-    shape::Shape,
-    unroll::decide,
-};
+use super::{LOOPS, may_loop, shape::Shape, unroll::decide};
 use crate::{
     analysis::{frequency::Frequencies, loops::Loops},
+    editor::region::{Region, contents, size},
     ir::{Attributes, Cfg, Dominators, Graph, NewNode, NodeId, Op, Pass, PassOption, Reason, RewriteKind, system},
 };
 
@@ -57,16 +53,11 @@ fn unswitch(
 }
 
 fn split(graph: &mut Graph, dominators: &Dominators, shape: Shape, mut region: Region, cond: NodeId) {
-    let copy = region.copy(graph);
-    region.continue_in(graph, copy, copy);
-    let (jump, values) = region.detach(graph, |position| position == shape.entry).swap_remove(0);
-    graph.move_to(jump);
+    graph.move_to(graph.input(shape.cfg.block(shape.blocks()[0]), shape.entry));
     // The branch might never have been reached, so its condition may be poison.
     let condition = outside(graph, shape, graph.operand(cond, 0));
     let condition = graph.create(NewNode::new(Op::FREEZE, graph.mode(condition), &[condition]));
-    let (if_true, if_false) = graph.branch(graph.input(jump, 0), condition, graph.expectation(cond));
-    region.enter(graph, copy, if_true, &values);
-    region.enter(graph, Version::Original, if_false, &values);
+    let copy = region.version(graph, shape.entry, condition, graph.expectation(cond));
     region.repair(graph, shape.cfg, dominators);
     decide(graph, region.twin(copy, cond), true);
     decide(graph, cond, false);

@@ -11,14 +11,18 @@ use super::{
 };
 use crate::{
     analysis::{effects::sort_by_execution, outs::Outs, variables::Variables},
-    ir::{Access, Cfg, Graph, NewNode, NodeId, NodeMap, Op, Pass, Reason, RewriteKind, UsageFlags, system},
+    ir::{
+        Access, Cfg, ChangeSet, Graph, GraphView, NewNode, NodeId, NodeMap, Op, Pass, Reason, RewriteKind, UsageFlags,
+        system,
+    },
 };
 
 /// Copies are taken apart first, since the pieces of the variables at their two ends depend on each other.
 pub const SCALAR_REPLACEMENT: Pass =
     Pass::new("scalar-replacement", "Turns the fields of stack variables into values", || system(scalar_replacement))
         .requires(ALIASES)
-        .only_if(|graph| graph.may_contain(Op::LOCAL));
+        .only_if(|graph| graph.may_contain(Op::LOCAL))
+        .woken_by(ChangeSet::MEMORY);
 
 const SPLIT_COPY: Reason = Reason::new("split-copy", RewriteKind::Normalize);
 const PROMOTE: Reason = Reason::new("promote-variable", RewriteKind::ReadAfterWrite);
@@ -45,7 +49,7 @@ fn scalar_replacement(mut graph: Graph, cfg: Res<Cfg>, outs: Res<Outs>, variable
     }
 }
 
-fn candidates(graph: &Graph, outs: &Outs, locals: &[NodeId]) -> Vec<Candidate> {
+fn candidates(graph: &GraphView, outs: &Outs, locals: &[NodeId]) -> Vec<Candidate> {
     let candidate = |&local: &NodeId| {
         let touches = pieces::touches(graph, outs, local)?;
         Some(Candidate { pieces: pieces::cut(graph, &touches)?, touches })

@@ -6,7 +6,8 @@ use smallvec::{SmallVec, smallvec};
 use crate::{
     analysis::{alias::Address, effects::is_simple_access},
     ir::{
-        Access, Cfg, Conversion, Graph, Mode, NodeId, NodeMap, NodeSet, Op, Pass, Reason, RewriteKind, State, system,
+        Access, Cfg, Conversion, Graph, GraphView, Mode, NodeId, NodeMap, NodeSet, Op, Pass, Reason, RewriteKind,
+        State, system,
     },
 };
 
@@ -79,7 +80,7 @@ fn combine_loads(graph: &mut Graph, uses: &UseCounts, root: NodeId) -> Option<()
 }
 
 /// The shifts and loads of a sum of shifted loads that have no other use.
-fn loaded_parts(graph: &Graph, uses: &UseCounts, root: NodeId) -> Option<SmallVec<[(u128, NodeId); 8]>> {
+fn loaded_parts(graph: &GraphView, uses: &UseCounts, root: NodeId) -> Option<SmallVec<[(u128, NodeId); 8]>> {
     let (mut parts, mut terms): (SmallVec<_>, SmallVec<[NodeId; 8]>) = (smallvec![], graph.inputs(root).collect());
     while let Some(term) = terms.pop() {
         if parts.len() + terms.len() >= 8 || uses[term] != 1 {
@@ -98,7 +99,7 @@ fn loaded_parts(graph: &Graph, uses: &UseCounts, root: NodeId) -> Option<SmallVe
 }
 
 /// A store and those straight before it that have the same base, with nothing in between that looks at memory.
-fn stores_in_a_row<'a>(graph: &'a Graph, uses: &'a UseCounts, last: NodeId) -> impl Iterator<Item = NodeId> + 'a {
+fn stores_in_a_row<'a>(graph: &'a GraphView, uses: &'a UseCounts, last: NodeId) -> impl Iterator<Item = NodeId> + 'a {
     let base = |store| Address::of(graph, graph.input(store, 1)).base;
     std::iter::successors(Some(last), |&store| Some(graph.input(store, 0)).filter(|&it| graph.op(it) == Op::STORE))
         .take_while(move |&store| {
@@ -124,7 +125,7 @@ enum Bits {
     Part(NodeId, i64),
 }
 
-fn written(graph: &Graph, store: NodeId) -> Written {
+fn written(graph: &GraphView, store: NodeId) -> Written {
     let value = graph.input(store, 2);
     let whole = graph.converted(value, Conversion::Truncate).unwrap_or(value);
     let shifted = graph.with_constant(whole, Op::SHR).or_else(|| graph.with_constant(whole, Op::SAR));

@@ -5,7 +5,7 @@ use crate::{
         alias::{Address, Base, Object},
         effects::is_simple_access,
     },
-    ir::{Constant, Graph, Level, Mode, NodeId, Op, RewriteKind, Rule, RuleSet, SymbolKind},
+    ir::{Constant, Graph, GraphView, Level, Mode, NodeId, Op, RewriteKind, Rule, RuleSet, SymbolKind},
 };
 
 /// A rule rather than a pass, so that it meets constant folding half-way.
@@ -37,7 +37,7 @@ fn constant_load(graph: &mut Graph, load: NodeId) -> Option<NodeId> {
 }
 
 /// What is at an address, if that never changes.
-pub fn constant_at(graph: &Graph, address: Address, size: u32) -> Option<Constant> {
+pub fn constant_at(graph: &GraphView, address: Address, size: u32) -> Option<Constant> {
     let Base::Symbol(symbol) = address.base else { return None };
     let is_fixed = !graph.symbol(symbol).interposable && Object::global(graph, symbol).is_constant();
     is_fixed.then(|| graph.contents(symbol, u64::try_from(address.offset).ok()?, size))?

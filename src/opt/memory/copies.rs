@@ -12,7 +12,10 @@ use crate::{
         outs::Outs,
         variables::Variables,
     },
-    ir::{Attr, Attributes, BlockIndex, Cfg, Graph, Index, Lists, NodeId, Op, Pass, Reason, RewriteKind, system},
+    ir::{
+        Attr, Attributes, BlockIndex, Cfg, Graph, GraphView, Index, Lists, NodeId, Op, Pass, Reason, RewriteKind,
+        system,
+    },
 };
 
 /// A merged variable may be written as one type and read as another, so this follows every pass that minds types.
@@ -47,7 +50,7 @@ struct Step {
 }
 
 /// The target and source of a CopyB of all of one Local to all of another.
-fn copied_locals(graph: &Graph, node: NodeId) -> Option<[NodeId; 2]> {
+fn copied_locals(graph: &GraphView, node: NodeId) -> Option<[NodeId; 2]> {
     let ends = graph.binary(node, Op::COPY_B)?;
     let is_whole = |end| graph.op(end) == Op::LOCAL && graph.attr(end).bits == graph.attr(node).bits;
     (is_whole(ends.left) && is_whole(ends.right)).then_some([ends.left, ends.right])
@@ -72,7 +75,7 @@ fn merge_copies(mut graph: Graph, cfg: Res<Cfg>, outs: Res<Outs>, variables: Res
 }
 
 struct Candidates<'a, 'w> {
-    graph: &'a Graph<'w>,
+    graph: &'a GraphView<'w>,
     variables: &'a Variables,
     locals: indexmap::IndexSet<NodeId, hashbrown::DefaultHashBuilder>,
 }

@@ -14,14 +14,17 @@ use crate::{
         variables::Variables,
     },
     ir::{
-        Access, BlockIndex, Cfg, Dominators, Graph, NewNode, NodeFlags, NodeId, Op, Pass, Reason, RewriteKind, system,
+        Access, BlockIndex, Cfg, ChangeSet, Dominators, Graph, NewNode, NodeFlags, NodeId, Op, Pass, Reason,
+        RewriteKind, system,
     },
 };
 
 /// Read-after-write and read-after-read, across blocks.
 pub const LOADS: Pass = Pass::new("loads", "Reuses values that were stored or loaded before", || system(loads))
     .requires(ALIASES)
-    .only_if(|graph| graph.may_contain(Op::LOAD));
+    .only_if(|graph| graph.may_contain(Op::LOAD))
+    .makes(ChangeSet::VALUES.union(ChangeSet::CONDITIONS))
+    .woken_by(ChangeSet::MEMORY);
 
 const AFTER_WRITE: Reason = Reason::new("read-after-write", RewriteKind::ReadAfterWrite);
 const AFTER_READ: Reason = Reason::new("read-after-read", RewriteKind::ReadAfterRead);

@@ -5,10 +5,10 @@ mod bytes;
 pub mod combine;
 pub mod constants;
 pub mod copies;
+pub mod copy_forwarding;
 pub mod loads;
 mod pieces;
 pub(super) mod promotion;
-pub mod relays;
 pub mod slots;
 pub mod stores;
 

@@ -6,7 +6,7 @@ use crate::{
         alias::{access_mode, access_size, fixed_step},
         outs::Outs,
     },
-    ir::{Graph, Mode, NodeId, Op},
+    ir::{GraphView, Mode, NodeId, Op},
 };
 
 /// More pieces than this would only crowd the registers.
@@ -37,10 +37,10 @@ impl Piece {
 }
 
 /// The accesses to a Local that is only used at fixed offsets, lifetime markers included, unless one is out of bounds.
-pub fn touches(graph: &Graph, outs: &Outs, local: NodeId) -> Option<Vec<Touch>> {
+pub fn touches(graph: &GraphView, outs: &Outs, local: NodeId) -> Option<Vec<Touch>> {
     let (total, mut touches, mut pointers) = (graph.attr(local).bits, Vec::new(), vec![(local, 0i64)]);
     while let Some((pointer, offset)) = pointers.pop() {
-        for &node in outs.users(pointer) {
+        for node in outs.users(pointer) {
             if let Some(step) = fixed_step(graph, node) {
                 pointers.push((node, offset.checked_add(step)?));
             } else if is_marker(graph, node) {
@@ -55,12 +55,12 @@ pub fn touches(graph: &Graph, outs: &Outs, local: NodeId) -> Option<Vec<Touch>> 
 }
 
 /// Whether a node begins or ends a variable's lifetime.
-pub fn is_marker(graph: &Graph, node: NodeId) -> bool {
+pub fn is_marker(graph: &GraphView, node: NodeId) -> bool {
     matches!(graph.op(node), Op::LIFE_START | Op::LIFE_END)
 }
 
 /// The pieces for these accesses, in order, unless the variable is better left in memory.
-pub fn cut(graph: &Graph, touches: &[Touch]) -> Option<Vec<Piece>> {
+pub fn cut(graph: &GraphView, touches: &[Touch]) -> Option<Vec<Piece>> {
     let of = |ops: &'static [Op]| touches.iter().filter(move |touch| ops.contains(&graph.op(touch.node)));
     let mut typed: Vec<Piece> =
         of(&[Op::LOAD, Op::STORE]).map(|it| Piece { offset: it.offset, mode: access_mode(graph, it.node) }).collect();

@@ -9,7 +9,8 @@ use super::pieces::is_marker;
 use crate::{
     analysis::effects::effects_backwards,
     ir::{
-        Attr, Attributes, BlockIndex, Cfg, Graph, Index, Lists, NodeId, Op, Pass, Reason, RewriteKind, State, system,
+        Attr, Attributes, BlockIndex, Cfg, Graph, GraphView, Index, Lists, NodeId, Op, Pass, Reason, RewriteKind,
+        State, system,
     },
 };
 
@@ -51,7 +52,7 @@ fn share_slots(mut graph: Graph, cfg: Res<Cfg>) {
 }
 
 /// For each variable, those that may be in use when its lifetime starts.
-fn conflicts(graph: &Graph, cfg: &Cfg, markers: &Lists<BlockIndex, NodeId>, locals: &[NodeId]) -> Option<Vec<Set>> {
+fn conflicts(graph: &GraphView, cfg: &Cfg, markers: &Lists<BlockIndex, NodeId>, locals: &[NodeId]) -> Option<Vec<Set>> {
     let numbers: HashMap<NodeId, usize> = locals.iter().copied().zip(0..).collect();
     let (mut conflicts, mut at_end) = (vec![0; locals.len()], vec![0; cfg.blocks().len()]);
     for _ in 0..MAX_SWEEPS {

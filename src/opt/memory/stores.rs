@@ -11,13 +11,15 @@ use crate::{
         outs::Outs,
         variables::Variables,
     },
-    ir::{Cfg, Graph, Mode, NodeId, Op, Pass, Reason, RewriteKind, UsageFlags, system},
+    ir::{Cfg, ChangeSet, Graph, Mode, NodeId, Op, Pass, Reason, RewriteKind, UsageFlags, system},
 };
 
 /// Write-after-write and write-after-read, across blocks.
 pub const STORES: Pass = Pass::new("stores", "Removes writes that make no difference", || system(stores))
     .requires(ALIASES)
-    .only_if(|graph| [Op::STORE, Op::COPY_B, Op::FILL, Op::LIFE_START].into_iter().any(|op| graph.may_contain(op)));
+    .only_if(|graph| [Op::STORE, Op::COPY_B, Op::FILL, Op::LIFE_START].into_iter().any(|op| graph.may_contain(op)))
+    .makes(ChangeSet::empty())
+    .woken_by(ChangeSet::MEMORY);
 
 const NEVER_READ: Reason = Reason::new("write-never-read", RewriteKind::WriteAfterWrite);
 const OVERWRITTEN: Reason = Reason::new("write-after-write", RewriteKind::WriteAfterWrite);
@@ -94,7 +96,7 @@ fn is_overwritten(aliases: Aliases, cfg: &Cfg, outs: &Outs, write: NodeId, locat
     let (mut states, mut phis): (SmallVec<[NodeId; 8]>, SmallVec<[NodeId; 8]>) = (smallvec![write], smallvec![]);
     let mut steps = 0;
     while let Some(state) = states.pop() {
-        for &user in outs.users(state) {
+        for user in outs.users(state) {
             steps += 1;
             if steps > MAX_STEPS_AHEAD {
                 return false;

@@ -2,7 +2,7 @@
 
 use super::{algebra, by_constant, normalize, reassociate, rule_set};
 use crate::ir::{
-    Binary, Conversion::*, Graph, Mode, NewNode, NodeFlags, NodeId, Op, RewriteKind, Rule, RuleSet, Slot,
+    Binary, Conversion::*, Graph, GraphView, Mode, NewNode, NodeFlags, NodeId, Op, RewriteKind, Rule, RuleSet, Slot,
     values::evaluate::signed,
 };
 
@@ -77,6 +77,6 @@ fn address_difference(graph: &mut Graph, sub: NodeId) -> Option<NodeId> {
     }
 }
 
-fn same_symbol(graph: &Graph, left: NodeId, right: NodeId) -> Option<((Slot, i64), (Slot, i64))> {
+fn same_symbol(graph: &GraphView, left: NodeId, right: NodeId) -> Option<((Slot, i64), (Slot, i64))> {
     graph.symbol_address(left).zip(graph.symbol_address(right)).filter(|(left, right)| left.0 == right.0)
 }

@@ -2,7 +2,8 @@
 
 use super::{NO_WRAP, algebra, by_constant, flagged, normalize, reassociate, rule_set};
 use crate::ir::{
-    Binary, Graph, NodeFlags, NodeId, Op, Overflow, RewriteKind, Rule, RuleSet, State, values::evaluate::overflows,
+    Binary, Graph, GraphView, NodeFlags, NodeId, Op, Overflow, RewriteKind, Rule, RuleSet, State,
+    values::evaluate::overflows,
 };
 
 pub const RULES: RuleSet = rule_set(
@@ -108,7 +109,7 @@ fn negate_negation(graph: &mut Graph, neg: NodeId) -> Option<NodeId> {
 }
 
 /// A value as a multiple of another.
-fn as_multiple(graph: &Graph, node: NodeId) -> (NodeId, u128) {
+fn as_multiple(graph: &GraphView, node: NodeId) -> (NodeId, u128) {
     let shifted = || by_constant(graph, node, Op::SHL).filter(|&(_, count)| count < graph.mode(node).bits().into());
     (by_constant(graph, node, Op::MUL).or_else(|| shifted().map(|(value, count)| (value, 1 << count))))
         .unwrap_or((node, 1))

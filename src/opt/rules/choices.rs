@@ -1,7 +1,7 @@
 //! Mux and Phi nodes that have no real choice to make.
 
 use super::{algebra, allows_booleans, by_constant, comparisons::merge, rule_set};
-use crate::ir::{Conversion, Graph, Mode, NodeId, Op, OpFlags, Relation, RewriteKind, Rule, RuleSet, State};
+use crate::ir::{Conversion, Graph, GraphView, Mode, NodeId, Op, OpFlags, Relation, RewriteKind, Rule, RuleSet, State};
 
 const MUX: &[Op] = &[Op::MUX];
 
@@ -36,7 +36,7 @@ fn phi_of_one_value(graph: &mut Graph, phi: NodeId) -> Option<NodeId> {
     (undefined.is_none() || is_everywhere).then_some(only)
 }
 
-fn parts(graph: &Graph, mux: NodeId) -> [NodeId; 3] {
+fn parts(graph: &GraphView, mux: NodeId) -> [NodeId; 3] {
     [0, 1, 2].map(|position| graph.input(mux, position))
 }
 

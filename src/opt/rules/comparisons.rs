@@ -8,8 +8,8 @@ use crate::{
     ir::{
         Binary,
         Conversion::*,
-        Graph, Mode, NewNode, NodeFlags, NodeId, Op, OpFlags, Overflow, ParamFacts, Relation, RewriteKind, Rule,
-        RuleSet,
+        Graph, GraphView, Mode, NewNode, NodeFlags, NodeId, Op, OpFlags, Overflow, ParamFacts, Relation, RewriteKind,
+        Rule, RuleSet,
         values::{
             conditions::{Condition, confirms_decide, plain},
             evaluate::{holds, overflows, signed},
@@ -50,7 +50,7 @@ fn compare_with(graph: &mut Graph, relation: Relation, value: NodeId, bound: u12
 }
 
 /// The relation, operand and bound of a comparison between an integer and a constant.
-fn against_constant(graph: &Graph, cmp: NodeId) -> Option<(Relation, NodeId, u128)> {
+fn against_constant(graph: &GraphView, cmp: NodeId) -> Option<(Relation, NodeId, u128)> {
     let (value, bound) = graph.with_constant(cmp, Op::CMP).filter(|&(value, _)| graph.mode(value).is_integer())?;
     Some((graph.attr(cmp).relation(), value, bound))
 }
@@ -63,7 +63,7 @@ fn constant_right(graph: &mut Graph, cmp: NodeId) -> Option<NodeId> {
 }
 
 /// Whether two values are known to stand in a relation, or known not to.
-fn known_outcome(graph: &Graph, relation: Relation, operands: Binary) -> Option<bool> {
+fn known_outcome(graph: &GraphView, relation: Relation, operands: Binary) -> Option<bool> {
     let Binary { left, right } = operands;
     let mode = Some(graph.mode(left)).filter(|&mode| is_word(mode))?;
     match graph.constant_bits(right) {
@@ -96,7 +96,7 @@ fn confirm_needless(graph: &mut Graph, confirm: NodeId) -> Option<NodeId> {
 }
 
 /// The two comparisons of a value that is 1 if the first holds, -1 if the second does, and else 0.
-pub fn three_way(graph: &Graph, value: NodeId) -> Option<(NodeId, NodeId)> {
+pub fn three_way(graph: &GraphView, value: NodeId) -> Option<(NodeId, NodeId)> {
     let Binary { left, right } = graph.binary(value, Op::SUB)?;
     let comparison = |bit| graph.converted(bit, ZeroExtend).filter(|&boolean| graph.op(boolean) == Op::CMP);
     let (above, below) = (comparison(left)?, comparison(right)?);
@@ -234,7 +234,7 @@ fn bits_at_source(graph: &mut Graph, and: NodeId) -> Option<NodeId> {
 }
 
 /// Whether an address is that of a variable or function, or is promised not to be null.
-pub fn is_never_null(graph: &Graph, pointer: NodeId) -> bool {
+pub fn is_never_null(graph: &GraphView, pointer: NodeId) -> bool {
     match (graph.op(pointer), graph.symbol_address(pointer)) {
         (_, Some((symbol, offset))) => offset >= 0 && graph.symbol(symbol).traits.linkage != Linkage::ExternWeak,
         (Op::CONFIRM, _) => Interval::of(graph, pointer).bounds(false).0 > 0,

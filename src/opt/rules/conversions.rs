@@ -4,7 +4,7 @@ use super::{algebra, by_constant, normalize, rule_set};
 use crate::ir::{
     Binary, Conversion,
     Conversion::*,
-    Graph, Mode, NodeFlags, NodeId, Op, Relation, RuleSet,
+    Graph, GraphView, Mode, NodeFlags, NodeId, Op, Relation, RuleSet,
     values::known_bits::{KnownBits, is_word},
 };
 
@@ -24,13 +24,13 @@ pub const RULES: RuleSet = rule_set(
 );
 
 /// The conversion and operand of a Conv between scalars.
-pub(super) fn scalar_conversion(graph: &Graph, node: NodeId) -> Option<(Conversion, NodeId)> {
+pub(super) fn scalar_conversion(graph: &GraphView, node: NodeId) -> Option<(Conversion, NodeId)> {
     let value = graph.unary(node, Op::CONV).filter(|&value| !graph.mode(value).is_vector())?;
     Some((graph.attr(node).conversion(), value)).filter(|_| !graph.mode(node).is_vector())
 }
 
 /// The kind and operand of an extension.
-pub(super) fn extension(graph: &Graph, node: NodeId) -> Option<(Conversion, NodeId)> {
+pub(super) fn extension(graph: &GraphView, node: NodeId) -> Option<(Conversion, NodeId)> {
     scalar_conversion(graph, node).filter(|(conversion, _)| matches!(conversion, ZeroExtend | SignExtend))
 }
 
@@ -86,7 +86,7 @@ fn extend_without_sign(graph: &mut Graph, conv: NodeId) -> Option<NodeId> {
 }
 
 /// Whether truncating a value takes no new conversion.
-fn narrows_freely(graph: &Graph, value: NodeId, mode: Mode, depth: u32) -> bool {
+fn narrows_freely(graph: &GraphView, value: NodeId, mode: Mode, depth: u32) -> bool {
     match graph.op(value) {
         Op::CONST => true,
         Op::CONV => extension(graph, value).is_some_and(|(_, narrow)| graph.mode(narrow) <= mode),

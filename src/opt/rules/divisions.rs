@@ -2,7 +2,7 @@
 
 use super::{algebra, by_constant, flagged, normalize, rule_set};
 use crate::ir::{
-    Binary, Conversion, Graph, Mode, NewNode, NodeFlags, NodeId, Op, RewriteKind, Rule, RuleSet, State,
+    Binary, Conversion, Graph, GraphView, Mode, NewNode, NodeFlags, NodeId, Op, RewriteKind, Rule, RuleSet, State,
     values::{evaluate::signed, known_bits::KnownBits},
 };
 
@@ -22,7 +22,7 @@ pub const RULES: RuleSet = rule_set(
 );
 
 /// The operands of a division, unless a Try depends on it.
-fn untested(graph: &Graph, division: NodeId) -> Option<Binary> {
+fn untested(graph: &GraphView, division: NodeId) -> Option<Binary> {
     let fork = graph.find_terminator(graph.block(division));
     fork.is_none_or(|fork| graph.unary(fork, Op::TRY) != Some(division)).then(|| graph.pair(division))
 }

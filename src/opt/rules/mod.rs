@@ -15,7 +15,7 @@ pub mod folding;
 pub mod shifts;
 pub mod vectors;
 
-use crate::ir::{Graph, Level, NewNode, NodeFlags, NodeId, Op, RewriteKind, Rule, RuleSet, State};
+use crate::ir::{Graph, GraphView, Level, NewNode, NodeFlags, NodeId, Op, RewriteKind, Rule, RuleSet, State};
 
 type Apply = fn(&mut Graph, NodeId) -> Option<NodeId>;
 
@@ -39,7 +39,7 @@ const fn reassociate(name: &'static str, ops: &'static [Op], apply: Apply) -> Ru
 
 /// [`Graph::with_constant`] for scalar integers only.
 #[inline]
-fn by_constant(graph: &Graph, node: NodeId, op: Op) -> Option<(NodeId, u128)> {
+fn by_constant(graph: &GraphView, node: NodeId, op: Op) -> Option<(NodeId, u128)> {
     graph.with_constant(node, op).filter(|_| graph.mode(node).is_integer())
 }
 
@@ -51,6 +51,6 @@ fn flagged(graph: &mut Graph, op: Op, left: NodeId, right: u128, flags: NodeFlag
 }
 
 /// Whether a rule may build boolean nodes other than comparisons.
-fn allows_booleans(graph: &Graph) -> bool {
+fn allows_booleans(graph: &GraphView) -> bool {
     !graph.state().contains(State::MODEB_LOWERED)
 }

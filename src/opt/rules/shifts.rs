@@ -2,7 +2,7 @@
 
 use super::{algebra, by_constant, flagged, normalize, reassociate, rule_set};
 use crate::ir::{
-    Binary, Conversion, Graph, Mode, NodeFlags, NodeId, Op, RuleSet, State,
+    Binary, Conversion, Graph, GraphView, Mode, NodeFlags, NodeId, Op, RuleSet, State,
     values::known_bits::{KnownBits, is_word},
 };
 
@@ -24,7 +24,7 @@ pub const RULES: RuleSet = rule_set(
 );
 
 /// The operand and count of a shift by a constant within the width.
-fn shifted(graph: &Graph, node: NodeId, op: Op) -> Option<(NodeId, u128)> {
+fn shifted(graph: &GraphView, node: NodeId, op: Op) -> Option<(NodeId, u128)> {
     by_constant(graph, node, op).filter(|&(_, count)| count < graph.mode(node).bits().into())
 }
 
@@ -136,7 +136,7 @@ fn byte_swap(graph: &mut Graph, or: NodeId) -> Option<NodeId> {
     is_reversed.then(|| graph.apply(Op::BSWAP, source))
 }
 
-fn trace_bytes(graph: &Graph, node: NodeId, budget: &mut u32) -> Option<(NodeId, Bytes)> {
+fn trace_bytes(graph: &GraphView, node: NodeId, budget: &mut u32) -> Option<(NodeId, Bytes)> {
     *budget = budget.checked_sub(1)?;
     let (op, len) = (graph.op(node), graph.mode(node).bytes() as usize);
     let gather = |byte: &dyn Fn(usize) -> Option<u8>| std::array::from_fn(|at| (at < len).then(|| byte(at)).flatten());

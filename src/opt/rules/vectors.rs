@@ -2,7 +2,8 @@
 
 use super::{algebra, rule_set};
 use crate::ir::{
-    Binary, Conversion, Graph, Mode, NewNode, NodeId, Op, Relation, RewriteKind, Rule, RuleSet, Sources, State,
+    Binary, Conversion, Graph, GraphView, Mode, NewNode, NodeId, Op, Relation, RewriteKind, Rule, RuleSet, Sources,
+    State,
     values::evaluate::{self, holds},
 };
 
@@ -33,7 +34,7 @@ pub const RULES: RuleSet = rule_set(
 );
 
 /// Whether a rule may build operations that the function's instruction sets lack.
-fn is_before_legalization(graph: &Graph) -> bool {
+fn is_before_legalization(graph: &GraphView) -> bool {
     !graph.state().contains(State::ARCH_DEP)
 }
 

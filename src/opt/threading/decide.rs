@@ -2,7 +2,7 @@
 
 use crate::{
     ir::{
-        Binary, Graph, Mode, NodeId, Op, Relation,
+        Binary, GraphView, Mode, NodeId, Op, Relation,
         values::{conditions::Condition, evaluate::evaluate, interval::Interval},
     },
     opt::{
@@ -29,7 +29,7 @@ pub enum Route {
 /// One edge into a block that is not a loop's header.
 #[derive(Clone, Copy)]
 pub struct Arrival<'a, 'w> {
-    pub graph: &'a Graph<'w>,
+    pub graph: &'a GraphView<'w>,
     pub block: NodeId,
     pub position: usize,
 }

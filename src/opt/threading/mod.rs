@@ -9,8 +9,8 @@ use smallvec::SmallVec;
 use self::decide::{Arrival, Route};
 use super::branches::edge_of;
 use crate::ir::{
-    BlockIndex, Cfg, Dominators, Graph, Lists, Mode, NodeId, NodeMap, NodeSet, Op, OpFlags, Pass, PassOption, Reason,
-    RewriteKind, Ssa, State, Use, latest_places, system,
+    BlockIndex, Cfg, ChangeSet, Dominators, Graph, GraphView, Lists, Mode, NodeId, NodeMap, NodeSet, Op, OpFlags, Pass,
+    PassOption, Reason, RewriteKind, Ssa, State, Use, latest_places, system,
 };
 
 const BLOCK_SIZE: PassOption =
@@ -21,7 +21,9 @@ pub const THREAD_JUMPS: Pass =
     Pass::new("thread-jumps", "Leads edges past the branches that they decide", || system(thread_jumps))
         .requires(State::CONSISTENT_DOMINANCE)
         .options(&[BLOCK_SIZE])
-        .only_if(|graph| graph.may_contain(Op::COND) || graph.may_contain(Op::SWITCH));
+        .only_if(|graph| graph.may_contain(Op::COND) || graph.may_contain(Op::SWITCH))
+        .makes(ChangeSet::VALUES.union(ChangeSet::MEMORY).union(ChangeSet::CONDITIONS))
+        .woken_by(ChangeSet::CONDITIONS);
 
 const THREAD: Reason = Reason::new("thread-jump", RewriteKind::IfSimplify);
 
@@ -48,7 +50,7 @@ fn thread_jumps(mut graph: Graph, cfg: Res<Cfg>, dominators: Res<Dominators>) {
 }
 
 /// The positions of a block's edges that gain from a copy, sorted by what they gain.
-fn routes(graph: &Graph, block: NodeId) -> Vec<(Route, usize)> {
+fn routes(graph: &GraphView, block: NodeId) -> Vec<(Route, usize)> {
     if graph.input_count(block) < 2 || !matches!(graph.op(graph.terminator(block)), Op::COND | Op::SWITCH) {
         return Vec::new();
     }
@@ -146,7 +148,7 @@ impl Threader<'_, '_> {
     }
 
     fn copy(&mut self, block: NodeId, values: &[NodeId], group: &[(Route, usize)]) -> Version {
-        let on_edges = |graph: &Graph, node| -> SmallVec<[NodeId; 6]> {
+        let on_edges = |graph: &GraphView, node| -> SmallVec<[NodeId; 6]> {
             group.iter().map(|&(_, position)| graph.input(node, position)).collect()
         };
         self.graph.move_to(block);

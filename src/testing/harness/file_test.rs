@@ -11,16 +11,17 @@ use std::{fmt::Write, sync::Arc};
 
 use firn_schema::Settings;
 
-use super::{ENTRY, OBSERVED, Oracle, Runner, Verdict, check_round_trip, round_trip::locate};
+use super::{ENTRY, OBSERVED, Oracle, Runner, Verdict, analyses, check_round_trip, round_trip::locate};
 use crate::{
     interp::{Interpreter, Value},
-    ir::{Level, Mode, Pass, Registry, Signature, text},
+    ir::{Level, Mode, Pass, Registry, Signature, State, text},
     pipeline::{
-        Member, Options, UnitState,
+        Compiler, Options, UnitState,
         table::{PLACEMENT, PROVIDERS, RULE_SETS, Stage, VALUE_NUMBERING},
-        worker::Setup,
+        worker::{Setup, Worker},
     },
     testing::parse_arguments,
+    x86,
 };
 
 const EXPECTATION: &str = ";>";
@@ -86,14 +87,7 @@ impl<'s> FileTest<'s> {
             Oracle::new(&program).map_err(|stop| format!("the calls that return do not run by themselves: {stop}"))?;
         let mut file = self.source.clone();
         if let Some(passes) = &self.passes {
-            let after = oracle.check_passes(&program, passes, self.setup()?)?;
-            check_round_trip(&after)?;
-            if passes.iter().all(|pass| Stage::Lower.passes().iter().all(|late| late.name != pass.name)) {
-                oracle.check_native(&after, &Options::at_level(0), runner)?;
-            }
-            let is_shown = |member: &&Member| after.unit.symbol(member.symbol).name != ENTRY;
-            let bodies = after.graphs().iter().filter(is_shown).map(|member| (member.symbol, member.body.clone()));
-            let shown = UnitState::new(after.stage, after.unit.clone(), bodies.collect()).functions_to_text();
+            let shown = self.text_after(passes, &program, &oracle, runner)?;
             file = shown.lines().fold(file + "\n", |file, line| format!("{file}{EXPECTATION} {line}\n"));
         }
         for level in [0, 2] {
@@ -101,6 +95,40 @@ impl<'s> FileTest<'s> {
             states.iter().filter(|state| state.stage < Stage::Emit).try_for_each(check_round_trip)?;
         }
         Ok(file)
+    }
+
+    /// What the passes make of the file's own functions. As far as that can be run, it must behave as before.
+    fn text_after(
+        &self,
+        passes: &[Pass],
+        program: &UnitState,
+        oracle: &Oracle,
+        runner: &mut Runner,
+    ) -> Verdict<String> {
+        let is_in = |stage: Stage, pass: &Pass| stage.passes().iter().any(|own| own.name == pass.name);
+        let reaches = |stage| passes.iter().any(|pass| is_in(stage, pass));
+        let mut worker = Worker::new(Setup { verify: true, ..self.setup()? });
+        let mut run = |passes: &[Pass]| worker.run_passes_on_unit(passes, program).map_err(|error| error.to_string());
+        if reaches(Stage::Emit) {
+            let allocated = UnitState { stage: Stage::Allocate, ..run(&passes[..passes.len() - 1])? };
+            let code = Compiler::default().run_stage(Stage::Emit, &without_entry(&allocated), &Options::at_level(2));
+            return code.map(|code| code.functions_to_text()).map_err(|error| error.to_string());
+        } else if passes.iter().any(|pass| pass.name == x86::SELECT.name) {
+            return run(passes).map(|after| without_entry(&after).functions_to_text());
+        }
+        let after = oracle.check_passes(program, passes, self.setup()?)?;
+        check_round_trip(&after)?;
+        if !reaches(Stage::Lower) {
+            oracle.check_native(&after, &Options::at_level(0), runner)?;
+        }
+        let results = passes.iter().fold(State::empty(), |all, pass| all | pass.establishes) & analyses::RESULTS;
+        if results.is_empty() {
+            return Ok(without_entry(&after).functions_to_text());
+        }
+        worker.world().insert_resource(analyses::Notes(results, String::new()));
+        let passes = [passes, &[analyses::TAKE_NOTES.requires(results | State::CONSISTENT_DOMINANCE)]].concat();
+        worker.run_passes_on_unit(&passes, &without_entry(program)).map_err(|error| error.to_string())?;
+        Ok(worker.world().resource::<analyses::Notes>().1.clone())
     }
 
     /// The rules and options that the file asks for.
@@ -133,6 +161,11 @@ impl<'s> FileTest<'s> {
             );
         parse(&(self.source.clone() + &harness), &registry)
     }
+}
+
+fn without_entry(state: &UnitState) -> UnitState {
+    let own = state.graphs().iter().filter(|member| state.unit.symbol(member.symbol).name != ENTRY);
+    UnitState::new(state.stage, state.unit.clone(), own.map(|member| (member.symbol, member.body.clone())).collect())
 }
 
 fn parse(source: &str, registry: &Registry) -> Verdict<UnitState> {

@@ -1,7 +1,7 @@
 //! Functions as text, for the report of a failed check.
 
 use crate::{
-    ir::{Graph, text::function_lines},
+    ir::{GraphView, text::function_lines},
     pipeline::{
         Member, Options, UnitState,
         worker::{Job, Worker},
@@ -24,7 +24,7 @@ impl UnitState {
     }
 }
 
-pub fn print_function(graph: &Graph) -> String {
+pub fn print_function(graph: &GraphView) -> String {
     function_lines(graph).into_iter().map(|line| line.text + "\n").collect()
 }
 

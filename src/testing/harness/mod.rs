@@ -1,5 +1,6 @@
 //! The checks that Firn's own tests and fuzz targets share. The product is built without them.
 
+mod analyses;
 mod exactness;
 mod file_test;
 mod listing;

@@ -26,7 +26,7 @@ fn with_oracle(program: &UnitState, check: impl FnOnce(&Oracle) -> Verdict) -> V
 /// The passes of `simplify` and `optimize`, each once.
 pub fn optional_passes() -> Vec<Pass> {
     let mut passes: Vec<Pass> =
-        [Stage::Simplify, Stage::Optimize].into_iter().flat_map(Stage::passes).copied().collect();
+        [Stage::Simplify, Stage::Inline, Stage::Optimize].into_iter().flat_map(Stage::passes).copied().collect();
     passes.sort_by_key(|pass| pass.name);
     passes.dedup_by_key(|pass| pass.name);
     passes

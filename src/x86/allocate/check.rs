@@ -9,7 +9,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::{SpillSlot, liveness::jump_positions};
 use crate::{
-    ir::{Attr, BlockIndex, Cfg, Graph, Index, NodeId, NodeMap, Op, Pass, Register, State, system},
+    ir::{Attr, BlockIndex, Cfg, Graph, GraphView, Index, NodeId, NodeMap, Op, Pass, Register, State, system},
     x86::{
         demands::{Convention, commutes, form, is_rematerializable, is_tied, results},
         form::Shape,
@@ -36,7 +36,7 @@ pub struct Unallocated {
     names: NodeMap<Option<NodeId>>,
 }
 
-fn constant_key(graph: &Graph, node: NodeId) -> Option<(Op, Attr, Option<NodeId>)> {
+fn constant_key(graph: &GraphView, node: NodeId) -> Option<(Op, Attr, Option<NodeId>)> {
     is_rematerializable(graph, node).then(|| (graph.op(node), graph.attr(node), graph.inputs(node).next()))
 }
 
@@ -61,7 +61,7 @@ type Values = SmallVec<[NodeId; 2]>;
 type Contents = HashMap<Place, Values>;
 
 struct Checker<'a, 'w> {
-    graph: &'a Graph<'w>,
+    graph: &'a GraphView<'w>,
     before: &'a Unallocated,
 }
 

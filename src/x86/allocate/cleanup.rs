@@ -5,8 +5,8 @@ use smallvec::SmallVec;
 
 use crate::{
     ir::{
-        Attr, Cfg, Graph, Index, Masking, Mode, NewNode, NodeId, Op, OpFlags, Pass, Reason, RewriteKind, Rounding,
-        Schedule, State, system,
+        Attr, Cfg, Graph, GraphView, Index, Masking, Mode, NewNode, NodeId, Op, OpFlags, Pass, Reason, RewriteKind,
+        Rounding, Schedule, State, system,
     },
     x86::{
         demands::{commutes, form, has_effect, is_tied, results, variant},
@@ -78,7 +78,7 @@ fn remove_trivial_phis(graph: &mut Graph, schedule: &Schedule) {
 }
 
 /// By node id, how often each is needed by an effect, directly or not. An effect counts itself.
-fn count_live_uses(graph: &Graph, schedule: &Schedule) -> Vec<u32> {
+fn count_live_uses(graph: &GraphView, schedule: &Schedule) -> Vec<u32> {
     let mut counts = vec![0; graph.id_count()];
     let mut stack = Vec::new();
     let count = |node: NodeId, counts: &mut [u32], stack: &mut Vec<NodeId>| {

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     analysis::loops::{LoopIndex, Loops},
-    ir::{BlockIndex, Cfg, Graph, Index, NodeId, NodeMap},
+    ir::{BlockIndex, Cfg, GraphView, Index, NodeId, NodeMap},
     x86::{
         frequency::{frequency, rising},
         registers::{Class, RegisterSet},
@@ -39,7 +39,7 @@ struct Candidate {
 }
 
 pub struct EntrySets<'a, 'w> {
-    graph: &'a Graph<'w>,
+    graph: &'a GraphView<'w>,
     cfg: &'a Cfg,
     loops: &'a Loops,
     next_uses: &'a NextUses<'a, 'w>,
@@ -52,7 +52,7 @@ pub struct EntrySets<'a, 'w> {
 }
 
 impl<'a, 'w> EntrySets<'a, 'w> {
-    pub fn new(graph: &'a Graph<'w>, cfg: &'a Cfg, loops: &'a Loops, next_uses: &'a NextUses<'a, 'w>) -> Self {
+    pub fn new(graph: &'a GraphView<'w>, cfg: &'a Cfg, loops: &'a Loops, next_uses: &'a NextUses<'a, 'w>) -> Self {
         let (use_frequencies, candidates, chosen) = Default::default();
         let (arrivals, left) =
             (NodeMap::filled(graph.id_count(), Arrival::default()), NodeMap::filled(graph.id_count(), None));

@@ -10,7 +10,7 @@ use super::{
     plan::{Plan, Position, Segment, SegmentId, Transfer},
 };
 use crate::{
-    ir::{Cfg, Graph, Index, Lists, Register},
+    ir::{Cfg, GraphView, Index, Lists, Register},
     x86::{
         frequency::frequency,
         registers::{Class, RegisterSet},
@@ -37,7 +37,7 @@ enum Grain {
 }
 
 struct Chooser<'a, 'w> {
-    graph: &'a Graph<'w>,
+    graph: &'a GraphView<'w>,
     plan: &'a Plan,
     homes: Homes,
     spans: &'a [Range<Position>],
@@ -55,7 +55,7 @@ struct Chooser<'a, 'w> {
     used: RegisterSet,
 }
 
-pub fn find_homes(graph: &Graph, cfg: &Cfg, plan: &Plan) -> Homes {
+pub fn find_homes(graph: &GraphView, cfg: &Cfg, plan: &Plan) -> Homes {
     let count = plan.segments.len();
     let spans: Vec<_> = plan.segments.iter().map(|segment| segment.start..segment.reach).collect();
     let mut webs = UnionFind::new(count);

@@ -1,7 +1,7 @@
 //! Liveness by path exploration from each use up to the definition (Brandner et al., "Computing Liveness Sets for
 //! SSA-Form Programs", 2011). It costs as much as its result is large, so that is limited.
 
-use crate::ir::{BlockIndex, Cfg, Graph, Index, Lists, NodeId, Op, OpFlags, Table};
+use crate::ir::{BlockIndex, Cfg, GraphView, Index, Lists, NodeId, Op, OpFlags, Table};
 
 /// For each node of a function, this many values may be live at the head of a block. Real code stays far below that.
 const ENTRIES_PER_NODE: usize = 24;
@@ -20,7 +20,7 @@ pub struct Liveness {
 
 impl Liveness {
     /// Follows the values that pass a test, as far as the limit allows.
-    pub fn bounded(graph: &Graph, cfg: &Cfg, is_tracked: impl Fn(NodeId) -> bool) -> Liveness {
+    pub fn bounded(graph: &GraphView, cfg: &Cfg, is_tracked: impl Fn(NodeId) -> bool) -> Liveness {
         let (uses, budget) = (FarUses::new(graph, cfg, is_tracked), ENTRIES_PER_NODE * graph.id_count());
         let fair_share = (budget / uses.values.len().max(1)).max(FEW_BLOCKS);
         uses.explore(graph, cfg, KEPT_PER_NODE * graph.id_count(), usize::MAX).unwrap_or_else(|| {
@@ -30,7 +30,7 @@ impl Liveness {
     }
 
     /// Follows all the values that pass a test.
-    pub fn complete(graph: &Graph, cfg: &Cfg, is_tracked: impl Fn(NodeId) -> bool) -> Liveness {
+    pub fn complete(graph: &GraphView, cfg: &Cfg, is_tracked: impl Fn(NodeId) -> bool) -> Liveness {
         FarUses::new(graph, cfg, is_tracked).explore(graph, cfg, usize::MAX, usize::MAX).expect("there is no limit")
     }
 }
@@ -45,7 +45,7 @@ struct FarUses {
 }
 
 impl FarUses {
-    fn new(graph: &Graph, cfg: &Cfg, is_tracked: impl Fn(NodeId) -> bool) -> FarUses {
+    fn new(graph: &GraphView, cfg: &Cfg, is_tracked: impl Fn(NodeId) -> bool) -> FarUses {
         let (mut phis, mut values, mut uses) = (Vec::new(), Vec::new(), Vec::with_capacity(graph.id_count()));
         let mut numbers = vec![u32::MAX; graph.id_count()];
         let mut use_in = |value: NodeId, index: BlockIndex| {
@@ -77,7 +77,7 @@ impl FarUses {
     #[inline(always)]
     fn follow(
         &self,
-        graph: &Graph,
+        graph: &GraphView,
         cfg: &Cfg,
         number: u32,
         most: usize,
@@ -103,7 +103,7 @@ impl FarUses {
     }
 
     /// Whether following every value gives no more than this many entries.
-    fn fits(&self, graph: &Graph, cfg: &Cfg, budget: usize) -> bool {
+    fn fits(&self, graph: &GraphView, cfg: &Cfg, budget: usize) -> bool {
         let (mut total, mut live, mut last_visitor) = (self.phis.len(), Vec::new(), vec![u32::MAX; cfg.blocks().len()]);
         (0..self.values.len() as u32).all(|number| {
             live.clear();
@@ -114,7 +114,7 @@ impl FarUses {
     }
 
     /// Gives up on a value after `most_each` blocks, and altogether after `most_in_all`.
-    fn explore(&self, graph: &Graph, cfg: &Cfg, most_in_all: usize, most_each: usize) -> Option<Liveness> {
+    fn explore(&self, graph: &GraphView, cfg: &Cfg, most_in_all: usize, most_each: usize) -> Option<Liveness> {
         let (mut live, mut unfollowed) = (self.phis.clone(), Vec::new());
         live.reserve(4 * graph.id_count());
         let mut last_visitor = vec![u32::MAX; cfg.blocks().len()];
@@ -146,18 +146,18 @@ pub fn jump_positions(cfg: &Cfg) -> Table<BlockIndex, usize> {
 
 /// The predecessor of a block that has one edge and no phis, and so finds every value where that left it.
 #[inline]
-pub fn only_source(graph: &Graph, cfg: &Cfg, index: BlockIndex) -> Option<BlockIndex> {
+pub fn only_source(graph: &GraphView, cfg: &Cfg, index: BlockIndex) -> Option<BlockIndex> {
     let &[source] = cfg.predecessors(index) else { return None };
     graph.phis(cfg.block(index)).next().is_none().then_some(source)
 }
 
 /// The value that must be live at the end of a predecessor for one that is live at a block's head.
 #[inline]
-pub fn value_on_edge(graph: &Graph, value: NodeId, block: NodeId, position: usize) -> NodeId {
+pub fn value_on_edge(graph: &GraphView, value: NodeId, block: NodeId, position: usize) -> NodeId {
     if is_phi_of(graph, value, block) { graph.input(value, position) } else { value }
 }
 
 #[inline]
-pub fn is_phi_of(graph: &Graph, value: NodeId, block: NodeId) -> bool {
+pub fn is_phi_of(graph: &GraphView, value: NodeId, block: NodeId) -> bool {
     graph.op(value) == Op::PHI && graph.block(value) == block
 }

@@ -3,7 +3,7 @@
 use super::liveness::jump_positions;
 use crate::{
     analysis::loops::Loops,
-    ir::{BlockIndex, Cfg, Graph, Index, Lists, Mode, NodeId, Table},
+    ir::{BlockIndex, Cfg, GraphView, Index, Lists, Mode, NodeId, Table},
     x86::{
         demands::results,
         frequency::frequency,
@@ -27,13 +27,13 @@ pub fn after(start: Distance, distance: Distance) -> Distance {
     (start + distance).min(FAR)
 }
 
-pub fn is_call(graph: &Graph, node: NodeId) -> bool {
+pub fn is_call(graph: &GraphView, node: NodeId) -> bool {
     matches!(graph.op(node), ops::CALL | ops::TLS_CALL | ops::SET_JUMP)
 }
 
 /// The distance that running a node covers.
 #[inline]
-pub fn length(graph: &Graph, node: NodeId) -> Distance {
+pub fn length(graph: &GraphView, node: NodeId) -> Distance {
     if is_call(graph, node) { CALL } else { 1 }
 }
 
@@ -47,7 +47,7 @@ struct Summary {
 
 /// Wherever `next` is an argument, it has a distance for each node id.
 pub struct NextUses<'a, 'w> {
-    graph: &'a Graph<'w>,
+    graph: &'a GraphView<'w>,
     cfg: &'a Cfg,
     loops: &'a Loops,
     pub live: Lists<BlockIndex, NodeId>,
@@ -62,7 +62,7 @@ pub struct NextUses<'a, 'w> {
 }
 
 impl<'a, 'w> NextUses<'a, 'w> {
-    pub fn new(graph: &'a Graph<'w>, cfg: &'a Cfg, loops: &'a Loops, live: Lists<BlockIndex, NodeId>) -> Self {
+    pub fn new(graph: &'a GraphView<'w>, cfg: &'a Cfg, loops: &'a Loops, live: Lists<BlockIndex, NodeId>) -> Self {
         let mut items = 0;
         let summary = |index| {
             let (block, first_item) = (cfg.block(index), items);
@@ -186,7 +186,7 @@ impl<'a, 'w> NextUses<'a, 'w> {
     }
 }
 
-fn edge_length(graph: &Graph, cfg: &Cfg, loops: &Loops, from: BlockIndex, to: BlockIndex) -> Distance {
+fn edge_length(graph: &GraphView, cfg: &Cfg, loops: &Loops, from: BlockIndex, to: BlockIndex) -> Distance {
     if loops.innermost(from).is_some_and(|inner| !loops.contains(inner, to)) {
         return LOOP_EXIT;
     }
@@ -206,12 +206,12 @@ impl Pressure {
 
     /// Without a branch or an index, since this runs for every operand.
     #[inline(always)]
-    fn add(&mut self, graph: &Graph, value: NodeId, change: i32) {
+    fn add(&mut self, graph: &GraphView, value: NodeId, change: i32) {
         let to_sse = change * class(graph, value) as i32;
         self.now = [self.now[0] + change - to_sse, self.now[1] + to_sse];
     }
 
-    fn excess(&self, graph: &Graph, at_head: [i32; 2]) -> [i32; 2] {
+    fn excess(&self, graph: &GraphView, at_head: [i32; 2]) -> [i32; 2] {
         Class::ALL.map(|class| {
             let (registers, at) = (RegisterSet::allocatable(graph) & class.registers(), class as usize);
             let (all, saved) = (registers.len() as i32, (registers & RegisterSet::CALLEE_SAVED).len() as i32);
@@ -220,7 +220,7 @@ impl Pressure {
     }
 }
 
-fn class(graph: &Graph, value: NodeId) -> usize {
+fn class(graph: &GraphView, value: NodeId) -> usize {
     Class::of(graph.mode(value)) as usize
 }
 

@@ -11,7 +11,7 @@ use super::{
     plan::Position,
 };
 use crate::{
-    ir::{Attr, Attributes, Cfg, Graph, Mode, NodeId, NodeMap, NodeSet, Op, Pass, State, system},
+    ir::{Attr, Attributes, Cfg, Graph, GraphView, Mode, NodeId, NodeMap, NodeSet, Op, Pass, State, system},
     x86::{frequency::frequency, ops},
 };
 
@@ -32,7 +32,7 @@ impl SpillSlot {
     pub const AREAS: usize = 4;
 
     /// The place of a Spill or of a phi of slots. The area has one bit below the number and one above it.
-    pub fn of(graph: &Graph, slot: NodeId) -> SpillSlot {
+    pub fn of(graph: &GraphView, slot: NodeId) -> SpillSlot {
         let bits = graph.attr(slot).bits;
         SpillSlot { area: (bits & 1 | bits >> 32 & 2) as usize, number: (bits >> 1) as u32 }
     }
@@ -47,7 +47,7 @@ impl SpillSlot {
     }
 
     /// Whether a node's value is a spill slot.
-    pub fn is_value(graph: &Graph, node: NodeId) -> bool {
+    pub fn is_value(graph: &GraphView, node: NodeId) -> bool {
         graph.mode(node) == Mode::Memory && matches!(graph.op(node), Op::SPILL | Op::PHI)
     }
 }
@@ -62,7 +62,7 @@ struct Lifetimes {
 }
 
 impl Lifetimes {
-    fn new(graph: &Graph, cfg: &Cfg) -> Lifetimes {
+    fn new(graph: &GraphView, cfg: &Cfg) -> Lifetimes {
         let is_slot = |node| SpillSlot::is_value(graph, node);
         let Liveness { at_heads: live, unfollowed } = Liveness::bounded(graph, cfg, is_slot);
         let (mut position, jump_positions) = (0, jump_positions(cfg));

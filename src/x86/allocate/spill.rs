@@ -5,8 +5,8 @@ use bevy_ecs::system::{Res, ResMut};
 use smallvec::SmallVec;
 
 use super::{
+    demote::demote,
     entry_set::EntrySets,
-    exile::exile,
     liveness::Liveness,
     next_use::{Distance, NEVER, NextUses, after, length},
     plan::{BlockPlan, Plan, Position, Segment, SegmentId},
@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     analysis::loops::Loops,
-    ir::{BlockIndex, Cfg, Graph, Index, Lists, NodeId, NodeSet, Op, Pass, State, system},
+    ir::{BlockIndex, Cfg, Graph, GraphView, Index, Lists, NodeId, NodeSet, Op, Pass, State, system},
     x86::{
         demands::{Convention, can_swap, is_rematerializable, is_tied, results},
         frequency::frequency,
@@ -31,7 +31,7 @@ pub const SPILL: Pass = Pass::new("spill", "Decides which values are in register
 const UNTIED_AFFINITY: f32 = 0.25;
 
 struct Spiller<'a, 'w> {
-    graph: &'a Graph<'w>,
+    graph: &'a GraphView<'w>,
     plan: Plan,
     allocatable: RegisterSet,
     /// How many registers of each class those are.
@@ -54,7 +54,7 @@ struct Spiller<'a, 'w> {
 fn spill(mut graph: Graph, cfg: Res<Cfg>, loops: Res<Loops>, mut plan: ResMut<Plan>) {
     let mut live = Liveness::bounded(&graph, &cfg, |value| graph.mode(value).is_data());
     if !live.unfollowed.is_empty() {
-        exile(&mut graph, &cfg, &live.unfollowed);
+        demote(&mut graph, &cfg, &live.unfollowed);
         live = Liveness::complete(&graph, &cfg, |value| graph.mode(value).is_data());
     }
     let next_uses = NextUses::new(&graph, &cfg, &loops, live.at_heads);
@@ -94,7 +94,7 @@ fn spill(mut graph: Graph, cfg: Res<Cfg>, loops: Res<Loops>, mut plan: ResMut<Pl
 }
 
 /// A phi's input is left out: if the phi lives in a slot, there may be no register to compute the input in.
-fn find_rematerializable(graph: &Graph, cfg: &Cfg) -> NodeSet {
+fn find_rematerializable(graph: &GraphView, cfg: &Cfg) -> NodeSet {
     let mut set = NodeSet::with_capacity(graph.id_count());
     let nodes = cfg.blocks().iter().flat_map(|&block| &graph.schedule().nodes[block]);
     nodes.filter(|&&node| is_rematerializable(graph, node)).for_each(|&node| _ = set.insert(node));

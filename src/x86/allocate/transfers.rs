@@ -6,11 +6,11 @@ use super::{
     plan::{Plan, SegmentId, Transfer},
 };
 use crate::{
-    ir::{BlockIndex, Cfg, Graph, Index, Lists, NodeId, NodeMap, NodeSet, OpFlags},
+    ir::{BlockIndex, Cfg, GraphView, Index, Lists, NodeId, NodeMap, NodeSet, OpFlags},
     x86::frequency::frequency,
 };
 
-pub fn add_transfers(graph: &Graph, cfg: &Cfg, live: &Lists<BlockIndex, NodeId>, plan: &mut Plan) {
+pub fn add_transfers(graph: &GraphView, cfg: &Cfg, live: &Lists<BlockIndex, NodeId>, plan: &mut Plan) {
     let runs = |index| frequency(graph, cfg.block(index));
     let mut late_cost: NodeMap<f32> = NodeMap::filled(graph.id_count(), 0.0);
     plan.segments

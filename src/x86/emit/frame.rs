@@ -8,7 +8,7 @@ use iced_x86::{Code, MemoryOperand, Register as Iced};
 
 use super::{Emitter, encode::Operand};
 use crate::{
-    ir::{Attributes, Graph, NodeFlags, NodeId, NodeMap, Op, Register},
+    ir::{Attributes, GraphView, NodeFlags, NodeId, NodeMap, Op, Register},
     x86::{
         allocate::SpillSlot,
         demands::{Convention, form},
@@ -46,7 +46,7 @@ pub struct Frame {
 }
 
 impl Frame {
-    pub fn new(graph: &Graph) -> Result<Frame, &'static str> {
+    pub fn new(graph: &GraphView) -> Result<Frame, &'static str> {
         let attributes = graph.header().attributes;
         let mut frame = Frame {
             has_pointer: attributes.contains(Attributes::FRAME_POINTER),
@@ -146,7 +146,7 @@ impl Frame {
     }
 
     /// The depth of a Frame node or a spill slot.
-    pub fn depth_of(&self, graph: &Graph, object: NodeId) -> i32 {
+    pub fn depth_of(&self, graph: &GraphView, object: NodeId) -> i32 {
         if graph.op(object) == ops::FRAME {
             self.depths[object]
         } else {

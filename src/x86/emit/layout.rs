@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use crate::{
-    ir::{BlockIndex, Cfg, Graph, Index, Mode, Op, Table},
+    ir::{BlockIndex, Cfg, GraphView, Index, Mode, Op, Table},
     x86::{
         allocate::SpillSlot,
         frequency::{frequency, rising},
@@ -24,7 +24,7 @@ pub struct BlockLayout {
 }
 
 impl BlockLayout {
-    pub fn new(graph: &Graph, cfg: &Cfg, jump_positions: &Table<BlockIndex, usize>) -> BlockLayout {
+    pub fn new(graph: &GraphView, cfg: &Cfg, jump_positions: &Table<BlockIndex, usize>) -> BlockLayout {
         let destinations = find_destinations(graph, cfg, jump_positions);
         let runs = |index| frequency(graph, cfg.block(index));
         let blocks = || cfg.indices().filter(|&index| destinations[index] == index);
@@ -63,7 +63,7 @@ impl BlockLayout {
 }
 
 fn find_destinations(
-    graph: &Graph,
+    graph: &GraphView,
     cfg: &Cfg,
     jump_positions: &Table<BlockIndex, usize>,
 ) -> Table<BlockIndex, BlockIndex> {

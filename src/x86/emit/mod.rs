@@ -31,7 +31,8 @@ use super::{
     ops::{self, Row, Traits},
 };
 use crate::ir::{
-    Attributes, BlockIndex, Cfg, Detail, DetailId, Graph, Index, NodeId, NodeSet, Op, OriginId, Pass, Table, system,
+    Attributes, BlockIndex, Cfg, Detail, DetailId, Graph, GraphView, Index, NodeId, NodeSet, Op, OriginId, Pass, Table,
+    system,
 };
 
 pub const EMIT: Pass =
@@ -46,7 +47,7 @@ const ALIGNMENT: u32 = 16;
 const HOT_LOOP: f32 = 4.0;
 
 struct Emitter<'a, 'w> {
-    graph: &'a Graph<'w>,
+    graph: &'a GraphView<'w>,
     cfg: &'a Cfg,
     layout: &'a BlockLayout,
     jump_positions: &'a Table<BlockIndex, usize>,
@@ -80,7 +81,7 @@ fn emit(mut graph: Graph, mut cfg: ResMut<Cfg>, mut emitted: ResMut<Emitted>) {
     }
 }
 
-fn encode_function(graph: &Graph, cfg: &Cfg) -> Result<Code, String> {
+fn encode_function(graph: &GraphView, cfg: &Cfg) -> Result<Code, String> {
     let jump_positions = jump_positions(cfg);
     let layout = BlockLayout::new(graph, cfg, &jump_positions);
     let mut emitter = Emitter {
@@ -285,7 +286,7 @@ impl Emitter<'_, '_> {
 }
 
 /// Whether a node may stand between a writer of the flags and their reader.
-fn keeps_flags(graph: &Graph, node: NodeId) -> bool {
+fn keeps_flags(graph: &GraphView, node: NodeId) -> bool {
     use ops::{CONST, FLOAD, FZERO, LEA, LOAD, TYPE_ID, UNDEF};
     matches!(
         graph.op(node),

@@ -4,7 +4,7 @@
 use iced_x86::Code;
 
 use crate::{
-    ir::{BlockIndex, Cfg, Graph, NodeId, NodeSet, Table},
+    ir::{BlockIndex, Cfg, GraphView, NodeId, NodeSet, Table},
     x86::{
         demands::{results, variant},
         ops,
@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// The calls and returns that need a `vzeroupper` before them. No value in a vector register lives across one.
-pub fn exits_in_use(graph: &Graph, cfg: &Cfg) -> NodeSet {
+pub fn exits_in_use(graph: &GraphView, cfg: &Cfg) -> NodeSet {
     let mut exits = NodeSet::default();
     if !has_wide_values(graph) {
         return exits;

@@ -2,7 +2,7 @@
 
 use super::{Selector, Source};
 use crate::{
-    ir::{Conversion, Graph, Mode, NodeId, NodeSet, Op},
+    ir::{Conversion, GraphView, Mode, NodeId, NodeSet, Op},
     x86::{form::Width, ops},
 };
 
@@ -10,7 +10,7 @@ use crate::{
 const MAX_ROUNDS: usize = 6;
 
 /// The values whose selected instructions clear the rest of the register.
-pub fn find_zero_extended(graph: &Graph, live: &[NodeId]) -> NodeSet {
+pub fn find_zero_extended(graph: &GraphView, live: &[NodeId]) -> NodeSet {
     let narrow: Vec<NodeId> =
         live.iter().copied().filter(|&node| matches!(graph.mode(node), Mode::I8 | Mode::I16 | Mode::I32)).collect();
     let mut clean = NodeSet::with_capacity(graph.id_count());
@@ -32,7 +32,7 @@ pub fn find_zero_extended(graph: &Graph, live: &[NodeId]) -> NodeSet {
     clean
 }
 
-fn clears_upper_bits(graph: &Graph, clean: &NodeSet, node: NodeId) -> bool {
+fn clears_upper_bits(graph: &GraphView, clean: &NodeSet, node: NodeId) -> bool {
     let is_long = graph.mode(node) == Mode::I32;
     match graph.op(node) {
         Op::CONST | Op::LOAD | Op::SHR => true,

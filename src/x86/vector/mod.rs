@@ -18,7 +18,7 @@ use super::{
     encodings::{Encoding, Request},
     form::Variant,
 };
-use crate::ir::{Conversion, Graph, Mode, Modifiers, NodeId, Op, TargetFeatures, VectorBytes, bytes_of_lanes};
+use crate::ir::{Conversion, GraphView, Mode, Modifiers, NodeId, Op, TargetFeatures, VectorBytes, bytes_of_lanes};
 
 /// Where an operand comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,7 +68,7 @@ pub struct Recipe {
 impl Recipe {
     /// `absorbs` says whether a node has no other user than this one, and if it is a Load, may happen here. That makes
     /// recipes better, but whether there is one depends on the node's own op, modes and constant operands alone.
-    pub fn of(graph: &Graph, node: NodeId, absorbs: &dyn Fn(NodeId) -> bool) -> Option<Recipe> {
+    pub fn of(graph: &GraphView, node: NodeId, absorbs: &dyn Fn(NodeId) -> bool) -> Option<Recipe> {
         let features = graph.header().features;
         let mut planner = Planner { graph, features, absorbs, steps: Vec::new(), constants: Vec::new() };
         let result = planner.node(node)?;
@@ -89,7 +89,7 @@ impl Recipe {
 }
 
 struct Planner<'a, 'w> {
-    graph: &'a Graph<'w>,
+    graph: &'a GraphView<'w>,
     features: TargetFeatures,
     absorbs: &'a dyn Fn(NodeId) -> bool,
     steps: Vec<Step>,
@@ -118,7 +118,7 @@ pub fn commutes(mnemonic: Mnemonic) -> bool {
 }
 
 /// The node whose register holds a value's low bits: casts and changes of size cost no instruction.
-pub fn holder(graph: &Graph, mut node: NodeId) -> NodeId {
+pub fn holder(graph: &GraphView, mut node: NodeId) -> NodeId {
     while graph.mode(node).is_vector() {
         let is_free = match graph.op(node) {
             Op::CONV => graph.converted(node, Conversion::Bitcast).is_some_and(|it| graph.mode(it).is_vector()),

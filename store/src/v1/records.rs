@@ -91,6 +91,8 @@ impl From<Header> for new::Header {
     fn from(Header { signature, attributes, features, personality }: Header) -> new::Header {
         // The five features of format 1 have kept their bits.
         let features = TargetFeatures::from_bits_truncate((features as u8).into());
+        // One of its attributes marked a function whose loop passes were still to run, which a stage now says.
+        let attributes = Attributes::from_bits_truncate(attributes.bits());
         new::Header { signature, attributes, features, personality, ..new::Header::default() }
     }
 }

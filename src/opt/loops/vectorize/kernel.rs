@@ -9,7 +9,7 @@ use crate::{
         effects::{effects_backwards, is_simple_access},
         outs::Outs,
     },
-    ir::{Conversion, Expectation, Graph, Mode, NewNode, NodeId, Op, Relation},
+    ir::{Conversion, Expectation, Graph, GraphView, Mode, NewNode, NodeId, Op, Relation},
     opt::loops::shape::{CountedTest, Counter, Shape, Test},
 };
 
@@ -52,7 +52,7 @@ impl<'a> Kernel<'a> {
         let is_plain = stores.len() <= MAX_STORES && stores.iter().all(is_store);
         let &first = stores.first().filter(|_| is_plain && graph.expectation(test.cond) == Expectation::Unknown)?;
         let memory = Some(graph.input(first, 0)).filter(|&memory| graph.phis(shape.header).any(|phi| phi == memory))?;
-        let carried = graph.phis(shape.header).filter(|&phi| phi != memory && !outs.users(phi).is_empty());
+        let carried = graph.phis(shape.header).filter(|&phi| phi != memory && outs.users(phi).next().is_some());
         let mut kernel = Kernel {
             counters: carried.map(|phi| shape.counter(graph, phi)).collect::<Option<_>>()?,
             element_bytes: access_mode(graph, first).bytes(),
@@ -69,7 +69,7 @@ impl<'a> Kernel<'a> {
         Some(kernel)
     }
 
-    fn list_accesses(&mut self, graph: &Graph, stores: &[NodeId]) -> Option<()> {
+    fn list_accesses(&mut self, graph: &GraphView, stores: &[NodeId]) -> Option<()> {
         let mut loads = Vec::new();
         let mut pending: Vec<NodeId> = stores.iter().map(|&store| graph.input(store, 2)).collect();
         while let Some(value) = pending.pop() {
@@ -96,7 +96,7 @@ impl<'a> Kernel<'a> {
     }
 
     /// By how much a pointer or an `i64` changes from each trip to the next.
-    fn stride(&self, graph: &Graph, value: NodeId, budget: &mut u32) -> Option<i64> {
+    fn stride(&self, graph: &GraphView, value: NodeId, budget: &mut u32) -> Option<i64> {
         *budget = budget.checked_sub(1).filter(|_| matches!(graph.mode(value), Mode::I64 | Mode::Ptr))?;
         if self.shape.is_invariant(graph, value) {
             return Some(0);
@@ -161,7 +161,7 @@ impl<'a> Kernel<'a> {
 }
 
 /// Whether a counter runs towards a fixed limit, in steps of a power of two.
-fn is_bounded(graph: &Graph, shape: Shape, counted: &CountedTest) -> bool {
+fn is_bounded(graph: &GraphView, shape: Shape, counted: &CountedTest) -> bool {
     let towards = if counted.counter.step > 0 { Relation::LESS } else { Relation::GREATER };
     [towards, towards | Relation::EQUAL, Relation::NOT_EQUAL].contains(&counted.relation.outcomes())
         && counted.counter.step.unsigned_abs().is_power_of_two()

@@ -5,7 +5,7 @@ use smallvec::{SmallVec, smallvec};
 
 use crate::{
     analysis::alias::access_mode,
-    ir::{Conversion, Graph, Mode, NewNode, NodeId, Op},
+    ir::{Conversion, Graph, GraphView, Mode, NewNode, NodeId, Op},
 };
 
 /// The vectors whose lanes have this mode.
@@ -14,7 +14,7 @@ pub fn vector_of(lane: Mode) -> Option<Mode> {
 }
 
 /// The operands that become vectors along with a node, if it can become one.
-pub fn lane_operands(graph: &Graph, node: NodeId) -> Option<SmallVec<[NodeId; 2]>> {
+pub fn lane_operands(graph: &GraphView, node: NodeId) -> Option<SmallVec<[NodeId; 2]>> {
     let (op, mode) = (graph.op(node), graph.mode(node));
     let has_twin = match op {
         Op::ADD | Op::SUB | Op::AND | Op::OR | Op::XOR | Op::NOT | Op::NEG => true,

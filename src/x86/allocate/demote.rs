@@ -5,16 +5,16 @@ use crate::x86::demands::results;
 
 use super::liveness::jump_positions;
 
-const EXILED: Reason = Reason::new("exile", RewriteKind::Backend);
+const DEMOTED: Reason = Reason::new("demote", RewriteKind::Backend);
 
 /// Spills each value where it is defined, and reloads it in each other block that uses it.
-pub fn exile(graph: &mut Graph, cfg: &Cfg, values: &[NodeId]) {
-    let mut is_exiled = NodeSet::with_capacity(graph.id_count());
-    values.iter().for_each(|&value| _ = is_exiled.insert(value));
-    graph.requires(EXILED);
+pub fn demote(graph: &mut Graph, cfg: &Cfg, values: &[NodeId]) {
+    let mut is_demoted = NodeSet::with_capacity(graph.id_count());
+    values.iter().for_each(|&value| _ = is_demoted.insert(value));
+    graph.requires(DEMOTED);
     let (mut schedule, positions) = (graph.take_schedule(), jump_positions(cfg));
     let mut rewriter =
-        Rewriter { graph, is_exiled, slots: NodeMap::default(), reloads: NodeMap::default(), code: Vec::new() };
+        Rewriter { graph, is_demoted, slots: NodeMap::default(), reloads: NodeMap::default(), code: Vec::new() };
     for index in cfg.indices() {
         let block = cfg.block(index);
         rewriter.graph.move_to(block);
@@ -38,7 +38,7 @@ pub fn exile(graph: &mut Graph, cfg: &Cfg, values: &[NodeId]) {
 
 struct Rewriter<'a, 'w> {
     graph: &'a mut Graph<'w>,
-    is_exiled: NodeSet,
+    is_demoted: NodeSet,
     slots: NodeMap<Option<NodeId>>,
     /// Each value's latest Reload.
     reloads: NodeMap<Option<NodeId>>,
@@ -53,7 +53,7 @@ impl Rewriter<'_, '_> {
     }
 
     fn spill(&mut self, value: NodeId) {
-        if self.is_exiled.contains(value) {
+        if self.is_demoted.contains(value) {
             self.slots[value] = Some(self.append(Op::SPILL, Mode::Memory, value));
         }
     }

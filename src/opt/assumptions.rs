@@ -1,4 +1,4 @@
-//! Ends the life of the Confirms that carry the source's promises. Once comparisons and jump threading have used them,
+//! Removes the Confirms that carry the source's assumptions and ranges. Once comparisons and jump threading have used them,
 //! they would only pin their users and hide counters from the loop passes.
 
 use bevy_ecs::system::Res;
@@ -6,33 +6,33 @@ use bevy_ecs::system::Res;
 use crate::{
     analysis::alias::{Address, Base},
     ir::{
-        Attributes, Cfg, Graph, NodeId, NodeSet, Op, Pass, Passing, Reason, RewriteKind, State, system,
+        Cfg, Graph, GraphView, NodeId, NodeSet, Op, Pass, Passing, Reason, RewriteKind, State, system,
         values::conditions::{confirms, plain},
     },
 };
 
 /// Comes before the loop passes.
-pub const DROP_PROMISES: Pass =
-    Pass::new("drop-promises", "Removes the Confirms that came with the source", || system(drop_promises))
+pub const DROP_ASSUMPTIONS: Pass =
+    Pass::new("drop-promises", "Removes the Confirms that came with the source", || system(drop_assumptions))
         .requires(State::CONSISTENT_DOMINANCE)
         .only_if(|graph| graph.may_contain(Op::CONFIRM));
 
-/// A function that is about to be inlined keeps those on its results, for its callers.
-pub const TRIM_PROMISES: Pass =
-    Pass::new("trim-promises", "Removes the Confirms that no caller can use", || system(trim_promises))
+/// Keeps those on the function's results, for the callers that inline it.
+pub const TRIM_ASSUMPTIONS: Pass =
+    Pass::new("trim-promises", "Removes the Confirms that no caller can use", || system(trim_assumptions))
         .requires(State::CONSISTENT_DOMINANCE)
-        .only_if(|graph| graph.may_contain(Op::CONFIRM) && graph.header().attributes.contains(Attributes::UNFINISHED));
+        .only_if(|graph| graph.may_contain(Op::CONFIRM));
 
 /// Why a Confirm goes.
 pub(super) const FORGET: Reason = Reason::new("drop-confirm", RewriteKind::Id);
 
-fn trim_promises(mut graph: Graph, cfg: Res<Cfg>) {
+fn trim_assumptions(mut graph: Graph, cfg: Res<Cfg>) {
     let live = graph.live_nodes(&cfg);
     let outgoing = outgoing(&graph, &cfg, &live);
     forget(&mut graph, &live, &outgoing);
 }
 
-fn drop_promises(mut graph: Graph, cfg: Res<Cfg>) {
+fn drop_assumptions(mut graph: Graph, cfg: Res<Cfg>) {
     let live = graph.live_nodes(&cfg);
     forget(&mut graph, &live, &NodeSet::default());
 }
@@ -53,7 +53,7 @@ fn forget(graph: &mut Graph, live: &[NodeId], outgoing: &NodeSet) {
 }
 
 /// The nodes that hand results to the caller, and the phis and Confirms that lead to them.
-fn outgoing(graph: &Graph, cfg: &Cfg, live: &[NodeId]) -> NodeSet {
+fn outgoing(graph: &GraphView, cfg: &Cfg, live: &[NodeId]) -> NodeSet {
     let mut found = NodeSet::default();
     let mut pending: Vec<NodeId> = live.iter().copied().filter(|&node| yields_result(graph, node)).collect();
     while let Some(node) = pending.pop() {
@@ -68,7 +68,7 @@ fn outgoing(graph: &Graph, cfg: &Cfg, live: &[NodeId]) -> NodeSet {
     found
 }
 
-fn yields_result(graph: &Graph, node: NodeId) -> bool {
+fn yields_result(graph: &GraphView, node: NodeId) -> bool {
     let is_result_address = |base| {
         graph.unary(base, Op::PROJ) == Some(graph.start())
             && graph.header().signature.params[graph.proj_number(base) as usize - 1].passing == Passing::ResultAddress
@@ -81,6 +81,6 @@ fn yields_result(graph: &Graph, node: NodeId) -> bool {
     }
 }
 
-fn is_forward_phi(graph: &Graph, cfg: &Cfg, value: NodeId) -> bool {
+fn is_forward_phi(graph: &GraphView, cfg: &Cfg, value: NodeId) -> bool {
     graph.op(value) == Op::PHI && !cfg.is_header(cfg.index(graph.block(value)))
 }

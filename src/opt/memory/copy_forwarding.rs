@@ -10,7 +10,7 @@ use crate::{
         outs::Outs,
         variables::Variables,
     },
-    ir::{Access, Graph, NodeId, Op, Pass, Reason, RewriteKind, system},
+    ir::{Access, Graph, GraphView, NodeId, Op, Pass, Reason, RewriteKind, system},
 };
 
 /// Rust moves a large value by copying it, often several times in a row.
@@ -27,7 +27,7 @@ const FORWARD: Reason = Reason::new("copy-of-copy", RewriteKind::ReadAfterWrite)
 /// How many effects may lie between the two copies.
 const MAX_STEPS: usize = 32;
 
-fn reads_local(graph: &Graph, copy: NodeId) -> bool {
+fn reads_local(graph: &GraphView, copy: NodeId) -> bool {
     let source = graph.input(copy, 2);
     graph.op(graph.unary(source, Op::OFFSET).unwrap_or(source)) == Op::LOCAL
 }

@@ -5,7 +5,9 @@
 use hashbrown::{HashMap, HashSet};
 use smallvec::SmallVec;
 
-use crate::ir::{BlockIndex, Cfg, Dominators, Graph, Lists, Mode, NodeId, Op, OpFlags, Rank, Ssa};
+use crate::ir::{
+    BlockIndex, Cfg, Dominators, Expectation, Graph, GraphView, Lists, Mode, NodeId, Op, OpFlags, Rank, Ssa,
+};
 
 /// For each block, its nodes other than phis and Projs, each after its inputs.
 pub type Contents = Lists<BlockIndex, NodeId>;
@@ -21,7 +23,7 @@ pub fn contents(graph: &mut Graph, cfg: &Cfg) -> Contents {
 }
 
 /// About how many instructions some blocks take, if they can be copied at all.
-pub fn size(graph: &Graph, contents: &Contents, blocks: &[BlockIndex]) -> Option<u32> {
+pub fn size(graph: &GraphView, contents: &Contents, blocks: &[BlockIndex]) -> Option<u32> {
     let instructions = |&node: &NodeId| match graph.op(node) {
         Op::IJMP | Op::TRY | Op::ASM | Op::ASM_GOTO | Op::SET_JUMP | Op::ALLOCA | Op::KEEP => None,
         Op::CALL if graph.attr(node).call_attributes().contains(crate::ir::Attributes::RETURNS_TWICE) => None,
@@ -72,7 +74,7 @@ pub enum Version {
 
 impl Region {
     /// The region of these blocks.
-    pub fn new(graph: &Graph, cfg: &Cfg, contents: &Contents, indices: &[BlockIndex]) -> Region {
+    pub fn new(graph: &GraphView, cfg: &Cfg, contents: &Contents, indices: &[BlockIndex]) -> Region {
         let blocks: Vec<NodeId> = indices.iter().map(|&index| cfg.block(index)).collect();
         let mut nodes: Vec<NodeId> = blocks.iter().flat_map(|&block| graph.phis(block)).collect();
         let first_other = nodes.len();
@@ -141,6 +143,19 @@ impl Region {
         }
         self.copies.push(copy);
         Version::Copy(self.copies.len() - 1)
+    }
+
+    /// Adds a copy that runs in the original's place if a condition holds. The edge at position `entry` of the first
+    /// block, which must be a Jmp, becomes the branch between them.
+    pub fn version(&mut self, graph: &mut Graph, entry: usize, condition: NodeId, expectation: Expectation) -> Version {
+        let copy = self.copy(graph);
+        self.continue_in(graph, copy, copy);
+        let (jump, values) = self.detach(graph, |position| position == entry).swap_remove(0);
+        graph.move_to(jump);
+        let (if_true, if_false) = graph.branch(graph.input(jump, 0), condition, expectation);
+        self.enter(graph, copy, if_true, &values);
+        self.enter(graph, Version::Original, if_false, &values);
+        copy
     }
 
     /// Takes edges off the first block, and returns what they brought to its phis.
@@ -214,7 +229,7 @@ impl Region {
 }
 
 /// What an edge brings to its target's phis.
-fn values_on(graph: &Graph, edge: NodeId) -> SmallVec<[NodeId; 4]> {
+fn values_on(graph: &GraphView, edge: NodeId) -> SmallVec<[NodeId; 4]> {
     let (target, position) = graph.target(edge).zip(graph.edge_position(edge)).expect("the edge enters a block");
     graph.phis(target).map(|phi| graph.input(phi, position)).collect()
 }
