@@ -1,6 +1,10 @@
 //! Reads what a command line of rustc or rustdoc asks for.
 
-use std::{ffi::OsString, fs, path::PathBuf};
+use std::{
+    ffi::OsString,
+    fs,
+    path::{Path, PathBuf},
+};
 
 use super::{CargoError, Result};
 use crate::import::support::NO_INSTRUMENTATION;
@@ -78,6 +82,18 @@ impl Invocation {
 
     pub fn crate_name(&self) -> &str {
         self.values("--crate-name").last().unwrap_or_default()
+    }
+
+    /// The crate's root file, which cargo names after the crate and its edition.
+    pub fn source(&self) -> &Path {
+        Path::new(
+            self.arguments
+                .iter()
+                .skip_while(|it| *it != "--crate-name")
+                .skip(2)
+                .find(|it| !it.starts_with('-'))
+                .map_or("", |it| it),
+        )
     }
 
     pub fn output_folder(&self) -> Option<PathBuf> {

@@ -11,6 +11,7 @@ use std::{
 
 use cargo_config2::Config;
 use firn_store::KeyHasher;
+use serde::Deserialize;
 use tempfile::TempDir;
 
 use super::{Build, CargoError, Choices, Inherited, Result, become_command, compile, exit_code, tools::Tool, wait_for};
@@ -34,17 +35,38 @@ pub struct CargoCommand {
     pub arguments: Vec<OsString>,
 }
 
-/// `target/firn`, and the same below `build.build-dir`.
-struct Folders {
+struct Project {
+    /// `target/firn`.
     target: PathBuf,
+    /// The same below `build.build-dir`.
     intermediates: PathBuf,
+    /// Whether it may make a library whose Rust symbols meet those of another build in one program.
+    exports_symbols: bool,
 }
 
-/// The part of `cargo metadata` that says where output goes.
-#[derive(serde::Deserialize)]
+impl Project {
+    /// For a package that cargo has yet to fetch, of which it only installs programs.
+    fn fetched(target: PathBuf) -> Project {
+        Project { intermediates: target.clone(), target, exports_symbols: false }
+    }
+}
+
+/// What `cargo metadata` says of where output goes, and of what kind it is.
+#[derive(Deserialize)]
 struct Metadata {
     target_directory: PathBuf,
     build_directory: Option<PathBuf>,
+    packages: Vec<Package>,
+}
+
+#[derive(Deserialize)]
+struct Package {
+    targets: Vec<Target>,
+}
+
+#[derive(Deserialize)]
+struct Target {
+    crate_types: Vec<String>,
 }
 
 fn cargo() -> Command {
@@ -54,7 +76,7 @@ fn cargo() -> Command {
 /// The default store of the project that cargo finds from here.
 pub fn default_store() -> Result<PathBuf> {
     let mut command = CargoCommand { name: "build".into(), arguments: Vec::new() };
-    Ok(store_in(&command.take_folders()?.expect("only `install` may lack a project").target))
+    Ok(store_in(&command.find_project()?.expect("only `install` may lack a project").target))
 }
 
 fn store_in(target: &Path) -> PathBuf {
@@ -67,19 +89,19 @@ impl CargoCommand {
         if self.values("--help").chain(self.values("-h")).next().is_some() {
             return become_command(cargo().arg(&self.name).args(&self.arguments));
         }
-        let Some(folders) = self.take_folders()? else {
+        let Some(project) = self.find_project()? else {
             // Like cargo, this keeps nothing of a crate that it has fetched and installed.
             let scratch = TempDir::with_prefix("firn-install-").map_err(CargoError::at(&env::temp_dir()))?;
-            let folders = Folders { target: scratch.path().into(), intermediates: scratch.path().into() };
+            let project = Project::fetched(scratch.path().into());
             let store = if let StoreChoice::Default = store { StoreChoice::Off } else { store };
-            return wait_for(&mut self.command(folders, store, choices)?).map(exit_code);
+            return wait_for(&mut self.command(project, store, choices)?).map(exit_code);
         };
-        become_command(&mut self.command(folders, store, choices)?)
+        become_command(&mut self.command(project, store, choices)?)
     }
 
-    fn command(&self, folders: Folders, store: StoreChoice, choices: Choices) -> Result<Command> {
+    fn command(&self, project: Project, store: StoreChoice, choices: Choices) -> Result<Command> {
         let config = self.config()?;
-        let (Folders { target, intermediates }, mut command) = (folders, cargo());
+        let (Project { target, intermediates, exports_symbols }, mut command) = (project, cargo());
         let rustdoc = config.build.rustdoc.clone().unwrap_or("rustdoc".into());
         command.arg(&self.name).arg("--target-dir").arg(&target);
         // With a target named, build scripts and procedural macros are built apart from the rest, and are left to rustc.
@@ -97,7 +119,7 @@ impl CargoCommand {
 
         let version =
             KeyHasher::default().with(&(fingerprint(), &choices.disabled, &choices.assignments, choices.verify));
-        command.env(VERSION_VARIABLE, version.key().to_string());
+        command.env(VERSION_VARIABLE, version.with(&exports_symbols).key().to_string());
         let store = match store {
             StoreChoice::Default => Some(store_in(&target)),
             StoreChoice::At(path) => Some(path::absolute(&path).map_err(CargoError::at(&path))?),
@@ -107,7 +129,17 @@ impl CargoCommand {
         let rustc_wrapper = config.build.rustc_wrapper.filter(|wrapper| !wrapper.as_os_str().is_empty());
         // A build script or test may itself run `cargo firn`.
         let rustc_wrapper = rustc_wrapper.filter(|wrapper| Tool::at(wrapper).is_none());
-        Build { id, folder: target, intermediates, store, choices, rustc_wrapper, rustdoc }.pass_to(&mut command)?;
+        Build {
+            id,
+            folder: target,
+            intermediates,
+            store,
+            choices,
+            has_stable_symbols: !exports_symbols,
+            rustc_wrapper,
+            rustdoc,
+        }
+        .pass_to(&mut command)?;
         Ok(command)
     }
 
@@ -135,7 +167,7 @@ impl CargoCommand {
     }
 
     /// Takes `--target-dir` out of the arguments. `None` for an `install` that has no project and names no folder.
-    fn take_folders(&mut self) -> Result<Option<Folders>> {
+    fn find_project(&mut self) -> Result<Option<Project>> {
         let named = self.values("--target-dir").last().map(PathBuf::from);
         self.remove("--target-dir");
         let manifest = match self.values("--path").last() {
@@ -143,7 +175,7 @@ impl CargoCommand {
             None if self.name == "install" => {
                 let Some(target) = named.or(self.config()?.build.target_dir) else { return Ok(None) };
                 let target = path::absolute(&target).map_err(CargoError::at(&target))?.join("firn");
-                return Ok(Some(Folders { intermediates: target.clone(), target }));
+                return Ok(Some(Project::fetched(target)));
             }
             None => self.values("--manifest-path").last().map(PathBuf::from),
         };
@@ -154,9 +186,12 @@ impl CargoCommand {
         query.envs(named.map(|folder| ("CARGO_TARGET_DIR", folder)));
         let output = query.output().map_err(|error| CargoError::starting(&query, error))?;
         let failed = |_| CargoError::Cargo(String::from_utf8_lossy(&output.stderr).into_owned());
-        let Metadata { target_directory, build_directory } = serde_json::from_slice(&output.stdout).map_err(failed)?;
+        let Metadata { target_directory, build_directory, packages } =
+            serde_json::from_slice(&output.stdout).map_err(failed)?;
+        let mut kinds = packages.iter().flat_map(|package| &package.targets).flat_map(|target| &target.crate_types);
+        let exports_symbols = kinds.any(|kind| kind == "staticlib" || kind == "dylib") || self.name == "rustc";
         let intermediates = build_directory.as_ref().unwrap_or(&target_directory).join("firn");
-        Ok(Some(Folders { target: target_directory.join("firn"), intermediates }))
+        Ok(Some(Project { target: target_directory.join("firn"), intermediates, exports_symbols }))
     }
 
     /// Each use of a flag before `--`: its place, how many arguments it takes up, and its value.

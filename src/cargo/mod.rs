@@ -14,6 +14,7 @@ mod compile;
 mod invocation;
 pub mod launch;
 mod link;
+mod naming;
 mod runs;
 mod rustc;
 mod tools;
@@ -89,6 +90,8 @@ struct Build {
     intermediates: PathBuf,
     store: Option<PathBuf>,
     choices: Choices,
+    /// Whether symbols keep their names through updates. See [`naming::symbol_salt`].
+    has_stable_symbols: bool,
     /// The user's own, which still run.
     rustc_wrapper: Option<PathBuf>,
     rustdoc: PathBuf,

@@ -15,6 +15,7 @@ use super::{
     exit_code,
     invocation::Invocation,
     launch::VERSION_VARIABLE,
+    naming,
     tools::Tool,
     wait_for,
 };
@@ -27,15 +28,18 @@ const BITCODE_FLAGS: [&str; 4] =
 
 /// The arguments are rustc's path, perhaps after that of a workspace wrapper, and rustc's own.
 pub fn wrap_rustc(build: &Build, arguments: &[OsString]) -> Result<ExitCode> {
-    let mut words = build.rustc_wrapper.iter().map(|path| path.as_os_str()).chain(arguments.iter().map(|it| &**it));
-    let mut command = Command::new(words.next().unwrap_or_default());
-    command.args(words);
     let invocation = Invocation::new(arguments);
     if !is_for_firn(build, &invocation) {
-        return become_command(&mut command);
+        return become_command(&mut users_command(build, arguments.to_vec()));
     }
-    let unit = Some(unit_name(build, &invocation));
-    let compiled = leave_bitcode(build, &invocation, unit, &mut command)?;
+    let (unit, mut own) = (naming::unit_name(build, &invocation), arguments.to_vec());
+    // The first is cargo's. Any of the user's come later.
+    let metadata = own.iter_mut().find(|argument| argument.as_encoded_bytes().starts_with(b"metadata="));
+    if let Some(metadata) = metadata.filter(|_| build.has_stable_symbols) {
+        *metadata = format!("metadata={}", naming::symbol_salt(&unit, &invocation)).into();
+    }
+    let mut command = users_command(build, own);
+    let compiled = leave_bitcode(build, &invocation, Some(unit), &mut command)?;
     if let Some(features) = implied_features(&arguments[0], &invocation) {
         command.arg(features);
     }
@@ -45,6 +49,13 @@ pub fn wrap_rustc(build: &Build, arguments: &[OsString]) -> Result<ExitCode> {
         depend_on_version(&invocation.output("", ".d"))?;
     }
     Ok(exit_code(status))
+}
+
+fn users_command(build: &Build, arguments: Vec<OsString>) -> Command {
+    let mut words = build.rustc_wrapper.iter().map(OsString::from).chain(arguments);
+    let mut command = Command::new(words.next().unwrap_or_default());
+    command.args(words);
+    command
 }
 
 /// Doctests take none of cargo's `rustflags`, and rustdoc runs rustc itself. They are built too often to be stored.
@@ -110,30 +121,6 @@ fn implied_features(rustc: &OsStr, invocation: &Invocation) -> Option<String> {
     let settings = String::from_utf8(query.output().ok()?.stdout).ok()?;
     let features = settings.lines().filter_map(|line| line.strip_prefix("target_feature=\"")?.strip_suffix('"'));
     Some(format!("-Ctarget-feature={}", Vec::from_iter(features.map(|name| format!("+{name}"))).join(",")))
-}
-
-/// A name such as `regex-1/lib` or `ripgrep-14/bin/rg`. It has only the part of the version that tells packages of one
-/// build apart, so that an update keeps it.
-fn unit_name(build: &Build, invocation: &Invocation) -> UnitName {
-    let variable = |name| env::var(name).unwrap_or_default();
-    let version = variable("CARGO_PKG_VERSION");
-    let parts = Vec::from_iter(version.split(['.', '-', '+']).take(3));
-    let compatible = parts[..parts.iter().position(|&part| part != "0").map_or(parts.len(), |last| last + 1)].join(".");
-    let folder = invocation.output_folder().unwrap_or_default();
-    let (name, is_program) = (invocation.crate_name(), env::var_os("CARGO_BIN_NAME").is_some());
-    let target = match invocation.crate_types().next() {
-        None if is_program => format!("test/bin/{name}"),
-        None => format!("test/{name}"),
-        Some(_) if folder.ends_with("examples") => format!("example/{name}"),
-        Some("bin") => format!("bin/{name}"),
-        Some(_) => "lib".into(),
-    };
-    // The folder is `TRIPLE/PROFILE/...`.
-    let profile = folder.strip_prefix(&build.intermediates).ok().and_then(|below| below.iter().nth(1));
-    UnitName {
-        profile: profile.unwrap_or_default().to_string_lossy().into_owned(),
-        name: format!("{}-{compatible}/{target}", variable("CARGO_PKG_NAME")),
-    }
 }
 
 /// Libraries that are archives have no link step.

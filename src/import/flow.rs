@@ -1,8 +1,9 @@
 //! The control flow of a parsed function: orders its reachable blocks, and checks the rules that span blocks.
 
 use super::{
-    body::{BlockNumber, Body, CallExit, Instruction, Kind, Local, LocalId, Operand, Value},
+    body::{BlockNumber, Body, CallExit, Callee, Instruction, Kind, Local, LocalId, Operand, Value},
     error::{Fault, Result, printable},
+    intrinsic::Intrinsic,
     lexer::Span,
     types::Type,
 };
@@ -193,7 +194,9 @@ impl Checker<'_> {
         for pair in body.operands(phi.operands).chunks(2) {
             let (value, Value::Local(label), Some(result)) = (pair[0], pair[1].value, phi.result) else { continue };
             let from = body.local(label).block.unwrap_or_default();
-            let Some(from_place) = self.flow.places[from as usize] else { continue };
+            // A block may have lost its edges to a false assumption.
+            let is_cut_off = matches!(body.terminator(from).kind, Kind::Unreachable);
+            let Some(from_place) = self.flow.places[from as usize].filter(|_| !is_cut_off) else { continue };
             if std::mem::replace(&mut self.stamps[from_place.0 as usize], found) < expected {
                 return Err(Fault::new(phi.span, format!("{} does not branch to this block", self.name(label))));
             }
@@ -212,6 +215,29 @@ impl Checker<'_> {
 }
 
 impl Body {
+    /// Ends each block at its first `llvm.assume(i1 false)`. That is how rustc leaves `unreachable_unchecked` when its
+    /// checks are off, followed by a call of the check.
+    pub fn end_at_false_assumptions(&mut self) {
+        let is_false_assumption = |body: &Body, instruction: &Instruction| {
+            body.call(instruction).is_some_and(|call| matches!(call.callee, Callee::Intrinsic(Intrinsic::Assume)))
+                && body.operands(instruction.operands)[0].unsigned() == Some(0)
+        };
+        if !self.calls.iter().any(|call| matches!(call.callee, Callee::Intrinsic(Intrinsic::Assume))) {
+            return;
+        }
+        for number in 0..self.blocks.len() {
+            let mut places = self.blocks[number].instructions.range();
+            let Some(place) = places.find(|&place| is_false_assumption(self, &self.instructions[place])) else {
+                continue;
+            };
+            let Instruction { span, location, .. } = self.instructions[place];
+            self.instructions[place] =
+                Instruction { location, ..Instruction::new(Kind::Unreachable, Type::Void, span) };
+            self.blocks[number].instructions.end = place as u32 + 1;
+            self.blocks[number].successors = Span::default();
+        }
+    }
+
     pub fn terminator(&self, block: BlockNumber) -> &Instruction {
         &self.instructions[self.blocks[block as usize].instructions.end as usize - 1]
     }

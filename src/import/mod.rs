@@ -122,7 +122,8 @@ impl<'t> Module<'t> {
     }
 
     fn build(&self, function: SymbolId, graph: &mut Graph) -> Result<()> {
-        let ParsedFunction { header, body, types } = self.outline.function(&self.unit, function)?;
+        let ParsedFunction { header, mut body, types } = self.outline.function(&self.unit, function)?;
+        body.end_at_false_assumptions();
         let flow = Flow::check(&body, matches!(self.outline.source, Source::Text(_)).then_some(&self.outline.text))?;
         translate::translate(self, function, &header, &body, &types, &flow, graph)
     }

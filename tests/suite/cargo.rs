@@ -62,6 +62,19 @@ fn programs_libraries_and_backtraces_work_and_each_build_is_a_run() {
 }
 
 #[test]
+fn a_new_version_of_a_dependency_changes_only_what_it_changes() {
+    let scratch = project();
+    scratch.run("rm -r plugin; sed -i 's/\"plugin\", //' Cargo.toml");
+    scratch.run(&clean("cargo firn build --release; sed -i 's/0.3.1/0.3.2/' shapes/Cargo.toml"));
+    assert_contains(&text(&scratch.shell(&clean("cargo firn build --release")).stderr), "Compiling app");
+    scratch.run(&clean("cargo firn diff release-1 release-2"));
+    let units = firn_store::Store::open(&scratch.path("target/firn/store")).unwrap();
+    let units = units.session().unwrap().units("release-2").unwrap();
+    assert_eq!(Vec::from_iter(units.iter().map(|unit| &*unit.name)), ["app-1/bin/app", "shapes-0.3/lib"]);
+    assert!(units.iter().flat_map(|unit| &unit.efforts).all(|effort| effort.computed == 0));
+}
+
+#[test]
 fn the_users_settings_hold_and_no_bitcode_reaches_the_linker() {
     let scratch = project();
     scratch.write("strict-gcc", STRICT_LINKER);

@@ -27,3 +27,12 @@ fn collections_and_formatting() {
 fn unwinding_and_threads() {
     check("unwinding");
 }
+
+#[test]
+fn a_path_that_is_promised_never_to_run_leaves_no_code() {
+    let source = "#[unsafe(no_mangle)] pub fn first(x: Option<u32>) -> u32 { unsafe { x.unwrap_unchecked() } }";
+    let scratch = Scratch::with(&[("lib.rs", source)]);
+    scratch.run("rustc -O --crate-type lib -C no-prepopulate-passes --emit=llvm-bc lib.rs");
+    let listing = scratch.run("firn compile --verify lib.bc --emit asm");
+    assert!(listing.contains("first:") && !listing.contains("call") && !listing.contains("\tj"), "{listing}");
+}
