@@ -40,3 +40,7 @@ pub mod pipeline {
 pub mod testing {
     pub use crate::testing::{Generator, Oracle, Verdict, harness::*};
 }
+
+pub mod x86 {
+    pub use crate::x86::least_features;
+}

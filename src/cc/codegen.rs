@@ -62,8 +62,8 @@ pub fn remainder(earlier: &[u8], later: &[u8]) -> Option<Vec<u8>> {
     (!is_undone && family(earlier) != family(later)).then(|| earlier.to_vec())
 }
 
-/// The beginnings of the flags for AVX and the extensions that build on it.
-const AFTER_AVX: &[&str] = &["-mavx", "-mfma", "-mf16c", "-mxop"];
+/// The beginnings of the refused flags for extensions that build on AVX.
+const AFTER_AVX: &[&str] = &["-mavx10", "-mfma4", "-mxop"];
 
 /// The beginnings of refused flags, and of those from other families that take them back.
 const OVERRIDES: &[(&[&str], &[&str])] = &[
@@ -71,7 +71,7 @@ const OVERRIDES: &[(&[&str], &[&str])] = &[
     (&["-fseh-exceptions", "-fsjlj-exceptions", "-fwasm-exceptions"], &["-fdwarf-exceptions"]),
     (&["-mno-sse"], &["-msse2", "-msse3", "-mssse3", "-msse4"]),
     (AFTER_AVX, &["-mno-sse3", "-mno-ssse3", "-mno-sse4."]),
-    (&["-mavx512"], &["-mno-avx2", "-mno-avx512f"]),
+    (&["-mavx10"], &["-mno-avx2", "-mno-avx512f"]),
     (&["-mno-80387", "-mno-x87"], &["-m80387", "-mx87"]),
     (&["-gsplit-dwarf", "-gcodeview", "-gembed-source"], &["-g0"]),
     (&["-fprofile-instr-generate", "-fcs-profile-generate"], &["-fno-profile-generate"]),
@@ -127,7 +127,7 @@ pub static FLAGS: Table<Effect> = Table::new(&[
         "-mfpmath", "-mgeneral-regs-only", "-mno-80387", "-mno-implicit-float", "-mno-sse", "-mno-sse2", "-mno-x87",
         "-msoft-float",
     ]),
-    (Refused("Firn has no AVX registers or instructions"), &["-mamx-*", "-mavx*", "-mf16c", "-mfma*", "-mxop"]),
+    (Refused("Firn does not have these instructions"), &["-mamx-*", "-mavx10*", "-mfma4", "-mxop"]),
     (Refused(NO_INSTRUMENTATION), &[
         "--coverage", "-coverage", "-fcoverage-mapping", "-fcoverage-mcdc", "-fcreate-profile", "-fcs-profile-generate",
         "-fexperimental-sanitize-metadata", "-finstrument-function*", "-fmemory-profile", "-fms-hotpatch",
@@ -261,7 +261,8 @@ pub static FLAGS: Table<Effect> = Table::new(&[
         "-fvalidate-ast-input-files-content", "-fvisibility*", "-fworking-directory", "-fwrapv", "-fwrapv-pointer",
         "-fwritable-strings", "-fxray-*", "-fzos-extensions", "-fzvector", "-gcolumn-info", "-gen-cdb-fragment-path",
         "-gen-reproducer", "-ginline-line-tables", "-m3dnow", "-m3dnowa", "-m64", "-m80387", "-madx", "-maes",
-        "-malign-double", "-mapx-features", "-mapx-inline-asm-use-gpr32", "-mapxf", "-march", "-mbmi", "-mbmi2",
+        "-malign-double", "-mapx-features", "-mapx-inline-asm-use-gpr32", "-mapxf", "-march", "-mavx", "-mavx2",
+        "-mavx512*", "-mavxifma", "-mavxneconvert", "-mavxvnni*", "-mbmi", "-mbmi2", "-mf16c", "-mfma",
         "-mcldemote", "-mclflushopt", "-mclwb", "-mclzero", "-mcmpccxadd", "-mconstant-cfstrings",
         "-mconstructor-aliases", "-mcrc32", "-mcx16", "-meabi", "-menqcmd", "-mevex512", "-mfancy-math-387",
         "-mfp-ret-in-387", "-mfsgsbase", "-mfxsr", "-mgfni", "-mhreset", "-mibt-seal", "-mieee-fp",

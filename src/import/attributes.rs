@@ -4,14 +4,14 @@ use firn_schema::{Attributes, Checks, CodegenFlags, Passing, TargetFeatures};
 
 use super::{
     body::Parameter,
-    convention::returns_in_memory,
+    convention::Convention,
     error::{Checked, printable, refusal},
     lexer::decimal,
     limits,
     support::{
         Treatment,
         attributes::{Contents, Effect, STRINGS},
-        features::FEATURES,
+        features::{FEATURES, named, of_processor},
     },
     symbols::name_text,
     types::{Type, Types},
@@ -38,7 +38,8 @@ pub struct FunctionAttributes {
     pub flags: Attributes,
     pub features: TargetFeatures,
     pub codegen: CodegenFlags,
-    pub has_avx: bool,
+    /// What `target-features` takes away from the processor, in whichever order the two come.
+    removed_features: TargetFeatures,
     pub wants_unwind_table: bool,
     /// From how many bytes on an array counts as a buffer for the stack protector.
     pub buffer_size: Option<u64>,
@@ -53,7 +54,6 @@ impl FunctionAttributes {
         self.flags |= other.flags;
         self.features |= other.features;
         self.codegen |= other.codegen;
-        self.has_avx |= other.has_avx;
         self.wants_unwind_table |= other.wants_unwind_table;
         self.buffer_size = other.buffer_size.or(self.buffer_size);
         self.allocation_size = self.allocation_size.max(other.allocation_size);
@@ -100,6 +100,7 @@ impl FunctionAttributes {
         };
         match effect {
             Effect::TargetFeatures => target_features(self, value)?,
+            Effect::TargetProcessor => self.features |= of_processor(value).without(self.removed_features),
             Effect::ProbeSize if number()? < PROBE_DISTANCE => {
                 return Err(refused("Firn probes the stack every 4,096 bytes"));
             }
@@ -118,7 +119,7 @@ impl FunctionAttributes {
 
     /// Adds what follows from the rest of a function's header.
     pub fn complete(&mut self, name: &str, has_body: bool, types: &Types, result: Type) {
-        if returns_in_memory(types, result) {
+        if (Convention { types, features: self.features }).returns_in_memory(result) {
             self.flags -= Attributes::NO_WRITES;
         }
         if self.flags.contains(Attributes::NO_UNWIND) && !self.wants_unwind_table && has_body {
@@ -164,13 +165,17 @@ fn target_features(attributes: &mut FunctionAttributes, list: &[u8]) -> Checked<
     let mut settled = hashbrown::HashSet::new();
     let entries = list.rsplit(|&byte| byte == b',');
     for entry in entries.filter(|entry| entry.split_first().is_some_and(|(_, name)| settled.insert(name))) {
-        attributes.has_avx |= entry == b"+avx";
-        match FEATURES.find(entry).unwrap_or(Treatment::UNKNOWN) {
-            Treatment::Honoured(features) => attributes.features |= features,
-            Treatment::Ignored(_) => {}
-            Treatment::Refused(reason) => {
-                return Err(refusal(&format!("target feature `{}`", printable(entry)), reason));
-            }
+        if let Treatment::Refused(reason) = FEATURES.find(entry).unwrap_or(Treatment::UNKNOWN) {
+            return Err(refusal(&format!("target feature `{}`", printable(entry)), reason));
+        }
+    }
+    // Adding a feature adds what it builds on, and removing one removes what builds on it.
+    for (&sign, name) in list.split(|&byte| byte == b',').filter_map(<[u8]>::split_first) {
+        if sign == b'+' {
+            attributes.features |= named(name).with_implied();
+        } else {
+            attributes.features = attributes.features.without(named(name));
+            attributes.removed_features |= named(name);
         }
     }
     Ok(())

@@ -27,6 +27,41 @@ pub enum Reduction {
     Float(Extremum),
 }
 
+/// One of the `llvm.masked.*` intrinsics.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum MaskedAccess {
+    Load,
+    Store,
+    Gather,
+    Scatter,
+    /// Reads consecutive elements into the lanes that are picked.
+    Expand,
+    /// Writes those lanes to consecutive elements.
+    Compress,
+}
+
+impl MaskedAccess {
+    pub fn writes(self) -> bool {
+        matches!(self, MaskedAccess::Store | MaskedAccess::Scatter | MaskedAccess::Compress)
+    }
+
+    fn accepts(self, result: Type, arguments: &[Operand]) -> bool {
+        let (value, address, mask) = match (self.writes(), arguments) {
+            (true, [value, address, mask] | [value, address, _, mask]) if result == Type::Void => {
+                (value.ty, address, mask)
+            }
+            (false, [address, mask, value] | [address, _, mask, value]) if result == value.ty => {
+                (result, address, mask)
+            }
+            _ => return false,
+        };
+        let has_addresses = matches!(self, MaskedAccess::Gather | MaskedAccess::Scatter);
+        matches!(value, Type::Vector(lane, _) if lane.bits() >= 8 && lane.bits().is_power_of_two())
+            && mask.ty == value.with_lane(Scalar::BOOL)
+            && address.ty == if has_addresses { value.with_lane(Scalar::Ptr) } else { Type::PTR }
+    }
+}
+
 /// The registers that a global register variable can name.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum StackRegister {
@@ -144,6 +179,7 @@ pub enum Intrinsic {
     Reduce(Reduction),
     /// The index of the first lane that is not zero, or the number of lanes.
     FirstSetLane,
+    Masked(MaskedAccess),
     X86(X86Intrinsic),
 }
 
@@ -190,6 +226,7 @@ impl Intrinsic {
         let (first, last) = match (self, arguments) {
             (Intrinsic::Ignored, _) => return true,
             (Intrinsic::X86(intrinsic), _) => return intrinsic.accepts(result, arguments, types),
+            (Intrinsic::Masked(access), _) => return access.accepts(result, arguments),
             (Intrinsic::IsConstant, [only]) => return result == Type::BOOL && only.ty.is_sized(),
             (Intrinsic::AllowCheck, _) => return result == Type::BOOL,
             (Intrinsic::Identity, [first, ..]) => return result == first.ty,
@@ -226,7 +263,7 @@ impl Intrinsic {
         const PTR: Pattern = Exactly(Type::PTR);
         const I32: Pattern = Exactly(Type::I32);
         match self {
-            Ignored | AllowCheck | X86(_) | Trap | DebugTrap | SaveRegisters => (VOID, &[]),
+            Ignored | AllowCheck | Masked(_) | X86(_) | Trap | DebugTrap | SaveRegisters => (VOID, &[]),
             IsConstant | Identity | LifetimeStart | LifetimeEnd | VaStart | StackRestore | LongJump => (VOID, &[PTR]),
             Assume => (VOID, &[Exactly(Type::BOOL)]),
             Expect => (Same, &[AnyInteger, Same]),
@@ -330,6 +367,12 @@ fn memory_intrinsic(name: &str) -> Option<Intrinsic> {
         "memmove" => Intrinsic::MemoryMove,
         "memset" => Intrinsic::MemorySet,
         "memset.inline" => Intrinsic::InlineMemorySet,
+        "masked.load" => Intrinsic::Masked(MaskedAccess::Load),
+        "masked.store" => Intrinsic::Masked(MaskedAccess::Store),
+        "masked.gather" => Intrinsic::Masked(MaskedAccess::Gather),
+        "masked.scatter" => Intrinsic::Masked(MaskedAccess::Scatter),
+        "masked.expandload" => Intrinsic::Masked(MaskedAccess::Expand),
+        "masked.compressstore" => Intrinsic::Masked(MaskedAccess::Compress),
         "load.relative" => Intrinsic::LoadRelative,
         "ptrmask" => Intrinsic::PointerMask,
         "prefetch" => Intrinsic::Prefetch,

@@ -7,6 +7,8 @@ pub const NESTING: u32 = 256;
 pub const INTEGER_BITS: u64 = 8192;
 pub const VECTOR_LANES: u64 = 4096;
 pub const LANE_BITS: u32 = 128;
+/// The size of a vector with wider lanes.
+pub const WIDE_LANE_VECTOR_BITS: u32 = 2048;
 /// Machine values that one first-class aggregate or vector is taken apart into.
 pub const VALUE_PARTS: u32 = 16_384;
 /// A value with more parts than this is large. It is never promoted from a stack slot, and counts towards the next limit.

@@ -95,8 +95,7 @@ pub fn check_rounding(cast: Cast, from: Type, to: Type) -> Checked<()> {
 
 /// Why a call of this name, which begins with `llvm.`, cannot be compiled.
 pub fn unknown_intrinsic(name: &str) -> String {
-    let reason = if name.starts_with("llvm.x86.") { "; Firn has the x86 intrinsics up to SSE2" } else { "" };
-    format!("intrinsic `@{name}` is not supported{reason}")
+    format!("intrinsic `@{name}` is not supported")
 }
 
 pub fn stack_register(name: &[u8]) -> Checked<StackRegister> {

@@ -63,7 +63,7 @@ pub struct Member {
 /// How a vector is held.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum VectorForm {
-    /// In this many values of a vector mode.
+    /// In this many values of a vector mode. One of less than 128 bits takes the low lanes, and 16-bit floats are held as bits.
     Native(Mode, u32),
     /// A vector of `i1`, in one value whose lanes are all ones or all zeros.
     Mask(Mode),
@@ -111,17 +111,13 @@ impl Scalar {
         matches!(self, Scalar::Float(_) | Scalar::BrainFloat)
     }
 
-    /// The vector mode with lanes of this type.
-    pub fn vector_mode(self) -> Option<Mode> {
-        Some(match self {
-            Scalar::Int(8) => Mode::I8x16,
-            Scalar::Int(16) => Mode::I16x8,
-            Scalar::Int(32) => Mode::I32x4,
-            Scalar::Int(64) => Mode::I64x2,
-            Scalar::Float(Mode::F32) => Mode::F32x4,
-            Scalar::Float(Mode::F64) => Mode::F64x2,
-            _ => return None,
-        })
+    /// The mode in which a vector holds lanes of this type.
+    fn lane_mode(self) -> Option<Mode> {
+        match self {
+            Scalar::Int(8 | 16 | 32 | 64) | Scalar::Float(Mode::F32 | Mode::F64) => Some(self.mode()),
+            Scalar::Float(Mode::F16) | Scalar::BrainFloat => Some(Mode::I16),
+            _ => None,
+        }
     }
 
     fn name(self) -> String {
@@ -141,18 +137,21 @@ impl Scalar {
 
 impl VectorForm {
     pub fn of(lane: Scalar, count: u16) -> VectorForm {
-        match (lane, count) {
-            (Scalar::BOOL, 2) => VectorForm::Mask(Mode::I64x2),
-            (Scalar::BOOL, 4) => VectorForm::Mask(Mode::I32x4),
-            (Scalar::BOOL, 8) => VectorForm::Mask(Mode::I16x8),
-            (Scalar::BOOL, 16) => VectorForm::Mask(Mode::I8x16),
-            _ => match lane.vector_mode() {
-                Some(mode) if u32::from(count) % mode.lanes() == 0 => {
-                    VectorForm::Native(mode, u32::from(count) / mode.lanes())
-                }
-                _ => VectorForm::Scattered,
-            },
-        }
+        let (count, is_regular) = (u32::from(count), count > 1 && count.is_power_of_two());
+        let form = match (lane, lane.lane_mode()) {
+            (Scalar::BOOL, _) if is_regular => {
+                Mode::integer((128 / count).max(8)).and_then(|lane| Mode::vector(lane, count)).map(VectorForm::Mask)
+            }
+            (_, Some(lane)) if is_regular && count * lane.bits() < 128 => {
+                Some(VectorForm::Native(lane.with_bytes(16), 1))
+            }
+            (_, Some(lane)) => {
+                let mut modes = [64, 32, 16].into_iter().map(|bytes| lane.with_bytes(bytes));
+                modes.find(|mode| count % mode.lanes() == 0).map(|mode| VectorForm::Native(mode, count / mode.lanes()))
+            }
+            _ => None,
+        };
+        form.unwrap_or(VectorForm::Scattered)
     }
 }
 
@@ -268,6 +267,10 @@ impl<'m> Types<'m> {
     pub fn vector(&self, lane: Type, count: u16) -> Checked<Type> {
         match lane {
             Type::Scalar(lane) if lane.bits() <= limits::LANE_BITS => Ok(Type::Vector(lane, count)),
+            // LLVM casts to such vectors to take wide ones apart. A large value has no lanes of several parts.
+            Type::Scalar(lane) if count > 1 && lane.bits() * u32::from(count) <= limits::WIDE_LANE_VECTOR_BITS => {
+                Ok(Type::Vector(lane, count))
+            }
             _ => Err(format!("expected a number or pointer of at most 128 bits, found type `{}`", self.name(lane))),
         }
     }

@@ -80,6 +80,13 @@ pub fn family(mnemonic: Mnemonic) -> impl Iterator<Item = &'static Encoding> {
     INDEX.families[mnemonic as usize].iter().filter_map(|&code| Encoding::of(code))
 }
 
+/// What the least demanding encoding of an instruction needs, if there is such an instruction.
+#[cfg(feature = "_internals")]
+pub fn least_features(name: &str) -> Option<TargetFeatures> {
+    let features = family(mnemonic_named(name)?).map(|encoding| encoding.features);
+    features.min_by_key(|features| features.with_implied().bits().count_ones())
+}
+
 /// An instruction that is wanted. Its inputs are in the order of an Intrinsic's operands.
 #[derive(Clone, Copy)]
 pub struct Request<'a> {

@@ -14,6 +14,8 @@ mod registers;
 mod select;
 mod vector;
 
+#[cfg(feature = "_internals")]
+pub use self::encodings::least_features;
 pub use self::{
     emit::{EMIT, Emitted},
     inline_asm::labels::LOWER_ASM_GOTO,

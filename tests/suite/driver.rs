@@ -112,7 +112,7 @@ fn questions_get_answers() {
 #[test]
 fn a_flag_that_cannot_be_honoured_is_named() {
     let scratch = project();
-    for flag in ["-m32", "-fsanitize=address", "-pg", "-mcmodel=large", "-mavx2", "--target=aarch64-linux-gnu"] {
+    for flag in ["-m32", "-fsanitize=address", "-pg", "-mcmodel=large", "-mxop", "--target=aarch64-linux-gnu"] {
         assert_contains(&scratch.fail(1, &format!("firn-cc {flag} -c src/main.c")), &format!("`{flag}` is not supp"));
     }
     assert_contains(&scratch.fail(1, "firn-cc -fno-such-flag -c src/main.c"), "-fno-such-flag");
@@ -121,8 +121,7 @@ fn a_flag_that_cannot_be_honoured_is_named() {
 
 #[test]
 fn a_line_of_the_front_ends_output_is_not_passed_off_as_one_of_the_source() {
-    let scratch =
-        Scratch::with(&[("late.c", r#"__attribute__((target("avx"))) void f() { __builtin_ia32_vzeroall(); }"#)]);
+    let scratch = Scratch::with(&[("late.c", r#"__attribute__((target("rtm"))) void f() { __builtin_ia32_xend(); }"#)]);
     for command in ["firn-cc -c late.c", "firn compile late.c"] {
         assert_contains(&scratch.fail(1, command), "late.c (as LLVM IR):");
     }

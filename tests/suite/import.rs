@@ -1,5 +1,7 @@
 //! Every operation on every kind of LLVM type must compute what it does when clang compiles the same IR.
 
+mod intrinsics;
+
 use std::fmt::Write;
 
 use crate::support::{Scratch, assert_contains, repository};
@@ -25,9 +27,9 @@ const INTEGERS: [Type; 12] = [
     scalar("i121"), scalar("i128"), scalar("i129"), scalar("i256"),
 ];
 #[rustfmt::skip]
-const INTEGER_VECTORS: [Type; 11] = [
+const INTEGER_VECTORS: [Type; 12] = [
     vector(16, "i8"), vector(8, "i16"), vector(4, "i32"), vector(2, "i64"), vector(8, "i32"), vector(2, "i32"),
-    vector(3, "i16"), vector(4, "i1"), vector(5, "i1"), vector(3, "i27"), vector(1, "i128"),
+    vector(3, "i16"), vector(4, "i1"), vector(5, "i1"), vector(3, "i27"), vector(1, "i128"), vector(2, "i256"),
 ];
 #[rustfmt::skip]
 const FLOATS: [Type; 9] = [
@@ -127,6 +129,10 @@ struct Cases {
     text: String,
     declarations: std::collections::BTreeSet<String>,
     count: usize,
+    /// The target features of every function beyond the baseline, each after a comma.
+    features: &'static str,
+    /// If it is set, only about one case in this many is kept.
+    sample: Option<u8>,
 }
 
 impl Cases {
@@ -136,10 +142,15 @@ impl Cases {
         let loads: String = loads.map(|name| ty.load(name)).collect();
         let (number, name, store) = (self.count, code.lines().last().unwrap().trim(), result.store());
         let name = format!("{ty}: {name}");
+        let seed = std::env::var("PROPTEST_RNG_SEED").unwrap_or_default();
+        let lot = blake3::hash(format!("{seed} {} {name}", self.features).as_bytes()).as_bytes()[0];
+        if self.sample.is_some_and(|one_in| !lot.is_multiple_of(one_in)) {
+            return;
+        }
         writeln!(self.text, "@name{number} = private constant [{} x i8] c\"{name}\\00\"", name.len() + 1).unwrap();
         writeln!(
             self.text,
-            "define internal void @case{number}(ptr %in, ptr %out) {{\n{loads}{code}\n{store}ret void\n}}"
+            "define internal void @case{number}(ptr %in, ptr %out) #0 {{\n{loads}{code}\n{store}ret void\n}}"
         )
         .unwrap();
         self.count += 1;
@@ -164,7 +175,8 @@ impl Cases {
         let entries: String = (0..self.count).map(|n| format!("[2 x ptr] [ptr @name{n}, ptr @case{n}], ")).collect();
         let table =
             format!("@own_cases = constant [{} x [2 x ptr]] [{entries}[2 x ptr] zeroinitializer]", self.count + 1);
-        let module = format!("{}{}{table}", self.text, String::from_iter(self.declarations));
+        let attributes = format!("attributes #0 = {{ \"target-features\"=\"+sse2{}\" }}", self.features);
+        let module = format!("{}{}{table}\n{attributes}", self.text, String::from_iter(self.declarations));
         let copy = |own, peer| module.replace("@own_", own).replace("@peer_", peer);
         let scratch =
             Scratch::with(&[("firn.ll", &copy("@firn_", "@clang_")), ("clang.ll", &copy("@clang_", "@firn_"))]);
@@ -179,7 +191,7 @@ impl Cases {
 }
 
 /// The newest clang.
-pub const CLANG: &str = "${FIRN_CLANG:-$(for v in $(seq 30 -1 14) ''; do command -v clang${v:+-$v} && break; done)}";
+const CLANG: &str = "${FIRN_CLANG:-$(for v in $(seq 30 -1 14) ''; do command -v clang${v:+-$v} && break; done)}";
 
 fn integer_operations(cases: &mut Cases, ty: Type) {
     let (booleans, width, zero) = (ty.with("i1"), ty.lane_bits(), "zeroinitializer");
@@ -265,75 +277,86 @@ fn integers_of_every_width() {
     cases.compare_with_clang();
 }
 
+fn integer_vector_operations(cases: &mut Cases, ty: Type) {
+    integer_operations(cases, ty);
+    integer_intrinsics(cases, ty);
+    let (lane, lanes) = (scalar(ty.lane), ty.lanes.unwrap());
+    let index = format!("%byte = load i8, ptr %in\n%n = urem i8 %byte, {lanes}");
+    cases.add(ty, lane, &format!("{index}\n%r = extractelement {ty} %b, i8 %n"));
+    for at in ["%n", "0"] {
+        cases.add(
+            ty,
+            ty,
+            &format!(
+                "{index}\n%x = extractelement {ty} %b, i8 {}\n%r = insertelement {ty} %c, {lane} %x, i8 {at}",
+                lanes - 1
+            ),
+        );
+    }
+    for (count, step) in
+        [(lanes, 0), (lanes, 1), (lanes, 3), (2 * lanes, 5), (2 * lanes, 1), (lanes.div_ceil(2), 2), (2, 1), (3, 2)]
+    {
+        let mask: Vec<_> = (0..count).map(|index| format!("i32 {}", (index * step + 1) % (2 * lanes))).collect();
+        cases.add(
+            ty,
+            vector(count, ty.lane),
+            &format!("%r = shufflevector {ty} %a, {ty} %b, <{count} x i32> <{}>", mask.join(", ")),
+        );
+    }
+    for name in ["add", "xor", "umin", "smax"] {
+        let call = cases.call(lane, &format!("vector.reduce.{name}.{}", ty.suffix()), &[(ty, "%a")]);
+        cases.add(ty, lane, &format!("%r = {call}"));
+    }
+    let cast = resize(ty.lane_bits(), 32, "sext", "trunc");
+    cases.add(ty, ty.with("i32"), &format!("%r = {cast} {ty} %a to {}", ty.with("i32")));
+}
+
 #[test]
 fn vectors_of_every_shape() {
     let mut cases = Cases::default();
     for ty in INTEGER_VECTORS {
-        integer_operations(&mut cases, ty);
-        integer_intrinsics(&mut cases, ty);
-        let (lane, lanes) = (scalar(ty.lane), ty.lanes.unwrap());
-        let index = format!("%byte = load i8, ptr %in\n%n = urem i8 %byte, {lanes}");
-        cases.add(ty, lane, &format!("{index}\n%r = extractelement {ty} %b, i8 %n"));
-        for at in ["%n", "0"] {
-            cases.add(
-                ty,
-                ty,
-                &format!(
-                    "{index}\n%x = extractelement {ty} %b, i8 {}\n%r = insertelement {ty} %c, {lane} %x, i8 {at}",
-                    lanes - 1
-                ),
-            );
-        }
-        for (count, step) in [(lanes, 0), (lanes, 1), (lanes, 3), (2 * lanes, 5), (3, 2)] {
-            let mask: Vec<_> = (0..count).map(|index| format!("i32 {}", (index * step + 1) % (2 * lanes))).collect();
-            cases.add(
-                ty,
-                vector(count, ty.lane),
-                &format!("%r = shufflevector {ty} %a, {ty} %b, <{count} x i32> <{}>", mask.join(", ")),
-            );
-        }
-        for name in ["add", "xor", "umin", "smax"] {
-            let call = cases.call(lane, &format!("vector.reduce.{name}.{}", ty.suffix()), &[(ty, "%a")]);
-            cases.add(ty, lane, &format!("%r = {call}"));
-        }
-        let cast = resize(ty.lane_bits(), 32, "sext", "trunc");
-        cases.add(ty, ty.with("i32"), &format!("%r = {cast} {ty} %a to {}", ty.with("i32")));
+        integer_vector_operations(&mut cases, ty);
     }
     cases.compare_with_clang();
+}
+
+fn float_operations(cases: &mut Cases, ty: Type) {
+    let (booleans, suffix) = (ty.with("i1"), ty.suffix());
+    for op in ["fadd", "fsub", "fmul", "fdiv"] {
+        cases.add(ty, ty, &format!("%r = {op} {ty} %a, %b"));
+    }
+    cases.add(ty, ty, &format!("%r = fneg {ty} %a"));
+    for predicate in ["oeq", "one", "olt", "oge", "ord", "ueq", "une", "ule", "ugt", "true"] {
+        cases.add(ty, booleans, &format!("%r = fcmp {predicate} {ty} %a, %b"));
+    }
+    for (name, arity) in [("fabs", 1), ("sqrt", 1), ("floor", 1), ("copysign", 2)] {
+        cases.add_intrinsic(ty, name, arity, &[]);
+    }
+    if matches!(ty.lane, "float" | "double") {
+        cases.add_intrinsic(ty, "minimum", 2, &[]);
+        cases.add_intrinsic(ty, "maximum", 2, &[]);
+        cases.add(ty, ty, &format!("%r = frem {ty} %a, %b"));
+    }
+    for classes in ["3", "516", "264", "144", "32", "960"] {
+        let call = cases.call(booleans, &format!("is.fpclass.{suffix}"), &[(ty, "%a"), (scalar("i32"), classes)]);
+        cases.add(ty, booleans, &format!("%r = {call}"));
+    }
+    for integer in
+        ["i8", "i32", "i48", "i64", "i128"].map(|lane| ty.with(lane)).into_iter().filter(|it| it.bits() <= 1024)
+    {
+        for sign in ['s', 'u'] {
+            let call = cases.call(integer, &format!("fpto{sign}i.sat.{}.{suffix}", integer.suffix()), &[(ty, "%a")]);
+            cases.add(ty, integer, &format!("%r = {call}"));
+            cases.add(integer, ty, &format!("%r = {sign}itofp {integer} %a to {ty}"));
+        }
+    }
 }
 
 #[test]
 fn floats_of_every_format() {
     let mut cases = Cases::default();
     for ty in FLOATS {
-        let (booleans, suffix) = (ty.with("i1"), ty.suffix());
-        for op in ["fadd", "fsub", "fmul", "fdiv"] {
-            cases.add(ty, ty, &format!("%r = {op} {ty} %a, %b"));
-        }
-        cases.add(ty, ty, &format!("%r = fneg {ty} %a"));
-        for predicate in ["oeq", "one", "olt", "oge", "ord", "ueq", "une", "ule", "ugt", "true"] {
-            cases.add(ty, booleans, &format!("%r = fcmp {predicate} {ty} %a, %b"));
-        }
-        for (name, arity) in [("fabs", 1), ("sqrt", 1), ("floor", 1), ("copysign", 2)] {
-            cases.add_intrinsic(ty, name, arity, &[]);
-        }
-        if matches!(ty.lane, "float" | "double") {
-            cases.add_intrinsic(ty, "minimum", 2, &[]);
-            cases.add_intrinsic(ty, "maximum", 2, &[]);
-            cases.add(ty, ty, &format!("%r = frem {ty} %a, %b"));
-        }
-        for classes in ["3", "516", "264", "144", "32", "960"] {
-            let call = cases.call(booleans, &format!("is.fpclass.{suffix}"), &[(ty, "%a"), (scalar("i32"), classes)]);
-            cases.add(ty, booleans, &format!("%r = {call}"));
-        }
-        for integer in ["i8", "i32", "i48", "i64", "i128"].map(|lane| ty.with(lane)) {
-            for sign in ['s', 'u'] {
-                let call =
-                    cases.call(integer, &format!("fpto{sign}i.sat.{}.{suffix}", integer.suffix()), &[(ty, "%a")]);
-                cases.add(ty, integer, &format!("%r = {call}"));
-                cases.add(integer, ty, &format!("%r = {sign}itofp {integer} %a to {ty}"));
-            }
-        }
+        float_operations(&mut cases, ty);
     }
     let (wide, double) = (scalar("i256"), scalar("double"));
     for sign in ['s', 'u'] {
@@ -435,19 +458,15 @@ fn an_empty_section_name_asks_for_no_section() {
     assert_contains(&scratch.run("firn-cc -S a.ll -o -"), ".section .data,");
 }
 
-#[test]
-fn values_cross_calls_to_and_from_clang() {
-    let mut cases = Cases::default();
-    let vectors =
-        [vector(2, "float"), vector(3, "float"), vector(2, "i32"), vector(4, "i8"), vector(4, "i32"), vector(1, "i64")];
-    for (number, ty) in INTEGERS[..10].iter().chain(&FLOATS[..5]).chain(&vectors).copied().enumerate() {
+fn calls(cases: &mut Cases, types: impl Iterator<Item = Type>) {
+    for (number, ty) in types.enumerate() {
         for members in [1, 2, 5] {
             let (name, record) = (format!("pick{number}.{members}"), format!("[{members} x {ty}]"));
             let last = members - 1;
             writeln!(
                 cases.text,
                 "declare {record} @peer_{name}(i8, {ty}, {record})
-                define {record} @own_{name}(i8 %pad, {ty} %x, {record} %all) {{
+                define {record} @own_{name}(i8 %pad, {ty} %x, {record} %all) #0 {{
                     %result = insertvalue {record} %all, {ty} %x, 0\nret {record} %result\n}}"
             )
             .unwrap();
@@ -457,5 +476,82 @@ fn values_cross_calls_to_and_from_clang() {
             cases.add(ty, ty, &format!("{call}\n%r = extractvalue {record} %result, {last}"));
         }
     }
+}
+
+#[test]
+fn values_cross_calls_to_and_from_clang() {
+    let mut cases = Cases::default();
+    let vectors =
+        [vector(2, "float"), vector(3, "float"), vector(2, "i32"), vector(4, "i8"), vector(4, "i32"), vector(1, "i64")];
+    calls(&mut cases, INTEGERS[..10].iter().chain(&FLOATS[..5]).chain(&vectors).copied());
     cases.compare_with_clang();
+}
+
+fn masked_accesses(cases: &mut Cases, ty: Type) {
+    let (booleans, suffix, lanes) = (ty.with("i1"), ty.suffix(), ty.lanes.unwrap());
+    let (pointer, pointers, offsets) = (scalar("ptr"), ty.with("ptr"), ty.with("i8"));
+    let setup = format!(
+        "%mask = icmp sgt {ty} %a, %b\n%slot = alloca [2 x {ty}]\nstore {ty} %c, ptr %slot
+        %narrow = {} {ty} %a to {offsets}\n%index = and {offsets} %narrow, {}\n%each = getelementptr {}, ptr %slot, {offsets} %index",
+        resize(ty.lane_bits(), 8, "zext", "trunc"),
+        offsets.constant(lanes - 1),
+        ty.lane
+    );
+    // Every version of LLVM reads the form with an alignment.
+    let (align, mask, value) = ((scalar("i32"), "1"), (booleans, "%mask"), (ty, "%b"));
+    let (slot, each) = ((pointer, "%slot"), (pointers, "%each"));
+    for (name, arguments) in [
+        (format!("load.{suffix}.p0"), &[slot, align, mask, value][..]),
+        (format!("gather.{suffix}.v{lanes}p0"), &[each, align, mask, value]),
+        (format!("expandload.{suffix}"), &[slot, mask, value]),
+    ] {
+        let call = cases.call(ty, &format!("masked.{name}"), arguments);
+        cases.add(ty, ty, &format!("{setup}\n%r = {call}"));
+    }
+    for (name, arguments) in [
+        (format!("store.{suffix}.p0"), &[value, slot, align, mask][..]),
+        (format!("scatter.{suffix}.v{lanes}p0"), &[value, each, align, mask]),
+        (format!("compressstore.{suffix}"), &[value, slot, mask]),
+    ] {
+        let call = cases.call("void", &format!("masked.{name}"), arguments);
+        cases.add(ty, ty, &format!("{setup}\n{call}\n%r = load {ty}, ptr %slot ; {name}"));
+    }
+}
+
+/// A seeded sample; `PROPTEST_RNG_SEED` draws another.
+#[test]
+fn vectors_with_every_set_of_features() {
+    macro_rules! levels {
+        ($([$($feature:tt)*])*) => { [$((concat!($(",+", $feature),*), true $(&& is_x86_feature_detected!($feature))*)),*] };
+    }
+    let levels =
+        levels!([] ["sse4.2"] ["avx"] ["avx2" "fma"] ["avx512f"] ["avx512vl" "avx512bw" "avx512dq" "avx512vbmi2"]);
+    let shapes =
+        |lane| [2, 4, 8, 16, 32, 64].map(|lanes| vector(lanes, lane)).into_iter().filter(|ty| ty.bits() <= 1024);
+    for (features, is_supported) in levels {
+        if !is_supported {
+            println!("not run, since this processor lacks one of{features}");
+            continue;
+        }
+        let mut cases = Cases { features, ..Cases::default() };
+        calls(&mut cases, [vector(8, "float"), vector(32, "i8"), vector(8, "i64")].into_iter());
+        cases.sample = Some(if std::env::var_os("PROPTEST_CASES").is_some() { 6 } else { 64 });
+        for ty in ["i1", "i8", "i16", "i32", "i64"].into_iter().flat_map(shapes) {
+            integer_vector_operations(&mut cases, ty);
+            for other in
+                ["i8", "i16", "i32", "i64"].map(|lane| ty.with(lane)).into_iter().filter(|it| it.bits() <= 2048)
+            {
+                for widening in ["zext", "sext"] {
+                    let cast = resize(ty.lane_bits(), other.lane_bits(), widening, "trunc");
+                    cases.add(ty, other, &format!("%r = {cast} {ty} %a to {other}"));
+                }
+            }
+            (ty.lane != "i1").then(|| masked_accesses(&mut cases, ty));
+        }
+        for ty in ["float", "double"].into_iter().flat_map(shapes).filter(|ty| ty.lanes <= Some(16)) {
+            float_operations(&mut cases, ty);
+            cases.add_intrinsic(ty, "fma", 3, &[]);
+        }
+        cases.compare_with_clang();
+    }
 }

@@ -180,7 +180,7 @@ fn each_fault_is_named_and_placed() {
         ),
         (body("br label %0"), "2:1: nothing may branch to the entry block"),
         (body("%x = call i32 @llvm.ctpop.i32(i1 %c)"), "2:15: these are not the arguments and result of"),
-        (body("call void @llvm.x86.avx.vzeroall()"), "2:11: intrinsic `@llvm.x86.avx.vzeroall` is not supported"),
+        (body("call void @llvm.x86.xend()"), "2:11: intrinsic `@llvm.x86.xend` is not supported"),
         (
             body("%v = freeze <1 x i32> undef\n%x = shufflevector <1 x i32> %v, <1 x i32> %v, <1 x i32> %v"),
             "3:48: the mask of a `shufflevector` must be",

@@ -1,14 +1,18 @@
 //! The parts of the manual that are made from the code, and the command's manners.
 
 use std::{
+    collections::BTreeSet,
     fmt::Write,
     process::{Command, Output},
 };
 
 use firn::internals::{
+    import::support::intrinsics::{self, Meaning},
     ir::{Level, Registry},
     pipeline::{PLACEMENT, PROVIDERS, RULE_SETS, Stage},
+    x86::least_features,
 };
+use firn_schema::TargetFeatures;
 
 use crate::support::{Scratch, assert_contains, assert_page_is, binaries, text};
 
@@ -36,7 +40,33 @@ fn tables() -> Result<String, std::fmt::Error> {
     RULE_SETS
         .iter()
         .try_for_each(|set| writeln!(page, "| `{}` | {} | {} |", set.name, level(set.level), set.summary))?;
+    list_intrinsics(&mut page)?;
     Ok(page)
+}
+
+/// Also checks that each row names instructions that exist.
+fn list_intrinsics(page: &mut String) -> std::fmt::Result {
+    *page += "\n## x86 intrinsics\n\nA name is without `llvm.x86.`, its family and its size, and braces list alternatives. The features are ";
+    *page += "those of\nits simplest form; wider vectors need AVX, AVX2 or AVX-512 too.\n\n";
+    *page += "| Names | Instructions | Features | Kind |\n|---|---|---|---|\n";
+    for &(names, mnemonic, meaning) in intrinsics::TABLE {
+        let expanded = intrinsics::expand(names, mnemonic).into_iter().map(|entry| entry.1);
+        let mnemonics = BTreeSet::from_iter(expanded.filter(|mnemonic| !mnemonic.is_empty()));
+        let least = |name: &String| least_features(name).unwrap_or_else(|| panic!("there is no instruction `{name}`"));
+        let features: TargetFeatures = mnemonics.iter().map(least).collect();
+        let features = Vec::from_iter(features.iter_names().map(|(name, _)| name.to_lowercase())).join(", ");
+        let kind = match meaning {
+            Meaning::Pure(_) | Meaning::Flag(..) => "pure",
+            Meaning::Effect(_) | Meaning::Counter(_) | Meaning::Random => "effect",
+            _ => "ordinary ops",
+        };
+        let without_parts = |piece: &str| {
+            piece.split_once('=').map_or(piece.to_owned(), |(name, rest)| name.to_owned() + &rest[rest.len() - 1..])
+        };
+        let names = String::from_iter(names.split_inclusive([',', '}']).map(without_parts));
+        writeln!(page, "| `{names}` | {} | {features} | {kind} |", Vec::from_iter(mnemonics).join(", "))?;
+    }
+    Ok(())
 }
 
 #[test]

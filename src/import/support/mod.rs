@@ -3,6 +3,10 @@
 
 pub mod attributes;
 pub mod features;
+#[cfg(feature = "_internals")]
+pub mod intrinsics {
+    pub use crate::import::x86_intrinsic::{Meaning, TABLE, expand};
+}
 pub mod module;
 
 use std::sync::OnceLock;

@@ -7,7 +7,6 @@ use super::{Datum, Parts, Translator};
 use crate::{
     import::{
         body::{Assembly, Call, CallExit, Instruction},
-        convention::travelling_modes,
         error::{Fault, Result},
         lexer::{Span, unescape},
         types::Type,
@@ -56,7 +55,7 @@ impl Translator<'_, '_> {
             let argument = self.operand(argument);
             self.send(&argument, Passing::Plain, &mut inputs);
         }
-        let mut outputs = travelling_modes(self.types, instruction.ty);
+        let mut outputs = self.convention().travelling_modes(instruction.ty);
         let is_wide = outputs.contains(&Mode::I128) || inputs.iter().any(|&it| self.graph.mode(it) == Mode::I128);
         if is_wide || inputs.len() != arguments.len() || outputs.len() != self.types.leaves(instruction.ty).len() {
             return Err(fault("each operand of inline assembly must fit one register"));

@@ -10,8 +10,6 @@ use crate::{
     ir::{Access, Conversion, Mode, NodeId, Op},
 };
 
-const LIMBS: Type = Type::Vector(Scalar::Int(64), 2);
-
 impl Translator<'_, '_> {
     /// The first `count` limbs of a scalar integer that is extended without end.
     pub(super) fn limbs(&mut self, sign: Sign, value: &Datum, count: usize) -> Parts {
@@ -63,17 +61,13 @@ impl Translator<'_, '_> {
                 let integer = self.bitcast(value, Type::int(scalar.bits() as u16));
                 self.pack(&integer)
             }
+            (ty, Some(VectorForm::Native(..) | VectorForm::Mask(_))) if ty.bits() <= 64 => {
+                let integer = self.bitcast(value, Type::int(ty.bits() as u16));
+                self.pack(&integer)
+            }
             (_, Some(VectorForm::Native(..))) => {
-                let vectors: Parts = value
-                    .parts
-                    .iter()
-                    .map(|&part| self.graph.convert(Conversion::Bitcast, part, Mode::I64x2))
-                    .collect();
-                vectors
-                    .into_iter()
-                    .flat_map(|vector| self.lanes(&Datum::new(LIMBS, vector)))
-                    .map(|limb| limb.node())
-                    .collect()
+                let limbs = self.bitcast(value, Type::Vector(Scalar::Int(64), count as u16));
+                self.lanes(&limbs).iter().map(Datum::node).collect()
             }
             _ => {
                 let mut limbs = vec![None; count];
@@ -115,16 +109,11 @@ impl Translator<'_, '_> {
     pub(super) fn unpack(&mut self, limbs: &[NodeId], position: u32, ty: Type) -> Datum {
         match ty {
             Type::Vector(lane, count) => match VectorForm::of(lane, count) {
-                VectorForm::Native(mode, parts) if lane != Scalar::Int(64) => {
-                    let halves = self.unpack(limbs, position, Type::Vector(Scalar::Int(64), 2 * parts as u16));
-                    Datum {
-                        ty,
-                        parts: halves
-                            .parts
-                            .iter()
-                            .map(|&part| self.graph.convert(Conversion::Bitcast, part, mode))
-                            .collect(),
-                    }
+                VectorForm::Native(..) | VectorForm::Mask(_) if lane != Scalar::Int(64) => {
+                    let words = Type::Vector(Scalar::Int(64), (ty.bits() / 64) as u16);
+                    let bits =
+                        self.unpack(limbs, position, if ty.bits() <= 64 { Type::int(ty.bits() as u16) } else { words });
+                    self.bitcast(&bits, ty)
                 }
                 _ => {
                     let positions = (0..u32::from(count)).map(|index| position + index * lane.bits());

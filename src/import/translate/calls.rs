@@ -7,11 +7,10 @@ use super::{Datum, Parts, Translator};
 use crate::{
     import::{
         Module,
-        body::{Body, Call, CallExit, Callee, Instruction, Kind, LocalId, Operand, Parameter},
-        convention::{returns_in_memory, signature, travelling_type},
+        body::{Body, Call, CallExit, Callee, Instruction, Kind, LocalId, Operand},
+        convention::travelling_type,
         error::{Fault, Result},
         intrinsic::Intrinsic,
-        lexer::Span,
         types::{Type, VectorForm},
     },
     ir::{Access, Attr, Attributes, Conversion, Detail, Mode, NodeId, Op, Param, Passing, Signature},
@@ -51,7 +50,9 @@ impl Translator<'_, '_> {
         }
         for (mut leaf, _) in self.members(value) {
             let travelling = travelling_type(leaf.ty);
-            if travelling != leaf.ty {
+            if travelling.bits() == leaf.ty.bits() {
+                leaf = self.bitcast(&leaf, travelling);
+            } else {
                 let mut limbs = self.pack(&leaf);
                 limbs.resize(2, self.graph.constant(Mode::I64, 0));
                 leaf = self.unpack(&limbs, 0, travelling);
@@ -60,9 +61,12 @@ impl Translator<'_, '_> {
             if passing == Passing::SignExtended && value.ty.is_integer() && leaf.parts.len() == 1 {
                 (leaf.parts[0], extension) = (self.signed_node(&leaf), Conversion::SignExtend);
             }
-            nodes.extend(
-                leaf.parts.iter().map(|&part| self.graph.convert(extension, part, self.graph.mode(part).max(Mode::I8))),
-            );
+            for &part in &leaf.parts {
+                match self.convention().pieces(self.graph.mode(part)) {
+                    (mode, 1) => nodes.push(self.graph.convert(extension, part, mode)),
+                    (mode, count) => nodes.extend((0..count).map(|number| self.graph.subvector(part, mode, number))),
+                }
+            }
         }
     }
 
@@ -76,12 +80,11 @@ impl Translator<'_, '_> {
         let mut parts = Parts::new();
         for (leaf, _) in self.types.leaves(ty) {
             let travelling = travelling_type(leaf);
-            let modes = self.types.modes(travelling).into_iter().zip(&mut *nodes);
-            let arrived = Datum {
-                ty: travelling,
-                parts: modes.map(|(mode, node)| self.graph.convert(Conversion::Truncate, node, mode)).collect(),
-            };
+            let modes = self.types.modes(travelling).into_iter();
+            let arrived =
+                Datum { ty: travelling, parts: modes.map_while(|mode| self.receive_part(mode, nodes)).collect() };
             let value = match arrived.form() {
+                _ if travelling != leaf && travelling.bits() == leaf.bits() => self.bitcast(&arrived, leaf),
                 _ if travelling != leaf => {
                     let limbs = self.pack(&arrived);
                     self.unpack(&limbs, 0, leaf)
@@ -96,22 +99,18 @@ impl Translator<'_, '_> {
         Datum { ty, parts }
     }
 
-    /// With AVX, other compilers pass long vectors in registers that Firn does not use.
-    fn check_vectors(&self, span: Span, parameters: &[Parameter], result: Type) -> Result<()> {
-        let is_long = |ty: Type| ty.lane_count().is_some() && ty.bits() > 128;
-        if self.header.attributes.has_avx
-            && (is_long(result) || parameters.iter().any(|parameter| is_long(parameter.ty)))
-        {
-            return Err(Fault::new(span, "passing vectors in AVX registers is not supported"));
+    fn receive_part(&mut self, mode: Mode, nodes: &mut impl Iterator<Item = NodeId>) -> Option<NodeId> {
+        if self.convention().pieces(mode).1 == 1 {
+            return Some(self.graph.convert(Conversion::Truncate, nodes.next()?, mode));
         }
-        Ok(())
+        let (low, high) = (self.receive_part(mode.half(), nodes)?, self.receive_part(mode.half(), nodes)?);
+        Some(self.graph.concat(low, high))
     }
 
     pub(super) fn receive_parameters(&mut self) -> Result<()> {
-        self.check_vectors(self.header.name, &self.header.parameters, self.header.result.ty)?;
         let count = self.graph.header().signature.params.len();
         let mut nodes = (0..count).map(|index| self.graph.param(index)).collect::<Vec<_>>().into_iter();
-        if returns_in_memory(self.types, self.header.result.ty) {
+        if self.convention().returns_in_memory(self.header.result.ty) {
             self.result_address = nodes.next();
         }
         for (parameter, local) in self.header.parameters.iter().zip(0..) {
@@ -146,8 +145,7 @@ impl Translator<'_, '_> {
 
     fn call_function(&mut self, instruction: &Instruction, call: &Call, callee: Operand) -> Result<()> {
         let (ty, parameters) = (instruction.ty, &self.body.parameters[call.parameters.range()]);
-        self.check_vectors(call.span, parameters, ty)?;
-        let signature = signature(self.types, parameters, call.result, call.variadic);
+        let signature = self.convention().signature(parameters, call.result, call.variadic);
         let mut attributes = call_attributes(self.module, call, self.body.named_symbol(callee));
         let is_jump = call.must_tail && ty == self.header.result.ty && self.returns_next(instruction);
         if call.must_tail && call.variadic && !(is_jump && self.header.variadic) {
@@ -155,7 +153,7 @@ impl Translator<'_, '_> {
         }
         let mut operands = SmallVec::new();
         operands.push(self.node(callee));
-        let result_address = returns_in_memory(self.types, ty).then(|| {
+        let result_address = self.convention().returns_in_memory(ty).then(|| {
             attributes -= Attributes::NO_WRITES | Attributes::MAY_TAIL_CALL;
             let own = self.result_address.filter(|_| is_jump);
             own.unwrap_or_else(|| self.graph.local(self.types.size(ty), self.types.align(ty) as u32))

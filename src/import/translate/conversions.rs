@@ -1,6 +1,9 @@
 //! Casts between values of any types.
 
-use super::{Datum, Translator};
+use super::{
+    Datum, Translator,
+    vectors::{form_of, short_carrier},
+};
 use crate::{
     import::{
         body::{BinaryOp, Cast},
@@ -146,8 +149,21 @@ impl Translator<'_, '_> {
             let parts = value.parts.iter().map(|&part| self.graph.convert(Conversion::Bitcast, part, to[0])).collect();
             return Datum { ty, parts };
         }
-        if let Some(VectorForm::Mask(_)) = value.form() {
-            let bits = self.mask_bits(value);
+        let is_lane =
+            |ty: Type| matches!(ty, Type::Scalar(Scalar::Int(16 | 32 | 64) | Scalar::Float(Mode::F32 | Mode::F64)));
+        let by_way_of = match (short_carrier(value.ty), short_carrier(ty)) {
+            _ if value.is_mask() => Some(self.mask_bits(value)),
+            _ if matches!(form_of(ty), Some(VectorForm::Mask(_))) => {
+                let bits = self.bitcast(value, Type::int(ty.bits() as u16));
+                return self.mask_of_bits(bits.node(), ty);
+            }
+            (Some(_), Some(_)) => return self.reinterpret(value, ty),
+            (Some(_), None) if is_lane(ty) => return self.short_to_scalar(value, ty),
+            (None, Some(_)) if is_lane(value.ty) => return self.scalar_to_short(value, ty),
+            (Some(carrier), None) | (None, Some(carrier)) => Some(self.bitcast(value, carrier)),
+            (None, None) => None,
+        };
+        if let Some(bits) = by_way_of {
             return self.bitcast(&bits, ty);
         }
         let limbs = self.pack(value);

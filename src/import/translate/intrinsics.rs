@@ -7,7 +7,7 @@ use crate::{
     import::{
         body::{BinaryOp, Call, Cast, Instruction, Predicate, Value},
         error::{Fault, Result},
-        intrinsic::{Intrinsic, Reduction, Sign, StackRegister},
+        intrinsic::{Intrinsic, Sign, StackRegister},
         types::{Scalar, Type},
     },
     ir::{Access, Attr, Mode, NewNode, NodeId, Op, values::object_size::SizeQuery},
@@ -63,6 +63,7 @@ impl Translator<'_, '_> {
                 let operands: SmallVec<[Datum; 4]> = arguments.iter().map(|&argument| self.operand(argument)).collect();
                 match intrinsic {
                     Intrinsic::X86(intrinsic) => self.x86_intrinsic(intrinsic, &operands, ty),
+                    Intrinsic::Masked(access) => self.masked_access(access, &operands, ty),
                     _ if ty == Type::Void => {
                         self.machine_effect(intrinsic, call, &operands);
                         return Ok(());
@@ -121,7 +122,7 @@ impl Translator<'_, '_> {
                     Statement { template: "movq %fs:0, $0", constraints: "=r", outputs: &[Mode::Ptr], inputs: &[] },
                 );
             }
-            Intrinsic::CycleCounter => return self.cycle_counter(),
+            Intrinsic::CycleCounter => return self.counter("rdtsc", &[], ty),
             Intrinsic::RoundingMode => return self.rounding_mode(),
             _ => return self.computation(intrinsic, ty, operands),
         };
@@ -165,14 +166,6 @@ impl Translator<'_, '_> {
         self.cast(Cast::IntToPtr, &masked, Type::PTR).node()
     }
 
-    pub(super) fn cycle_counter(&mut self) -> Datum {
-        let template = "rdtsc; shlq $$32, %rdx; orq %rdx, %rax";
-        self.assembled(
-            Type::I64,
-            Statement { template, constraints: "={ax},~{rdx}", outputs: &[Mode::I64], inputs: &[] },
-        )
-    }
-
     /// `FLT_ROUNDS`, from bits 10 and 11 of the x87 control word.
     fn rounding_mode(&mut self) -> Datum {
         /// C's numbers for the processor's modes (nearest, down, up, to zero), two bits each.
@@ -193,6 +186,9 @@ impl Translator<'_, '_> {
     /// An intrinsic whose result depends on its operands alone.
     pub(super) fn computation(&mut self, intrinsic: Intrinsic, ty: Type, operands: &[Datum]) -> Datum {
         let (first, last) = (&operands[0], &operands[operands.len() - 1]);
+        if let Some(result) = self.direct_computation(intrinsic, ty, operands) {
+            return result;
+        }
         match intrinsic {
             Intrinsic::Abs => {
                 let is_negative = self.is_negative(first);
@@ -223,16 +219,5 @@ impl Translator<'_, '_> {
             Intrinsic::Reduce(reduction) => self.reduce(reduction, operands),
             _ => self.float_computation(intrinsic, ty, operands),
         }
-    }
-
-    /// Combines the lanes in order, after the starting value if there is one.
-    fn reduce(&mut self, reduction: Reduction, operands: &[Datum]) -> Datum {
-        let lanes: Vec<_> = operands.iter().flat_map(|operand| self.lanes(operand)).collect();
-        lanes[1..].iter().fold(lanes[0].clone(), |sum, lane| match reduction {
-            Reduction::Binary(op) => self.binary(op, &sum, lane),
-            Reduction::Integer(sign, extremum) => self.extreme(sign, extremum, &sum, lane),
-            Reduction::Number(extremum) => self.number_extreme(extremum, &sum, lane),
-            Reduction::Float(extremum) => self.float_extreme(extremum, &sum, lane),
-        })
     }
 }

@@ -1,6 +1,6 @@
 //! Loads and stores of any type, and the intrinsics that copy and fill memory.
 
-use super::{Datum, Parts, Storage, Translator, assembly::Statement};
+use super::{Datum, Parts, Storage, Translator, assembly::Statement, vectors::short_carrier};
 use crate::{
     import::{
         body::{self, Call, Instruction, Operand, Value},
@@ -124,6 +124,10 @@ impl Translator<'_, '_> {
         if let Some(mode) = ty.exact_mode() {
             return Datum::new(ty, self.load_part(base, offset, mode, access));
         }
+        if let Some(carrier) = short_carrier(ty) {
+            let bits = self.load(carrier, base, offset, access);
+            return self.bitcast(&bits, ty);
+        }
         let mut parts = Parts::new();
         match (ty.lane(), layout(ty)) {
             (None, _) => {
@@ -160,6 +164,10 @@ impl Translator<'_, '_> {
     }
 
     pub(super) fn store(&mut self, value: &Datum, base: NodeId, offset: u64, access: Access) {
+        if let Some(carrier) = short_carrier(value.ty) {
+            let bits = self.bitcast(value, carrier);
+            return self.store(&bits, base, offset, access);
+        }
         match (value.ty.lane(), layout(value.ty)) {
             (None, _) => {
                 for (leaf, within) in self.members(value) {

@@ -16,10 +16,14 @@ mod integers;
 mod intrinsics;
 mod jumps;
 mod large_values;
+mod masked;
+mod masks;
 mod memory;
 mod promises;
+mod shuffles;
 mod stack;
 mod values;
+mod vector_intrinsics;
 mod vectors;
 mod wide;
 mod x86;
@@ -37,7 +41,7 @@ use self::{
 use super::{
     Module,
     body::{BlockNumber, Body, Instruction, Kind, Operand, Value},
-    convention,
+    convention::Convention,
     error::{Fault, Result},
     flow::Flow,
     lexer::Span,
@@ -91,8 +95,8 @@ pub fn translate(
     let keeps_slots = returns_twice || attributes.contains(Attributes::NO_OPTIMIZE);
     let promotions =
         if keeps_slots { vec![Promotion::No; body.locals.len()] } else { find_promotions(body, flow, types) };
-    let signature = convention::signature(types, &header.parameters, header.result, header.variadic);
     let (features, codegen) = (header.attributes.features, header.attributes.codegen | module.flags.codegen);
+    let signature = Convention { types, features }.signature(&header.parameters, header.result, header.variadic);
     let memory = graph.begin(Header { signature, attributes, features, codegen, personality: None });
 
     let mut ssa = Ssa::default();
@@ -122,7 +126,11 @@ pub fn translate(
     translator.function(function)
 }
 
-impl Translator<'_, '_> {
+impl<'a> Translator<'a, '_> {
+    fn convention(&self) -> Convention<'a> {
+        Convention { types: self.types, features: self.header.attributes.features }
+    }
+
     fn function(&mut self, function: SymbolId) -> Result<()> {
         if let Some(personality) = self.header.personality {
             let slot = self.named_symbol(personality).map(|slot| slot.index() as u32);

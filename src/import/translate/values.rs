@@ -3,7 +3,7 @@
 use firn_schema::Binding;
 use smallvec::{SmallVec, smallvec};
 
-use super::{Translator, large_values::TreeId};
+use super::{Translator, large_values::TreeId, vectors::short_carrier};
 use crate::{
     import::{
         body::{Instruction, LocalId, Operand, Value},
@@ -175,7 +175,8 @@ impl Translator<'_, '_> {
         let mut parts = Parts::new();
         for (leaf, _) in self.types.leaves(ty) {
             let modes = self.types.modes(leaf);
-            let is_dense = modes.iter().map(|mode| mode.bits()).sum::<u32>() == leaf.bits();
+            let is_dense =
+                modes.iter().map(|mode| mode.bits()).sum::<u32>() == leaf.bits() || short_carrier(leaf).is_some();
             parts.extend(
                 modes
                     .into_iter()
@@ -189,6 +190,11 @@ impl Translator<'_, '_> {
         let mut parts = Parts::new();
         for (leaf, _) in self.members(value) {
             let frozen = match leaf.ty {
+                ty if leaf.is_mask() => {
+                    let bits = self.mask_bits(&leaf);
+                    let bits = self.freeze(&bits);
+                    self.bitcast(&bits, ty)
+                }
                 Type::Vector(lane, count) if !matches!(VectorForm::of(lane, count), VectorForm::Native(..)) => {
                     self.map_lanes(leaf.ty, &[&leaf], |this, lanes| this.freeze(&lanes[0]))
                 }

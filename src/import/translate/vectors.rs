@@ -1,16 +1,17 @@
-//! Vectors. An operation stays whole where the IR has it for 128-bit vectors, and otherwise goes lane by lane.
+//! Vectors. An operation stays whole where the IR has it, and otherwise goes lane by lane.
 
 use smallvec::SmallVec;
 
 use super::{Datum, Parts, Translator};
 use crate::{
     import::{
-        body::{BinaryOp, Cast, Operand, Predicate, Value},
-        intrinsic::Sign,
+        body::{BinaryOp, Cast, Predicate},
         types::{Scalar, Type, VectorForm},
     },
-    ir::{Attr, Conversion, Detail, Mode, NewNode, NodeId, Op},
+    ir::{Conversion, Mode, Modifiers, NodeId, Op, TargetFeatures},
 };
+
+const HALF: Scalar = Scalar::Float(Mode::F16);
 
 impl Datum {
     pub(super) fn form(&self) -> Option<VectorForm> {
@@ -19,50 +20,51 @@ impl Datum {
 
     /// The mode of the parts, if they are vectors whose lanes are the value's own.
     pub(super) fn native_mode(&self) -> Option<Mode> {
-        if let Some(VectorForm::Native(mode, _)) = self.form() { Some(mode) } else { None }
+        native_mode(self.ty)
+    }
+
+    /// The same, if there is one part.
+    pub(super) fn whole_mode(&self) -> Option<Mode> {
+        self.native_mode().filter(|_| self.parts.len() == 1)
     }
 }
 
-fn form_of(ty: Type) -> Option<VectorForm> {
+pub fn form_of(ty: Type) -> Option<VectorForm> {
     if let Type::Vector(lane, count) = ty { Some(VectorForm::of(lane, count)) } else { None }
 }
 
-/// The integer vector mode with as many lanes.
-fn mask_mode(mode: Mode) -> Mode {
-    Scalar::Int(mode.lane().bits() as u16).vector_mode().unwrap_or(mode)
+fn native_mode(ty: Type) -> Option<Mode> {
+    let Some(VectorForm::Native(mode, _)) = form_of(ty) else { return None };
+    (ty.lane().map(Scalar::mode) == Some(mode.lane())).then_some(mode)
 }
 
-/// Whether SSE2 has the operation, or a short sequence for it.
-fn is_native(op: BinaryOp, mode: Mode) -> bool {
-    match op {
-        BinaryOp::Add | BinaryOp::Sub | BinaryOp::And | BinaryOp::Or | BinaryOp::Xor => true,
-        BinaryOp::FAdd | BinaryOp::FSub | BinaryOp::FMul | BinaryOp::FDiv => true,
-        BinaryOp::AShr => matches!(mode, Mode::I16x8 | Mode::I32x4),
-        BinaryOp::Mul | BinaryOp::Shl | BinaryOp::LShr => mode != Mode::I8x16,
-        _ => false,
-    }
+/// The scalar in which the bits of a vector of less than 128 are loaded, stored and cast.
+pub fn short_carrier(ty: Type) -> Option<Type> {
+    let Some(VectorForm::Native(mode, _)) = form_of(ty).filter(|_| ty.bits() < 128) else { return None };
+    Some(if mode.lane().is_float() { Type::Scalar(Scalar::Float(Mode::F64)) } else { Type::int(ty.bits() as u16) })
 }
 
 impl Translator<'_, '_> {
     fn extract(&mut self, vector: NodeId, index: u32) -> NodeId {
-        let lane = self.graph.mode(vector).lane();
-        match self.graph.constant_bits(vector) {
-            Some(bits) => self.graph.constant(lane, bits >> (index * lane.bits())),
-            None => self.graph.build(NewNode::new(Op::EXTRACT, lane, &[vector]).attr(Attr::bits(index.into()))),
+        match self.graph.constant_lanes(vector) {
+            Some(lanes) => self.graph.constant(self.graph.mode(vector).lane(), lanes[index as usize]),
+            None => self.graph.extract(vector, index),
         }
     }
 
-    fn insert(&mut self, vector: NodeId, index: u32, lane: NodeId) -> NodeId {
-        self.graph
-            .build(NewNode::new(Op::INSERT, self.graph.mode(vector), &[vector, lane]).attr(Attr::bits(index.into())))
+    /// A scalar's bits as a lane.
+    fn insert(&mut self, vector: NodeId, index: u32, scalar: NodeId) -> NodeId {
+        let lane = self.graph.bitcast(scalar, self.graph.mode(vector).lane());
+        self.graph.insert(vector, index, lane)
     }
 
-    /// Starts from the lanes that are constants, and inserts the others.
+    /// Starts from the lanes that are constants, and inserts the others. A short vector's constants repeat.
     fn assemble(&mut self, mode: Mode, lanes: &[NodeId]) -> NodeId {
-        let known = |&lane: &NodeId| self.graph.constant_bits(lane).unwrap_or(0);
-        let bits = lanes.iter().map(known).rfold(0, |high, lane| high << mode.lane().bits() | lane);
-        let has_constants = lanes.iter().any(|&lane| self.graph.op(lane) == Op::CONST);
-        let mut vector = if has_constants { self.graph.constant(mode, bits) } else { self.graph.undef(mode) };
+        let known = Vec::from_iter(lanes.iter().map(|&lane| self.graph.constant_bits(lane)));
+        let mut vector = match known.iter().flatten().next() {
+            Some(&first) => self.graph.constant_of_lanes(mode, |at| known[at as usize % known.len()].unwrap_or(first)),
+            None => self.graph.undef(mode),
+        };
         for (&lane, index) in lanes.iter().zip(0..) {
             if !matches!(self.graph.op(lane), Op::CONST | Op::UNDEF) {
                 vector = self.insert(vector, index, lane);
@@ -71,15 +73,31 @@ impl Translator<'_, '_> {
         vector
     }
 
+    /// A short vector's bits as a scalar of the same width.
+    pub(super) fn short_to_scalar(&mut self, vector: &Datum, ty: Type) -> Datum {
+        let mode = self.types.modes(ty)[0];
+        let lanes = self.graph.bitcast(vector.node(), mode.with_bytes(16));
+        Datum::new(ty, self.extract(lanes, 0))
+    }
+
+    /// The other way. Zeros in the other lanes keep floating-point operations on them quick.
+    pub(super) fn scalar_to_short(&mut self, scalar: &Datum, ty: Type) -> Datum {
+        let zeros = self.graph.constant(self.graph.mode(scalar.node()).with_bytes(16), 0);
+        let vector = self.graph.insert(zeros, 0, scalar.node());
+        Datum::new(ty, self.graph.bitcast(vector, self.types.modes(ty)[0]))
+    }
+
     pub(super) fn lane(&mut self, vector: &Datum, index: u32) -> Datum {
         let ty = Type::Scalar(vector.lane());
         match vector.form() {
             Some(VectorForm::Native(mode, _)) => {
-                Datum::new(ty, self.extract(vector.parts[(index / mode.lanes()) as usize], index % mode.lanes()))
+                let bits = self.extract(vector.parts[(index / mode.lanes()) as usize], index % mode.lanes());
+                Datum::new(ty, self.graph.bitcast(bits, vector.lane().mode()))
             }
             Some(VectorForm::Mask(_)) => {
-                let lane = self.extract(vector.node(), index);
-                Datum::new(ty, self.graph.convert(Conversion::Truncate, lane, Mode::Bool))
+                let bits = self.mask_bits(vector);
+                let lowered = self.binary_with(BinaryOp::LShr, &bits, index.into());
+                self.zero_extend(&lowered, ty)
             }
             Some(VectorForm::Scattered) => {
                 let size = vector.lane().parts() as usize;
@@ -118,6 +136,10 @@ impl Translator<'_, '_> {
     /// A scalar in every lane of `ty`, which may be the scalar's own type.
     pub(super) fn splat(&mut self, ty: Type, lane: Datum) -> Datum {
         match ty.lane_count() {
+            _ if let Some(mode) = native_mode(ty) => Datum {
+                ty,
+                parts: Parts::from_elem(self.graph.splat(lane.node(), mode), self.types.parts(ty) as usize),
+            },
             Some(count) => self.join_lanes(ty, &vec![lane; count.into()]),
             None => lane,
         }
@@ -140,152 +162,78 @@ impl Translator<'_, '_> {
     }
 
     pub(super) fn vector_binary(&mut self, op: BinaryOp, left: &Datum, right: &Datum) -> Datum {
-        if let Some(shifted) = self.shift_bytes(op, left, right) {
-            return shifted;
+        use BinaryOp::*;
+        if left.is_mask() && matches!(op, And | Or | Xor) {
+            return self.combine_masks(op, left, right);
         }
-        let is_whole = match left.form() {
-            Some(VectorForm::Native(mode, _)) => is_native(op, mode),
-            Some(VectorForm::Mask(_)) => matches!(op, BinaryOp::And | BinaryOp::Or | BinaryOp::Xor),
-            _ => false,
+        if left.native_mode().is_none() || matches!(op, UDiv | SDiv | URem | SRem | FRem) {
+            return self.map_lanes(left.ty, &[left, right], |this, lanes| this.binary(op, &lanes[0], &lanes[1]));
+        }
+        let part = |(&a, &b): (&NodeId, &NodeId)| {
+            let count = self.graph.uniform_constant(b).filter(|_| matches!(op, Shl | LShr | AShr));
+            let b = count.map_or(b, |count| self.graph.constant(Mode::I32, count));
+            self.graph.combine(op.op(), a, b)
         };
-        let operands: Option<Parts> = match op {
-            _ if !is_whole => None,
-            BinaryOp::Shl | BinaryOp::LShr | BinaryOp::AShr => {
-                right.parts.iter().map(|&counts| self.uniform_count(counts)).collect()
-            }
-            _ => Some(right.parts.clone()),
-        };
-        match operands {
-            Some(operands) => {
-                let pairs = left.parts.iter().zip(operands);
-                Datum { ty: left.ty, parts: pairs.map(|(&a, b)| self.graph.combine(op.op(), a, b)).collect() }
-            }
-            None => self.map_lanes(left.ty, &[left, right], |this, lanes| this.binary(op, &lanes[0], &lanes[1])),
-        }
-    }
-
-    /// SSE2 shifts no bytes, so a shift by a constant moves pairs of them and clears the bits that have crossed over.
-    fn shift_bytes(&mut self, op: BinaryOp, value: &Datum, counts: &Datum) -> Option<Datum> {
-        if !matches!(op, BinaryOp::Shl | BinaryOp::LShr) || value.ty != Type::Vector(Scalar::Int(8), 16) {
-            return None;
-        }
-        let count = self.uniform_count(counts.node())?;
-        let bits = self.graph.constant_bits(count).filter(|&bits| bits < 8)?;
-        if (op, bits) == (BinaryOp::LShr, 7) {
-            let (zero, signs) =
-                (self.zero(value.ty), self.compare_with(Predicate::LESS.with_sign(Sign::Signed), value, 0));
-            return Some(Datum::new(value.ty, self.graph.combine(Op::SUB, zero.node(), signs.node())));
-        }
-        // One byte's poison must not reach its neighbour.
-        let frozen = self.graph.apply(Op::FREEZE, value.node());
-        let pairs = self.graph.convert(Conversion::Bitcast, frozen, Mode::I16x8);
-        let shifted = self.graph.combine(op.op(), pairs, count);
-        let bytes = Datum::new(value.ty, self.graph.convert(Conversion::Bitcast, shifted, Mode::I8x16));
-        let kept = if op == BinaryOp::Shl { u8::MAX << bits } else { u8::MAX >> bits };
-        Some(self.binary_with(BinaryOp::And, &bytes, kept.into()))
-    }
-
-    /// The `i32` that is in every lane, if the vector is known to have just one.
-    fn uniform_count(&mut self, counts: NodeId) -> Option<NodeId> {
-        let mode = self.graph.mode(counts);
-        let (pattern, width) = match (self.graph.op(counts), self.graph.detail_of(counts)) {
-            (Op::SHUFFLE, Some(&Detail::Wide(sources))) => (sources, 8),
-            _ => (self.graph.constant_bits(counts)?, mode.lane().bits()),
-        };
-        let lane = |index: u32| pattern >> (index * width) & u128::MAX >> (128 - width);
-        (1..mode.lanes()).all(|index| lane(index) == lane(0)).then(|| {
-            let count = self.extract(counts, 0);
-            self.graph.resize(Conversion::ZeroExtend, count, Mode::I32)
-        })
-    }
-
-    pub(super) fn vector_compare(&mut self, predicate: Predicate, left: &Datum, right: &Datum) -> Datum {
-        let ty = left.ty.with_lane(Scalar::BOOL);
-        let is_constant = matches!((predicate - Predicate::SIGNED).bits().count_ones(), 0 | 4);
-        match left.form() {
-            Some(VectorForm::Native(mode, 1)) if mode != Mode::I64x2 && !is_constant => {
-                let operands = [left.node(), right.node()];
-                let compare =
-                    NewNode::new(Op::CMP_LANES, mask_mode(mode), &operands).attr(predicate.relation(left.lane()));
-                Datum::new(ty, self.graph.build(compare))
-            }
-            _ => self.map_lanes(ty, &[left, right], |this, lanes| this.compare(predicate, &lanes[0], &lanes[1])),
-        }
-    }
-
-    pub(super) fn vector_select(&mut self, condition: &Datum, if_true: &Datum, if_false: &Datum) -> Datum {
-        let Some(VectorForm::Native(mode, 1) | VectorForm::Mask(mode)) = if_true.form() else {
-            let operands = [condition, if_true, if_false];
-            return self.map_lanes(if_true.ty, &operands, |this, lanes| this.select(&lanes[0], &lanes[1], &lanes[2]));
-        };
-        // A lane that is not picked may be poison, which must not leak through the masks.
-        let [a, b] = [if_true, if_false].map(|value| {
-            let frozen = self.graph.apply(Op::FREEZE, value.node());
-            self.graph.convert(Conversion::Bitcast, frozen, mask_mode(mode))
-        });
-        let difference = self.graph.combine(Op::XOR, a, b);
-        let change = self.graph.combine(Op::AND, difference, condition.node());
-        let picked = self.graph.combine(Op::XOR, b, change);
-        Datum::new(if_true.ty, self.graph.convert(Conversion::Bitcast, picked, mode))
+        Datum { ty: left.ty, parts: left.parts.iter().zip(&right.parts).map(part).collect() }
     }
 
     pub(super) fn vector_cast(&mut self, cast: Cast, value: &Datum, ty: Type) -> Datum {
-        let (conversion, mode) = match (cast, value.form(), form_of(ty)) {
-            (Cast::SExt, Some(VectorForm::Mask(_)), Some(VectorForm::Native(_, 1))) => {
-                return Datum::new(ty, value.node());
-            }
-            (Cast::ZExt, Some(VectorForm::Mask(_)), Some(VectorForm::Native(_, 1))) => {
-                return self.binary_with(BinaryOp::And, &Datum::new(ty, value.node()), 1);
-            }
-            (Cast::Trunc, Some(VectorForm::Native(_, 1)), Some(VectorForm::Mask(_))) => {
-                return self.lowest_bits(value, ty);
-            }
-            (
-                Cast::SignedToFloat,
-                Some(VectorForm::Native(Mode::I32x4, _)),
-                Some(VectorForm::Native(Mode::F32x4, _)),
-            ) => (Conversion::SignedToFloat, Mode::F32x4),
-            (
-                Cast::FloatToSigned,
-                Some(VectorForm::Native(Mode::F32x4, _)),
-                Some(VectorForm::Native(Mode::I32x4, _)),
-            ) => (Conversion::FloatToSigned, Mode::I32x4),
-            _ => {
-                let lane = ty.lane().map_or(ty, Type::Scalar);
-                return self.map_lanes(ty, &[value], |this, lanes| this.cast(cast, &lanes[0], lane));
-            }
-        };
-        Datum { ty, parts: value.parts.iter().map(|&part| self.graph.convert(conversion, part, mode)).collect() }
+        self.whole_cast(cast, value, ty).unwrap_or_else(|| {
+            let lane = ty.lane().map_or(ty, Type::Scalar);
+            self.map_lanes(ty, &[value], |this, lanes| this.cast(cast, &lanes[0], lane))
+        })
     }
 
-    /// The mask of the lanes that are odd.
-    fn lowest_bits(&mut self, value: &Datum, ty: Type) -> Datum {
-        let graph = &*self.graph;
-        let difference = graph.binary(value.node(), Op::SUB).filter(|pair| graph.constant_bits(pair.left) == Some(0));
-        let negated = difference.map(|pair| pair.right).or(graph.unary(value.node(), Op::NEG));
-        if let Some(mask) = negated.filter(|&mask| graph.op(mask) == Op::CMP_LANES) {
-            return Datum::new(ty, mask);
+    fn whole_cast(&mut self, cast: Cast, value: &Datum, ty: Type) -> Option<Datum> {
+        let (count, lane) = (value.lane_count(), ty.lane()?);
+        let (mode, parts) = match form_of(ty)? {
+            VectorForm::Native(mode, parts) => (mode, parts),
+            VectorForm::Mask(_) => {
+                return value.whole_mode().filter(|_| value.lane().is_integer()).map(|_| self.lowest_bits(value));
+            }
+            VectorForm::Scattered => return None,
+        };
+        if value.is_mask() && parts == 1 && lane.is_integer() {
+            let mask = Datum::new(ty, self.mask_for(value, mode));
+            return Some(if cast == Cast::SExt { mask } else { self.binary_with(BinaryOp::And, &mask, 1) });
         }
-        let bits = self.binary_with(BinaryOp::And, value, 1);
-        self.compare_with(Predicate::EQUAL, &bits, 1)
+        let VectorForm::Native(from, from_parts) = value.form().filter(|_| count.is_power_of_two())? else {
+            return None;
+        };
+        if parts.max(from_parts) > 1 {
+            let [low, high] = [0, count / 2].map(|first| {
+                let half = self.lane_range(value, first, count / 2);
+                self.vector_cast(cast, &half, Type::Vector(lane, count as u16 / 2))
+            });
+            return Some(self.shuffle(&low, &high, &Vec::from_iter((0..count).map(Some))));
+        }
+        let (Some(_), Some(_)) = (value.native_mode(), native_mode(ty)) else {
+            return self.half_precision_cast(value, ty, [from, mode]);
+        };
+        let conversion = match cast {
+            Cast::Trunc | Cast::ZExt | Cast::SExt if lane.bits() < value.lane().bits() => Conversion::Truncate,
+            Cast::Trunc | Cast::ZExt => Conversion::ZeroExtend,
+            Cast::SExt => Conversion::SignExtend,
+            Cast::FloatResize => Conversion::Resize,
+            Cast::FloatToSigned => Conversion::FloatToSigned,
+            Cast::FloatToUnsigned => Conversion::FloatToUnsigned,
+            Cast::SignedToFloat => Conversion::SignedToFloat,
+            Cast::UnsignedToFloat => Conversion::UnsignedToFloat,
+            Cast::Bitcast | Cast::PtrToInt | Cast::IntToPtr => return None,
+        };
+        Some(Datum::new(ty, self.graph.convert(conversion, value.node(), mode)))
     }
 
-    /// The lanes of a mask as the bits of an integer.
-    pub(super) fn mask_bits(&mut self, mask: &Datum) -> Datum {
-        let signs = match self.graph.mode(mask.node()) {
-            Mode::I8x16 => self.machine_instruction("pmovmskb", std::slice::from_ref(mask), Type::I32),
-            Mode::I16x8 => {
-                let bytes = self.machine_instruction(
-                    "packsswb",
-                    &[mask.clone(), mask.clone()],
-                    Type::Vector(Scalar::Int(8), 16),
-                );
-                self.machine_instruction("pmovmskb", &[bytes], Type::I32)
-            }
-            Mode::I32x4 => self.machine_instruction("movmskps", std::slice::from_ref(mask), Type::I32),
-            _ => self.machine_instruction("movmskpd", std::slice::from_ref(mask), Type::I32),
+    /// Between `half` and `float`, by F16C.
+    fn half_precision_cast(&mut self, value: &Datum, ty: Type, [from, to]: [Mode; 2]) -> Option<Datum> {
+        let fits = from.bytes().max(to.bytes()) <= self.graph.header().features.vector_bytes();
+        let (mnemonic, modifiers) = match (value.lane(), ty.lane()?) {
+            _ if !fits || !self.has_feature(TargetFeatures::F16C) => return None,
+            (HALF, Scalar::Float(Mode::F32)) => ("vcvtph2ps", Modifiers::NONE),
+            (Scalar::Float(Mode::F32), HALF) => ("vcvtps2ph", Modifiers::immediate(4)),
+            _ => return None,
         };
-        self.zero_extend(&signs, Type::int(mask.ty.bits() as u16))
+        Some(Datum::new(ty, self.instruction_value(mnemonic, modifiers, &[value.node()], to)))
     }
 
     /// An index that is a constant. One that is out of range gives poison, so any lane will do for it.
@@ -327,61 +275,5 @@ impl Translator<'_, '_> {
             }
         }
         result
-    }
-
-    pub(super) fn shuffle_instruction(&mut self, left: &Datum, right: Operand, mask: Operand) -> Datum {
-        let count = u64::from(left.ty.lane_count().unwrap_or(1));
-        let sources: Vec<Option<u32>> = match mask.value {
-            Value::Elements(lanes) => {
-                let source =
-                    |lane: &Operand| lane.unsigned().filter(|&source| source < 2 * count).map(|source| source as u32);
-                self.body.operands(lanes).iter().map(source).collect()
-            }
-            _ => vec![Some(0); mask.ty.lane_count().unwrap_or(1).into()],
-        };
-        // Lanes that do not matter repeat one that does, which keeps a broadcast recognizable.
-        let filler = sources.iter().flatten().next().copied().unwrap_or(0);
-        let sources: Vec<u32> = sources.into_iter().map(|source| source.unwrap_or(filler)).collect();
-        let right = self.operand(right);
-        self.shuffle(left, &right, &sources)
-    }
-
-    /// Picks lanes from `left` and then `right`.
-    pub(super) fn shuffle(&mut self, left: &Datum, right: &Datum, sources: &[u32]) -> Datum {
-        let ty = Type::Vector(left.lane(), sources.len() as u16);
-        if let (Some(mode), Some(VectorForm::Native(..))) = (left.native_mode(), form_of(ty)) {
-            let inputs: Parts = left.parts.iter().chain(&right.parts).copied().collect();
-            let parts = sources.chunks(mode.lanes() as usize).map(|sources| self.shuffle_part(mode, &inputs, sources));
-            if let Some(parts) = parts.collect() {
-                return Datum { ty, parts };
-            }
-        }
-        let count = u32::from(left.ty.lane_count().unwrap_or(1));
-        let lanes: Vec<_> = sources
-            .iter()
-            .map(|&source| self.lane(if source < count { left } else { right }, source % count))
-            .collect();
-        self.join_lanes(ty, &lanes)
-    }
-
-    /// One Shuffle, if the lanes come from no more than two of the inputs.
-    fn shuffle_part(&mut self, mode: Mode, inputs: &[NodeId], sources: &[u32]) -> Option<NodeId> {
-        let width = mode.lanes();
-        let first = sources[0] / width;
-        let second = sources.iter().map(|source| source / width).find(|&input| input != first).unwrap_or(first);
-        let mut pattern = 0;
-        for &source in sources.iter().rev() {
-            let side = [first, second].iter().position(|&input| input == source / width)? as u32;
-            pattern = pattern << 8 | u128::from(side * width + source % width);
-        }
-        if sources.iter().copied().eq(first * width..(first + 1) * width) {
-            return Some(inputs[first as usize]);
-        }
-        let pattern = Attr::detail(self.graph.intern(Detail::Wide(pattern)));
-        Some(
-            self.graph.build(
-                NewNode::new(Op::SHUFFLE, mode, &[inputs[first as usize], inputs[second as usize]]).attr(pattern),
-            ),
-        )
     }
 }

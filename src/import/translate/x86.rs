@@ -1,14 +1,14 @@
-//! The `llvm.x86.*` intrinsics, as ordinary ops wherever those mean the same.
+//! The `llvm.x86.*` intrinsics: as ordinary ops wherever those mean the same, and otherwise as their instructions.
 
-use super::{Datum, Parts, Translator, assembly::Statement};
+use super::{Datum, Parts, Translator};
 use crate::{
     import::{
         body::{BinaryOp, Predicate},
         intrinsic::{Extremum, Sign},
-        types::{Scalar, Type},
-        x86_intrinsic::{Meaning, X86Intrinsic},
+        types::{Scalar, Type, VectorForm},
+        x86_intrinsic::{Meaning, Roles, X86Intrinsic},
     },
-    ir::{Attr, Detail, NewNode, Op},
+    ir::{Access, FlagResult, Masking, Mode, Modifiers, NewNode, NodeId, Op, Rounding},
 };
 
 /// The predicate with this number in `cmpps`. Bit 2 negates it, and bit 3 flips what it says of NaNs.
@@ -24,69 +24,159 @@ fn numbered_predicate(number: u128) -> Predicate {
     predicate
 }
 
+/// What one of the `_MM_FROUND` numbers asks for. Bit 3 suppresses exceptions, and bit 2 keeps the current direction.
+fn numbered_rounding(number: u128) -> Rounding {
+    match number & 12 {
+        8 => [Rounding::Nearest, Rounding::Down, Rounding::Up, Rounding::TowardZero][number as usize & 3],
+        _ => Rounding::Current,
+    }
+}
+
+/// The type in which an instruction has a value: a mask is an integer.
+fn held_as(ty: Type) -> Type {
+    if ty.lane() == Some(Scalar::BOOL) { Type::int(ty.bits().max(8) as u16) } else { ty }
+}
+
 impl Translator<'_, '_> {
     pub(super) fn x86_intrinsic(&mut self, intrinsic: X86Intrinsic, operands: &[Datum], ty: Type) -> Datum {
-        let first_lane = match intrinsic.meaning() {
-            Meaning::Instruction(name) => return self.machine_instruction(name, operands, ty),
-            Meaning::OfFirstLane(name) => {
-                let lane = self.lane(&operands[0], 0);
-                return self.machine_instruction(name, &[lane], ty);
+        let mnemonic = intrinsic.mnemonic();
+        match intrinsic.meaning() {
+            Meaning::Pure(roles) => self.pure_intrinsic(mnemonic, roles, FlagResult::None, operands, ty),
+            Meaning::Flag(roles, flag) => self.pure_intrinsic(mnemonic, roles, flag, operands, ty),
+            Meaning::Effect(roles) => {
+                let ((inputs, modifiers), results) = (self.arrange(roles, operands), self.types.modes(ty));
+                let destination = results.first().copied().unwrap_or_default();
+                Datum {
+                    ty,
+                    parts: self.instruction_effect(mnemonic, Modifiers { destination, ..modifiers }, &inputs, &results),
+                }
             }
-            Meaning::Shift(op) => return self.saturating_shift(op, &operands[0], &operands[1]),
-            Meaning::Compare => return self.compare_to_mask(&operands[0], &operands[1], &operands[2]),
+            Meaning::Counter(roles) => {
+                let inputs = self.arrange(roles, operands).0;
+                self.counter(mnemonic, &inputs, ty)
+            }
+            Meaning::Random => {
+                let results = self.types.modes(ty);
+                let modifiers = Modifiers { destination: results[0], flag: FlagResult::Carry, ..Modifiers::NONE };
+                Datum { ty, parts: self.instruction_effect(mnemonic, modifiers, &[], &results) }
+            }
+            Meaning::Load => self.load(ty, operands[0].node(), 0, Access::aligned(1)),
+            Meaning::SignBits => {
+                let bits = self.graph.sign_bits(operands[0].node());
+                self.integer_of(bits, ty)
+            }
+            Meaning::Shift(op) => self.saturating_shift(op, &operands[0], &operands[1]),
+            Meaning::Compare => {
+                let holds = self.compare(self.predicate_in(&operands[2]), &operands[0], &operands[1]);
+                let mask =
+                    self.extend(Sign::Signed, &holds, ty.with_lane(Scalar::Int(operands[0].lane().bits() as u16)));
+                self.bitcast(&mask, ty)
+            }
             Meaning::Test(predicate) => {
-                let [left, right] = self.first_lanes(operands);
-                let holds = self.compare(predicate, &left, &right);
-                return self.zero_extend(&holds, ty);
+                let [left, right] = [0, 1].map(|index| self.lane(&operands[index], 0));
+                let holds = self.compare(predicate.unwrap_or_else(|| self.predicate_in(&operands[2])), &left, &right);
+                self.zero_extend(&holds, ty)
             }
-            Meaning::WithCarry(op) => return self.with_carry(op, operands, ty),
-            Meaning::CycleCounter => return self.cycle_counter(),
-            Meaning::Assembly(template, constraints) => {
-                let inputs: Parts = operands.iter().map(Datum::node).collect();
-                return self.assembled(ty, Statement { template, constraints, outputs: &[], inputs: &inputs });
+            Meaning::WithCarry(op) => self.with_carry(op, operands, ty),
+            Meaning::AddMasks => {
+                let [left, right] = [0, 1].map(|index| self.mask_bits(&operands[index]));
+                let sum = self.binary(BinaryOp::Add, &left, &right);
+                self.bitcast(&sum, ty)
             }
-            Meaning::InFirstLane(name) => {
-                let all = self.machine_instruction(name, operands, ty);
-                self.lane(&all, 0)
+            Meaning::TestMasks(inverts) => {
+                let [left, right] = [0, 1].map(|index| self.mask_bits(&operands[index]));
+                let left = self.binary_with(BinaryOp::Xor, &left, -i128::from(inverts));
+                let common = self.binary(BinaryOp::And, &left, &right);
+                let is_empty = self.compare_with(Predicate::EQUAL, &common, 0);
+                self.zero_extend(&is_empty, ty)
             }
-            Meaning::CompareFirstLane => {
-                let [left, right] = self.first_lanes(operands);
-                self.compare_to_mask(&left, &right, &operands[2])
-            }
-            Meaning::ExtremeOfFirstLane(extremum) => {
-                let [left, right] = self.first_lanes(operands);
-                self.extreme(Sign::Unsigned, extremum, &left, &right)
-            }
-            Meaning::NarrowFirstLane => {
-                let [single, double] = self.first_lanes(operands);
-                self.resize_float(&double, single.ty)
-            }
-        };
-        let index = self.zero(Type::I32);
-        self.insert_element(&operands[0], &first_lane, &index)
+        }
     }
 
-    pub(super) fn machine_instruction(&mut self, mnemonic: &str, operands: &[Datum], ty: Type) -> Datum {
-        let inputs: Parts = operands.iter().map(Datum::node).collect();
-        let name = Attr::detail(self.graph.intern(Detail::Name(mnemonic.to_owned())));
-        Datum::new(ty, self.graph.build(NewNode::new(Op::INTRINSIC, self.types.modes(ty)[0], &inputs).attr(name)))
+    fn predicate_in(&self, number: &Datum) -> Predicate {
+        numbered_predicate(self.known_bits(number).unwrap_or(0))
     }
 
-    fn first_lanes(&mut self, operands: &[Datum]) -> [Datum; 2] {
-        [0, 1].map(|index| self.lane(&operands[index], 0))
+    /// Puts an intrinsic's operands in the order of its instruction.
+    fn arrange(&mut self, roles: Roles, operands: &[Datum]) -> (Parts, Modifiers) {
+        let (mut inputs, mut modifiers) = (Vec::new(), Modifiers::NONE);
+        for (role, operand) in roles.bytes().zip(operands) {
+            let (number, node) = (self.known_bits(operand).unwrap_or(0), self.instruction_operand(operand));
+            match role {
+                b'i' => modifiers.immediate = Some(number as u8),
+                b'r' => modifiers.rounding = numbered_rounding(number),
+                b'p' => inputs.push((0, node)),
+                b'x' => inputs.extend([(role, node); 2]),
+                b'k' | b'z' => {
+                    modifiers.masking = if role == b'k' { Masking::Merge } else { Masking::Zero };
+                    inputs.push((u8::MAX, node));
+                }
+                _ => inputs.push((role, node)),
+            }
+        }
+        inputs.sort_by_key(|input| input.0);
+        (inputs.into_iter().map(|input| input.1).collect(), modifiers)
     }
 
-    fn compare_to_mask(&mut self, left: &Datum, right: &Datum, predicate: &Datum) -> Datum {
-        let holds = self.compare(numbered_predicate(self.known_bits(predicate).unwrap_or(0)), left, right);
-        let mask = self.extend(Sign::Signed, &holds, left.ty.with_lane(Scalar::Int(left.lane().bits() as u16)));
-        self.bitcast(&mask, left.ty)
+    pub(super) fn instruction_operand(&mut self, value: &Datum) -> NodeId {
+        if let Some(VectorForm::Mask(_)) = value.form() { self.mask_bits(value).node() } else { value.node() }
+    }
+
+    fn pure_intrinsic(
+        &mut self,
+        mnemonic: &str,
+        roles: Roles,
+        flag: FlagResult,
+        operands: &[Datum],
+        ty: Type,
+    ) -> Datum {
+        let (inputs, modifiers) = self.arrange(roles, operands);
+        let node = self.instruction_value(
+            mnemonic,
+            Modifiers { flag, ..modifiers },
+            &inputs,
+            self.types.modes(held_as(ty))[0],
+        );
+        if held_as(ty) == ty { Datum::new(ty, node) } else { self.mask_of_bits(node, ty) }
+    }
+
+    pub(super) fn instruction_value(
+        &mut self,
+        mnemonic: &str,
+        modifiers: Modifiers,
+        inputs: &[NodeId],
+        mode: Mode,
+    ) -> NodeId {
+        let attr = self.graph.instruction_attr(mnemonic, modifiers);
+        self.graph.build(NewNode::new(Op::INTRINSIC, mode, inputs).attr(attr))
+    }
+
+    pub(super) fn instruction_effect(
+        &mut self,
+        mnemonic: &str,
+        modifiers: Modifiers,
+        inputs: &[NodeId],
+        results: &[Mode],
+    ) -> Parts {
+        let (attr, inputs) = (self.graph.instruction_attr(mnemonic, modifiers), self.with_memory(inputs));
+        let tuple = self.graph.create(NewNode::new(Op::INTRINSIC_EFFECT, Mode::Tuple, &inputs).attr(attr));
+        self.memory = self.graph.new_proj(tuple, 0, Mode::Memory);
+        results.iter().zip(1..).map(|(&mode, number)| self.graph.new_proj(tuple, number, mode)).collect()
+    }
+
+    /// Joins the two halves that an instruction leaves in `eax` and `edx`.
+    pub(super) fn counter(&mut self, mnemonic: &str, inputs: &[NodeId], ty: Type) -> Datum {
+        let count = 1 + self.types.parts(ty) as usize;
+        let words = self.instruction_effect(mnemonic, Modifiers::NONE, inputs, &[Mode::I32; 3][..count]);
+        let [low, high] = [0, 1].map(|index| self.integer_of(words[index], Type::I64));
+        let high = self.binary_with(BinaryOp::Shl, &high, 32);
+        let whole = self.binary(BinaryOp::Or, &low, &high);
+        Datum { ty, parts: whole.parts.into_iter().chain(words.get(2).copied()).collect() }
     }
 
     fn saturating_shift(&mut self, op: BinaryOp, value: &Datum, count: &Datum) -> Datum {
-        let count =
-            if count.ty == Type::I32 { count.clone() } else { self.bitcast(count, Type::Vector(Scalar::Int(64), 2)) };
-        let (count, last) = (self.lane(&count, 0), value.lane().bits() - 1);
-        if let Some(count) = self.known_bits(&count) {
+        let last = value.lane().bits() - 1;
+        if let Some(count) = self.known_bits(count) {
             let is_zero = count > last.into() && op != BinaryOp::AShr;
             return if is_zero {
                 self.zero(value.ty)
@@ -95,13 +185,12 @@ impl Translator<'_, '_> {
             };
         }
         let last = self.integer(count.ty, last.into());
-        let limited = self.extreme(Sign::Unsigned, Extremum::Min, &count, &last);
-        let limited = self.zero_extend(&limited, Type::I32);
+        let limited = self.extreme(Sign::Unsigned, Extremum::Min, count, &last);
         let shifted = Datum::new(value.ty, self.graph.combine(op.op(), value.node(), limited.node()));
         if op == BinaryOp::AShr {
             return shifted;
         }
-        let (is_in_range, zero) = (self.compare(Predicate::AT_MOST, &count, &last), self.zero(value.ty));
+        let (is_in_range, zero) = (self.compare(Predicate::AT_MOST, count, &last), self.zero(value.ty));
         self.select(&is_in_range, &shifted, &zero)
     }
 
