@@ -117,7 +117,7 @@ impl Object {
         matches!(self, Object::Variable(Variable { storage: Storage::Frame, .. }))
     }
 
-    /// Whether other code can only reach it while it is lent to a call.
+    /// Whether its address does not escape, so that a call can reach it only through its own arguments.
     pub fn is_private(self) -> bool {
         matches!(self, Object::Variable(variable) if variable.storage != Storage::Argument && !variable.escapes())
     }
@@ -153,8 +153,8 @@ impl Location {
         (start.checked_add(part.size)? <= self.size).then_some(start)
     }
 
-    /// The same bytes, for questions about a later write. C lets that give memory another type, so classes only tell
-    /// a read from what was written before it.
+    /// The same bytes without their alias class, for questions about a later write. In C a write may change the type of
+    /// memory, so type-based alias analysis can only separate a read from earlier writes.
     pub fn of_any_type(self) -> Location {
         Location { alias_class: None, ..self }
     }
@@ -174,8 +174,8 @@ impl Location {
     }
 }
 
-/// Answers questions about one graph. Equal bases are taken for equal values, so both accesses must belong to the same
-/// trip round any loop that computes their base.
+/// Alias queries on one graph. Two accesses with the same base node are assumed to have the same base address, so both
+/// must belong to the same iteration of any loop that computes it.
 #[derive(Clone, Copy)]
 pub struct Aliases<'a, 'w> {
     pub graph: &'a GraphView<'w>,
@@ -267,7 +267,7 @@ impl Aliases<'_, '_> {
         matches!(location.object, Object::Variable(variable) if variable.root == self.graph.input(marker, 1))
     }
 
-    /// Whether a call has a way to a location.
+    /// Whether a callee can access a location, through its arguments or otherwise.
     fn reaches(self, call: NodeId, attributes: Attributes, location: &Location, to_write: bool) -> bool {
         if !location.object.is_private() && !attributes.contains(Attributes::ONLY_ARGUMENT_MEMORY) {
             return true;

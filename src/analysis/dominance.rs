@@ -4,7 +4,7 @@ use bevy_ecs::system::{Res, ResMut};
 
 use crate::ir::{BlockIndex, Cfg, Dominators, GraphView, Pass, State, system, verify::Claim};
 
-/// Since it prunes first, the graph's edges and the `Cfg`'s predecessors match one for one.
+/// Dead edges are removed first, so a block's inputs and its predecessors in the `Cfg` match one for one.
 pub const DOMINANCE: Pass =
     Pass::new("dominance", "Numbers the blocks and finds their dominators", || system(dominance))
         .requires(State::NO_UNREACHABLE_CODE.union(State::NO_BADS))

@@ -1,4 +1,5 @@
-//! The memory chain, and what the nodes on it promise.
+//! Questions about the nodes on the memory chain: their attributes, their order, and whether control continues past
+//! them.
 
 use crate::ir::{Attributes, GraphView, NodeId, Op, Param, SymbolKind};
 
@@ -12,7 +13,8 @@ pub fn call_attributes(graph: &GraphView, call: NodeId) -> Attributes {
         _ => Attributes::empty(),
     };
     let attributes = graph.attr(call).call_attributes() | declared;
-    // Between its two returns anything may have run, whatever the callee itself touches.
+    // Any code may run between the two returns of a `returns_twice` call, so the callee's memory attributes do not
+    // apply.
     let untouched = Attributes::NO_READS | Attributes::NO_WRITES | Attributes::ONLY_ARGUMENT_MEMORY;
     if attributes.contains(Attributes::RETURNS_TWICE) { attributes - untouched } else { attributes }
 }

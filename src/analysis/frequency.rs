@@ -110,11 +110,13 @@ fn unusual_outcome(graph: &GraphView, condition: NodeId) -> Option<bool> {
     }
 }
 
-/// Passes frequency along forward edges. A loop multiplies what enters it, and its exits share that amount again.
+/// Propagates frequencies along forward edges. A loop's header gets the incoming frequency times the trip count, and
+/// its exits together get the incoming frequency.
 fn propagate(cfg: &Cfg, loops: &Loops, probabilities: &Lists<BlockIndex, f32>) -> Vec<f32> {
     let mut frequencies = vec![0.0f32; cfg.blocks().len()];
     frequencies[0] = 1.0;
-    // Each open loop has what entered it, and where its edges begin among those that are still on their way.
+    // For each loop that the sweep is inside: the frequency that entered it, and the position of its first pending
+    // edge.
     let mut open: Vec<(LoopIndex, f32, usize)> = Vec::new();
     let mut edges: Vec<(BlockIndex, f32)> = Vec::new();
     for &block in loops.nested_order() {

@@ -1,4 +1,5 @@
-//! Entity usage within one function: which pointers lead into which object, and whether its address gets out.
+//! Escape analysis within one function: which object each pointer points into, and whether that object's address
+//! escapes.
 
 use bevy_ecs::{
     resource::Resource,
@@ -54,7 +55,7 @@ pub struct Variable {
 }
 
 impl Variable {
-    /// Whether pointers that are not known to lead into it might.
+    /// Whether its address escapes, so that an unknown pointer may point into it.
     pub fn escapes(self) -> bool {
         self.usage.contains(UsageFlags::ADDRESS_TAKEN)
     }
@@ -129,7 +130,7 @@ struct Trace<'a, 'w> {
 }
 
 impl Trace<'_, '_> {
-    /// Marks the pointers that derive from `root`. If one may also come from elsewhere, the address has got out.
+    /// Marks the pointers that derive from `root`. If one of them may also come from another object, `root` escapes.
     fn follow(&mut self, root: NodeId, index: u32, targets: &mut NodeMap<Option<u32>>) -> UsageFlags {
         self.reached.clear();
         self.merges.clear();

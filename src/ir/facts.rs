@@ -147,14 +147,15 @@ pub struct CalleeOutline {
     pub nesting: Nesting,
 }
 
-/// What comes of following the calls that are inlined whatever their size: only calls, and those that demand it.
+/// A function's place in the chains of calls that are inlined whatever their size: a local function's only call, and
+/// `always_inline` calls.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, rkyv::Archive, rkyv::Serialize, rkyv::Deserialize)]
 pub enum Nesting {
     #[default]
     Shallow,
-    /// A long chain of such calls is cut above this function, or each link would copy all those below it.
+    /// A long chain is cut here, and this function is not inlined. Otherwise each link would copy all those below it.
     Deep,
-    /// Calls that demand inlining lead through other functions back to this one, so the demands cannot all be met.
+    /// It is in a cycle of `always_inline` calls, which cannot all be inlined.
     Endless,
 }
 

@@ -41,7 +41,8 @@ impl<'w> Deref for Graph<'w> {
     }
 }
 
-/// What even reading a graph changes. It is boxed so that rustc may assume that nothing in a `&GraphView` itself does.
+/// The parts that change through a shared reference: caches, recorded queries and events. They are boxed, so that rustc
+/// can treat the fields of a `&GraphView` as constant.
 pub(super) struct Shared<'w> {
     pub facts: RefCell<&'w mut Facts>,
     pub events: RefCell<&'w mut Messages<Event>>,

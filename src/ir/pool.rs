@@ -24,7 +24,7 @@ const FIRST_POOL_SIZE: usize = 512;
 
 /// All of a graph but its nodes.
 #[derive(Resource, Default)]
-struct Holdings {
+struct GraphStorage {
     data: GraphData,
     overflow: Overflow,
     last_walk: LastWalk,
@@ -33,7 +33,7 @@ struct Holdings {
 /// The resources that a [`Graph`] borrows.
 #[derive(SystemParam)]
 pub struct GraphParts<'w> {
-    holdings: ResMut<'w, Holdings>,
+    storage: ResMut<'w, GraphStorage>,
     facts: ResMut<'w, Facts>,
     events: ResMut<'w, Messages<Event>>,
     registry: Res<'w, Registry>,
@@ -42,19 +42,20 @@ pub struct GraphParts<'w> {
 /// What a system keeps for borrowing the graph.
 pub struct GraphState {
     parts: <GraphParts<'static> as SystemParam>::State,
-    way: WayToNodes,
+    nodes: NodeAccess,
 }
 
-/// The pool and the query that stands for access to it. Making these anew for each system would slow every start.
+/// The node table's location, and the query that declares access to it. All systems share one, since building it for
+/// each would slow start-up.
 #[derive(Resource, Clone)]
-struct WayToNodes {
+struct NodeAccess {
     pool: Pool,
     query: Arc<<Nodes<'static, 'static> as SystemParam>::State>,
 }
 
-impl FromWorld for WayToNodes {
-    fn from_world(world: &mut World) -> WayToNodes {
-        WayToNodes { pool: Pool::find(world), query: Arc::new(Nodes::init_state(world)) }
+impl FromWorld for NodeAccess {
+    fn from_world(world: &mut World) -> NodeAccess {
+        NodeAccess { pool: Pool::find(world), query: Arc::new(Nodes::init_state(world)) }
     }
 }
 
@@ -64,12 +65,12 @@ unsafe impl SystemParam for GraphView<'_> {
     type Item<'world, 'state> = GraphView<'world>;
 
     fn init_state(world: &mut World) -> GraphState {
-        GraphState { parts: GraphParts::init_state(world), way: world.get_resource_or_init::<WayToNodes>().clone() }
+        GraphState { parts: GraphParts::init_state(world), nodes: world.get_resource_or_init::<NodeAccess>().clone() }
     }
 
     fn init_access(state: &GraphState, meta: &mut SystemMeta, access: &mut SystemAccess, world: &mut World) {
         GraphParts::init_access(&state.parts, meta, access, world);
-        Nodes::init_access(&state.way.query, meta, access, world);
+        Nodes::init_access(&state.nodes.query, meta, access, world);
     }
 
     unsafe fn get_param<'world>(
@@ -80,10 +81,10 @@ unsafe impl SystemParam for GraphView<'_> {
     ) -> Result<GraphView<'world>, SystemParamValidationError> {
         // SAFETY: our caller guarantees the access that `init_access` registered.
         let parts = unsafe { GraphParts::get_param(&mut state.parts, meta, world, tick) }?;
-        let Holdings { data, overflow, last_walk } = parts.holdings.into_inner();
+        let GraphStorage { data, overflow, last_walk } = parts.storage.into_inner();
         Ok(GraphView {
             // SAFETY: likewise, and the state was made for this world.
-            nodes: unsafe { Rows::borrow(world, &state.way.pool, overflow) },
+            nodes: unsafe { Rows::borrow(world, &state.nodes.pool, overflow) },
             data,
             registry: parts.registry.into_inner(),
             shared: Box::new(Shared {
@@ -173,7 +174,7 @@ impl GraphWorld {
         let mut world = World::new();
         register(&mut world);
         world.insert_resource(registry);
-        world.init_resource::<Holdings>();
+        world.init_resource::<GraphStorage>();
         world.init_resource::<Facts>();
         world.init_resource::<Messages<Event>>();
         Overflow::with_rows(FIRST_POOL_SIZE).move_to_pool(&mut world);
@@ -189,7 +190,7 @@ impl GraphWorld {
 
     /// Makes the graph announce these events too.
     pub fn subscribe(&mut self, subscriptions: Subscriptions) {
-        self.world.resource_mut::<Holdings>().data.subscriptions |= subscriptions;
+        self.world.resource_mut::<GraphStorage>().data.subscriptions |= subscriptions;
         self.edit_registry(|_| {});
     }
 
@@ -209,7 +210,7 @@ impl GraphWorld {
     /// Adds or removes ops or rules, and tells the hooks.
     pub fn edit_registry(&mut self, edit: impl FnOnce(&mut Registry)) {
         edit(&mut self.world.resource_mut::<Registry>());
-        if self.world.resource::<Holdings>().data.subscriptions.contains(Subscriptions::REGISTRY) {
+        if self.world.resource::<GraphStorage>().data.subscriptions.contains(Subscriptions::REGISTRY) {
             let news = std::mem::take(&mut self.world.resource_mut::<Registry>().news);
             self.world.resource_mut::<Messages<Event>>().write_batch(news);
         }

@@ -9,8 +9,8 @@ use super::{
 };
 
 const TRIVIAL_PHI: Reason = Reason::new("construction-phi", RewriteKind::Phi);
-/// Once all searches together have passed this many blocks, each goes on by landmarks after a few. Until then, what
-/// they note in each block pays for itself.
+/// After look-ups have visited this many blocks in all, each switches to skipping up the dominator tree after a few
+/// steps. Until then, caching the value in every visited block is cheaper.
 const PLAIN_STEPS: u64 = 1 << 17;
 const SHORT_SEARCH: u64 = 4;
 

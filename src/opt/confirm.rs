@@ -51,7 +51,8 @@ fn entry_condition(graph: &GraphView, block: NodeId) -> Option<(Relation, Binary
     Some((if graph.proj_number(edge) == 1 { relation } else { relation.negated(mode) }, operands))
 }
 
-/// The latest Confirm of each value. Each has the one before it as its operand, so together they form a stack.
+/// The innermost Confirm of each value. Its operand is the enclosing Confirm, so they form the renaming stack of SSA
+/// construction.
 struct Names<'a> {
     cfg: &'a Cfg,
     dominators: &'a Dominators,

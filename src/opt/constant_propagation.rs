@@ -19,7 +19,7 @@ use crate::{
     },
 };
 
-/// Without a loop there is nothing to assume.
+/// Runs only on functions with loops. Elsewhere the rules find the same constants.
 pub const PROPAGATE_CONSTANTS: Pass =
     Pass::new("propagate-constants", "Finds the constants and known bits of phis", || system(propagate))
         .costly()
@@ -30,13 +30,14 @@ const CONSTANT: Reason = Reason::new("propagated-constant", RewriteKind::Constan
 const BRANCH: Reason = Reason::new("propagated-branch", RewriteKind::IfSimplify);
 const MASK: Reason = Reason::new("propagated-mask", RewriteKind::Algebra);
 
-/// A phi that keeps changing is a counter, which would lose one bit a round. It keeps only its alignment, then nothing.
+/// Widening. A counter's phi would lose one known bit per sweep, so after this many changes a phi keeps only its
+/// trailing zeros, and after a few more nothing.
 const EXACT_CHANGES: u8 = 3;
 const ALIGNED_CHANGES: u8 = 5;
 /// A function that has not settled after this many sweeps is left alone.
 const MAX_SWEEPS: usize = 40;
 
-/// What is known of a value's bits. It is nothing for a value that is not known to be computed at all.
+/// The known bits of a value. `None` is the top of the lattice: no path that computes the value has been reached yet.
 #[derive(Component, Clone, Copy, Default, PartialEq)]
 pub struct Bits(Option<KnownBits>);
 

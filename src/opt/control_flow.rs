@@ -31,9 +31,11 @@ const MERGE_BRANCHES: Reason = Reason::new("merge-branches", RewriteKind::IfSimp
 
 /// Each round at a block undoes one more level of nesting.
 const MAX_ROUNDS: usize = 8;
-/// An empty block with more edges stays, or a long chain of joins would hand all its edges on again at each link.
+/// An empty block with more predecessors is kept. Otherwise a long chain of joins would take quadratic time, since each
+/// would pass all its edges to the next.
 const MAX_MOVED_EDGES: usize = 32;
-/// Merging edges rewrites all the cases of their Switch, which may have this many for each of the edges.
+/// Merging edges of a Switch rewrites its whole table, so it is done only if the table has at most this many cases per
+/// merged edge.
 const CASES_PER_EDGE: usize = 512;
 /// Only this many of a block's edges are searched for two branches to merge.
 const MAX_SEARCHED_EDGES: usize = 64;
@@ -138,7 +140,8 @@ impl Cleaner<'_, '_> {
         }
     }
 
-    /// A loop's header takes no more edges than it has, so that it keeps its one entry and its one latch.
+    /// Bypasses a block's empty predecessors. A loop header never gains edges this way, so that it keeps one entry and
+    /// one latch.
     fn skip_empty_predecessors(&mut self, block: NodeId, is_header: bool) {
         let mut position = 0;
         while position < self.graph.input_count(block) {
@@ -217,7 +220,7 @@ impl Cleaner<'_, '_> {
             let edge = graph.input(block, position);
             let inner = graph.producer(edge);
             graph.move_to(inner);
-            // The And of going on at the outer fork and of the inner condition, or the Or of leaving and the same.
+            // The merged condition is an And or an Or, depending on which outcome of the inner branch leaves.
             let leaves_if_true = graph.proj_number(edge) == 1;
             let mut first = graph.operand(outer, 0);
             if (graph.proj_number(graph.input(block, other_position)) == 1) != leaves_if_true {
@@ -260,7 +263,7 @@ impl Cleaner<'_, '_> {
         phis_agree(graph, block, position, other_position).then_some((outer, other_position))
     }
 
-    /// A Cond never goes to a block that does nothing before it is Unreachable.
+    /// Removes a Cond's edge to a block that holds only Unreachable, since that edge is never taken.
     fn avoid_if_unreachable(&mut self, block: NodeId) {
         let graph = &mut *self.graph;
         if graph.op(graph.terminator(block)) != Op::UNREACHABLE || self.occupied.contains(block) {
@@ -275,7 +278,7 @@ impl Cleaner<'_, '_> {
     }
 }
 
-/// Lets the first of a fork's edges, which are sorted by number, stand for them all.
+/// Replaces several edges of a fork by the first of them. They must be sorted by Proj number.
 fn merge_edges(graph: &mut Graph, fork: NodeId, edges: &[NodeId]) {
     let numbers: Vec<u32> = edges.iter().map(|&edge| graph.proj_number(edge)).collect();
     let mut cases: Vec<Case> = graph.cases(fork).to_vec();

@@ -10,7 +10,8 @@ use crate::{
     },
 };
 
-/// Every loop stays, and End keeps a block of each endless one. Without loops, `control-flow` finds the same branches.
+/// Never removes a loop, and puts a block of each endless loop on End's keep-alive list. It skips functions without
+/// loops, where `control-flow` removes the same branches.
 pub const DEAD_CODE: Pass =
     Pass::new("dead-code", "Removes branches that only dead values depend on", || system(dead_code))
         .costly()

@@ -28,7 +28,7 @@ fn demanded_bits(mut graph: Graph, cfg: Res<Cfg>) {
             demanded[input] |= demand_on(&graph, node, position, demanded[node]);
         }
     }
-    // Once a value differs in its unread bits, what was promised about the results of its users no longer holds.
+    // Once a value's unread bits change, the no-wrap flags of its users may no longer hold, and are dropped.
     let mut altered = NodeSet::default();
     for node in live {
         let mode = graph.mode(node);

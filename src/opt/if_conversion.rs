@@ -104,7 +104,7 @@ impl Converter<'_, '_> {
         false
     }
 
-    /// Lets the first arm carry the values of both.
+    /// Gives the first arm's phi inputs a Mux of both arms' values, and removes the second arm.
     fn convert(&mut self, join: NodeId, cond: NodeId, first: Arm, second: Arm) -> bool {
         let (when_true, when_false) = match self.graph.proj_number(first.start) {
             1 => (first.position, second.position),

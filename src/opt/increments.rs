@@ -1,5 +1,5 @@
-//! Lets code that runs after a counter's step read the new value instead of the old. Rules fold constants back onto the
-//! old value, which then has to live beside the new one: a copy, and often a jump, on every trip.
+//! Makes code after an induction variable's increment use the incremented value. The rules rewrite `(i + 1) + 2` as `i
+//! + 3`, which keeps the old value live beside the new one, and so costs a copy and often a jump in every iteration.
 
 use bevy_ecs::system::Res;
 use smallvec::SmallVec;
@@ -62,7 +62,7 @@ impl Counter {
             (block != self.stepped_in && dominators.dominates(self.stepped_in, block)).then_some((used, block))
         });
         let late: SmallVec<[(Use, BlockIndex); 4]> = late.collect();
-        // Within the loop, taking the step back again would cost as much as the copy.
+        // Inside the loop, subtracting the step again would cost as much as the copy that it saves.
         let is_cheap = |&(used, block): &(Use, BlockIndex)| {
             !loops.contains(self.own_loop, block) || constant_sum(graph, used.user).is_some()
         };

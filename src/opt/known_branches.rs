@@ -39,7 +39,8 @@ fn known_branches(mut graph: Graph, cfg: Res<Cfg>, dominators: Res<Dominators>) 
     }
 }
 
-/// A stack of conditions for each value. Blocks come in preorder, so an entry that is out of reach never returns.
+/// A stack of known conditions for each value. Blocks are visited in dominator-tree preorder, so an entry that no
+/// longer dominates can be popped for good.
 struct Known<'a> {
     dominators: &'a Dominators,
     latest: NodeMap<Option<u32>>,

@@ -9,7 +9,7 @@ use crate::ir::{
     BlockIndex, Cfg, ChangeSet, Dominators, Graph, GraphView, Mode, NodeId, Op, OpFlags, Pass, State, Table, system,
 };
 
-/// Leaves unreachable code for the next pass that minds it.
+/// It may leave unreachable code, which is removed when a later pass requires that.
 pub const LOCAL: Pass =
     Pass::new("local", "Applies the rules, merges equal nodes and folds branches", || system(local))
         .requires(State::CONSISTENT_DOMINANCE)
@@ -21,7 +21,7 @@ pub const TOUCH_UP: Pass =
     Pass::new("touch-up", "Applies the rules to phis, branches and what has changed", || system(touch_up))
         .requires(State::CONSISTENT_DOMINANCE);
 
-/// The same in the form that suits the machine.
+/// The same after lowering, with shifts outside their masks, as x86 address modes want them.
 pub const LATE_TOUCH_UP: Pass =
     Pass::new("late-touch-up", "Applies the rules after lowering, in the normal form for x86", || system(touch_up))
         .requires(State::CONSISTENT_DOMINANCE)
@@ -33,7 +33,7 @@ fn local(graph: Graph, cfg: Res<Cfg>, dominators: Res<Dominators>) {
     settle(graph, &cfg, &dominators, |_, _| true);
 }
 
-/// The two normal forms differ in their masks.
+/// Visits the changed nodes and every And, since the two normal forms differ in where masks stand.
 fn touch_up(graph: Graph, cfg: Res<Cfg>, dominators: Res<Dominators>) {
     settle(graph, &cfg, &dominators, |graph, node| graph.op(node) == Op::AND || graph.is_touched(node));
 }
@@ -45,7 +45,7 @@ fn settle(mut graph: Graph, cfg: &Cfg, dominators: &Dominators, is_due: impl Fn(
     let mut walk = Walk { cfg, dominators, is_dead: Table::default(), phis: Vec::new() };
     let control_edits = graph.control_edits();
     for _ in 0..MAX_ROUNDS {
-        // Once an edge is gone the analyses no longer fit, and what is left falls to the pass's next turn.
+        // Removing an edge outdates the dominators, so the rest waits for this pass's next run.
         if !walk.run(&mut graph, is_due) || graph.control_edits() != control_edits {
             break;
         }
@@ -102,7 +102,8 @@ impl Walk<'_> {
             self.is_dead[sources[position]] || graph.predecessor(block, position).is_none()
         };
         if (0..sources.len()).all(|position| sources[position] >= index || is_cut(graph, position)) {
-            // An irreducible loop may still be entered from behind. Its edges stay, so that no value comes to need itself.
+            // An irreducible loop may still be entered through another block. Its edges are kept, or a phi could be
+            // folded into a value that depends on itself.
             let is_entered = |&source: &BlockIndex| source > index && !self.dominators.dominates(index, source);
             self.is_dead[index] = !sources.iter().any(is_entered);
             return;

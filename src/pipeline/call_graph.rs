@@ -7,8 +7,8 @@ use crate::ir::Nesting;
 /// How many functions may be inlined into each other in a row, whatever their size, before the chain is cut.
 const LONGEST_CHAIN: usize = 24;
 
-/// For each function, its wave. All its callees outside its own cycle are in earlier waves, so the functions of one
-/// wave can be worked on at once.
+/// Each function's wave: its height in the call graph once cycles are collapsed. Its callees outside its own cycle are
+/// in earlier waves, so the functions of one wave can be compiled in parallel.
 pub(super) fn waves(callees: &[Vec<usize>]) -> Vec<usize> {
     let mut waves: Vec<Option<usize>> = vec![None; callees.len()];
     for_each_component(callees, |members| {
@@ -19,7 +19,7 @@ pub(super) fn waves(callees: &[Vec<usize>]) -> Vec<usize> {
     waves.into_iter().flatten().collect()
 }
 
-/// For each function, what comes of following only calls and the calls that demand inlining.
+/// Each function's [`Nesting`].
 pub(super) fn nestings(
     mut callees: Vec<Vec<usize>>,
     demanded: &[Vec<usize>],

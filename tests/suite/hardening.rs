@@ -29,6 +29,8 @@ int main(int count, char **words) {
     case 'd': memset(grown, 1, length); break;
     case 'e': put(local, words[1]); break;
     case 'f': memcpy(to = count > 5 ? local : other, words[1], length); break;
+    case 'h': memcpy(to = strdup("four"), words[1], length); break;
+    case 'i': memcpy(to = reallocarray(0, 2, 5), words[1], length); break;
     case 'g': memcpy(sized, words[1], length); break;
     }
     __asm__ volatile("" :: "r"(local), "r"(to), "r"(zeroed), "r"(grown), "r"(sized) : "memory");
@@ -39,7 +41,7 @@ int main(int count, char **words) {
 #[test]
 fn fortified_calls_stop_overflows_and_nothing_else() {
     let scratch = Scratch::with(&[("a.c", OVERFLOWS)]);
-    for (level, cases) in [(2, "a b c d e f"), (3, "a b c d e f g")] {
+    for (level, cases) in [(2, "a b c d e f h i"), (3, "a b c d e f g h i")] {
         scratch.run(&format!("firn-cc -O2 --verify -D_FORTIFY_SOURCE={level} a.c"));
         let (count, long) = (cases.split(' ').count(), format!("{cases} ").replace(' ', "-goes-on-for-too-long "));
         assert_eq!(statuses(&scratch, cases), vec!["0"; count], "at level {level}");

@@ -1,10 +1,10 @@
 //! Answers ObjectSize: follows a pointer back to the objects that it may lead into.
 
-use firn_schema::Linkage;
+use firn_schema::{Linkage, SymbolFlags};
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
-use crate::ir::{Conversion, Graph, GraphView, Mode, NodeId, Op, ParamFacts, Passing, Relation, SymbolKind};
+use crate::ir::{Constant, Conversion, Graph, GraphView, Mode, NodeId, Op, ParamFacts, Passing, Relation, SymbolKind};
 
 bitflags::bitflags! {
     /// What an ObjectSize asks. The bits are its number.
@@ -31,9 +31,19 @@ impl SizeQuery {
 /// How many pointers one search may look at.
 const MAX_STEPS: u32 = 256;
 
-/// The allocators whose calls clang 14 does not mark, with the arguments that give the size.
-const ALLOCATORS: [(&str, &[usize]); 5] =
-    [("malloc", &[0]), ("calloc", &[0, 1]), ("realloc", &[1]), ("aligned_alloc", &[1]), ("memalign", &[1])];
+/// The allocators whose calls the front end may not mark, with the arguments whose product is the size.
+const ALLOCATORS: [(&str, &[usize]); 7] = [
+    ("malloc", &[0]),
+    ("calloc", &[0, 1]),
+    ("realloc", &[1]),
+    ("reallocarray", &[1, 2]),
+    ("aligned_alloc", &[1]),
+    ("memalign", &[1]),
+    ("valloc", &[0]),
+];
+
+/// How much of a constant is searched for the end of a string.
+const MAX_STRING: u64 = 4096;
 
 /// The answer, if the pointer is a fixed distance into one object of fixed size. No later rewrite can improve on that.
 pub fn settled(graph: &mut Graph, node: NodeId) -> Option<NodeId> {
@@ -224,9 +234,25 @@ fn allocation_size(graph: &GraphView, call: NodeId) -> Option<Product> {
         (0..params.len()).filter(|&index| params[index].facts.contains(ParamFacts::ALLOCATION_SIZE)).collect();
     if factors.is_empty() && !graph.attr(call).call_attributes().contains(crate::ir::Attributes::NO_BUILTIN) {
         let name = graph.library_name(graph.direct_callee(call)?)?;
+        if matches!(name.as_str(), "strdup" | "strndup") {
+            return duplicate_size(graph, call).map(|size| Product::of(size, None));
+        }
         factors.extend_from_slice(ALLOCATORS.iter().find(|(known, _)| *known == name)?.1);
     }
     let is_size = |&index: &usize| params.get(index).is_some_and(|it| it.mode.is_integer() && it.mode.bits() <= 64);
     (!factors.is_empty() && factors.iter().all(is_size))
         .then(|| Product::of(1, factors.iter().map(|&index| graph.operand(call, index + 1))))
+}
+
+/// The bytes that `strdup` or `strndup` allocates for a constant string.
+fn duplicate_size(graph: &GraphView, call: NodeId) -> Option<u64> {
+    let mut arguments = graph.operands(call).skip(1);
+    let (symbol, offset) = graph.symbol_address(arguments.next()?)?;
+    let limit = arguments.next().map_or(Some(u128::MAX), |limit| graph.constant_bits(limit))?;
+    let (facts, offset) = (graph.symbol(symbol), u64::try_from(offset).ok()?);
+    let SymbolKind::Variable { size } = facts.kind else { return None };
+    let is_fixed = facts.traits.flags.contains(SymbolFlags::CONSTANT) && !facts.interposable;
+    let rest = size.checked_sub(offset).filter(|_| is_fixed)?.min(MAX_STRING);
+    let Constant::Bytes(bytes) = graph.contents(symbol, offset, rest as u32)? else { return None };
+    Some(limit.min(memchr::memchr(0, &bytes)? as u128) as u64 + 1)
 }

@@ -4,7 +4,7 @@ use firn_schema::CodegenFlags;
 
 use crate::ir::{Attributes, Graph, Pass, Passing, Reason, RewriteKind, system};
 
-/// Callers go on passing them.
+/// Only the callee changes: its signature stays, and callers still pass the arguments.
 pub const CONSTANT_ARGUMENTS: Pass =
     Pass::new("constant-arguments", "Folds parameters that every call agrees on", || system(constant_arguments))
         .only_if(|graph| {

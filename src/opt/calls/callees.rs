@@ -22,7 +22,7 @@ pub const CALLEE_FACTS: Pass =
         .requires(State::CONSISTENT_DOMINANCE)
         .only_if(|graph| graph.may_contain(Op::CALL));
 
-/// A call may go only if it is sure to come back.
+/// An unused call can be removed only if it is known to return, and not to throw.
 pub const PURE_CALLS: Pass =
     Pass::new("pure-calls", "Removes calls that change nothing and whose results are unused", || system(pure_calls))
         .requires(State::CONSISTENT_OUTS)

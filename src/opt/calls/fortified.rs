@@ -11,7 +11,7 @@ use crate::{
     },
 };
 
-/// It comes before `library`, which then knows the calls.
+/// Runs before `library`, so that the plain calls which it leaves can be folded there.
 pub const FORTIFIED_CALLS: Pass =
     Pass::new("fortified-calls", "Drops the size checks of library calls that are sure to pass", || system(run))
         .requires(State::CONSISTENT_DOMINANCE)
@@ -24,7 +24,7 @@ const PASSES: Reason = Reason::new("check-cannot-fail", RewriteKind::PureCall);
 /// The functions whose third argument is how many bytes they write. `__NAME_chk` takes the room that there is as well.
 const CHECKED: [&str; 6] = ["memcpy", "memmove", "mempcpy", "memset", "strncpy", "stpncpy"];
 
-/// Spares nearly every function the search for calls.
+/// A cheap test on the table of signatures, which rules out nearly every function without a look at its calls.
 fn has_checking_signature(graph: &GraphView) -> bool {
     graph.may_contain(Op::CALL) && graph.details().any(is_checking_signature)
 }

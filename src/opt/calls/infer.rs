@@ -17,7 +17,7 @@ use crate::{
     opt::memory::ALIASES,
 };
 
-/// Callers are optimized later, and read the header.
+/// Callers go through the `inline` stage after their callees, and `callee-facts` then reads the header.
 pub const INFER: Pass = Pass::new("infer", "Works out a function's attributes from its body", || system(infer))
     .requires(ALIASES)
     .only_if(|graph| {
@@ -61,7 +61,7 @@ fn infer(mut graph: Graph, cfg: Res<Cfg>, outs: Res<Outs>, variables: Res<Variab
     }
 }
 
-/// The promises that a function with this node cannot make.
+/// The attributes that a function cannot have if it contains this node.
 fn broken_by(graph: &GraphView, variables: &Variables, node: NodeId) -> Attributes {
     let through = |pointer, broken: Attributes| match Object::of(graph, variables, pointer) {
         Object::Variable(variable) if graph.op(variable.root) == Op::LOCAL => Attributes::empty(),

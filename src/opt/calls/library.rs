@@ -16,7 +16,7 @@ use crate::{
     opt::memory::constants::constant_at,
 };
 
-/// Works out the calls that it can, and tells alias analysis what the others touch.
+/// Folds calls with known sizes or strings, and gives the others attributes for alias analysis.
 pub const LIBRARY: Pass = Pass::new("library", "Simplifies calls of known C functions", || system(library))
     .requires(State::CONSISTENT_DOMINANCE)
     .only_if(|graph| graph.may_contain(Op::CALL) && !graph.header().attributes.contains(Attributes::NO_BUILTIN))
@@ -29,8 +29,8 @@ const DESCRIBE: Reason = Reason::new("library-attributes", RewriteKind::PureCall
 /// How far a constant string is followed.
 const MAX_STRING: i64 = 256;
 
-/// The memory afterwards and the result, for the memory before and the arguments. It may build only what is harmless
-/// if it stays unused.
+/// Takes the incoming memory and the arguments, and gives the outgoing memory and the result. Bisection may refuse the
+/// fold afterwards, so it may only build nodes, not change any.
 type Fold = fn(&mut Graph, NodeId, &[NodeId]) -> Option<[NodeId; 2]>;
 
 struct Function {
@@ -117,7 +117,7 @@ fn simplify(graph: &mut Graph, call: NodeId, function: &Function) {
     if !is_described && graph.allows(DESCRIBE) {
         annotate(graph, call, attributes, facts);
         if let Some(result) = result.filter(|_| function.writes_first) {
-            // The first argument has just been called not captured, so the result must not stand for it.
+            // The first argument has just been marked `no_capture`, so uses of the result must use the argument itself.
             graph.requires(RESULT);
             graph.replace(result, inputs[2]);
         }

@@ -1,4 +1,4 @@
-//! `sqrt` is a call only so that it can set `errno` for a negative argument. For any other an instruction does.
+//! Computes `sqrt` with an instruction, and calls the library only for a negative argument, where it must set `errno`.
 
 use bevy_ecs::system::Res;
 
@@ -12,7 +12,7 @@ use crate::{
     },
 };
 
-/// The call that stays is marked as cold, and so is not taken again.
+/// The remaining call is marked `cold`, which also keeps this pass from expanding it again.
 pub const SQUARE_ROOTS: Pass =
     Pass::new("square-roots", "Calls `sqrt` only for negative numbers", || system(square_roots))
         .requires(State::CONSISTENT_DOMINANCE)

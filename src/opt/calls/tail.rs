@@ -16,7 +16,7 @@ use crate::{
     opt::memory::ALIASES,
 };
 
-/// Makes a loop of it, which the loop passes then see.
+/// Turns self-recursion into a loop, early enough for the loop passes to optimize it.
 pub const TAIL_RECURSION: Pass =
     Pass::new("tail-recursion", "Turns a function's tail calls of itself into a loop", || system(tail_recursion))
         .requires(ALIASES)
@@ -34,7 +34,7 @@ const SIBLING: Reason = Reason::new("sibling-call", RewriteKind::Backend);
 
 /// How many blocks without effects may lie between a call and its Return.
 const MAX_HOPS: usize = 4;
-/// Finding an edge among those of a block takes a search, so blocks with more are not passed.
+/// Finding an edge among a block's inputs is a linear search, so the walk stops at a block with more inputs than this.
 const MAX_EDGES: usize = 512;
 
 fn may_give_up_frame(graph: &GraphView) -> bool {
@@ -101,7 +101,7 @@ fn self_calls(graph: &GraphView) -> Vec<NodeId> {
     Cfg::new(graph).blocks().iter().filter_map(|&block| tail_call(graph, block)).filter(is_self_call).collect()
 }
 
-/// Whether a callee could come by the address of a stack variable.
+/// Whether the address of a stack variable may reach a callee.
 fn lends_frame(variables: &Variables) -> bool {
     let is_lent = |usage: UsageFlags| usage.intersects(UsageFlags::ADDRESS_TAKEN | UsageFlags::REINTERPRETED);
     variables.iter().any(|variable| variable.storage == Storage::Frame && is_lent(variable.usage))
@@ -113,7 +113,7 @@ fn tail_recursion(mut graph: Graph, outs: Res<Outs>, variables: Res<Variables>) 
     }
     let (calls, entry, start) = (self_calls(&graph), graph.entry(), graph.start());
     graph.announce(Event::TailRecursion { calls: calls.len() as u32 });
-    // What was exclusive for one call need not be so across several.
+    // `noalias` holds for one call, and the loop now spans several.
     graph.header_mut().signature.params.iter_mut().for_each(|param| param.facts -= ParamFacts::NO_ALIAS);
     graph.note_cycle();
     graph.move_to(start);

@@ -10,7 +10,7 @@ use crate::{
     },
 };
 
-/// Larger functions are not even looked at, unless they have one call or demand it.
+/// A callee with more nodes is not analysed at all, unless it has only one call or is `always_inline`.
 const MAX_NODES: usize = 1_000;
 
 /// A function that can be inlined somewhere.
@@ -29,12 +29,12 @@ pub struct Body {
     pub is_in_cycle: bool,
     pub nesting: Nesting,
     pub has_alloca: bool,
-    /// It would behave differently in another frame, which only a function that demands inlining may expect.
+    /// It uses `alloca` or asks for its frame or return address, so it is inlined only if it is `always_inline`.
     sees_own_frame: bool,
 }
 
 impl Body {
-    /// A function's body, unless it is unknown or cannot do without a frame and labels of its own.
+    /// A callee's body, or `None` if it is not available or can never be inlined.
     pub fn of(graph: &GraphView, symbol: Slot) -> Option<Body> {
         const BARRED: Attributes = Attributes::NAKED
             .union(Attributes::NO_OPTIMIZE)
@@ -70,7 +70,7 @@ impl Body {
                 _ => {}
             }
         }
-        // The loop passes are still to come, and copy tests and trips.
+        // The callee has not been through the loop passes yet, and inversion and unrolling will make it larger.
         size += if columns.has_cycle() { size / 4 } else { 0 };
         let calls_itself = callees.iter().any(|&(target, _)| target == symbol);
         let (is_in_cycle, nesting) = (!outline.is_optimized, outline.nesting);
@@ -114,7 +114,8 @@ impl Body {
             && (guard(graph, call).is_none() || !self.has_alloca && self.resumes_what_it_caught())
     }
 
-    /// Whether each exception that it passes on comes from a Try by way of phis alone, so that its selector is known.
+    /// Whether the operand of each Resume comes from a Try through phis alone, so that the matching selector can be
+    /// found.
     fn resumes_what_it_caught(&self) -> bool {
         let columns = self.columns();
         let resumes = columns.nodes().filter(|&node| columns.op(node) == Op::RESUME);

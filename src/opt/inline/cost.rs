@@ -6,7 +6,7 @@ use crate::{
     ir::{Columns, GraphView, Mode, NodeId, Op},
 };
 
-/// No arguments are expected to shrink a body by more than this factor.
+/// Constant arguments are assumed to shrink a body by at most this factor, so larger callees need no estimate.
 pub const MOST_SAVED: i64 = 7;
 /// What a call costs beyond its arguments: the instruction, and the registers that it spoils.
 const CALL: i64 = 5;

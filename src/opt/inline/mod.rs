@@ -1,4 +1,5 @@
-//! The inliner. Callees are optimized before their callers, so each decision sees what it would really copy.
+//! The inliner. It works bottom-up: callees have been through this stage before their callers, so each decision sees
+//! the code that it would copy.
 
 mod body;
 mod cost;
@@ -48,20 +49,20 @@ const SPLIT: Reason = Reason::new("split-at-calls", RewriteKind::Normalize);
 /// How many nodes a caller may grow to for a small callee, and for an only call.
 const MAX_NODES_FOR_SMALL: usize = 60_000;
 const MAX_NODES_FOR_ONLY_CALL: usize = 30_000;
-/// A function that is told to take in more nodes than this is refused.
+/// A function whose `always_inline` calls add more nodes than this is refused.
 const MAX_DEMANDED_NODES: usize = 1 << 20;
-/// A function that is itself inlined everywhere takes in no larger callee, and no more in all. Its callers do the rest,
-/// so that code which doubles at each level is not optimized at each level.
+/// Limits for a caller that is itself `always_inline`: the size of one callee, and of all together. The calls that
+/// remain are inlined in its own callers, so code that doubles at each level is optimized only once.
 const MAX_PASSED_ON_CALLEE: usize = 1 << 14;
 const MAX_PASSED_ON_NODES: usize = 1 << 16;
 const FEW_NODES: usize = 100;
 /// The most instructions that are moved into their only caller.
 const MAX_ONLY_CALLEE: i64 = 2_500;
-/// How deep copies may nest for being small.
+/// How deeply the inlining of small callees may nest.
 const MAX_DEPTH: usize = 5;
-/// A small copy and those that nest in it may together add this many times the threshold.
+/// A small callee, together with those that are then inlined into its copy, may add this many times the threshold.
 const MAX_NESTED_GROWTH: i64 = 20;
-/// Larger frames are not added to that of a function that may recurse, or that seldom needs them.
+/// A callee with a larger frame is not inlined into a recursive caller, or at a cold call site.
 const MAX_FRAME: u64 = 512;
 /// From this frequency on a call is hot.
 const HOT: f32 = 2.0;
@@ -93,11 +94,11 @@ struct Context {
     frequency: f32,
     /// The callees whose copies it is in, the outermost first.
     within: SmallVec<[Slot; 4]>,
-    /// Shared by all calls in the outermost of those copies that was made for being small.
+    /// The budget of the outermost small callee that this call was copied from. All calls in that copy share it.
     growth: Option<Rc<Cell<Growth>>>,
 }
 
-/// The instructions that a small copy and those that nest in it add, whatever their arguments may save.
+/// The instructions added by a small callee and by those inlined into its copy, not counting savings from arguments.
 #[derive(Clone, Copy, Default)]
 struct Growth {
     total: i64,
@@ -107,7 +108,7 @@ struct Growth {
 
 #[derive(Default)]
 struct Inliner {
-    /// Without one, only what demands it is inlined.
+    /// `None` in the `always-inline` pass.
     threshold: Option<i64>,
     bodies: HashMap<Slot, Option<Rc<Body>>>,
     /// The size that the graph will have once the chosen sites are done.
@@ -135,7 +136,8 @@ impl Inliner {
         graph.requires(SPLIT);
         split::end_blocks_after(graph, cfg.blocks(), &live, &unguarded(graph, cuts));
         while let Some(site) = sites.pop_front().filter(|_| graph.failure().is_none()) {
-            // Since it was chosen, the call may have come under a Try, and the caller by a personality.
+            // Since the site was chosen, the call may have gained an exception edge, and the caller a personality
+            // routine.
             if !site.body.fits(graph, site.call, site.reason == DEMANDED) {
                 continue;
             } else if site.reason == DEMANDED {
@@ -187,11 +189,12 @@ impl Inliner {
         Some(Site { call, body, reason, context })
     }
 
-    /// Whether a call that demands inlining gets it here, and not only in this function's callers.
+    /// Whether an `always_inline` call is inlined here, or is left for this function's own callers to inline.
     fn meets_demand(&mut self, graph: &mut Graph, body: &Body) -> bool {
         let nodes = body.columns().nodes().len();
         let total = self.demanded_nodes + nodes;
-        // A chain that has folded to little is no trouble. In a cycle that is not known yet.
+        // A deep chain that has folded to a few nodes is cheap to copy. Within a call cycle, its final size is not
+        // known yet.
         let is_cut = body.nesting == Nesting::Deep && (body.is_in_cycle || nodes > FEW_NODES);
         let is_costly = is_cut || nodes > MAX_PASSED_ON_CALLEE || total > MAX_PASSED_ON_NODES;
         if is_costly && will_be_dropped(graph) {
@@ -234,8 +237,8 @@ impl Inliner {
 }
 
 impl Context {
-    /// Counts a small copy, unless that would be too much for the one that it nests in. Callees that are each small
-    /// can multiply at every level. Outside a cycle they would mostly have been inlined already, and judged together.
+    /// Charges a small callee to the budget of the copy that its call came from, if it fits. Without a budget, callees
+    /// that are each small could multiply at every level of a call cycle.
     fn affords(&mut self, body: &Body, most_in_cycle: i64, most: i64) -> bool {
         let (is_outermost, added) = (self.growth.is_none(), cost::plain_growth(body).max(0));
         let shared = self.growth.get_or_insert_default();
@@ -257,12 +260,12 @@ pub(super) fn is_only_call(graph: &GraphView, callee: Slot, attributes: Attribut
         && graph.usage(callee).as_ref().is_some_and(Usage::is_one_call)
 }
 
-/// Whether the function demands to be inlined, perhaps several times. Its calls are looked at again there.
+/// Whether the function is `always_inline`. Its calls are then considered again in each of its callers.
 fn will_be_copied(graph: &GraphView) -> bool {
     graph.header().attributes.contains(Attributes::ALWAYS_INLINE)
 }
 
-/// Whether, as far as the unit shows, those copies are all that will be left of it.
+/// Whether the function is `always_inline` and will be removed from the unit once its calls are inlined.
 fn will_be_dropped(graph: &GraphView) -> bool {
     let own = graph.own_symbol();
     will_be_copied(graph)

@@ -22,7 +22,7 @@ pub struct Exit {
     pub throws: bool,
 }
 
-/// A copy that has been entered, and is not left yet.
+/// An inlined body whose entry is connected, but whose exits are not yet.
 pub struct Copy {
     call: NodeId,
     /// The Jmp or Try that followed the call.
@@ -50,7 +50,7 @@ impl Copy {
         copy
     }
 
-    /// Makes the nodes the caller's own, and returns their Start.
+    /// Adapts the copied nodes to the caller, and returns their Start.
     fn adopt(&mut self, graph: &mut Graph, is_moved: bool) -> NodeId {
         let (mut start, mut marked) = (None, hashbrown::HashSet::new());
         for node in self.appended.nodes() {
@@ -86,7 +86,7 @@ impl Copy {
         for (argument, param) in inputs[1..].iter_mut().zip(&body.header.signature.params) {
             if let Passing::ByValue { size, align } = param.passing {
                 let local = graph.local(size.into(), align.max(8));
-                // Its type is gone, and it may hold an array.
+                // The argument's type is not known here, so the stack protector must assume that it holds an array.
                 if body.header.wants_stack_protection() {
                     graph.set_flags(local, NodeFlags::ARRAY);
                 }
@@ -171,7 +171,7 @@ fn merge(graph: &mut Graph, exits: &[Exit], mode: Mode, on: impl Fn(&mut Graph, 
     }
 }
 
-/// The caller takes on what the callee's code needs, and promises no more than the callee does.
+/// Merges attributes: the caller gains what the callee's code requires, and loses the guarantees that the callee lacks.
 fn inherit(graph: &mut Graph, body: &Body) {
     let needs = Attributes::PROBE_STACK | Attributes::NULL_IS_VALID | Attributes::NO_JUMP_TABLES;
     let (header, attributes) = (graph.header_mut(), body.header.attributes);

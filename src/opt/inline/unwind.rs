@@ -39,7 +39,7 @@ fn catch(graph: &mut Graph, outer: NodeId, call: NodeId) -> Exit {
     Exit { edge: graph.create(NewNode::new(Op::JMP, Mode::Control, &[memory])), memory, values, throws: true }
 }
 
-/// The unwinder looks at a frame once, so an inner Try must also stop for what the outer one wants.
+/// Adds the outer Try's clauses to the inner one's, since the unwinder consults only one landing pad per frame.
 fn widen(graph: &mut Graph, inner: NodeId, outer: NodeId) {
     let (Some(Detail::Handler(handler)), Some(Detail::Handler(outer))) =
         (graph.detail_of(inner), graph.detail_of(outer))

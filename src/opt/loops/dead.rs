@@ -10,7 +10,7 @@ use crate::{
     },
 };
 
-/// The loop is left at its first test, and the clean-up does the rest.
+/// It only makes the loop exit at its first test. Later clean-up removes the body.
 pub const DEAD_LOOPS: Pass = Pass::new("dead-loops", "Removes loops that do nothing", || system(dead_loops))
     .requires(LOOPS.union(State::CONSISTENT_OUTS))
     .only_if(may_loop);
@@ -34,7 +34,7 @@ fn dead_loops(mut graph: Graph, cfg: Res<Cfg>, loops: Res<Loops>, outs: Res<Outs
     }
 }
 
-/// Whether the counter must come to fail the test: it takes every value in turn, or may not wrap.
+/// Whether the loop is sure to end: its counter steps by one, or is not allowed to wrap.
 fn ends(graph: &GraphView, shape: Shape, test: super::shape::Test) -> bool {
     shape.counted(graph, test).is_some_and(|counted| {
         let bounded = NodeFlags::NO_SIGNED_WRAP | NodeFlags::NO_UNSIGNED_WRAP | NodeFlags::IN_BOUNDS;
@@ -43,8 +43,8 @@ fn ends(graph: &GraphView, shape: Shape, test: super::shape::Test) -> bool {
     })
 }
 
-/// Whether what changes from trip to trip is used by the loop alone. All of that comes from the header's phis, but
-/// for the choices of inner branches, so every phi is followed.
+/// Whether no value that the loop computes is used after it. Every such value derives from a phi in the loop, so the
+/// search starts at those.
 fn yields_nothing(graph: &GraphView, outs: &Outs, shape: Shape) -> bool {
     let phis = shape.blocks().iter().flat_map(|&block| graph.phis(shape.cfg.block(block)));
     let mut values: Vec<NodeId> = phis.filter(|&phi| graph.mode(phi).is_data()).collect();

@@ -52,7 +52,7 @@ fn widen(mut graph: Graph, cfg: Res<Cfg>, loops: Res<Loops>, outs: Res<Outs>) {
     }
 }
 
-/// A counter that goes on only while it is below some number cannot wrap by a step of one, unless that is its first.
+/// Marks a counter's step of one as `nuw` where the loop's unsigned test proves that it cannot wrap.
 fn note_unsigned_bound(graph: &mut Graph, shape: Shape) {
     let Some(counted) = shape.bottom_test(graph).and_then(|test| shape.counted(graph, test)) else { return };
     let Counter { first, next, step, .. } = counted.counter;
@@ -206,7 +206,7 @@ fn is_needed_within(graph: &GraphView, outs: &Outs, shape: Shape, value: NodeId)
     false
 }
 
-/// The nodes from an index to the address that is its only use, if they add and scale by invariants alone.
+/// The chain from an index to the one address that uses it, if the chain only adds invariants and scales by them.
 fn way_to_address(graph: &GraphView, outs: &Outs, shape: Shape, index: NodeId) -> Option<SmallVec<[NodeId; 3]>> {
     let (mut way, mut last) = (SmallVec::new(), index);
     for op in [Op::ADD, Op::SHL, Op::OFFSET] {

@@ -1,4 +1,5 @@
-//! Keeps a place that an innermost loop keeps writing in a register, and writes it once when the loop is left.
+//! Scalar promotion: keeps a memory location that an innermost loop writes in a register, and stores it at the loop's
+//! exits.
 
 use bevy_ecs::system::Res;
 use smallvec::SmallVec;
@@ -18,7 +19,7 @@ use crate::{
     opt::memory::{ALIASES, promotion::Promotion},
 };
 
-/// It adds no write that other threads could notice: the place is private, or the first trip is sure to write it.
+/// It introduces no data race: either the location does not escape, or the first iteration always writes it.
 pub const PROMOTE: Pass = Pass::new("promote", "Keeps memory that a loop updates in registers", || system(promote))
     .costly()
     .requires(LOOPS.union(ALIASES))
@@ -146,7 +147,7 @@ fn rewrite(graph: &mut Graph, shape: Shape, candidates: &[Candidate]) {
     promotion.finish(graph);
 }
 
-/// Puts effects at the start of each block that the loop is left for, and makes all later code follow them.
+/// Inserts effects at the start of each exit block, and repairs the memory chain after them.
 fn extend_exits(graph: &mut Graph, shape: Shape, mut extend: impl FnMut(&mut Graph, NodeId) -> NodeId) {
     let (mut ssa, mut rewrites) = (Ssa::default(), Vec::new());
     let mut states: SmallVec<[(NodeId, crate::ir::Variable); MAX_EXITS]> = SmallVec::new();

@@ -40,7 +40,7 @@ pub struct Counter {
     pub step: i128,
 }
 
-/// A test that lets a loop go on while `counter + ahead` stands in a relation to a limit.
+/// An exit test of the form `counter + ahead RELATION limit`. The loop continues while it holds.
 #[derive(Clone, Copy, Debug)]
 pub struct CountedTest {
     pub counter: Counter,

@@ -8,7 +8,7 @@ use crate::{
     analysis::frequency::SELDOM,
     editor::region::{Contents, Region, Version, contents, size},
     ir::{Attributes, ChangeSet, Dominators, Graph, GraphView, Pass, PassOption, Reason, RewriteKind, system},
-    opt::place::Terrain,
+    opt::place::LoopAnalyses,
 };
 
 /// Constant folding then removes the counters.
@@ -63,48 +63,48 @@ impl Counted<'_> {
 }
 
 /// The innermost loops that make no more than `most` trips, and what it takes to copy them.
-fn counted_loops<'a>(graph: &mut Graph, terrain: &'a Terrain, most: u32) -> Option<(Vec<Counted<'a>>, Contents)> {
-    let counted = Shape::leaves(&terrain.cfg, &terrain.loops).filter_map(|shape| {
-        let test = shape.bottom_test(graph).filter(|_| terrain.frequencies.block(shape.preheader) >= SELDOM)?;
+fn counted_loops<'a>(graph: &mut Graph, analyses: &'a LoopAnalyses, most: u32) -> Option<(Vec<Counted<'a>>, Contents)> {
+    let counted = Shape::leaves(&analyses.cfg, &analyses.loops).filter_map(|shape| {
+        let test = shape.bottom_test(graph).filter(|_| analyses.frequencies.block(shape.preheader) >= SELDOM)?;
         Some(Counted { shape, test, trips: shape.counted(graph, test)?.trips(graph, most)? })
     });
     let counted: Vec<_> = counted.collect();
     if counted.is_empty() || !graph.ask_for_placement() {
         return None;
     }
-    let contents = contents(graph, &terrain.cfg);
-    graph.build_use_lists(&terrain.cfg);
+    let contents = contents(graph, &analyses.cfg);
+    graph.build_use_lists(&analyses.cfg);
     Some((counted, contents))
 }
 
-fn unroll(mut graph: Graph, terrain: Terrain) {
-    let Some((loops, contents)) = counted_loops(&mut graph, &terrain, MAX_COPIES) else { return };
+fn unroll(mut graph: Graph, analyses: LoopAnalyses) {
+    let Some((loops, contents)) = counted_loops(&mut graph, &analyses, MAX_COPIES) else { return };
     let limit = graph.option(&FULL_SIZE);
     for counted @ &Counted { shape, test, trips } in &loops {
         if counted.size(&graph, &contents, trips).is_some_and(|size| trips == 1 || size <= limit) && graph.allows(FULLY)
         {
-            let region = Region::new(&graph, &terrain.cfg, &contents, shape.blocks());
-            repeat(&mut graph, &terrain.dominators, shape, region, test, trips);
-            // With the back edge gone at once, one round of folding gets from the first counter to the last.
+            let region = Region::new(&graph, &analyses.cfg, &contents, shape.blocks());
+            repeat(&mut graph, &analyses.dominators, shape, region, test, trips);
+            // Removing the back edge now lets one run of `local` fold the counter in every copy.
             graph.always_take(graph.find_proj(test.cond, (!test.stays_if).into()).expect("a test has two edges"));
         }
     }
 }
 
-fn unroll_partly(mut graph: Graph, terrain: Terrain) {
-    let Some((loops, contents)) = counted_loops(&mut graph, &terrain, MAX_TRIPS) else { return };
+fn unroll_partly(mut graph: Graph, analyses: LoopAnalyses) {
+    let Some((loops, contents)) = counted_loops(&mut graph, &analyses, MAX_TRIPS) else { return };
     let limit = graph.option(&PARTIAL_SIZE);
     for counted @ &Counted { shape, test, trips } in &loops {
         let fits = |factor| counted.size(&graph, &contents, factor).is_some_and(|size| size <= limit);
         let factor = [4, 3, 2].into_iter().find(|&factor| trips % factor == 0 && fits(factor));
         if let Some(factor) = factor.filter(|_| graph.allows(PARTLY)) {
-            let region = Region::new(&graph, &terrain.cfg, &contents, shape.blocks());
-            repeat(&mut graph, &terrain.dominators, shape, region, test, factor);
+            let region = Region::new(&graph, &analyses.cfg, &contents, shape.blocks());
+            repeat(&mut graph, &analyses.dominators, shape, region, test, factor);
         }
     }
 }
 
-/// Makes one trip do the work of several. Only the last of them, which is the original, tests.
+/// Unrolls a loop by a factor. Only the last copy of the body, which is the original, keeps the exit test.
 fn repeat(graph: &mut Graph, dominators: &Dominators, shape: Shape, mut region: Region, test: Test, times: u32) {
     let versions: Vec<Version> = (1..times).map(|_| region.copy(graph)).chain([Version::Original]).collect();
     let entry = region.detach(graph, |_| true).swap_remove(shape.entry);
@@ -119,7 +119,8 @@ fn repeat(graph: &mut Graph, dominators: &Dominators, shape: Shape, mut region: 
     }
 }
 
-/// Gives a Cond a constant condition. Its dead edge is left for the clean-up, so other loops' shapes stay true.
+/// Gives a Cond a constant condition. The dead edge is removed later, so that the loop analysis stays valid for this
+/// pass.
 pub(super) fn decide(graph: &mut Graph, cond: crate::ir::NodeId, outcome: bool) {
     let outcome = graph.boolean(outcome);
     graph.set_operand(cond, 0, outcome);

@@ -11,7 +11,7 @@ use crate::{
     },
 };
 
-/// A wide access has no alias class, so this comes after the passes that would miss it.
+/// A combined access has no type-based alias class, so this runs after the passes that use alias analysis.
 pub const COMBINE_ACCESSES: Pass =
     Pass::new("combine-accesses", "Merges loads and stores of adjacent bytes", || system(combine_accesses))
         .costly()
@@ -98,7 +98,7 @@ fn loaded_parts(graph: &GraphView, uses: &UseCounts, root: NodeId) -> Option<Sma
     Some(parts)
 }
 
-/// A store and those straight before it that have the same base, with nothing in between that looks at memory.
+/// A run of consecutive stores to one base that ends with this one, with no read of memory between them.
 fn stores_in_a_row<'a>(graph: &'a GraphView, uses: &'a UseCounts, last: NodeId) -> impl Iterator<Item = NodeId> + 'a {
     let base = |store| Address::of(graph, graph.input(store, 1)).base;
     std::iter::successors(Some(last), |&store| Some(graph.input(store, 0)).filter(|&it| graph.op(it) == Op::STORE))

@@ -8,7 +8,7 @@ use crate::{
     ir::{Constant, Graph, GraphView, Level, Mode, NodeId, Op, RewriteKind, Rule, RuleSet, SymbolKind},
 };
 
-/// A rule rather than a pass, so that it meets constant folding half-way.
+/// These are rules and not a pass, so that they alternate with constant folding in one walk.
 pub const CONSTANT_LOADS: RuleSet = RuleSet {
     name: "constant-loads",
     summary: "Reads constants and never-written globals at compile time",

@@ -18,7 +18,8 @@ use crate::{
     },
 };
 
-/// A merged variable may be written as one type and read as another, so this follows every pass that minds types.
+/// A merged variable may be written as one type and read as another, so this runs after every pass that uses type-based
+/// alias analysis.
 pub const MERGE_COPIES: Pass =
     Pass::new("merge-copies", "Merges stack variables that are copies of each other", || system(merge_copies))
         .requires(ALIASES)
@@ -41,7 +42,7 @@ const MAX_SWEEPS: usize = 16;
 struct Step {
     reads: Set,
     writes: Set,
-    /// Those of which no byte keeps its value.
+    /// The variables that it kills: overwrites completely, or ends the lifetime of.
     ends: Set,
     /// Those that must stay apart from each other.
     apart: Set,
@@ -119,7 +120,7 @@ impl Candidates<'_, '_> {
         Step { reads, writes, ends: if is_whole { writes } else { 0 }, apart: if is_copy { 0 } else { all }, is_copy }
     }
 
-    /// For each variable, those that are needed later where it is written.
+    /// The interference graph: for each variable, those that are live where it is written.
     fn conflicts(&self, cfg: &Cfg, outs: &Outs, users: &mut Vec<NodeId>) -> Option<Vec<Set>> {
         let (graph, mut conflicts) = (self.graph, vec![0; self.locals.len()]);
         // A comparison tells two addresses apart, a load that floats may run at any time, and this marker would stay.

@@ -1,4 +1,4 @@
-//! Lets a CopyB of what another CopyB has put in a temporary read the original, so that the temporary may go.
+//! Copy forwarding: after `temporary = a; b = temporary`, the second CopyB reads `a`, and the temporary can be removed.
 
 use bevy_ecs::system::Res;
 
@@ -35,7 +35,7 @@ fn reads_local(graph: &GraphView, copy: NodeId) -> bool {
 fn forward_copies(mut graph: Graph, outs: Res<Outs>, variables: Res<Variables>) {
     for &copy in outs.live() {
         if graph.op(copy) == Op::COPY_B
-            && let Some((earlier, offset)) = relayed(Aliases { graph: &graph, variables: &variables }, copy)
+            && let Some((earlier, offset)) = earlier_copy(Aliases { graph: &graph, variables: &variables }, copy)
             && graph.allows(FORWARD)
         {
             graph.move_to(copy);
@@ -47,8 +47,9 @@ fn forward_copies(mut graph: Graph, outs: Res<Outs>, variables: Res<Variables>) 
     }
 }
 
-/// The CopyB that has written all that a later one reads, and the offset into it, if its source is still the same.
-fn relayed(aliases: Aliases, copy: NodeId) -> Option<(NodeId, u64)> {
+/// The earlier CopyB that wrote every byte which this one reads, and the offset within it, if its source has not been
+/// overwritten since.
+fn earlier_copy(aliases: Aliases, copy: NodeId) -> Option<(NodeId, u64)> {
     let graph = aliases.graph;
     let temporary = aliases.source(copy);
     if !temporary.object.is_in_frame() || !temporary.object.is_private() || !is_simple_access(graph, copy) {
