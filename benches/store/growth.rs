@@ -64,7 +64,7 @@ fn size(store: &Store, run: &str, seen: &mut HashSet<Digest>) -> firn_store::Res
     let (session, mut size) = (store.session()?, Size::default());
     for unit in session.units(run)?.iter().filter(|unit| unit.failure.is_none()) {
         for entry in session.snapshot::<Manifest>(unit.artifacts.stages[0].manifest)?.to_record().functions {
-            let nodes = session.snapshot::<Function>(entry.snapshot)?.view().ops.len();
+            let nodes = session.snapshot::<Function>(entry.snapshot)?.view().node_count();
             size.nodes += nodes;
             if seen.insert(entry.snapshot) {
                 size.new_nodes += nodes;

@@ -5,42 +5,44 @@ use crate::{Attributes, Detail, Signature, TargetFeatures};
 /// Stands for "none" in a column of indices.
 pub const NO_INDEX: u32 = u32::MAX;
 
+/// A graph in canonical order: blocks first, the entry at 0, then every other live node after its operands (but
+/// for phis). Each `Vec` of the first group has one entry per node.
+///
+/// A snapshot holds it in a packed form, the [`ArchivedFunction`](crate::ArchivedFunction).
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Function {
+    pub ops: Vec<u16>,
+    pub modes: Vec<u8>,
+    pub flags: Vec<u16>,
+    pub blocks: Vec<u32>,
+    /// Source order; in a scheduled graph, the order of execution.
+    pub ranks: Vec<u32>,
+    /// Where each node's inputs end in `inputs`.
+    pub input_ends: Vec<u32>,
+    /// Indices into `attribute_table`, or [`NO_INDEX`].
+    pub attributes: Vec<u32>,
+    /// Indices into `origin_table`, or [`NO_INDEX`]. Empty if no node has an origin.
+    pub origins: Vec<u32>,
+    /// Empty before registers are allocated.
+    pub registers: Vec<u8>,
+
+    pub inputs: Vec<u32>,
+    pub attribute_table: Vec<Attribute>,
+    pub details: Vec<Detail>,
+    pub origin_table: Vec<Origin>,
+    pub header: Header,
+    /// The constraint half of the graph state.
+    pub constraints: u16,
+    /// Whether every node has its final block and position.
+    pub scheduled: bool,
+    pub symbol_slots: u32,
+    pub scope_slots: u32,
+    /// The names of ops whose numbers are not fixed.
+    pub op_names: Vec<(u16, String)>,
+    pub extensions: Vec<Extension>,
+}
+
 record! {
-    /// A graph in canonical order: blocks first, the entry at 0, then every other live node after its operands (but
-    /// for phis). Each `Vec` of the first group has one entry per node.
-    #[derive(Default)]
-    pub struct Function {
-        pub ops: Vec<u16>,
-        pub modes: Vec<u8>,
-        pub flags: Vec<u16>,
-        pub blocks: Vec<u32>,
-        /// Source order; in a scheduled graph, the order of execution.
-        pub ranks: Vec<u32>,
-        /// Where each node's inputs end in `inputs`.
-        pub input_ends: Vec<u32>,
-        /// Indices into `attribute_table`, or [`NO_INDEX`].
-        pub attributes: Vec<u32>,
-        /// Indices into `origin_table`, or [`NO_INDEX`]. Empty if no node has an origin.
-        pub origins: Vec<u32>,
-        /// Empty before registers are allocated.
-        pub registers: Vec<u8>,
-
-        pub inputs: Vec<u32>,
-        pub attribute_table: Vec<Attribute>,
-        pub details: Vec<Detail>,
-        pub origin_table: Vec<Origin>,
-        pub header: Header,
-        /// The constraint half of the graph state.
-        pub constraints: u16,
-        /// Whether every node has its final block and position.
-        pub scheduled: bool,
-        pub symbol_slots: u32,
-        pub scope_slots: u32,
-        /// The names of ops whose numbers are not fixed.
-        pub op_names: Vec<(u16, String)>,
-        pub extensions: Vec<Extension>,
-    }
-
     /// What holds for a function as a whole.
     #[derive(Default)]
     pub struct Header {

@@ -22,15 +22,17 @@ mod features;
 mod function;
 mod mode;
 mod pack;
+mod packed;
 mod result;
 mod run;
 mod signature;
 mod snapshot;
+mod table;
 mod unit;
 
 #[doc(hidden)]
 pub use self::{
-    code::*, detail::*, features::*, function::*, mode::*, pack::*, result::*, run::*, signature::*, snapshot::*,
+    code::*, detail::*, features::*, function::*, mode::*, pack::*, packed::{ArchivedFunction, Shape}, result::*, run::*, signature::*, snapshot::*,
     unit::*,
 };
 

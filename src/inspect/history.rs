@@ -127,13 +127,13 @@ impl Version<'_> {
     pub fn size(self, store: &Store) -> Result<usize> {
         Ok(match self.layer.stage {
             Stage::Emit => self.body::<Code>(store)?.snapshot.view().bytes.len(),
-            _ => self.body::<Function>(store)?.snapshot.view().ops.len(),
+            _ => self.body::<Function>(store)?.snapshot.view().node_count(),
         })
     }
 
     pub fn spills(self, store: &Store) -> Result<usize> {
         let body = self.body::<Function>(store)?;
-        Ok(body.snapshot.view().ops.iter().filter(|&&op| op == Op::SPILL.0).count())
+        Ok(body.snapshot.view().ops().filter(|&op| op == Op::SPILL.0).count())
     }
 
     fn form_of_code(self, code: Code) -> Form {

@@ -50,9 +50,7 @@ impl Graph<'_> {
         };
         let appended = self.copy_nodes(function, &slots, None, Rank::new);
         self.view.data.thawed = appended.len;
-        for (node, &register) in
-            appended.nodes().zip(function.registers.iter()).filter(|&(_, &register)| register != u8::MAX)
-        {
+        for (node, register) in appended.nodes().zip(function.registers()).filter(|&(_, register)| register != u8::MAX) {
             self.set_register(node, Register(register));
         }
         if function.scheduled {
@@ -94,51 +92,51 @@ impl Graph<'_> {
         inlined_at: Option<OriginId>,
         rank: impl Fn(u32) -> Rank,
     ) -> Appended {
-        let appended = Appended { first: self.id_count(), len: function.ops.len() };
+        let appended = Appended { first: self.id_count(), len: function.node_count() };
         let copy_of = |number: u32| NodeId::new(appended.first + number as usize);
         let details = self.copy_details(function, slots);
         let origins = self.copy_origins(function, slots, inlined_at);
+        // Ops, modes and flags are worked out once for each shape, and attributes once for each distinct one.
+        let (shapes, shape_of, blocks) = (Vec::from_iter(function.shapes()), function.shape_indices(), function.blocks());
+        let inputs = function.all_inputs(shape_of.iter().map(|&shape| shapes[shape as usize].input_count));
+        let mut ops = Vec::from_iter(shapes.iter().map(|shape| Op(shape.op)));
         self.view.data.seen_cycle |= super::Columns(function).has_cycle();
         let (first_edge, ids) = (self.view.data.edges.len() as u32, appended.first..appended.first + appended.len);
-        self.view.data.edges.extend(function.inputs.iter().map(|input| copy_of(input.to_native())));
-        let mut ops: Vec<Op> = function.ops.iter().map(|op| Op(op.to_native())).collect();
+        self.view.data.edges.extend(inputs.into_iter().map(copy_of));
         if !function.op_names.is_empty() {
             self.translate_ops(function, &mut ops);
         }
         if !function.extensions.is_empty() {
             self.receive_extensions(function, appended);
         }
+        let traits = Vec::from_iter(ops.iter().map(|&op| self.view.registry.traits(op)));
+        let attributes = Vec::from_iter([Attr::NONE].into_iter().chain(function.attributes().map(|stored| Attr {
+            bits: stored.bits,
+            extra: stored.extra,
+            symbol: slots.symbols.get(stored.symbol as usize).copied(),
+            detail: details.get(stored.detail as usize).copied(),
+        })));
         let run = self.view.nodes.run_mut(ids.clone());
-        run.op.copy_from_slice(&ops);
-        fill(run.traits, &ops, |&op| self.view.registry.traits(op));
-        fill(run.mode, &function.modes, |&mode| NodeMode(Mode::ALL[usize::from(mode)]));
-        fill(run.flags, &function.flags, |flags| NodeFlags::from_bits_retain(flags.into()));
-        fill(run.block, &function.blocks, |block| InBlock(copy_of(block.into())));
-        fill(run.rank, &function.ranks, |position| rank(position.into()));
-        let mut start = first_edge;
-        fill(run.inputs, &function.input_ends, |end| {
-            let start = std::mem::replace(&mut start, first_edge + end.to_native());
-            let len = first_edge + end.to_native() - start;
-            Inputs { start, len, capacity: len }
+        fill(run.op, &shape_of, |shape| ops[shape as usize]);
+        fill(run.traits, &shape_of, |shape| traits[shape as usize]);
+        fill(run.mode, &shape_of, |shape| NodeMode(Mode::ALL[usize::from(shapes[shape as usize].mode)]));
+        fill(run.flags, &shape_of, |shape| NodeFlags::from_bits_retain(shapes[shape as usize].flags));
+        fill(run.block, &blocks, |block| InBlock(copy_of(block)));
+        fill(run.rank, &function.ranks(), rank);
+        let mut end = first_edge;
+        fill(run.inputs, &shape_of, |shape| {
+            let len = shapes[shape as usize].input_count;
+            end += len;
+            Inputs { start: end - len, len, capacity: len }
         });
-        let attributes = function.attribute_table.as_slice();
-        fill(run.attr, &function.attributes, |index| {
-            attributes.get(index.to_native() as usize).map_or(Attr::NONE, |stored| Attr {
-                bits: stored.bits.into(),
-                extra: stored.extra.into(),
-                symbol: slots.symbols.get(stored.symbol.to_native() as usize).copied(),
-                detail: details.get(stored.detail.to_native() as usize).copied(),
-            })
-        });
+        fill(run.attr, &function.attribute_numbers(), |number| attributes[number as usize]);
         run.origin.fill(NodeOrigin(inlined_at));
-        fill(run.origin, &function.origins, |index| {
-            NodeOrigin(origins.get(index.to_native() as usize).copied().or(inlined_at))
-        });
+        fill(run.origin, &function.origins(), |index| NodeOrigin(origins.get(index as usize).copied().or(inlined_at)));
         run.register.fill(Default::default());
         run.links.fill(Default::default());
         run.listed.fill(Default::default());
         self.view.data.len = ids.end;
-        self.view.data.note_kinds(ops.iter().copied().zip(function.modes.iter().copied()));
+        self.view.data.note_kinds(ops.iter().copied().zip(shapes.iter().map(|shape| shape.mode)));
         if self.view.data.subscriptions.contains(Subscriptions::NODES) {
             appended.nodes().for_each(|node| self.announce_new(node));
         }
@@ -171,9 +169,8 @@ impl Graph<'_> {
     }
 
     fn copy_origins(&mut self, function: &ArchivedFunction, slots: &SlotMap, outer: Option<OriginId>) -> Vec<OriginId> {
-        let mut origins: Vec<OriginId> = Vec::with_capacity(function.origin_table.len());
-        for stored in function.origin_table.iter() {
-            let origin: Origin = unarchive(stored);
+        let mut origins: Vec<OriginId> = Vec::with_capacity(function.origin_table().len());
+        for origin in function.origin_table() {
             let inlined_at = origins.get(origin.inlined_at as usize).copied().or(outer);
             origins.push(self.intern_position(Origin {
                 scope: slots.scopes[origin.scope as usize].index() as u32,
@@ -186,6 +183,6 @@ impl Graph<'_> {
 }
 
 /// Sets a column from a stored one.
-fn fill<S, T>(column: &mut [T], stored: &[S], mut convert: impl FnMut(&S) -> T) {
-    column.iter_mut().zip(stored).for_each(|(value, stored)| *value = convert(stored));
+fn fill<T>(column: &mut [T], stored: &[u32], mut convert: impl FnMut(u32) -> T) {
+    column.iter_mut().zip(stored).for_each(|(value, &stored)| *value = convert(stored));
 }

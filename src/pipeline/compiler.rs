@@ -96,10 +96,10 @@ impl Compiler {
     }
 }
 
-/// The function that has over a megabyte, and more than all others together.
+/// The function that has over a quarter of a megabyte, and more than all others together.
 fn outweighs_the_rest(count: usize, weight: impl Fn(usize) -> usize) -> Option<usize> {
     let total: usize = (0..count).map(&weight).sum();
-    (0..count).find(|&index| weight(index) > (total / 2).max(1 << 20))
+    (0..count).find(|&index| weight(index) > (total / 2).max(1 << 18))
 }
 
 /// The stack of each thread that compiles: as much as a main thread has, so that `-j` cannot decide whether it suffices.

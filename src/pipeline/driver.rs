@@ -83,7 +83,7 @@ pub(super) trait Product: Record + 'static {
 
 impl Product for Function {
     fn nodes(snapshot: &Snapshot<Self>) -> usize {
-        snapshot.view().ops.len()
+        snapshot.view().node_count()
     }
 
     fn summary(snapshot: &Snapshot<Self>) -> Option<Summary> {

@@ -28,14 +28,14 @@ impl Program {
     }
 
     pub fn nodes(&self) -> usize {
-        self.bodies.values().map(|body| body.snapshot.view().ops.len()).sum()
+        self.bodies.values().map(|body| body.snapshot.view().node_count()).sum()
     }
 
     /// What every step lowers, so that the search ends. Constants come for free.
     pub fn size(&self) -> impl Ord + use<> {
         let functions = || self.bodies.values().map(|body| body.snapshot.view());
-        let nodes = functions().flat_map(|function| function.ops.iter()).filter(|&&op| op != Op::CONST.0).count();
-        let edges: usize = functions().map(|function| function.inputs.len()).sum();
+        let nodes = functions().flat_map(|function| function.ops()).filter(|&op| op != Op::CONST.0).count();
+        let edges: usize = functions().map(|function| function.edge_count()).sum();
         let Unit { symbols, assembly, constructors, destructors, debug, .. } = &*self.unit;
         (nodes, edges, symbols.len(), assembly.len() + constructors.len() + destructors.len(), debug.is_some())
     }

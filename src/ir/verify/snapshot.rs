@@ -1,15 +1,15 @@
 //! What must hold of a snapshot from outside before it can be thawed. The rest is the verifier's to find afterwards.
 
-use firn_schema::{ArchivedFunction, Binding, Bindings, NO_INDEX, Unit, unarchive};
+use firn_schema::{Binding, Bindings, Function, NO_INDEX, Unit};
 use hashbrown::HashSet;
-use rkyv::rend::unaligned::u32_ule;
 
-use crate::ir::{Body, Detail, Mode, Op, State};
+use crate::ir::{Body, Mode, Op, State};
 
 /// Checks that every index in a function of this unit is in range, and that its links can be followed.
 pub fn check_snapshot(body: &Body, unit: &Unit) -> Result<(), String> {
-    let function = body.snapshot.view();
-    check_bindings(function, &body.bindings, unit)
+    let function = &body.snapshot.to_record();
+    require(body.snapshot.view().is_consistent(), "tables that do not fit each other")
+        .and_then(|()| check_bindings(function, &body.bindings, unit))
         .and_then(|()| check_columns(function))
         .and_then(|()| check_tables(function))
         .and_then(|()| check_links(function))
@@ -20,18 +20,18 @@ fn require(holds: bool, otherwise: &'static str) -> Result<(), &'static str> {
     if holds { Ok(()) } else { Err(otherwise) }
 }
 
-fn is_below(index: &u32_ule, len: usize) -> bool {
-    (index.to_native() as usize) < len
+fn is_below(index: &u32, len: usize) -> bool {
+    (*index as usize) < len
 }
 
-fn is_none_or_below(index: &u32_ule, len: usize) -> bool {
+fn is_none_or_below(index: &u32, len: usize) -> bool {
     *index == NO_INDEX || is_below(index, len)
 }
 
-fn check_bindings(function: &ArchivedFunction, bindings: &Bindings, unit: &Unit) -> Result<(), &'static str> {
+fn check_bindings(function: &Function, bindings: &Bindings, unit: &Unit) -> Result<(), &'static str> {
     let symbols: HashSet<&Binding> = bindings.symbols.iter().collect();
     let scopes: HashSet<u32> = bindings.scopes.iter().copied().collect();
-    let slots = (function.symbol_slots.to_native() as usize, function.scope_slots.to_native() as usize);
+    let slots = (function.symbol_slots as usize, function.scope_slots as usize);
     let one_each = slots == (symbols.len(), scopes.len()) && slots == (bindings.symbols.len(), bindings.scopes.len());
     require(one_each, "slots that are not bound one for one")?;
     let is_missing = |binding: &Binding| matches!(binding, Binding::Symbol(id) if id.0 as usize >= unit.symbols.len());
@@ -40,37 +40,26 @@ fn check_bindings(function: &ArchivedFunction, bindings: &Bindings, unit: &Unit)
     require(bindings.scopes.iter().all(|&scope| (scope as usize) < known_scopes), "a scope that its unit lacks")
 }
 
-fn check_columns(function: &ArchivedFunction) -> Result<(), &'static str> {
-    let ArchivedFunction { ops, modes, flags, blocks, ranks, input_ends, attributes, origins, registers, .. } =
-        function;
-    let len = ops.len();
-    let full = [modes.len(), flags.len(), blocks.len(), ranks.len(), input_ends.len(), attributes.len()];
-    let optional = [origins.len(), registers.len()];
-    require(full == [len; 6] && optional.iter().all(|&rows| rows == 0 || rows == len), "columns of unequal length")?;
+fn check_columns(function: &Function) -> Result<(), &'static str> {
+    let (Function { modes, blocks, origins, .. }, len) = (function, function.ops.len());
     require(modes.iter().all(|&mode| usize::from(mode) < Mode::ALL.len()), "an unknown mode")?;
-    let ends_fit = input_ends.is_sorted() && input_ends.iter().all(|end| is_below(end, function.inputs.len() + 1));
-    require(ends_fit, "a run of inputs out of range")?;
     require(function.inputs.iter().chain(blocks.iter()).all(|node| is_below(node, len)), "a node out of range")?;
-    require(
-        attributes.iter().all(|index| is_none_or_below(index, function.attribute_table.len())),
-        "an attribute out of range",
-    )?;
     require(
         origins.iter().all(|index| is_none_or_below(index, function.origin_table.len())),
         "an origin out of range",
     )?;
-    require(State::CONSTRAINTS.contains(State::from_bits_retain(function.constraints.into())), "an unknown constraint")
+    require(State::CONSTRAINTS.contains(State::from_bits_retain(function.constraints)), "an unknown constraint")
 }
 
-fn check_tables(function: &ArchivedFunction) -> Result<(), &'static str> {
-    let (symbols, scopes) = (function.symbol_slots.to_native() as usize, function.scope_slots.to_native() as usize);
+fn check_tables(function: &Function) -> Result<(), &'static str> {
+    let (symbols, scopes) = (function.symbol_slots as usize, function.scope_slots as usize);
     for attribute in function.attribute_table.iter() {
         require(is_none_or_below(&attribute.symbol, symbols), "a symbol slot out of range")?;
         require(is_none_or_below(&attribute.detail, function.details.len()), "a detail out of range")?;
     }
     let mut slots_fit = function.header.personality.as_ref().is_none_or(|slot| is_below(slot, symbols));
     for detail in function.details.iter() {
-        unarchive::<Detail>(detail).slots_mut(|slot| slots_fit &= (*slot as usize) < symbols);
+        detail.clone().slots_mut(|slot| slots_fit &= (*slot as usize) < symbols);
     }
     require(slots_fit, "a symbol slot out of range")?;
     for (index, origin) in function.origin_table.iter().enumerate() {
@@ -85,19 +74,19 @@ fn check_tables(function: &ArchivedFunction) -> Result<(), &'static str> {
 }
 
 /// Blocks, edges, phis and Projs share the links that thawing sets up, so each must be what it is taken for.
-fn check_links(function: &ArchivedFunction) -> Result<(), &'static str> {
-    let op = |node: &u32_ule| Op(function.ops[node.to_native() as usize].into());
-    let mode = |node: &u32_ule| Mode::ALL[usize::from(function.modes[node.to_native() as usize])];
+fn check_links(function: &Function) -> Result<(), &'static str> {
+    let op = |node: &u32| Op(function.ops[*node as usize]);
+    let mode = |node: &u32| Mode::ALL[usize::from(function.modes[*node as usize])];
     let count = |op: Op| function.ops.iter().filter(|&&stored| stored == op.0).count();
     require(function.ops.first().is_some_and(|&first| first == Op::BLOCK.0), "no entry block")?;
     require(count(Op::START) == 1 && count(Op::END) == 1, "no single Start and End")?;
     require(count(Op::ID) == 0, "an Id")?;
     require(function.blocks.iter().all(|block| op(block) == Op::BLOCK), "a node in something other than a block")?;
     let mut start = 0;
-    for (node, end) in (0..).map(u32_ule::from_native).zip(function.input_ends.iter()) {
+    for (node, end) in (0..).zip(function.input_ends.iter()) {
         let inputs =
-            &function.inputs[std::mem::replace(&mut start, end.to_native() as usize)..end.to_native() as usize];
-        let is_plain = |node: &u32_ule| !matches!(op(node), Op::BLOCK | Op::PHI | Op::PROJ);
+            &function.inputs[std::mem::replace(&mut start, *end as usize)..*end as usize];
+        let is_plain = |node: &u32| !matches!(op(node), Op::BLOCK | Op::PHI | Op::PROJ);
         match op(&node) {
             Op::BLOCK => {
                 let are_edges = inputs.iter().all(|edge| mode(edge) == Mode::Control);
