@@ -30,6 +30,7 @@ pub fn scale(scratch: &Scratch, functions: usize) {
     let count = &all.report["stages"]["emit"]["computed"];
     let stored = scratch.firn("store stats --json", None).report["disk_bytes"].as_f64().unwrap() / 1e6;
     println!("{count} functions: {:.1} s CPU, {:.0} MB of memory, {stored:.0} MB on disk", all.cpu, all.peak_megabytes);
+    crate::opening::measure(&Scratch::new(), Some(&scratch.path().join(".firn")));
 }
 
 /// The CPU seconds of a process that has not ended. Linux counts them in hundredths.
@@ -41,7 +42,7 @@ fn cpu_so_far(process: u32) -> Option<f64> {
 }
 
 /// A loop of forty operations on memory and constants. All have the same size, and no two the same snapshot.
-fn generated_function(seed: usize) -> String {
+pub fn generated_function(seed: usize) -> String {
     let mut random = blake3::Hasher::new().update(&seed.to_le_bytes()).finalize_xof();
     let steps = (0..10).map(|step| {
         let mut bytes = [0; 4];

@@ -4,13 +4,15 @@
 //! cargo bench --bench store -- corpus FOLDER            cold, warm and parallel batches over a folder of .ll files
 //! cargo bench --bench store -- edit BEFORE.ll AFTER.ll  rebuilding a unit after an edit
 //! cargo bench --bench store -- growth FOLDER            a large corpus through one store, whole and in tenths
-//! cargo bench --bench store -- scale [FUNCTIONS]        generated functions through one store in one batch
+//! cargo bench --bench store -- scale [FUNCTIONS]        generated functions through one store in one batch, then `opening`
+//! cargo bench --bench store -- opening [STORE]          a parallel build of small files, `runs` and `show`
 //! ```
 //!
 //! `FIRN` names another build to measure. All but `scale` take `ROUNDS` turns, by default three.
 
 mod generated;
 mod growth;
+mod opening;
 mod reuse;
 mod scratch;
 
@@ -27,8 +29,12 @@ fn main() {
         ["corpus", folder] => reuse::corpus(scratch, &absolute(folder)),
         ["edit", before, after] => reuse::edit(scratch, &absolute(before), &absolute(after)),
         ["growth", folder] => growth::measure(scratch, &absolute(folder)),
+        ["opening"] => opening::measure(scratch, None),
+        ["opening", store] => opening::measure(scratch, Some(&absolute(store))),
         ["scale"] => generated::scale(scratch, 200_000),
         ["scale", functions] => generated::scale(scratch, functions.parse().expect("a number of functions")),
-        _ => panic!("expected `corpus FOLDER`, `edit BEFORE AFTER`, `growth FOLDER` or `scale [FUNCTIONS]`"),
+        _ => panic!(
+            "expected `corpus FOLDER`, `edit BEFORE AFTER`, `growth FOLDER`, `opening [STORE]` or `scale [FUNCTIONS]`"
+        ),
     }
 }

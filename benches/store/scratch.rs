@@ -3,7 +3,7 @@
 use std::{
     env, fs,
     io::Read,
-    path::Path,
+    path::{Path, PathBuf},
     process::{Command, Stdio},
     time::Instant,
 };
@@ -46,8 +46,16 @@ impl Scratch {
 
     /// `watch` is given the id of the running process.
     pub fn watched(&self, arguments: &str, path: Option<&Path>, watch: impl FnOnce(u32)) -> Cost {
-        let mut command = Command::new(env::var_os("FIRN").unwrap_or(env!("CARGO_BIN_EXE_firn").into()));
-        command.args(arguments.split(' ')).args(path).current_dir(&self.0).env_remove("FIRN_STORE");
+        self.run(Command::new(Scratch::program()).args(arguments.split(' ')).args(path), watch)
+    }
+
+    pub fn program() -> PathBuf {
+        env::var_os("FIRN").unwrap_or(env!("CARGO_BIN_EXE_firn").into()).into()
+    }
+
+    /// The cost includes that of the processes that the command starts.
+    pub fn run(&self, command: &mut Command, watch: impl FnOnce(u32)) -> Cost {
+        command.current_dir(&self.0).env_remove("FIRN_STORE");
         let (start, mut output) = (Instant::now(), String::new());
         #[expect(clippy::zombie_processes, reason = "`wait4` reaps it")]
         let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
@@ -63,7 +71,7 @@ impl Scratch {
         // A real corpus has a few units that Firn refuses, and it says so on standard error.
         let failures = report["failures"].as_array().filter(|failures| !failures.is_empty());
         let only_refused = failures.is_some_and(|failures| failures.iter().all(|failure| failure["kind"] == "input"));
-        assert!(status == 0 || only_refused, "firn {arguments} failed\n{output}");
+        assert!(status == 0 || only_refused, "{command:?} failed\n{output}");
         let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
         Cost {
             cpu: seconds(usage.ru_utime) + seconds(usage.ru_stime),

@@ -32,7 +32,17 @@ mod unit;
 
 #[doc(hidden)]
 pub use self::{
-    code::*, detail::*, features::*, function::*, mode::*, pack::*, packed::{ArchivedFunction, Shape}, result::*, run::*, signature::*, snapshot::*,
+    code::*,
+    detail::*,
+    features::*,
+    function::*,
+    mode::*,
+    pack::*,
+    packed::{ArchivedFunction, Shape},
+    result::*,
+    run::*,
+    signature::*,
+    snapshot::*,
     unit::*,
 };
 

@@ -134,7 +134,8 @@ impl PackedFunction {
         }));
         let (ranks, origins) = (to_differences(&function.ranks, 1), to_differences(&function.origins, 0));
         let registers = Vec::from_iter(function.registers.iter().map(|register| register.wrapping_add(1).into()));
-        let origin = |it: &Origin| [it.scope, zigzag(it.line.cast_unsigned()), it.column, it.inlined_at.wrapping_add(1)];
+        let origin =
+            |it: &Origin| [it.scope, zigzag(it.line.cast_unsigned()), it.column, it.inlined_at.wrapping_add(1)];
         PackedFunction {
             nodes: Table::new([&shapes, &attributes, &function.blocks, &ranks, &origins, &registers]),
             shapes: Table::of_rows(&distinct_shapes.rows),

@@ -135,11 +135,15 @@ impl Execution<'_> {
     ) -> firn_store::Result<Completion> {
         let is_called_off = || stopped.load(Relaxed) || self.interrupted.load(Relaxed);
         let mut unit = Cow::Borrowed(&task.unit);
-        let input = self.read_source(plan, task, unchecked, &mut unit);
+        // Without a time limit, Ctrl-C reaches the front end by itself.
+        let input = self.read_source(plan, task, unchecked, &mut unit, self.timeout.map(|_| &*cancelled));
         let (unit, options) = (&*unit, &task.options);
         let mut completion = match input {
             // Ctrl-C reaches the front end too, and that is not the unit's fault.
             Err(_) if is_called_off() => Completion { cancelled: true, ..without_object(unit.clone()) },
+            Err(_) if cancelled.load(Relaxed) => {
+                self.conclude(plan, Completion { cancelled: true, ..without_object(unit.clone()) })?
+            }
             Err(error) => self.fail(plan, without_object(unit.clone()), error)?,
             Ok(input) => {
                 let (store, run, until, cancelled) = (self.store, plan.run.as_str(), plan.until, Some(cancelled));
@@ -160,8 +164,9 @@ impl Execution<'_> {
         task: &Task,
         unchecked: &Unchecked,
         unit: &mut Cow<RunUnit>,
+        cancelled: Option<&AtomicBool>,
     ) -> Result<Option<Input>, CompileError> {
-        let read = || sources::read(&task.unit, task.options.settings().level);
+        let read = || sources::read(&task.unit, task.options.settings().level, cancelled);
         if unit.artifacts.stages.is_empty() {
             let input = read()?;
             if let Some(imported) = task.previous_import().filter(|_| unchecked.contains(unit)) {
@@ -171,7 +176,7 @@ impl Execution<'_> {
             return Ok(Some(input));
         }
         if plan.checks_sources
-            && let Freshness::Changed(input) = sources::check(self.store, unit)?
+            && let Freshness::Changed(input) = sources::check(self.store, unit, cancelled)?
         {
             unchecked.withdraw(unit)?;
             *unit = Cow::Owned(sources::started_over(unit));

@@ -9,7 +9,10 @@ use std::{
     fs,
     os::unix::{ffi::OsStrExt, fs::MetadataExt},
     path::Path,
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{
+        Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
 };
 
 use firn_schema::{Artifacts, FailureKind, RunUnit, Source};
@@ -30,8 +33,12 @@ pub(super) enum Freshness {
     Changed(Option<Input>),
 }
 
-/// A unit's text, with the front end at this level.
-pub(super) fn read(RunUnit { name, source, .. }: &RunUnit, level: u8) -> Result<Input, CompileError> {
+/// A unit's text, with the front end at this level. The front end is killed once `cancelled` is set.
+pub(super) fn read(
+    RunUnit { name, source, .. }: &RunUnit,
+    level: u8,
+    cancelled: Option<&AtomicBool>,
+) -> Result<Input, CompileError> {
     if source.path.is_empty() {
         return Err(CompileError::at(FailureKind::Input, name, "it was never imported, and its source is not known"));
     }
@@ -41,7 +48,7 @@ pub(super) fn read(RunUnit { name, source, .. }: &RunUnit, level: u8) -> Result<
     let directory = Some(Path::new(OsStr::from_bytes(&source.directory)))
         .filter(|directory| directory.is_dir() || !source.directory.is_empty() && !source.arguments.is_empty());
     let plain = Translation::of(path_of(source), language, level);
-    Input::translate(name.clone(), Translation { arguments: &command.for_clang, directory, ..plain })
+    Input::translate(name.clone(), Translation { arguments: &command.for_clang, directory, cancelled, ..plain })
 }
 
 pub(super) fn command_of(source: &Source) -> Result<UnitCommand, DriverError> {
@@ -49,7 +56,7 @@ pub(super) fn command_of(source: &Source) -> Result<UnitCommand, DriverError> {
 }
 
 /// Checks a unit that has been imported. It is an error if the front end now rejects its source.
-pub(super) fn check(store: &Store, unit: &RunUnit) -> Result<Freshness, CompileError> {
+pub(super) fn check(store: &Store, unit: &RunUnit, cancelled: Option<&AtomicBool>) -> Result<Freshness, CompileError> {
     let Some(&imported) = unit.artifacts.stages.first().filter(|_| is_at_hand(&unit.source)) else {
         return Ok(Freshness::Unknown);
     };
@@ -59,9 +66,10 @@ pub(super) fn check(store: &Store, unit: &RunUnit) -> Result<Freshness, CompileE
         None if is_untouched && !has_front_end(&unit.source) => return Ok(Freshness::Current),
         None => unit.settings.level,
     };
-    match read(unit, level) {
+    match read(unit, level, cancelled) {
         Ok(input) if input.gave(&store.session()?, imported)? => Ok(Freshness::Current),
         Ok(input) => Ok(Freshness::Changed((level == unit.settings.level).then_some(input))),
+        Err(_) if cancelled.is_some_and(|it| it.load(Relaxed)) => Err(CompileError::Cancelled),
         Err(_) if is_untouched && has_front_end(&unit.source) && !front_end_works() => Ok(Freshness::Unknown),
         Err(error) => Err(error),
     }

@@ -125,7 +125,7 @@ impl Build<'_> {
             (_, Kind::Source(language)) => {
                 let (clang, arguments) = (Clang::find()?, &self.clang_arguments(path));
                 let translation =
-                    Translation { path, language, level: 0, arguments, directory: None, show_diagnostics: true };
+                    Translation { arguments, show_diagnostics: true, ..Translation::of(path, language, 0) };
                 self.invocation.announce(&clang.translation_command(translation));
                 let text = clang.translate(translation)?;
                 self.compile(&Input { name: path.display().to_string(), text }, &output)?;

@@ -97,7 +97,8 @@ impl Graph<'_> {
         let details = self.copy_details(function, slots);
         let origins = self.copy_origins(function, slots, inlined_at);
         // Ops, modes and flags are worked out once for each shape, and attributes once for each distinct one.
-        let (shapes, shape_of, blocks) = (Vec::from_iter(function.shapes()), function.shape_indices(), function.blocks());
+        let (shapes, shape_of, blocks) =
+            (Vec::from_iter(function.shapes()), function.shape_indices(), function.blocks());
         let inputs = function.all_inputs(shape_of.iter().map(|&shape| shapes[shape as usize].input_count));
         let mut ops = Vec::from_iter(shapes.iter().map(|shape| Op(shape.op)));
         self.view.data.seen_cycle |= super::Columns(function).has_cycle();

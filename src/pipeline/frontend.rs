@@ -7,7 +7,10 @@ use std::{
     ops::RangeInclusive,
     path::{Path, PathBuf},
     process::{Command, Stdio},
+    sync::atomic::AtomicBool,
 };
+
+use super::subprocess::output_unless_cancelled;
 
 /// The `clang-NN` that are looked for, from the oldest whose IR Firn reads to well past the newest there is.
 const VERSIONS: RangeInclusive<u32> = 14..=40;
@@ -44,6 +47,8 @@ pub struct Translation<'a> {
     pub directory: Option<&'a Path>,
     /// Clang writes its warnings and errors to standard error itself, in colour if that is a terminal.
     pub show_diagnostics: bool,
+    /// Clang is killed once this is set. Its messages are then never shown.
+    pub cancelled: Option<&'a AtomicBool>,
 }
 
 /// Why there is no IR.
@@ -68,7 +73,7 @@ pub enum FrontEndError {
 impl<'a> Translation<'a> {
     /// With no more arguments, in the current folder, and with clang's messages in the error.
     pub fn of(path: &'a Path, language: Language, level: u8) -> Translation<'a> {
-        Translation { path, language, level, arguments: &[], directory: None, show_diagnostics: false }
+        Translation { path, language, level, arguments: &[], directory: None, show_diagnostics: false, cancelled: None }
     }
 }
 
@@ -142,7 +147,11 @@ impl Clang {
         let mut command = self.translation_command(translation);
         let run = |command: &mut Command| {
             command.stdin(if translation.path == Path::new("-") { Stdio::inherit() } else { Stdio::null() });
-            command.stderr(if translation.show_diagnostics { Stdio::inherit() } else { Stdio::piped() }).output()
+            command.stderr(if translation.show_diagnostics { Stdio::inherit() } else { Stdio::piped() });
+            match translation.cancelled {
+                Some(cancelled) => output_unless_cancelled(command, cancelled),
+                None => command.output(),
+            }
         };
         let program = || self.program.clone();
         let output =

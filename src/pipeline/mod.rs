@@ -25,6 +25,7 @@ mod schedule;
 mod state;
 mod stepping;
 mod stored;
+mod subprocess;
 mod summary;
 pub mod table;
 mod unit_facts;

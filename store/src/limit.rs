@@ -51,7 +51,8 @@ impl Store {
     /// Collects down to three quarters of the limit, so that it is a while until the next time.
     /// The caller has the maintenance lock.
     pub(crate) fn keep_to_limit(&self) -> Result<()> {
-        let Some(limit) = self.limit()? else { return Ok(()) };
+        // A damaged setting is no reason to fail a compilation.
+        let Ok(Some(limit)) = self.limit().inspect_err(|error| note(error)) else { return Ok(()) };
         let floor_files = FLOOR_FILES.map(|name| self.folder.path().join(name));
         let floor = floor_files.iter().filter_map(|path| read_number(path).ok().flatten()).max().unwrap_or(0);
         if self.folder.size()? + 2 * MOST_UNINDEXED <= limit.max(floor + floor / 4) {

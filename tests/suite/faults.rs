@@ -300,3 +300,15 @@ fn status_answers_while_a_batch_runs() {
     drop(pipe);
     assert!(child.wait().unwrap().success());
 }
+
+#[test]
+fn a_time_limit_stops_a_front_end_that_hangs() {
+    // The front end starts a program that waits for ever for a pipe.
+    let scratch = Scratch::with(&[("unit.c", "int fine;\n"), ("hangs", "#!/bin/sh\ncat pipe; exit $?\n")]);
+    scratch.run("mkfifo pipe; chmod +x hangs");
+    let summary = scratch.json("FIRN_CLANG=$PWD/hangs firn batch unit.c --timeout 1 --json || test $? = 1");
+    assert_eq!(summary["failures"][0]["kind"], "limit");
+    // Opening the pipe for writing would succeed if that program were still there.
+    scratch.fail(124, "timeout 0.5 sh -c ': >pipe'");
+    assert_eq!(scratch.json("firn batch unit.c --timeout 600 --json")["units"]["done"], 1);
+}

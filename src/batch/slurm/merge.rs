@@ -116,7 +116,7 @@ impl<'a> Merge<'a> {
         let Some(task) = self.task(unit).filter(|_| unit.failure.is_none()) else { return Ok(doubt == Doubt::Keep) };
         let (store, run, until) = (self.execution.store, self.plan.run.as_str(), self.plan.until);
         if task.unit.artifacts.stages.is_empty() {
-            match sources::check(store, unit) {
+            match sources::check(store, unit, None) {
                 Ok(Freshness::Current) => {}
                 Ok(Freshness::Unknown) => return Ok(doubt == Doubt::Keep),
                 Err(CompileError::Store(error)) => return Err(error.into()),

@@ -84,8 +84,7 @@ fn check_links(function: &Function) -> Result<(), &'static str> {
     require(function.blocks.iter().all(|block| op(block) == Op::BLOCK), "a node in something other than a block")?;
     let mut start = 0;
     for (node, end) in (0..).zip(function.input_ends.iter()) {
-        let inputs =
-            &function.inputs[std::mem::replace(&mut start, *end as usize)..*end as usize];
+        let inputs = &function.inputs[std::mem::replace(&mut start, *end as usize)..*end as usize];
         let is_plain = |node: &u32| !matches!(op(node), Op::BLOCK | Op::PHI | Op::PROJ);
         match op(&node) {
             Op::BLOCK => {
