@@ -50,7 +50,8 @@ impl Graph<'_> {
         };
         let appended = self.copy_nodes(function, &slots, None, Rank::new);
         self.view.data.thawed = appended.len;
-        for (node, register) in appended.nodes().zip(function.registers()).filter(|&(_, register)| register != u8::MAX) {
+        for (node, register) in appended.nodes().zip(function.registers()).filter(|&(_, register)| register != u8::MAX)
+        {
             self.set_register(node, Register(register));
         }
         if function.scheduled {

@@ -1,7 +1,7 @@
 //! Keys, and the reuse of results for single functions.
 //!
 //! A key covers the compiler, the stage, its options and its input. What else the stage read is known only afterwards,
-//! so a key has several outcomes, each with the [`Grounds`](super::grounds::Grounds) on which it holds.
+//! so a key has several outcomes, each with its [`Dependencies`](super::dependencies::Dependencies).
 
 use std::{
     fs::File,
@@ -15,8 +15,8 @@ use firn_store::{Changes, KeyHasher, Record, Result, Store, digest, unless_damag
 use object::Object;
 
 use super::{
-    Additions, Member, Options, UnitState, driver::Finished, grounds::Notes, reach::bound_symbols, table::Stage,
-    unit_facts::UnitFacts, worker::Job,
+    Additions, Member, Options, UnitState, dependencies::Metadata, driver::Finished, reach::bound_symbols,
+    table::Stage, unit_facts::UnitFacts, worker::Job,
 };
 use crate::{import::Identity, ir::Body};
 
@@ -46,7 +46,7 @@ pub(super) struct Pending {
 /// What the store has under one function's key.
 pub(super) struct Known<T> {
     key: Digest,
-    candidates: Vec<(Snapshot<T>, Notes)>,
+    candidates: Vec<(Snapshot<T>, Metadata)>,
 }
 
 /// Identifies the running compiler: the executable's build id, or else its contents, and a library user's passes.
@@ -118,24 +118,19 @@ impl<'a> Cache<'a> {
         Ok(facts)
     }
 
-    /// Stores a function that is no stage's result.
-    pub fn add_graph(&self, snapshot: &Snapshot<firn_schema::Function>) {
-        self.pending().changes.add_hashed_snapshot(snapshot.address(), snapshot.bytes().clone());
-    }
-
     /// What is remembered under a key of the whole unit.
     pub fn memo(&self, key: Digest) -> Result<Option<Memo>> {
         if self.reads { self.store.session()?.memo(key) } else { Ok(None) }
     }
 
     /// Reads the candidates for all functions of a stage. One whose snapshot is damaged or gone is left out.
-    pub fn look_up<T: Record>(&self, _: Stage, keys: Vec<Digest>) -> Result<Vec<Known<T>>> {
+    pub fn look_up<T: Record>(&self, keys: Vec<Digest>) -> Result<Vec<Known<T>>> {
         let mut known = Vec::from_iter(keys.iter().map(|&key| Known { key, candidates: Vec::new() }));
         if self.reads {
             let session = self.store.session()?;
             for (known, memo) in known.iter_mut().zip(session.memos(&keys)?) {
-                for (address, notes) in outcomes(Ok(memo))? {
-                    known.candidates.extend(unless_damaged(session.snapshot(address))?.map(|it| (it, notes)));
+                for (address, metadata) in outcomes(Ok(memo))? {
+                    known.candidates.extend(unless_damaged(session.snapshot(address))?.map(|it| (it, metadata)));
                 }
             }
         }
@@ -143,11 +138,11 @@ impl<'a> Cache<'a> {
     }
 
     /// Stores a new result.
-    pub fn remember<T>(&self, known: &Known<T>, snapshot: &Snapshot<T>, notes: &Notes) -> Result<()> {
-        let (output, notes) = (snapshot.address(), notes.encode());
+    pub fn remember<T>(&self, known: &Known<T>, snapshot: &Snapshot<T>, metadata: &Metadata) -> Result<()> {
+        let (output, metadata) = (snapshot.address(), metadata.encode());
         let mut pending = self.pending();
         pending.changes.add_hashed_snapshot(output, snapshot.bytes().clone());
-        pending.add_memo(known.key, Memo::Function(vec![firn_schema::Outcome { output, notes }]));
+        pending.add_memo(known.key, Memo::Function(vec![firn_schema::Outcome { output, notes: metadata }]));
         drop(pending);
         self.commit_if_due(COMMIT_SIZE)
     }
@@ -180,10 +175,10 @@ impl<'a> Cache<'a> {
     }
 }
 
-/// The address and the notes of each outcome in what was found under a function's key.
-pub(super) fn outcomes(memo: Result<Option<Memo>>) -> Result<impl Iterator<Item = (Digest, Notes)>> {
+/// The address and the metadata of each outcome in what was found under a function's key.
+pub(super) fn outcomes(memo: Result<Option<Memo>>) -> Result<impl Iterator<Item = (Digest, Metadata)>> {
     let outcomes = if let Some(Memo::Function(outcomes)) = memo? { outcomes } else { Vec::new() };
-    Ok(outcomes.into_iter().filter_map(|outcome| Some((outcome.output, Notes::decode(&outcome.notes)?))))
+    Ok(outcomes.into_iter().filter_map(|outcome| Some((outcome.output, Metadata::decode(&outcome.notes)?))))
 }
 
 impl Pending {
@@ -196,8 +191,8 @@ impl Pending {
 impl<T> Known<T> {
     /// The first stored result that holds for this function, whose input's slots are bound like this.
     pub fn reuse(&self, job: &Job, input: &Bindings) -> Option<Finished<T>> {
-        self.candidates.iter().find_map(|(snapshot, Notes { grounds, nodes, firings, summary, .. })| {
-            let body = Body { snapshot: snapshot.clone(), bindings: grounds.replay(job, input)? };
+        self.candidates.iter().find_map(|(snapshot, Metadata { dependencies, nodes, firings, summary, .. })| {
+            let body = Body { snapshot: snapshot.clone(), bindings: dependencies.replay(job, input)? };
             let member = Member { symbol: job.function, body, summary: summary.clone() };
             Some(Finished { member, nodes: *nodes, firings: firings.clone(), trace: String::new(), reused: true })
         })

@@ -16,9 +16,9 @@ use super::{
     CompileError, Compiler, Functions, Input, Member, Options, Report, UnitState,
     cache::{Cache, Known},
     compiler::Recipe,
+    dependencies::{Dependencies, Metadata},
     error::isolate,
     frontend::Language,
-    grounds::{Grounds, Notes},
     report::Firings,
     summary::{Summary, summarize},
     table::Stage,
@@ -136,7 +136,7 @@ impl<'a> Driver<'a> {
         self.report.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Runs a step that concerns the unit as a whole, and notes its time.
+    /// Runs a step that concerns the unit as a whole, and metadata its time.
     pub fn timed<R>(&self, stage: Stage, step: &'static str, work: impl FnOnce() -> R) -> R {
         let start = Instant::now();
         let result = work();
@@ -260,7 +260,7 @@ impl<'a> Driver<'a> {
         stage: Stage,
         keys: impl Fn(&Cache) -> Vec<Digest>,
     ) -> firn_store::Result<Vec<Known<T>>> {
-        let look_up = |cache: &Cache| self.timed(stage, "store", || cache.look_up(stage, keys(cache)));
+        let look_up = |cache: &Cache| self.timed(stage, "store", || cache.look_up(keys(cache)));
         self.cache.as_ref().map_or(Ok(Vec::new()), look_up)
     }
 
@@ -326,17 +326,21 @@ impl<'a> Driver<'a> {
         mut outcome: Outcome<T>,
     ) -> Result<Finished<T>, CompileError> {
         let snapshot = &outcome.body.snapshot;
-        let (size, nodes) = (snapshot.size() as u32, T::nodes(snapshot) as u32);
+        let nodes = T::nodes(snapshot) as u32;
         let summary = (stage == Stage::Simplify || stage == Stage::Inline && self.cache.is_some())
             .then(|| T::summary(snapshot))
             .flatten()
             .map(Arc::new);
         let mut firings = Firings::of(&outcome.counters);
         if let Some((cache, known)) = self.cache.as_ref().zip(known) {
-            let notes =
-                Notes { grounds: Grounds::take_from(&mut outcome), size, nodes, firings, summary: summary.clone() };
-            cache.remember(known, &outcome.body.snapshot, &notes)?;
-            firings = notes.firings;
+            let metadata = Metadata {
+                dependencies: Dependencies::take_from(&mut outcome),
+                nodes,
+                firings,
+                summary: summary.clone(),
+            };
+            cache.remember(known, &outcome.body.snapshot, &metadata)?;
+            firings = metadata.firings;
         }
         let member = Member { symbol: job.function, body: outcome.body, summary };
         Ok(Finished { member, nodes, firings, trace: outcome.trace.0, reused: false })

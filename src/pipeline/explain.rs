@@ -98,9 +98,10 @@ fn reason(session: &Session, name: &str, old: &Side, new: &Side) -> Result<Strin
         return Ok("it names other functions".into());
     }
     let job = Job::new(old.surroundings.clone(), was.symbol);
-    let held = outcomes(session.memo(key))?.find(|(_, notes)| notes.grounds.replay(&job, &was.body.bindings).is_some());
+    let held = outcomes(session.memo(key))?
+        .find(|(_, metadata)| metadata.dependencies.replay(&job, &was.body.bindings).is_some());
     let (mut then, mut now) = (old.facts(was), new.facts(is));
-    let mut queries = held.iter().flat_map(|(_, notes)| &notes.grounds.queries);
+    let mut queries = held.iter().flat_map(|(_, metadata)| &metadata.dependencies.queries);
     let changed = queries.find(|query| then.replay(query) != now.replay(query) || then.digest() != now.digest());
     Ok(changed.map_or(NOT_STORED.into(), |query| describe(query, &now, &*new.surroundings)))
 }

@@ -40,7 +40,6 @@ impl Driver<'_> {
                 return Err(CompileError::at(FailureKind::Input, name, cause));
             }
             for member in merge(unit, &mut ids, &added, suffix) {
-                self.cache.iter().for_each(|cache| cache.add_graph(&member.body.snapshot));
                 members.push(member);
             }
         }

@@ -24,7 +24,7 @@ use crate::{
 };
 
 /// Rather more than a snapshot usually needs.
-const BYTES_PER_NODE: usize = 64;
+const BYTES_PER_NODE: usize = 24;
 
 /// How a worker compiles, and what it keeps notes on.
 #[derive(Clone, Debug)]

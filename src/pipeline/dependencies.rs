@@ -1,4 +1,4 @@
-//! What is stored beside a function's result: why it holds, and what later steps want to know without reading it.
+//! What is stored beside a function's result: what it depends on, and what later steps want to know of it.
 
 use std::sync::Arc;
 
@@ -13,10 +13,8 @@ use crate::ir::{Facts, Index, Query, ScopeSlot, Slot, SlotMap};
 
 /// The part of a stored outcome that only this build can read.
 #[derive(rkyv::Archive, rkyv::Serialize, rkyv::Deserialize)]
-pub(super) struct Notes {
-    pub grounds: Grounds,
-    /// Of the snapshot, in bytes.
-    pub size: u32,
+pub(super) struct Metadata {
+    pub dependencies: Dependencies,
     pub nodes: u32,
     pub firings: Firings,
     /// Only after `simplify`.
@@ -25,26 +23,26 @@ pub(super) struct Notes {
 
 /// A result holds wherever its queries get the same answers. The output's slots are given by the stage's own.
 #[derive(rkyv::Archive, rkyv::Serialize, rkyv::Deserialize)]
-pub(super) struct Grounds {
+pub(super) struct Dependencies {
     pub queries: Vec<Query>,
     answers: [u8; blake3::OUT_LEN],
     symbols: Vec<u32>,
     scopes: Vec<u32>,
 }
 
-impl Notes {
+impl Metadata {
     pub fn encode(&self) -> Vec<u8> {
         Snapshot::new(self).bytes().to_vec()
     }
 
-    pub fn decode(bytes: &[u8]) -> Option<Notes> {
-        rkyv::from_bytes::<Notes, rkyv::rancor::Failure>(bytes).ok()
+    pub fn decode(bytes: &[u8]) -> Option<Metadata> {
+        rkyv::from_bytes::<Metadata, rkyv::rancor::Failure>(bytes).ok()
     }
 }
 
-impl Grounds {
-    pub fn take_from<T>(outcome: &mut Outcome<T>) -> Grounds {
-        Grounds {
+impl Dependencies {
+    pub fn take_from<T>(outcome: &mut Outcome<T>) -> Dependencies {
+        Dependencies {
             queries: std::mem::take(&mut outcome.queries),
             answers: outcome.digest.expect("a worker with a store records facts").into(),
             symbols: outcome.slots.symbols.iter().map(|slot| slot.index() as u32).collect(),
