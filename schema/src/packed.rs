@@ -1,4 +1,4 @@
-//! The stored form of a [`Function`], which is about a quarter of its size and is read in place.
+//! The stored form of a [`Function`], which is much smaller and is read in place.
 //!
 //! Most nodes share their op, mode, flags and number of inputs with many others, and their attributes too, so each is
 //! an index into a table of the distinct ones. Inputs, ranks and origins are differences, which are mostly small.
@@ -6,11 +6,7 @@
 use hashbrown::HashMap;
 use rkyv::{Archive, Deserialize, Place, Serialize, rancor::Fallible};
 
-use crate::{
-    Attribute, Detail, Extension, Function, Header, NO_INDEX, Origin,
-    table::{ArchivedTable, Table},
-    unarchive,
-};
+use crate::{Attribute, Detail, Extension, Function, Header, NO_INDEX, Origin, table::Table, unarchive};
 
 /// The columns of the table of nodes.
 const SHAPE: usize = 0;
@@ -194,7 +190,7 @@ impl ArchivedFunction {
     /// A node's attributes, if it has any.
     #[inline]
     pub fn attribute(&self, node: usize) -> Option<Attribute> {
-        self.nodes.get(ATTRIBUTE, node).checked_sub(1).map(|row| attribute(&self.attributes, row as usize))
+        self.nodes.get(ATTRIBUTE, node).checked_sub(1).map(|row| attribute(self.attributes.row(row as usize)))
     }
 
     /// A node's inputs, in order.
@@ -211,7 +207,8 @@ impl ArchivedFunction {
 
     #[inline]
     fn edges(&self, node: usize) -> std::ops::Range<usize> {
-        let count = |node| self.of_shape(INPUT_COUNT, node) as usize;
+        let (shape, input_count) = (self.nodes.reader(SHAPE), self.shapes.reader(INPUT_COUNT));
+        let count = |node| input_count(shape(node) as usize) as usize;
         let earlier: usize = (node - node % NODES_PER_START..node).map(count).sum();
         let start = self.input_starts.get(0, node / NODES_PER_START) as usize + earlier;
         start..start + count(node)
@@ -227,9 +224,11 @@ impl ArchivedFunction {
 impl ArchivedFunction {
     /// The distinct shapes.
     pub fn shapes(&self) -> impl ExactSizeIterator<Item = Shape> + use<'_> {
-        (0..self.shapes.len()).map(|row| {
-            let [op, mode, flags, input_count] = self.shapes.row(row);
-            Shape { op: op as u16, mode: mode as u8, flags: flags as u16, input_count }
+        self.shapes.rows().map(|[op, mode, flags, input_count]| Shape {
+            op: op as u16,
+            mode: mode as u8,
+            flags: flags as u16,
+            input_count,
         })
     }
 
@@ -245,7 +244,7 @@ impl ArchivedFunction {
 
     /// The distinct attributes.
     pub fn attributes(&self) -> impl ExactSizeIterator<Item = Attribute> + use<'_> {
-        (0..self.attributes.len()).map(|row| attribute(&self.attributes, row))
+        self.attributes.rows().map(attribute)
     }
 
     /// For each node, its place among the [attributes](Self::attributes) plus one, or 0 if it has none.
@@ -270,9 +269,11 @@ impl ArchivedFunction {
 
     /// As [`Function::origin_table`].
     pub fn origin_table(&self) -> impl ExactSizeIterator<Item = Origin> + use<'_> {
-        (0..self.origins.len()).map(|row| {
-            let [scope, line, column, inlined_at] = self.origins.row(row);
-            Origin { scope, line: unzigzag(line).cast_signed(), column, inlined_at: inlined_at.wrapping_sub(1) }
+        self.origins.rows().map(|[scope, line, column, inlined_at]| Origin {
+            scope,
+            line: unzigzag(line).cast_signed(),
+            column,
+            inlined_at: inlined_at.wrapping_sub(1),
         })
     }
 
@@ -309,8 +310,7 @@ impl ArchivedFunction {
 }
 
 #[inline]
-fn attribute(table: &ArchivedTable<5>, row: usize) -> Attribute {
-    let [low, high, extra, symbol, detail] = table.row(row);
+fn attribute([low, high, extra, symbol, detail]: [u32; 5]) -> Attribute {
     let bits = u64::from(high) << 32 | u64::from(low);
     Attribute { bits, extra, symbol: symbol.wrapping_sub(1), detail: detail.wrapping_sub(1) }
 }

@@ -62,16 +62,34 @@ impl<const N: usize> ArchivedTable<N> {
         self.planes(column).is_empty()
     }
 
-    /// Gives some number, and does not panic, if there is no such row.
+    /// For reading several values of one column.
+    #[inline]
+    pub fn reader(&self, column: usize) -> impl Fn(usize) -> u32 + Copy + use<'_, N> {
+        let (rows, planes) = (self.len(), self.planes(column));
+        let (bytes, width) = (&self.bytes.as_slice()[planes.start * rows..], planes.len());
+        // A row that is not there gives some number, and no panic.
+        let byte = move |at: usize| bytes.get(at).map_or(0, |&byte| u32::from(byte));
+        move |row| match width {
+            0 => 0,
+            1 => byte(row),
+            2 => byte(row) | byte(rows + row) << 8,
+            _ => (0..width).fold(0, |value, plane| value | byte(plane * rows + row) << (8 * plane)),
+        }
+    }
+
     #[inline]
     pub fn get(&self, column: usize, row: usize) -> u32 {
-        let byte = |plane: usize| self.bytes.get(plane * self.len() + row).map_or(0, |&byte| u32::from(byte));
-        self.planes(column).rev().fold(0, |value, plane| value << 8 | byte(plane))
+        self.reader(column)(row)
     }
 
     #[inline]
     pub fn row(&self, row: usize) -> [u32; N] {
         std::array::from_fn(|column| self.get(column, row))
+    }
+
+    pub fn rows(&self) -> impl ExactSizeIterator<Item = [u32; N]> + use<'_, N> {
+        let readers: [_; N] = std::array::from_fn(|column| self.reader(column));
+        (0..self.len()).map(move |row| std::array::from_fn(|column| readers[column](row)))
     }
 
     pub fn column(&self, column: usize) -> Vec<u32> {
@@ -84,7 +102,7 @@ impl<const N: usize> ArchivedTable<N> {
     }
 }
 
-// SAFETY: no unsafe code relies on this check. It keeps `column` from panicking or setting much memory aside.
+// SAFETY: no unsafe code relies on this check. It keeps readers from panicking or setting much memory aside.
 unsafe impl<C: Fallible<Error: Source> + ?Sized, const N: usize> Verify<C> for ArchivedTable<N> {
     fn verify(&self, _: &mut C) -> Result<(), C::Error> {
         let are_widths_right = self.ends.is_sorted() && (0..N).all(|column| self.planes(column).len() <= 4);
