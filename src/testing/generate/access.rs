@@ -220,13 +220,14 @@ impl Builder<'_, '_> {
     pub fn through_temporary(&mut self) {
         let mode = if self.choices.one_in(4) { Mode::Ptr } else { self.pick_mode(|mode| mode != Mode::Bool) };
         let mark = self.choices.one_in(4).then(|| self.result_of(Op::STACK_SAVE, Mode::Ptr, &[], Attr::NONE));
+        let least = mode.bytes().max(16);
         let temporary = if mark.is_some() {
             let size = self.expression(Mode::I64, 1);
             let size = self.graph.combine_with(Op::AND, size, 255);
-            let (size, align) = (self.graph.combine_with(Op::ADD, size, 16), self.choices.pick(&[16, 64]));
+            let (size, align) = (self.graph.combine_with(Op::ADD, size, least.into()), self.choices.pick(&[16, 64]));
             self.result_of(Op::ALLOCA, Mode::Ptr, &[size], Attr { extra: align, ..Attr::NONE })
         } else {
-            let local = self.graph.local(16, 16);
+            let local = self.graph.local(least.into(), 16);
             self.effect(Op::LIFE_START, &[local], Attr::NONE);
             local
         };
