@@ -28,23 +28,23 @@ const MAX_LEVELS: usize = 8;
 
 /// What the choice of a block depends on.
 #[derive(SystemParam)]
-pub struct Terrain<'w> {
+pub struct LoopAnalyses<'w> {
     pub cfg: Res<'w, Cfg>,
     pub dominators: Res<'w, Dominators>,
     pub loops: Res<'w, Loops>,
     pub frequencies: Res<'w, Frequencies>,
 }
 
-fn place(mut graph: Graph, terrain: Terrain) {
-    let live = graph.live_nodes_dropping_phis(&terrain.cfg);
-    let places = if terrain.loops.is_empty() {
-        latest_places(&graph, &terrain.cfg, &terrain.dominators, &live)
+fn place(mut graph: Graph, analyses: LoopAnalyses) {
+    let live = graph.live_nodes_dropping_phis(&analyses.cfg);
+    let places = if analyses.loops.is_empty() {
+        latest_places(&graph, &analyses.cfg, &analyses.dominators, &live)
     } else {
-        terrain.hoisting_places(&graph, &live)
+        analyses.hoisting_places(&graph, &live)
     };
     for &node in &live {
         if !graph.is_pinned(node) {
-            graph.set_block(node, terrain.cfg.block(places[node]));
+            graph.set_block(node, analyses.cfg.block(places[node]));
         }
     }
     graph.set_placement(Placement::Placed);
@@ -60,7 +60,7 @@ pub struct Choice {
     pub is_among_reads: bool,
 }
 
-impl Terrain<'_> {
+impl LoopAnalyses<'_> {
     fn hoisting_places(&self, graph: &GraphView, live: &[NodeId]) -> NodeMap<BlockIndex> {
         let computed = computed_nodes(graph, live);
         let earliest = earliest_places(graph, &self.cfg, &self.dominators, live);

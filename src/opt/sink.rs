@@ -3,7 +3,7 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::place::{Choice, Terrain, is_absorbed, is_free};
+use super::place::{Choice, LoopAnalyses, is_absorbed, is_free};
 use crate::ir::{BlockIndex, Graph, Index, NodeId, Op, OpFlags, Pass, Reason, RewriteKind, State, Use, system};
 
 /// Runs just before selection, since the next value numbering would merge the copies again.
@@ -19,12 +19,12 @@ const PARTLY_DEAD: Reason = Reason::new("partly-dead", RewriteKind::Normalize);
 /// What a copy must save, in runs per call of the function, to be worth its bytes.
 const COPY_PRICE: f32 = 0.02;
 
-fn sink(mut graph: Graph, terrain: Terrain) {
-    let live = graph.live_nodes(&terrain.cfg);
+fn sink(mut graph: Graph, analyses: LoopAnalyses) {
+    let live = graph.live_nodes(&analyses.cfg);
     let most_nodes = graph.id_count() + 100 + live.len();
-    let mut order = vec![0; terrain.cfg.blocks().len()];
-    terrain.dominators.preorder().iter().zip(0..).for_each(|(block, number)| order[block.index()] = number);
-    let mut sinker = Sinker { graph: &mut graph, terrain: &terrain, order, uses: Vec::new() };
+    let mut order = vec![0; analyses.cfg.blocks().len()];
+    analyses.dominators.preorder().iter().zip(0..).for_each(|(block, number)| order[block.index()] = number);
+    let mut sinker = Sinker { graph: &mut graph, analyses: &analyses, order, uses: Vec::new() };
     for &node in live.iter().rev() {
         let graph = &*sinker.graph;
         let is_movable = !graph.is_pinned(node) && !graph.has(node, OpFlags::CONSTLIKE | OpFlags::FRAGILE);
@@ -37,7 +37,7 @@ fn sink(mut graph: Graph, terrain: Terrain) {
 
 struct Sinker<'a, 'w, 't> {
     graph: &'a mut Graph<'w>,
-    terrain: &'a Terrain<'t>,
+    analyses: &'a LoopAnalyses<'t>,
     /// Each block's place in a preorder of the dominator tree.
     order: Vec<u32>,
     uses: Vec<(BlockIndex, Use)>,
@@ -65,7 +65,7 @@ impl Sinker<'_, '_, '_> {
     }
 
     fn sink(&mut self, node: NodeId) {
-        let (graph, cfg) = (&*self.graph, &self.terrain.cfg);
+        let (graph, cfg) = (&*self.graph, &self.analyses.cfg);
         let (home, may_repeat) = (cfg.index(graph.block(node)), matches!(graph.op(node), Op::CMP | Op::AND));
         self.uses.clear();
         for used @ Use { user, position } in graph.uses(node) {
@@ -108,11 +108,11 @@ impl Sinker<'_, '_, '_> {
     }
 
     fn cheapest_sites(&self, node: NodeId, home: BlockIndex) -> Sites {
-        let (graph, Terrain { dominators, frequencies, .. }) = (&*self.graph, self.terrain);
+        let (graph, LoopAnalyses { dominators, frequencies, .. }) = (&*self.graph, self.analyses);
         let is_computed = !is_free(graph, node)
             && self.uses.iter().any(|&(_, Use { user, position })| !is_absorbed(graph, node, user, position));
         let choice = |latest| Choice { node, earliest: home, latest, is_among_reads: false };
-        let best = |latest| self.terrain.best_block(graph, choice(latest), is_computed);
+        let best = |latest| self.analyses.best_block(graph, choice(latest), is_computed);
         // Each site serves the uses that it dominates, which are a run of the sorted list.
         let mut sites = Sites::new();
         for (index, &(block, _)) in self.uses.iter().enumerate() {
@@ -137,7 +137,7 @@ impl Sinker<'_, '_, '_> {
     }
 
     fn copy_to(&mut self, node: NodeId, sites: &[(BlockIndex, usize)]) {
-        let (graph, cfg) = (&mut *self.graph, &self.terrain.cfg);
+        let (graph, cfg) = (&mut *self.graph, &self.analyses.cfg);
         graph.move_to(node);
         for (index, &(site, first)) in sites.iter().enumerate() {
             graph.cursor.block = cfg.block(site);
