@@ -1,4 +1,4 @@
-//! The store, the pack and the text of format version 1 open whole in every later version.
+//! The store, the pack and the text of each format version open whole in every later version.
 //! `tests/format/regenerate` made them.
 
 use std::fs;
@@ -28,11 +28,15 @@ fn assert_whole(scratch: &Scratch) {
     }
 }
 
+const VERSIONS: [&str; 2] = ["v1", "v2"];
+
 #[test]
-fn the_version_1_store_opens_whole() {
-    let scratch = Scratch::with(&[]);
-    scratch.run(&format!("cp -r '{}' .firn", repository("tests/format/v1.store").display()));
-    assert_whole(&scratch);
+fn each_versions_store_opens_whole() {
+    for version in VERSIONS {
+        let scratch = Scratch::with(&[]);
+        scratch.run(&format!("cp -r '{}/{version}.store' .firn", repository("tests/format").display()));
+        assert_whole(&scratch);
+    }
 }
 
 #[test]
@@ -52,16 +56,22 @@ fn a_damaged_version_1_store_is_left_untouched_until_it_is_repaired() {
 }
 
 #[test]
-fn the_version_1_pack_opens_whole() {
-    let scratch = Scratch::with(&[]);
-    scratch.run(&format!("firn store import '{}'", repository("tests/format/v1.pack").display()));
-    assert_whole(&scratch);
+fn each_versions_pack_opens_whole_and_holds_what_its_store_does() {
+    for version in VERSIONS {
+        let (scratch, files) = (Scratch::with(&[]), repository("tests/format").join(version));
+        scratch.run(&format!("firn store import '{0}.pack'; cp -r '{0}.store' other", files.display()));
+        scratch.run("firn store export whole -o pack --store other; firn store import pack --run same");
+        assert_contains(&scratch.run("firn diff whole same"), "no difference");
+        assert_whole(&scratch);
+    }
 }
 
 #[test]
-fn the_version_1_text_compiles() {
-    let script =
-        format!("firn compile '{}' --verify; cc v1.o && ./a.out", repository("tests/format/v1.firn").display());
+fn each_versions_text_compiles() {
     let expected = fs::read_to_string(repository("examples/sources/calculator.out")).unwrap();
-    assert_eq!(Scratch::with(&[]).run(&script), expected);
+    for version in VERSIONS {
+        let files = repository("tests/format").join(version);
+        let script = format!("firn compile '{}.firn' --verify; cc {version}.o && ./a.out", files.display());
+        assert_eq!(Scratch::with(&[]).run(&script), expected);
+    }
 }
