@@ -23,8 +23,11 @@ use crate::{
 pub struct Session<'store> {
     pub(crate) store: &'store Store,
     /// The memos that were read last. Those that were written together tend to be read together.
-    group: RefCell<Option<(Location, Vec<Key>, Snapshot<MemoGroup>)>>,
+    group: RefCell<Option<CachedGroup>>,
 }
+
+/// Where the memos were read from, their keys, and the memos.
+type CachedGroup = (Location, Vec<Key>, Snapshot<MemoGroup>);
 
 /// What a store holds.
 #[derive(Clone, Copy, Debug, Default)]
