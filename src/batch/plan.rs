@@ -15,7 +15,7 @@ use super::{
     discover::object_path,
     sources::{command_of, path_of},
 };
-use crate::pipeline::{Options, new_run, new_unit, table::Stage};
+use crate::pipeline::{Options, archive::file_of, new_run, new_unit, table::Stage};
 
 /// The work of one batch.
 pub struct Plan {
@@ -136,7 +136,7 @@ impl Plan {
         let wanted: HashSet<_> = self.members.iter().map(|name| object_path(name)).collect();
         for unit in store.session()?.units(&self.run)? {
             let object = object_path(&unit.name);
-            if !wanted.contains(&object) && !unit.source.path.is_empty() && !path_of(&unit.source).exists() {
+            if !wanted.contains(&object) && !unit.source.path.is_empty() && !file_of(path_of(&unit.source)).exists() {
                 fs::remove_file(out.join(object)).ok();
             }
         }

@@ -120,6 +120,8 @@ fn archives_are_folders_of_units() {
         assert_eq!(scratch.files(&format!("{archive}.out")), scratch.files("plain"), "{archive}");
         assert_eq!(text(&output.stderr).contains("native.o"), archive == "libab.a");
     }
+    // Another batch into the same folder leaves the members' objects alone.
+    scratch.run("cp a.ll c.ll; firn batch c.ll --store libab.a.store --out libab.a.out; test -f libab.a.out/b.o");
     scratch.run("head -c 700 ab.tar >cut.tar; head -c 100 ab.tar.gz >cut.tar.gz; head -c 200 libab.a >cut.a");
     for archive in ["cut.tar", "cut.tar.gz", "cut.a"] {
         assert_contains(&scratch.fail(1, &format!("firn batch {archive}")), "cannot read the archive");
