@@ -157,10 +157,12 @@ fn intrinsics_give_what_they_give_with_clang() {
     let is_checked = |intrinsic: &&Intrinsic| match wanted.as_deref() {
         Some("all") => true,
         Some(parts) => parts.split(',').any(|part| intrinsic.name.contains(part)),
-        None => draw(&intrinsic.name, 99) % if intrinsic.features[0].starts_with("avx512") { 20 } else { 3 } == 0,
+        None => {
+            draw(&intrinsic.name, 99).is_multiple_of(if intrinsic.features[0].starts_with("avx512") { 20 } else { 3 })
+        }
     };
     let checked = Vec::from_iter(all.iter().filter(is_checked));
-    let level = |chunk: &[&Intrinsic]| if draw(&chunk[0].name, 98) % 4 == 0 { "-O0" } else { "-O2" };
+    let level = |chunk: &[&Intrinsic]| if draw(&chunk[0].name, 98).is_multiple_of(4) { "-O0" } else { "-O2" };
     let (lines, faults): (String, String) = checked.par_chunks(CASES_IN_A_FILE).map(|it| check(it, level(it))).unzip();
     let not_run = Vec::from_iter(lines.lines().filter_map(|line| line.strip_suffix(" not run")));
     let compiled = BTreeSet::from_iter(lines.lines().filter_map(|line| line.split(' ').next()));
