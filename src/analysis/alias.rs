@@ -19,6 +19,21 @@ pub enum Base {
     Node(NodeId),
 }
 
+impl Base {
+    /// How many bytes from here on can be read anywhere without a fault.
+    pub fn valid_bytes(self, graph: &GraphView) -> u64 {
+        match self {
+            Base::Node(base) if graph.op(base) == Op::LOCAL => graph.attr(base).bits,
+            Base::Node(_) => 0,
+            Base::Symbol(symbol) => match graph.symbol(symbol) {
+                facts if facts.traits.linkage == firn_schema::Linkage::ExternWeak => 0,
+                crate::ir::SymbolFacts { kind: SymbolKind::Variable { size }, .. } => size,
+                _ => 0,
+            },
+        }
+    }
+}
+
 /// A pointer, taken apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Address {
@@ -161,15 +176,7 @@ impl Location {
 
     /// Whether it can be read anywhere without a fault.
     pub fn is_always_valid(&self, graph: &GraphView) -> bool {
-        let size = match self.address.base {
-            Base::Node(base) if graph.op(base) == Op::LOCAL => graph.attr(base).bits,
-            Base::Node(_) => 0,
-            Base::Symbol(symbol) => match graph.symbol(symbol) {
-                facts if facts.traits.linkage == firn_schema::Linkage::ExternWeak => 0,
-                crate::ir::SymbolFacts { kind: SymbolKind::Variable { size }, .. } => size,
-                _ => 0,
-            },
-        };
+        let size = self.address.base.valid_bytes(graph);
         u64::try_from(self.address.offset).is_ok_and(|start| start.saturating_add(self.size) <= size)
     }
 }
@@ -203,8 +210,13 @@ impl Aliases<'_, '_> {
     pub fn overlap(self, a: &Location, b: &Location) -> bool {
         match b.address.past(a.address) {
             Some(distance) => distance.unsigned_abs() < if distance < 0 { b.size } else { a.size },
-            None => a.object.may_be(b.object) && self.types_overlap(a.alias_class, b.alias_class),
+            None => self.may_share_memory(a, b),
         }
+    }
+
+    /// Whether two locations may overlap, whatever their addresses are. It holds across the trips of a loop too.
+    pub fn may_share_memory(self, a: &Location, b: &Location) -> bool {
+        a.object.may_be(b.object) && self.types_overlap(a.alias_class, b.alias_class)
     }
 
     fn types_overlap(self, a: Option<DetailId>, b: Option<DetailId>) -> bool {

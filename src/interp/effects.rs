@@ -191,6 +191,17 @@ impl Interpreter<'_> {
             (Op::INTRINSIC_EFFECT, [])
                 if let Some(Detail::Name(name)) = routine.detail(node)
                     && matches!(name.as_str(), "pause" | "lfence" | "sfence" | "mfence") => {}
+            (Op::INTRINSIC_EFFECT, &[first, second, ref stored @ ..])
+                if let Some(Detail::Name(name)) = routine.detail(node)
+                    && let Some((lane, _)) =
+                        [(Mode::I32, "vmaskmovps"), (Mode::I64, "vmaskmovpd")].iter().find(|it| it.1 == name)
+                    && let (position, pointer, mask) =
+                        if stored.is_empty() { (0, second, first) } else { (1, first, second) }
+                    && let mask_mode = routine[node.operands[position]].mode
+                    && mask_mode.is_vector() =>
+            {
+                return self.masked_move(address(pointer)?, mask_mode.with_lanes(*lane), mask, stored.first().copied());
+            }
             (Op::INTRINSIC | Op::INTRINSIC_EFFECT, _) if let Some(Detail::Name(name)) = routine.detail(node) => {
                 return unsupported(format!("the instruction `{}`", name.escape_debug()));
             }

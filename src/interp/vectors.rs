@@ -78,6 +78,27 @@ impl Interpreter<'_> {
         let mut places = (address..).step_by(16).zip(self.wide.blocks(value, mode));
         places.try_for_each(|(place, block)| self.memory.store(place, mode.bytes().min(16), 1, block))
     }
+
+    /// `vmaskmov`, which touches only the lanes whose mask has its sign set. It stores if it is given a value.
+    pub(super) fn masked_move(
+        &mut self,
+        address: u64,
+        mode: Mode,
+        mask: Value,
+        stored: Option<Value>,
+    ) -> Outcome<Value> {
+        let (size, stored) = (mode.lane().bytes(), stored.map(|value| lanes(&self.wide.blocks(value, mode), mode)));
+        let mut loaded = vec![Value::new(0); mode.lanes() as usize];
+        for (index, picks) in lanes(&self.wide.blocks(mask, mode), mode).into_iter().enumerate() {
+            let place = address.wrapping_add(index as u64 * u64::from(size));
+            match (signed(mode.lane(), picks.demand("a mask")?) < 0, &stored) {
+                (false, _) => {}
+                (true, Some(stored)) => self.memory.store(place, size, 1, stored[index])?,
+                (true, None) => loaded[index] = self.memory.load(place, size, 1)?,
+            }
+        }
+        self.wide.value(join(mode, |index| loaded[index]))
+    }
 }
 
 fn evaluate(node: &Node, detail: Option<&Detail>, modes: &[Mode], operands: &[Blocks]) -> Option<Blocks> {

@@ -4,7 +4,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Attr, Conversion, Detail, Graph, GraphView, Mode, NewNode, NodeId, Op, Relation};
+use super::{Access, Attr, Conversion, Detail, Graph, GraphView, Mode, NewNode, NodeId, Op, Relation};
 
 /// The bytes of a vector, the lowest first.
 pub type VectorBytes = SmallVec<[u8; 64]>;
@@ -39,6 +39,11 @@ fn bits_of(bytes: &[u8]) -> u128 {
 pub fn bytes_of_lanes(mode: Mode, lane: impl FnMut(u32) -> u128) -> VectorBytes {
     let size = mode.lane().bytes() as usize;
     (0..mode.lanes()).map(lane).flat_map(|bits| bits.to_le_bytes().into_iter().take(size)).collect()
+}
+
+/// The scalar that moves this many bytes between memory and a vector register, if they do not fill that.
+fn carrier(bytes: u32) -> Option<Mode> {
+    [Mode::I16, Mode::F32, Mode::F64].into_iter().find(|mode| mode.bytes() == bytes)
 }
 
 impl GraphView<'_> {
@@ -122,6 +127,45 @@ impl Graph<'_> {
     /// A vector with one lane replaced.
     pub fn insert(&mut self, vector: NodeId, lane: u32, value: NodeId) -> NodeId {
         self.build(NewNode::new(Op::INSERT, self.mode(vector), &[vector, value]).attr(Attr::bits(lane.into())))
+    }
+
+    /// A vector whose first lanes are these values, whose number is a power of two.
+    pub fn vector_of(&mut self, mode: Mode, values: &[NodeId]) -> NodeId {
+        let (low, high) = values.split_at(values.len() / 2);
+        if mode.is_wide() {
+            let [low, high] = [low, high].map(|half| self.vector_of(mode.half(), half));
+            return self.concat(low, high);
+        }
+        if low.is_empty() || mode.lane().bytes() < 4 {
+            let undefined = self.undef(mode);
+            return values.iter().zip(0..).fold(undefined, |vector, (&value, lane)| self.insert(vector, lane, value));
+        }
+        // Joining halves takes one instruction each, and does not chain the lanes to one another.
+        let (count, second) = (low.len() as u8, mode.lanes() as u8);
+        let [low, high] = [low, high].map(|half| self.vector_of(mode, half));
+        self.shuffle(low, high, &Sources::from_iter((0..count).chain(second..second + count).map(Some)))
+    }
+
+    /// Loads the low bytes of a vector, or all of them.
+    pub fn load_low_bytes(
+        &mut self,
+        memory: NodeId,
+        address: NodeId,
+        mode: Mode,
+        bytes: u32,
+        access: Access,
+    ) -> NodeId {
+        let Some(scalar) = carrier(bytes) else { return self.load(memory, address, mode, access).1 };
+        let (value, undefined) = (self.load(memory, address, scalar, access).1, self.undef(scalar.with_bytes(16)));
+        let vector = self.insert(undefined, 0, value);
+        self.bitcast(vector, mode)
+    }
+
+    /// What to store to write the low bytes of a vector, or all of them.
+    pub fn low_bytes_of(&mut self, vector: NodeId, bytes: u32) -> NodeId {
+        let Some(scalar) = carrier(bytes) else { return vector };
+        let vector = self.bitcast(vector, scalar.with_bytes(16));
+        self.extract(vector, 0)
     }
 
     /// A vector with one value in every lane.

@@ -114,7 +114,7 @@ impl Converter<'_, '_> {
         let choices: SmallVec<[_; 4]> = self.graph.phis(join).map(choice).filter(|(_, a, b)| a != b).collect();
         let outcome = if !first.is_empty || !second.is_empty {
             IfConversion::HasEffects
-        } else if self.cost(cond, &choices).is_none_or(|cost| cost > self.limit) {
+        } else if self.cost(cond, &choices).is_none_or(|cost| cost > self.limit_for(cond)) {
             IfConversion::TooCostly
         } else if self.graph.allows(CONVERT) {
             IfConversion::Converted
@@ -136,6 +136,17 @@ impl Converter<'_, '_> {
         true
     }
 
+    /// Which of two variables is the greater, as in a search or a merge, is hard to predict, so that is worth more.
+    fn limit_for(&self, cond: NodeId) -> u32 {
+        let graph = &*self.graph;
+        let is_hard = graph.comparison(graph.operand(cond, 0)).is_some_and(|(relation, pair)| {
+            !relation.is_symmetric()
+                && graph.op(pair.right) != Op::CONST
+                && [pair.left, pair.right].iter().any(|&it| graph.op(it) == Op::LOAD)
+        });
+        if is_hard { 2 * self.limit } else { self.limit }
+    }
+
     /// The Mux nodes, and the nodes that only they would need.
     fn cost(&self, cond: NodeId, choices: &[(NodeId, NodeId, NodeId)]) -> Option<u32> {
         let graph = &*self.graph;
@@ -150,7 +161,7 @@ impl Converter<'_, '_> {
         let mut cost = 2 * choices.len() as u32;
         let mut needed: SmallVec<[NodeId; 16]> = choices.iter().flat_map(|&(_, a, b)| [a, b]).collect();
         let mut next = 0;
-        while let Some(&node) = needed.get(next).filter(|_| cost <= self.limit && next < 64) {
+        while let Some(&node) = needed.get(next).filter(|_| cost <= 2 * self.limit && next < 64) {
             next += 1;
             let seen = needed[..next].iter().filter(|&&other| other == node).count() as u32;
             if seen == self.uses[node].max(1) && !graph.is_pinned(node) && !graph.has(node, OpFlags::CONSTLIKE) {

@@ -30,6 +30,10 @@ fn reuse(mut graph: Graph, cfg: Res<Cfg>, dominators: Res<Dominators>, loops: Re
         for phi in graph.phi_list(cfg.block(loops.header(own_loop))) {
             if let Some(counter) = Counter::new(&graph, &cfg, phi, own_loop) {
                 counter.reuse_step(&mut graph, &cfg, &dominators, &loops);
+                // Within its block, the step waits for whatever reads the old value.
+                let last = graph.rank(graph.terminator(cfg.block(counter.stepped_in)));
+                let rank = last.within(1).max(graph.rank(counter.next));
+                graph.set_rank(counter.next, rank);
             }
         }
     }

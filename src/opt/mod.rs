@@ -21,9 +21,11 @@ pub mod returns;
 pub mod rules;
 pub mod shared_divisions;
 pub mod sink;
+pub mod slp;
 pub mod switch_tables;
 pub mod threading;
 pub mod value_ranges;
+mod vector_costs;
 
 pub mod assumptions;
 pub mod branches;

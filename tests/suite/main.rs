@@ -24,6 +24,8 @@ mod inspect_search;
 mod library;
 mod linking;
 mod llvm_versions;
+mod loop_generator;
+mod loops;
 mod manual;
 mod plugin;
 mod programs;

@@ -46,8 +46,7 @@ impl Body {
         let is_large = columns.nodes().len() > MAX_NODES && !header.attributes.contains(Attributes::ALWAYS_INLINE);
         let masking = |state: State| state.contains(State::IMPLICIT_BITFIELD_MASKING);
         let is_label = |&slot: &Slot| matches!(graph.symbol(slot).kind, SymbolKind::Label { .. });
-        if header.signature.variadic
-            || is_large && !super::is_only_call(graph, symbol, Attributes::empty())
+        if is_large && !super::is_only_call(graph, symbol, Attributes::empty())
             || header.attributes.intersects(BARRED)
             || masking(State::from_bits_retain(function.constraints.into())) != masking(graph.state())
         {
@@ -105,7 +104,9 @@ impl Body {
         let (caller, signature, own) = (graph.header(), graph.signature_of(call), &self.header.signature);
         let allows_null = |header: &Header| header.attributes.contains(Attributes::NULL_IS_VALID);
         (is_demanded || !self.sees_own_frame && allows_null(caller) == allows_null(&self.header))
-            && match_up(&signature.params, &own.params)
+            // A variadic body without a VaStart never looks at its further arguments.
+            && signature.params.get(..own.params.len()).is_some_and(|named| match_up(named, &own.params))
+            && (own.variadic || signature.params.len() == own.params.len())
             && (signature.results.is_empty() || match_up(&signature.results, &own.results))
             // A callee must not lose its canary, nor a caller that is meant to have none gain one.
             && (is_demanded || caller.wants_stack_protection() == self.header.wants_stack_protection())

@@ -125,7 +125,7 @@ impl Widening {
             wide.push(graph.build(NewNode::new(graph.op(value), Mode::I64, &operands).flags(self.1)));
         }
         let first = widened(graph, &[], counter.first);
-        fill(graph, shape, phi, first, wide[1]);
+        shape.fill(graph, phi, first, wide[1]);
         for (position, &value) in derived.iter().enumerate() {
             for user in outs.users(value) {
                 if self.extends(graph, user) {
@@ -153,13 +153,6 @@ impl Widening {
             let wider = graph.compare(if operands.left == narrow { relation } else { relation.swapped() }, wide, limit);
             graph.replace(node, wider);
         }
-    }
-}
-
-/// Gives a new header phi its inputs.
-fn fill(graph: &mut Graph, shape: Shape, phi: NodeId, first: NodeId, next: NodeId) {
-    for position in 0..graph.input_count(shape.header) {
-        graph.push_input(phi, if position == shape.entry { first } else { next });
     }
 }
 
@@ -257,6 +250,6 @@ fn reduce(graph: &mut Graph, outs: &Outs, shape: Shape, counter: Counter, produc
     let phi = graph.phi(shape.header, graph.mode(first), &[]);
     graph.move_to(counter.next);
     let next = graph.combine(if graph.mode(phi) == Mode::Ptr { Op::OFFSET } else { Op::ADD }, phi, step);
-    fill(graph, shape, phi, first, next);
+    shape.fill(graph, phi, first, next);
     graph.replace(reduced, phi);
 }

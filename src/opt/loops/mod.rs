@@ -1,6 +1,9 @@
 //! Passes on loops. They leave irreducible ones alone.
 
+pub mod carry;
 pub mod dead;
+mod dependence;
+mod evolution;
 pub mod induction;
 pub mod invariants;
 pub mod invert;
@@ -8,6 +11,7 @@ pub mod preheaders;
 pub mod promote;
 mod shape;
 mod summary;
+mod trips;
 pub mod unroll;
 pub mod unswitch;
 pub mod vectorize;

@@ -13,9 +13,7 @@ use crate::{
         outs::Outs,
         variables::Variables,
     },
-    ir::{
-        Access, Cfg, ChangeSet, Dominators, Graph, GraphView, Mode, NodeId, Op, Pass, Reason, RewriteKind, Ssa, system,
-    },
+    ir::{Access, Cfg, ChangeSet, Dominators, Graph, Mode, NodeId, Op, Pass, Reason, RewriteKind, Ssa, system},
     opt::memory::{ALIASES, promotion::Promotion},
 };
 
@@ -31,7 +29,6 @@ const PROMOTION: Reason = Reason::new("promote-in-loop", RewriteKind::Loop);
 /// More places would not find registers, and more exits would repeat too many stores.
 const MAX_PLACES: usize = 6;
 const MAX_EXITS: usize = 4;
-const MAX_ACCESSES: usize = 128;
 
 /// A place, and the loop's accesses to it in an order in which they may run.
 struct Candidate {
@@ -71,7 +68,7 @@ fn candidates(aliases: Aliases, dominators: &Dominators, outs: &Outs, summary: &
     };
     let mut stores = summary.effects.iter().copied().filter(is_fixed_store).peekable();
     stores.peek().filter(|_| (1..=MAX_EXITS).contains(&shape.exits().count()))?;
-    let nodes = memory_nodes(graph, outs, summary)?;
+    let nodes = summary.memory_nodes(graph, outs)?;
     let mut found: Vec<Candidate> = Vec::new();
     for store in stores {
         let (location, mode) = (aliases.location(store), access_mode(graph, store));
@@ -97,21 +94,6 @@ fn candidates(aliases: Aliases, dominators: &Dominators, outs: &Outs, summary: &
         }
     }
     Some(found)
-}
-
-/// The loop's effects and reads, block by block as they run.
-fn memory_nodes(graph: &GraphView, outs: &Outs, summary: &Summary) -> Option<Vec<NodeId>> {
-    let mut nodes = Vec::new();
-    for block in summary.shape.blocks().iter().map(|&block| summary.shape.cfg.block(block)) {
-        let effects = summary.effects.iter().copied().filter(|&effect| graph.block(effect) == block);
-        for later in effects.rev().chain([graph.terminator(block)]) {
-            let users = Some(outs.users(graph.input(later, 0)))
-                .filter(|users| users.clone().nth(4 * MAX_ACCESSES).is_none())?;
-            nodes.extend(users.filter(|&user| graph.reads_only(user) && graph.block(user) == block));
-            nodes.extend(Some(later).filter(|&later| graph.has_effect(later)));
-        }
-    }
-    (nodes.len() <= MAX_ACCESSES).then_some(nodes)
 }
 
 fn rewrite(graph: &mut Graph, shape: Shape, candidates: &[Candidate]) {

@@ -7,7 +7,7 @@ use crate::{
         alias::Address,
         loops::{LoopIndex, Loops},
     },
-    ir::{BlockIndex, Cfg, GraphView, Mode, NodeId, Op, Relation, values::evaluate::holds},
+    ir::{BlockIndex, Cfg, Graph, GraphView, Mode, NodeId, Op, Relation, values::evaluate::holds},
 };
 
 /// A reducible loop with one entry edge, which comes from a block that leads nowhere else.
@@ -127,11 +127,23 @@ impl<'a> Shape<'a> {
         if graph.op(phi) != Op::PHI || graph.block(phi) != self.header || !is_narrow {
             return None;
         }
-        let mut returning =
-            graph.inputs(phi).enumerate().filter(|&(position, _)| position != self.entry).map(|it| it.1);
-        let next = returning.next().filter(|&next| returning.all(|other| other == next))?;
+        let next = self.next_value(graph, phi)?;
         let (base, step) = stepped(graph, next);
         (base == phi && step != 0).then_some(Counter { phi, first: graph.input(phi, self.entry), next, step })
+    }
+
+    /// What a phi of the header gets on the back edges, if all bring the same.
+    pub fn next_value(self, graph: &GraphView, phi: NodeId) -> Option<NodeId> {
+        let mut returning =
+            graph.inputs(phi).enumerate().filter(|&(position, _)| position != self.entry).map(|it| it.1);
+        returning.next().filter(|&next| returning.all(|other| other == next))
+    }
+
+    /// Gives a new phi of the header its inputs.
+    pub fn fill(self, graph: &mut Graph, phi: NodeId, first: NodeId, next: NodeId) {
+        for position in 0..graph.input_count(self.header) {
+            graph.push_input(phi, if position == self.entry { first } else { next });
+        }
     }
 
     /// A test as a comparison of a counter, if it is one.

@@ -5,6 +5,7 @@ use crate::{
     analysis::{
         alias::{Aliases, Location},
         effects::{always_continues, effects_backwards},
+        outs::Outs,
     },
     ir::{BlockIndex, Dominators, GraphView, NodeId},
 };
@@ -12,6 +13,7 @@ use crate::{
 /// Larger loops are left as they are, which keeps deep nests cheap.
 const MAX_BLOCKS: usize = 256;
 const MAX_EFFECTS: usize = 128;
+const MAX_ACCESSES: usize = 128;
 
 /// A loop that is small enough to be looked through again and again.
 pub struct Summary<'a> {
@@ -50,6 +52,21 @@ impl<'a> Summary<'a> {
             && self
                 .first_stop
                 .is_none_or(|stop| stop > block || stop == block && earlier.all(|it| always_continues(graph, it)))
+    }
+
+    /// The loop's effects and reads, block by block as they run.
+    pub fn memory_nodes(&self, graph: &GraphView, outs: &Outs) -> Option<Vec<NodeId>> {
+        let mut nodes = Vec::new();
+        for block in self.shape.blocks().iter().map(|&block| self.shape.cfg.block(block)) {
+            let effects = self.effects.iter().copied().filter(|&effect| graph.block(effect) == block);
+            for later in effects.rev().chain([graph.terminator(block)]) {
+                let users = Some(outs.users(graph.input(later, 0)))
+                    .filter(|users| users.clone().nth(4 * MAX_ACCESSES).is_none())?;
+                nodes.extend(users.filter(|&user| graph.reads_only(user) && graph.block(user) == block));
+                nodes.extend(Some(later).filter(|&later| graph.has_effect(later)));
+            }
+        }
+        (nodes.len() <= MAX_ACCESSES).then_some(nodes)
     }
 
     /// Whether every trip that is begun also ends, by a back edge or an exit.

@@ -7,7 +7,10 @@ use super::{
 use crate::{
     analysis::frequency::SELDOM,
     editor::region::{Contents, Region, Version, contents, size},
-    ir::{Attributes, ChangeSet, Dominators, Graph, GraphView, Pass, PassOption, Reason, RewriteKind, system},
+    ir::{
+        Attributes, ChangeSet, Dominators, Graph, GraphView, NodeId, Op, OpFlags, Pass, PassOption, Reason,
+        RewriteKind, system,
+    },
     opt::place::LoopAnalyses,
 };
 
@@ -20,7 +23,8 @@ pub const UNROLL: Pass = Pass::new("unroll", "Writes out the trips of short loop
     .only_if(may_grow)
     .makes(ChangeSet::VALUES.union(ChangeSet::MEMORY));
 
-/// It comes late, since the other loop passes do better with one trip than with several.
+/// It comes late, since the other loop passes do better with one trip than with several. It also writes out the short
+/// loops that were kept for the vectorizer in vain.
 pub const UNROLL_PARTLY: Pass =
     Pass::new("unroll-partly", "Repeats the bodies of small loops with constant trip counts", || system(unroll_partly))
         .costly()
@@ -60,6 +64,35 @@ impl Counted<'_> {
         let size = size(graph, contents, self.shape.blocks())?;
         Some(i64::from(size.saturating_sub(OVERHEAD).max(1)) * i64::from(copies))
     }
+
+    /// Whether the vectorizer should see it first: it fills vectors, and its accesses would not fold away.
+    fn suits_vectors(&self, graph: &GraphView, contents: &Contents) -> bool {
+        let nodes = self.shape.blocks().iter().flat_map(|&block| &contents[block]);
+        let mut accesses =
+            nodes.filter(|&&node| graph.info(node).takes_memory() && !graph.has(node, OpFlags::CFOPCODE)).peekable();
+        let is_array = |&access: &NodeId| {
+            let pointers = || std::iter::successors(Some(graph.input(access, 1)), |&it| graph.unary(it, Op::OFFSET));
+            matches!(graph.op(access), Op::LOAD | Op::STORE)
+                && graph.memory(access).is_some()
+                && pointers().take(8).all(|pointer| graph.op(pointer) != Op::LOCAL)
+        };
+        let is_sum = accesses.clone().all(|&access| graph.op(access) == Op::LOAD);
+        self.trips.is_multiple_of(if is_sum { 8 } else { 16 }) && accesses.peek().is_some() && accesses.all(is_array)
+    }
+
+    /// Replaces the loop by a copy for each trip, if that takes no more than `limit` instructions.
+    fn write_out(&self, graph: &mut Graph, analyses: &LoopAnalyses, contents: &Contents, limit: i64) -> bool {
+        let &Counted { shape, test, trips } = self;
+        let fits =
+            self.size(graph, contents, trips).is_some_and(|size| trips == 1 || size <= limit) && graph.allows(FULLY);
+        if fits {
+            let region = Region::new(graph, &analyses.cfg, contents, shape.blocks());
+            repeat(graph, &analyses.dominators, shape, region, test, trips);
+            // Removing the back edge now lets one run of `local` fold the counter in every copy.
+            graph.always_take(graph.find_proj(test.cond, (!test.stays_if).into()).expect("a test has two edges"));
+        }
+        fits
+    }
 }
 
 /// The innermost loops that make no more than `most` trips, and what it takes to copy them.
@@ -80,13 +113,9 @@ fn counted_loops<'a>(graph: &mut Graph, analyses: &'a LoopAnalyses, most: u32) -
 fn unroll(mut graph: Graph, analyses: LoopAnalyses) {
     let Some((loops, contents)) = counted_loops(&mut graph, &analyses, MAX_COPIES) else { return };
     let limit = graph.option(&FULL_SIZE);
-    for counted @ &Counted { shape, test, trips } in &loops {
-        if counted.size(&graph, &contents, trips).is_some_and(|size| trips == 1 || size <= limit) && graph.allows(FULLY)
-        {
-            let region = Region::new(&graph, &analyses.cfg, &contents, shape.blocks());
-            repeat(&mut graph, &analyses.dominators, shape, region, test, trips);
-            // Removing the back edge now lets one run of `local` fold the counter in every copy.
-            graph.always_take(graph.find_proj(test.cond, (!test.stays_if).into()).expect("a test has two edges"));
+    for counted in &loops {
+        if !counted.suits_vectors(&graph, &contents) {
+            counted.write_out(&mut graph, &analyses, &contents, limit);
         }
     }
 }
@@ -95,6 +124,9 @@ fn unroll_partly(mut graph: Graph, analyses: LoopAnalyses) {
     let Some((loops, contents)) = counted_loops(&mut graph, &analyses, MAX_TRIPS) else { return };
     let limit = graph.option(&PARTIAL_SIZE);
     for counted @ &Counted { shape, test, trips } in &loops {
+        if trips <= MAX_COPIES && counted.write_out(&mut graph, &analyses, &contents, FULL_SIZE.default) {
+            continue;
+        }
         let fits = |factor| counted.size(&graph, &contents, factor).is_some_and(|size| size <= limit);
         let factor = [4, 3, 2].into_iter().find(|&factor| trips % factor == 0 && fits(factor));
         if let Some(factor) = factor.filter(|_| graph.allows(PARTLY)) {
@@ -121,7 +153,7 @@ fn repeat(graph: &mut Graph, dominators: &Dominators, shape: Shape, mut region: 
 
 /// Gives a Cond a constant condition. The dead edge is removed later, so that the loop analysis stays valid for this
 /// pass.
-pub(super) fn decide(graph: &mut Graph, cond: crate::ir::NodeId, outcome: bool) {
+pub(super) fn decide(graph: &mut Graph, cond: NodeId, outcome: bool) {
     let outcome = graph.boolean(outcome);
     graph.set_operand(cond, 0, outcome);
 }

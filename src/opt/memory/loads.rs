@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::{ALIASES, bytes};
 use crate::{
     analysis::{
-        alias::{Address, Aliases, Base, Location},
+        alias::{Address, Aliases, Base, Location, Object},
         effects::{always_continues, is_simple_access, sort_by_execution},
         outs::Outs,
         variables::Variables,
@@ -45,15 +45,24 @@ enum Source {
     Undefined,
     /// An index into the search's joins.
     Join(usize),
+    /// An index into the search's choices.
+    Choice(usize),
     /// Nowhere yet: a new load from this address, on the edge itself.
     Missing(Address),
 }
 
-/// A memory phi that a search has passed, and what it found on each edge.
+/// A block that a search has passed, because memory or the address has a phi there, and what it found on each edge.
 struct Join {
-    phi: NodeId,
+    block: NodeId,
     address: Address,
     sources: SmallVec<[Source; 4]>,
+}
+
+/// What a search has found on its way: the joins, and for an address that is a Mux, its condition and both sources.
+#[derive(Default)]
+struct Findings {
+    joins: Vec<Join>,
+    choices: Vec<(NodeId, [Source; 2])>,
 }
 
 /// By memory state and address, the loads so far. Some have been replaced by their values, so their blocks are kept too.
@@ -65,16 +74,31 @@ fn loads(mut graph: Graph, cfg: Res<Cfg>, dominators: Res<Dominators>, outs: Res
     loads.retain(|&load| is_simple_access(&graph, load));
     sort_by_execution(&graph, &cfg, outs.live(), &mut loads);
     let mut readers = Readers::with_capacity(loads.len());
-    let (mut joins, mut on_edges) = (Vec::new(), Vec::new());
-    for load in loads {
+    let (mut found, mut on_edges, first_tries) = (Findings::default(), Vec::new(), loads.len());
+    let mut next = 0;
+    while let Some(&load) = loads.get(next) {
+        next += 1;
         let aliases = Aliases { graph: &graph, variables: &variables };
         let (location, block, memory) = (aliases.location(load), cfg.index(graph.block(load)), graph.input(load, 0));
-        joins.clear();
-        let (cfg, dominators, joins) = (&*cfg, &*dominators, &mut joins);
-        let mut search =
-            Search { aliases, cfg, dominators, readers: &readers, load, joins, steps: 0, passed_call: false };
-        if let Some(source) = search.find(memory, block, location) {
-            replace(&mut graph, load, source, joins, &mut on_edges);
+        found.joins.clear();
+        found.choices.clear();
+        let (cfg, dominators, found) = (&*cfg, &*dominators, &mut found);
+        let mut search = Search {
+            aliases,
+            cfg,
+            dominators,
+            readers: &readers,
+            load,
+            found,
+            steps: 0,
+            passed_call: false,
+            met_choice: false,
+        };
+        match search.find_any(memory, block, location) {
+            Some(source) => replace(&mut graph, load, source, found, &mut on_edges),
+            // As in a search for the greatest element, the last trip may have chosen an address that is read further on.
+            None if search.met_choice && next <= first_tries => loads.push(load),
+            None => {}
         }
         let rivals = readers.entry((memory, location.address)).or_default();
         if rivals.len() == MAX_RIVALS {
@@ -91,13 +115,47 @@ struct Search<'a, 'w> {
     dominators: &'a Dominators,
     readers: &'a Readers,
     load: NodeId,
-    joins: &'a mut Vec<Join>,
+    found: &'a mut Findings,
     steps: u32,
     /// Whether something that may not come back lies between here and the load.
     passed_call: bool,
+    /// Whether an address that comes round a loop was one of several.
+    met_choice: bool,
 }
 
 impl Search<'_, '_> {
+    /// [`Search::find`], or else that for both addresses that a Mux chooses between.
+    fn find_any(&mut self, memory: NodeId, block: BlockIndex, location: Location) -> Option<Source> {
+        let (graph, known_joins) = (self.aliases.graph, self.found.joins.len());
+        self.find(memory, block, location).or_else(|| {
+            let Base::Node(mux) = location.address.base else { return None };
+            let condition = graph.unary(mux, Op::MUX).filter(|_| self.steps < MAX_STEPS)?;
+            self.found.joins.truncate(known_joins);
+            // A new load could only be for one of the two.
+            self.passed_call = true;
+            let mut arm = |position| self.find_any(memory, block, self.based_on(graph.input(mux, position), location));
+            let sources = [arm(1)?, arm(2)?];
+            self.found.choices.push((condition, sources));
+            Some(Source::Choice(self.found.choices.len() - 1))
+        })
+    }
+
+    /// A location with another pointer in place of its base.
+    fn based_on(&self, pointer: NodeId, location: Location) -> Location {
+        let Aliases { graph, variables } = self.aliases;
+        let object =
+            if location.object == Object::Unknown { Object::of(graph, variables, pointer) } else { location.object };
+        Location { address: Address::of(graph, pointer).plus(location.address.offset), object, ..location }
+    }
+
+    /// The block of the phi that a location is based on, if memory has been in this state since before that block.
+    fn chosen_since(&self, memory: NodeId, location: &Location) -> Option<NodeId> {
+        let (graph, Base::Node(base)) = (self.aliases.graph, location.address.base) else { return None };
+        let join = self.cfg.find(graph.block(Some(base).filter(|&base| graph.op(base) == Op::PHI)?))?;
+        let home = self.cfg.index(graph.block(memory));
+        (home != join && self.dominators.dominates(home, join)).then(|| graph.block(base))
+    }
+
     /// What a location holds in a memory state, as a value that `block` can use.
     fn find(&mut self, mut memory: NodeId, block: BlockIndex, location: Location) -> Option<Source> {
         let graph = self.aliases.graph;
@@ -106,9 +164,12 @@ impl Search<'_, '_> {
             if let Some(load) = self.earlier_load(memory, block, location.address) {
                 return Some(Source::Loaded(load));
             }
+            if let Some(join) = self.chosen_since(memory, &location) {
+                return self.join(join, |_| memory, location);
+            }
             let effect = graph.producer(memory);
             match graph.op(effect) {
-                Op::PHI => return self.join(effect, location),
+                Op::PHI => return self.join(graph.block(effect), |position| graph.input(effect, position), location),
                 Op::START => {
                     let is_local = matches!(location.address.base, Base::Node(base) if graph.op(base) == Op::LOCAL);
                     return is_local.then_some(Source::Undefined);
@@ -126,7 +187,10 @@ impl Search<'_, '_> {
         let (graph, wanted) = (self.aliases.graph, self.aliases.graph.mode(self.load));
         let serves = |&&(home, load): &&(BlockIndex, NodeId)| {
             let mode = graph.mode(load);
-            self.dominators.dominates(home, block) && mode.bits() >= wanted.bits() && bytes::can_extract(mode, wanted)
+            graph.resolve(load) != self.load
+                && self.dominators.dominates(home, block)
+                && mode.bits() >= wanted.bits()
+                && bytes::can_extract(mode, wanted)
         };
         self.readers.get(&(memory, address))?.iter().find(serves).map(|&(_, load)| load)
     }
@@ -141,33 +205,36 @@ impl Search<'_, '_> {
             Op::STORE => bytes::can_extract(graph.mode(graph.input(effect, 2)), graph.mode(self.load)),
             Op::FILL => graph.op(graph.input(effect, 2)) == Op::CONST,
             // Reading the original instead pays if the copy is a temporary, which may then go.
-            _ => written.object.is_in_frame() && written.object.is_private() && self.joins.is_empty(),
+            _ => written.object.is_in_frame() && written.object.is_private() && self.found.joins.is_empty(),
         };
         written.covers(location).filter(|_| is_known).map(|offset| Source::Written(effect, offset))
     }
 
-    fn join(&mut self, phi: NodeId, location: Location) -> Option<Source> {
+    fn join(&mut self, node: NodeId, memory_on: impl Fn(usize) -> NodeId, location: Location) -> Option<Source> {
         let graph = self.aliases.graph;
-        if let Some(index) = self.joins.iter().position(|join| join.phi == phi) {
-            return (self.joins[index].address == location.address).then_some(Source::Join(index));
+        if let Some(index) = self.found.joins.iter().position(|join| join.block == node) {
+            return (self.found.joins[index].address == location.address).then_some(Source::Join(index));
         }
-        let (block, index) = (self.cfg.index(graph.block(phi)), self.joins.len());
+        let (block, index) = (self.cfg.index(node), self.found.joins.len());
         if index == MAX_JOINS {
             return None;
         }
-        let is_sure_to_run = graph.block(self.load) == graph.block(phi) && !self.passed_call;
-        let mut may_miss = index == 0 && graph.input_count(phi) > 1 && is_sure_to_run;
-        self.joins.push(Join { phi, address: location.address, sources: SmallVec::new() });
+        let is_sure_to_run = graph.block(self.load) == node && !self.passed_call;
+        let mut may_miss = index == 0 && graph.input_count(node) > 1 && is_sure_to_run;
+        self.found.joins.push(Join { block: node, address: location.address, sources: SmallVec::new() });
         for (position, &from) in self.cfg.predecessors(block).iter().enumerate() {
-            let location = self.across(block, position, location)?;
-            let known_joins = self.joins.len();
-            let source = self.find(graph.input(phi, position), from, location).or_else(|| {
-                self.joins.truncate(known_joins);
+            let brought = self.across(block, position, location)?;
+            let is_choice =
+                matches!(brought.address.base, Base::Node(base) if matches!(graph.op(base), Op::PHI | Op::MUX));
+            self.met_choice |= from >= block && is_choice && brought.address.base != location.address.base;
+            let known_joins = self.found.joins.len();
+            let source = self.find_any(memory_on(position), from, brought).or_else(|| {
+                self.found.joins.truncate(known_joins);
                 let is_plain_edge = matches!(graph.op(graph.terminator(self.cfg.block(from))), Op::JMP | Op::COND);
                 (std::mem::take(&mut may_miss) && from < block && is_plain_edge)
-                    .then_some(Source::Missing(location.address))
+                    .then_some(Source::Missing(brought.address))
             })?;
-            self.joins[index].sources.push(source);
+            self.found.joins[index].sources.push(source);
         }
         Some(Source::Join(index))
     }
@@ -176,8 +243,7 @@ impl Search<'_, '_> {
     fn across(&self, block: BlockIndex, position: usize, location: Location) -> Option<Location> {
         let (graph, Base::Node(base)) = (self.aliases.graph, location.address.base) else { return Some(location) };
         if graph.op(base) == Op::PHI && graph.block(base) == self.cfg.block(block) {
-            let address = Address::of(graph, graph.input(base, position)).plus(location.address.offset);
-            return Some(Location { address, ..location });
+            return Some(self.based_on(graph.input(base, position), location));
         }
         self.precedes(base, block, &mut 12).then_some(location)
     }
@@ -200,10 +266,10 @@ struct OnEdge {
     edge: NodeId,
 }
 
-fn replace(graph: &mut Graph, load: NodeId, source: Source, joins: &[Join], on_edges: &mut Vec<OnEdge>) {
+fn replace(graph: &mut Graph, load: NodeId, source: Source, found: &Findings, on_edges: &mut Vec<OnEdge>) {
     let reason = match source {
         Source::Loaded(_) => AFTER_READ,
-        Source::Join(_) => ON_EVERY_EDGE,
+        Source::Join(_) | Source::Choice(_) => ON_EVERY_EDGE,
         _ => AFTER_WRITE,
     };
     if !graph.allows(reason) {
@@ -211,18 +277,18 @@ fn replace(graph: &mut Graph, load: NodeId, source: Source, joins: &[Join], on_e
     }
     graph.move_to(load);
     let phis: SmallVec<[NodeId; 4]> =
-        joins.iter().map(|join| graph.phi(graph.block(join.phi), graph.mode(load), &[])).collect();
-    for (join, &phi) in joins.iter().zip(&phis) {
+        found.joins.iter().map(|join| graph.phi(join.block, graph.mode(load), &[])).collect();
+    for (join, &phi) in found.joins.iter().zip(&phis) {
         for (position, &source) in join.sources.iter().enumerate() {
             let edge = graph.input(graph.block(phi), position);
             graph.move_to(graph.producer(edge));
-            let value = materialize(graph, load, source, &phis, graph.input(join.phi, position));
+            let value = materialize(graph, load, source, found, &phis, graph.input(graph.producer(edge), 0));
             on_edges.extend(matches!(source, Source::Missing(_)).then_some(OnEdge { load: value, edge }));
             graph.push_input(phi, value);
         }
     }
     graph.move_to(load);
-    let value = materialize(graph, load, source, &phis, graph.input(load, 0));
+    let value = materialize(graph, load, source, found, &phis, graph.input(load, 0));
     graph.replace(load, value);
     // Later searches compare addresses by node, so a phi that only passes a pointer on must go now.
     for &phi in phis.iter().rev().chain(&phis) {
@@ -233,7 +299,14 @@ fn replace(graph: &mut Graph, load: NodeId, source: Source, joins: &[Join], on_e
     }
 }
 
-fn materialize(graph: &mut Graph, load: NodeId, source: Source, phis: &[NodeId], memory: NodeId) -> NodeId {
+fn materialize(
+    graph: &mut Graph,
+    load: NodeId,
+    source: Source,
+    found: &Findings,
+    phis: &[NodeId],
+    memory: NodeId,
+) -> NodeId {
     let (mode, attr) = (graph.mode(load), graph.attr(load));
     match source {
         Source::Loaded(earlier) => {
@@ -255,6 +328,11 @@ fn materialize(graph: &mut Graph, load: NodeId, source: Source, phis: &[NodeId],
         },
         Source::Undefined => graph.undef(mode),
         Source::Join(index) => phis[index],
+        Source::Choice(index) => {
+            let (condition, sources) = found.choices[index];
+            let [if_true, if_false] = sources.map(|source| materialize(graph, load, source, found, phis, memory));
+            graph.mux(condition, if_true, if_false)
+        }
         Source::Missing(address) => {
             let address = address.build(graph);
             graph.create(NewNode::new(Op::LOAD, mode, &[memory, address]).attr(attr))

@@ -101,12 +101,17 @@ fn narrows_freely(graph: &GraphView, value: NodeId, mode: Mode, depth: u32) -> b
     }
 }
 
-/// trunc(ext(x) + ext(y)) => x + y, and trunc(x & c) => trunc(x) if c keeps all that is left
+/// trunc(ext(x) + ext(y)) => x + y, and trunc(x & c) or trunc(x | y << k) => trunc(x) if that is all that is left
 fn narrow_arithmetic(graph: &mut Graph, conv: NodeId) -> Option<NodeId> {
     let mode = graph.mode(conv);
     let wide = graph.converted(conv, Truncate).filter(|_| mode.is_integer())?;
     if let Some((value, _)) = graph.with_constant(wide, Op::AND).filter(|&(_, mask)| !mask & mode.mask() == 0) {
         return Some(graph.convert(Truncate, value, mode));
+    }
+    let is_above =
+        |pair: &Binary| by_constant(graph, pair.right, Op::SHL).is_some_and(|(_, count)| count >= mode.bits().into());
+    if let Some(pair) = graph.binary(wide, Op::OR).and_then(|pair| pair.both_orders().into_iter().find(is_above)) {
+        return Some(graph.convert(Truncate, pair.left, mode));
     }
     let op = graph.op(wide);
     if matches!(op, Op::CONST | Op::CONV) || !narrows_freely(graph, wide, mode, 2) {

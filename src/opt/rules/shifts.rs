@@ -14,6 +14,7 @@ pub const RULES: RuleSet = rule_set(
     &[
         reassociate("shift-twice", SHIFTS, shift_twice),
         algebra("shift-back", SHIFTS, shift_back),
+        algebra("shift-out-part", &[Op::SHR], shift_out_part),
         algebra("shift-all-ones", &[Op::SAR], shift_all_ones),
         algebra("shift-known-bits", &[Op::SHR, Op::SAR], shift_known_bits),
         normalize("shift-inside-mask", &[Op::SHR], shift_inside_mask),
@@ -108,20 +109,42 @@ fn rotate(graph: &mut Graph, node: NodeId) -> Option<NodeId> {
     if up.left != down.left || !graph.mode(node).is_integer() {
         return None;
     }
-    let unmasked =
-        |count| graph.with_constant(count, Op::AND).filter(|pair| pair.1 == width - 1).map_or(count, |p| p.0);
     let is_opposite = |count, other| match graph.op(other) {
-        Op::NEG => graph.input(other, 0) == count,
-        Op::SUB => graph.input(other, 1) == count && graph.constant_bits(graph.input(other, 0)) == Some(width),
+        Op::NEG => modulo(graph, graph.input(other, 0), width) == count,
+        Op::SUB => {
+            modulo(graph, graph.input(other, 1), width) == count
+                && graph.constant_bits(graph.input(other, 0)).is_some_and(|whole| whole % width == 0)
+        }
         _ => false,
     };
-    let (left, right) = (unmasked(up.right), unmasked(down.right));
+    let (left, right) = (modulo(graph, up.right, width), modulo(graph, down.right, width));
     let rotates = match (graph.constant_bits(up.right), graph.constant_bits(down.right)) {
         (Some(up), Some(down)) => up.checked_add(down) == Some(width),
         // With a count of zero both shifts give x, which only Or leaves alone.
         _ => graph.op(node) == Op::OR && (is_opposite(left, right) || is_opposite(right, left)),
     };
-    rotates.then(|| graph.combine(Op::ROTL, up.left, left))
+    let count = rotates.then(|| graph.resize(Conversion::ZeroExtend, left, graph.mode(node)))?;
+    Some(graph.combine(Op::ROTL, up.left, count))
+}
+
+/// The simplest value that equals a count modulo a width.
+fn modulo(graph: &GraphView, count: NodeId, width: u128) -> NodeId {
+    let inner = |&count: &NodeId| match graph.op(count) {
+        Op::AND => by_constant(graph, count, Op::AND).filter(|&(_, mask)| !mask % width == 0).map(|it| it.0),
+        Op::CONV => Some(graph.input(count, 0)).filter(|&source| graph.mode(source).is_integer()),
+        _ => None,
+    };
+    std::iter::successors(Some(count), inner).take(6).last().unwrap_or(count)
+}
+
+/// (low | high << k) >> k => high, if low is narrower than k bits and high loses none
+fn shift_out_part(graph: &mut Graph, shift: NodeId) -> Option<NodeId> {
+    let (whole, count) = shifted(graph, shift, Op::SHR)?;
+    let bits = |part| Some(u128::from(graph.mode(graph.converted(part, Conversion::ZeroExtend)?).bits()));
+    graph.binary(whole, Op::OR)?.both_orders().into_iter().find_map(|Binary { left: low, right }| {
+        let (high, _) = shifted(graph, right, Op::SHL).filter(|&(_, up)| up == count)?;
+        (bits(low)? <= count && bits(high)? + count <= graph.mode(shift).bits().into()).then_some(high)
+    })
 }
 
 /// For each byte of a value, the byte of one source that it holds, or nothing if it is zero.

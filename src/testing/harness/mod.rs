@@ -16,6 +16,8 @@ pub use file_test::FileTest;
 pub use native::Runner;
 pub use shuffle::reordered;
 
+pub use super::generate::choices::Choices;
+
 use self::{listing::with_text, round_trip::check_round_trip};
 use super::{ENTRY, OBSERVED, Oracle, Verdict, oracle::Behaviour};
 

@@ -285,7 +285,59 @@ impl Planner<'_, '_> {
                     self.yielding(mnemonic, a.mode, &[indices, a, b])
                 })
             })
+            .or_else(|| orders.iter().find_map(|(inputs, picks)| self.slide(*inputs, picks)))
+            .or_else(|| orders.iter().find_map(|(inputs, picks)| self.merge_around_quads(*inputs, picks)))
+            .or_else(|| orders.iter().find_map(|(inputs, picks)| self.merge_in_two_steps(*inputs, picks)))
             .or_else(|| self.merge_apart([a, b], picks))
+    }
+
+    /// The end of one operand and the start of the other, where `palignr` is missing or would stay within blocks.
+    fn slide(&mut self, [a, b]: [Value; 2], picks: &Picks) -> Option<Value> {
+        let distance = (1..picks.len()).find(|distance| picks.is(|at| at + distance))?;
+        if picks.len() == 16 {
+            picks.widened(4).is_none().then_some(())?;
+            let (low, high) = (self.with(Psrldq, &[a], distance as u8)?, self.with(Pslldq, &[b], 16 - distance as u8)?);
+            return self.or(low, high);
+        }
+        let middle = self.move_blocks([a, b], &Picks::of(picks.len(), |at| at + 16))?;
+        self.with(Palignr, &if distance < 16 { [middle, a] } else { [b, middle] }, distance as u8 % 16)
+    }
+
+    /// Packing or interleaving across 256 bits: an instruction that stays within blocks, with the two middle quadwords
+    /// exchanged after it or before it.
+    fn merge_around_quads(&mut self, inputs: [Value; 2], picks: &Picks) -> Option<Value> {
+        const EXCHANGE: Option<u8> = Some(0b11_01_10_00);
+        (picks.len() == 32).then_some(())?;
+        let exchanged = |at: u32| if matches!(at % 32 / 8, 1 | 2) { at ^ 24 } else { at };
+        let before_exchange: Picks = (0..32).map(|at| picks.0[exchanged(at) as usize]).collect();
+        if let Some(merged) = self.merge_blocks_alike(inputs, &before_exchange) {
+            return self.either([Vpermq, Vpermpd], &[merged], EXCHANGE);
+        }
+        let [a, b] = inputs.map(|input| self.either([Vpermq, Vpermpd], &[input], EXCHANGE));
+        self.merge_blocks_alike([a?, b?], &picks.map(|_, source| Pick::From(exchanged(source) as u8)))
+    }
+
+    /// Any four pieces of 32 bits, by a `shufps` that collects some and one more instruction that places them.
+    fn merge_in_two_steps(&mut self, [a, b]: [Value; 2], picks: &Picks) -> Option<Value> {
+        let pieces = picks.per_block()?.widened(4)?;
+        let [first, second] = [0, 1].map(|side| Vec::from_iter(pieces.sources().filter(|(_, from)| from / 4 == side)));
+        let blends = self.features.contains(TargetFeatures::SSE4_1);
+        (!blends || [&first, &second].iter().all(|side| side.iter().any(|(at, from)| *at != from % 4))).then_some(())?;
+        if let [(lone, from)] = second[..] {
+            let pair = self.with(
+                Shufps,
+                &[b, a],
+                Picks::of(4, |at| if at < 2 { from } else { pieces.source(lone ^ 1) }).selector(0),
+            )?;
+            let places =
+                Picks::of(4, |at| if at / 2 != lone / 2 { pieces.source(at) } else { 2 * u32::from(at != lone) });
+            return self.with(Shufps, &if lone < 2 { [pair, a] } else { [a, pair] }, places.selector(0));
+        }
+        let collected =
+            <[_; 4]>::try_from([first, second].concat()).ok().filter(|all| all[1].1 < 4 && all[2].1 >= 4)?;
+        let all = self.with(Shufps, &[a, b], Picks::of(4, |at| collected[at as usize].1).selector(0))?;
+        let places = Picks::of(4, |at| collected.iter().position(|piece| piece.0 == at).unwrap_or(0) as u32);
+        self.either([Pshufd, Vpermilps], &[all], Some(places.selector(0)))
     }
 
     /// Elements that stay where they are.

@@ -1,0 +1,180 @@
+//! Builds the vector loops, and the edges that lead from them to the scalar loop or past it.
+
+mod folding;
+mod memory;
+mod round;
+mod shuffles;
+
+use smallvec::SmallVec;
+
+use super::{Vectorized, checks::Checks, plan::Cycle};
+use crate::{
+    editor::region::Contents,
+    ir::{Expectation, Graph, GraphView, Mode, NodeId, Op, Relation, Use},
+    opt::loops::{evolution::Evolution, shape::Shape},
+};
+
+/// How far the vector loops have got.
+#[derive(Clone)]
+struct Progress {
+    /// The `i64` number of trips that are done.
+    done: NodeId,
+    memory: NodeId,
+    /// The value of each of the scalar loop's phis that is in a cycle, in the order of [`Vectorized::carried_phis`].
+    carried: Vec<NodeId>,
+}
+
+/// Joins edges in a new block, and moves the cursor there.
+fn join(graph: &mut Graph, paths: &[(NodeId, Progress)]) -> Progress {
+    let edges: SmallVec<[NodeId; 8]> = paths.iter().map(|path| path.0).collect();
+    graph.cursor.block = graph.new_block(&edges);
+    let mut joined =
+        |value: &dyn Fn(&Progress) -> NodeId| phi_of(graph, &Vec::from_iter(paths.iter().map(|path| value(&path.1))));
+    let carried = (0..paths[0].1.carried.len()).map(|position| joined(&|it| it.carried[position])).collect();
+    Progress { done: joined(&|it| it.done), memory: joined(&|it| it.memory), carried }
+}
+
+/// A phi in the cursor's block, unless all values are the same.
+fn phi_of(graph: &mut Graph, values: &[NodeId]) -> NodeId {
+    match values.iter().all(|&value| value == values[0]) {
+        true => values[0],
+        false => graph.phi(graph.cursor.block, graph.mode(values[0]), values),
+    }
+}
+
+/// Goes on in a new block if a condition holds, and returns the edge for when it does not.
+fn go_on_if(graph: &mut Graph, memory: NodeId, condition: NodeId, expectation: Expectation) -> NodeId {
+    let (holds, fails) = graph.branch(memory, condition, expectation);
+    graph.cursor.block = graph.new_block(&[holds]);
+    fails
+}
+
+/// What a value of the scalar loop is after its last trip.
+enum Final {
+    Memory,
+    /// A position among the carried phis.
+    Carried(usize),
+    Counted(Evolution),
+}
+
+/// A value of the scalar loop that is used after it.
+pub struct LiveOut {
+    node: NodeId,
+    uses: Vec<Use>,
+    value: Final,
+}
+
+impl Vectorized<'_> {
+    fn carried_phis(&self) -> impl Iterator<Item = NodeId> {
+        self.plan.cycles.iter().flat_map(Cycle::members).filter_map(|carried| carried.phi)
+    }
+
+    /// The values that are used after the loop, if the vector loops can give all of them and so skip the scalar loop.
+    pub(super) fn results(&mut self, graph: &GraphView, contents: &Contents) -> Option<Vec<LiveOut>> {
+        let shape = self.body.shape;
+        self.body.only_exit(graph).filter(|_| !self.plan.reads_ahead)?;
+        let (_, exit) = shape.exits().next()?;
+        let exit = Some(shape.cfg.block(exit)).filter(|&exit| graph.input_count(exit) == 1)?;
+        let is_outside = |&used: &Use| {
+            graph.op(used.user) == Op::PHI && graph.block(used.user) == exit
+                || graph.block_of_use(used).is_some_and(|block| !shape.holds(graph, block))
+        };
+        let nodes =
+            shape.blocks().iter().flat_map(|&it| graph.phis(shape.cfg.block(it)).chain(contents[it].iter().copied()));
+        let mut results = Vec::new();
+        for node in nodes.filter(|&node| graph.mode(node).is_data() || graph.mode(node) == Mode::Memory) {
+            let uses: Vec<Use> = graph.uses(node).filter(is_outside).collect();
+            if uses.is_empty() || shape.is_invariant(graph, node) {
+                continue;
+            }
+            let carried = self.carried_phis().position(|phi| shape.next_value(graph, phi) == Some(node));
+            let value =
+                match carried {
+                    _ if graph.mode(node) == Mode::Memory => Final::Memory,
+                    Some(position) => Final::Carried(position),
+                    None => Final::Counted((self.body.evolutions.of(graph, node)).filter(|evolution| {
+                        evolution.assumptions.iter().all(|it| self.plan.assumptions.contains(it))
+                    })?),
+                };
+            results.push(LiveOut { node, uses, value });
+        }
+        Some(results)
+    }
+
+    /// The cursor is at the jump into the scalar loop.
+    pub(super) fn emit(&self, graph: &mut Graph, checks: &Checks, results: Option<Vec<LiveOut>>) {
+        let Shape { header, entry, .. } = self.body.shape;
+        let kept =
+            graph.hold(graph.phi_list(header).into_iter().map(|phi| graph.input(phi, entry)).collect::<Vec<_>>());
+        let memory = graph.memory_at_end(graph.cursor.block);
+        let carried = self.carried_phis().map(|phi| graph.input(phi, entry)).collect();
+        let start = Progress { done: graph.constant(Mode::I64, 0), memory, carried };
+        let mut paths = Vec::new();
+        for (position, &condition) in checks.conditions.iter().enumerate() {
+            let is_trip_count = position == 0 && graph.op(checks.trips) != Op::CONST;
+            let expectation = if is_trip_count { Expectation::Unknown } else { Expectation::True };
+            paths.push((go_on_if(graph, memory, condition, expectation), start.clone()));
+        }
+
+        let mut progress = start;
+        for stage in &self.stages {
+            let end = graph.combine_with(Op::AND, checks.trips, !u128::from(stage.trips() - 1));
+            let has_round = graph.compare(Relation::NOT_EQUAL, end, progress.done);
+            let may_skip = self.stages.len() > 1 && graph.constant_bits(has_round) != Some(1);
+            let skipped =
+                may_skip.then(|| (go_on_if(graph, progress.memory, has_round, Expectation::Unknown), progress.clone()));
+            let mut exits = round::emit_loop(graph, self, stage, &progress, end);
+            exits.extend(skipped);
+            progress = join(graph, &exits);
+        }
+        if let Some(results) = results {
+            self.skip_scalar_loop(graph, &progress, results);
+        }
+
+        // A counter's start may only be right under the assumptions, so the failed checks bring the original.
+        let firsts: Vec<NodeId> = self.plan.counters.iter().map(|&(phi, _)| graph.input(phi, entry)).collect();
+        paths.iter_mut().for_each(|(_, path)| path.carried.extend(&firsts));
+        for (phi, evolution) in &self.plan.counters {
+            progress.carried.push(self.body.evolutions.build_at(graph, evolution, graph.mode(*phi), progress.done));
+        }
+        paths.push((graph.jump(progress.memory), progress));
+        let resumed = join(graph, &paths);
+        let phis = self.carried_phis().chain(self.plan.counters.iter().map(|&(phi, _)| phi));
+        phis.zip(resumed.carried).for_each(|(phi, value)| graph.set_input(phi, entry, value));
+        for phi in graph.phi_list(header) {
+            if graph.mode(phi) == Mode::Memory && graph.input(phi, entry) == memory {
+                graph.set_input(phi, entry, resumed.memory);
+            }
+        }
+        let jump = graph.jump(resumed.memory);
+        graph.set_input(header, entry, jump);
+        graph.release(kept);
+    }
+
+    /// Leads to the loop's exit if the last trip that is done would have left by it.
+    fn skip_scalar_loop(&self, graph: &mut Graph, progress: &Progress, results: Vec<LiveOut>) {
+        let (shape, evolutions) = (self.body.shape, &self.body.evolutions);
+        let (_, exit) = shape.exits().next().expect("the loop has one exit");
+        let (exit, last) = (shape.cfg.block(exit), graph.combine_with(Op::SUB, progress.done, 1));
+        let goes_on = self.body.bounds[0].build_test(graph, evolutions, last);
+        let finals = results.iter().map(|result| match &result.value {
+            Final::Memory => progress.memory,
+            Final::Carried(position) => progress.carried[*position],
+            Final::Counted(evolution) => evolutions.build_at(graph, evolution, graph.mode(result.node), last),
+        });
+        let finals: Vec<NodeId> = finals.collect();
+        let finished = go_on_if(graph, progress.memory, goes_on, Expectation::Unknown);
+        graph.add_edge_to(exit, finished, |graph, phi| {
+            let value = graph.input(phi, 0);
+            results.iter().position(|result| result.node == value).map_or(value, |position| finals[position])
+        });
+        for (result, value) in results.into_iter().zip(finals) {
+            let joined = graph.phi(exit, graph.mode(value), &[result.node, value]);
+            for Use { user, position } in result.uses {
+                if graph.op(user) != Op::PHI || graph.block(user) != exit {
+                    graph.set_input(user, position, joined);
+                }
+            }
+        }
+    }
+}
