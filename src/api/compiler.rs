@@ -39,7 +39,7 @@ impl Unit {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Options {
-    /// 0, 1 or 2, as with `-O`. The default is 2, and so is what any greater number means.
+    /// 0 to 3, as with `-O`. The default is 2, and any greater number than 3 means 3.
     pub level: u8,
     /// The passes and rules to leave out, as with `--disable`.
     pub disabled: Vec<String>,

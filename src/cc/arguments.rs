@@ -284,7 +284,7 @@ impl Invocation {
             "fast" => 4,
             number => number.parse::<u32>().map_err(|_| DriverError::Level(lossy(flag)))?,
         };
-        self.settings.level = number.min(2) as u8;
+        self.settings.level = number.min(3) as u8;
         self.level_flag = Some(if number > 3 { "-O3".into() } else { flag.into() });
         self.fast_level = (level == "fast").then_some(self.for_clang.len());
         Ok(())

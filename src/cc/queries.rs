@@ -14,7 +14,7 @@ Usage: firn-cc [OPTION]... FILE...
 
   -c, -S, -E               Stop at an object file, at assembly, or after preprocessing
   -o FILE                  Write the result to FILE
-  -O0, -O1, -O2            How much to optimize (default -O0; -Og is -O1; -O3 and -Os are -O2)
+  -O0 to -O3, -Os, -Oz     How much to optimize, or for size (default -O0; -Og is -O1)
   -g                       Write line tables
   -x LANGUAGE              Take the files that follow as c, c++, ir, assembler or assembler-with-cpp
   -v                       Show each command that is run

@@ -71,8 +71,8 @@ pub struct Compilation {
 /// The options that decide a unit's output.
 #[derive(Args)]
 pub struct Tuning {
-    /// Optimize not at all, cheaply or fully; 3, s and z mean 2, and g means 1 [default: 2]
-    #[arg(short = 'O', value_name = "0|1|2", value_parser = level, overrides_with = "level")]
+    /// Optimize not at all, cheaply, fully, or with more code for loops; s and z mean 2, and g means 1 [default: 2]
+    #[arg(short = 'O', value_name = "0|1|2|3", value_parser = level, overrides_with = "level")]
     level: Option<u8>,
     /// Leave out these passes or rules
     #[arg(long, value_name = "PASS,...", value_delimiter = ',')]
@@ -130,8 +130,9 @@ fn level(text: &str) -> Result<u8, &'static str> {
     match text {
         "0" => Ok(0),
         "1" | "g" => Ok(1),
-        "2" | "3" | "s" | "z" => Ok(2),
-        _ => Err("the levels are 0, 1 and 2"),
+        "2" | "s" | "z" => Ok(2),
+        "3" => Ok(3),
+        _ => Err("the levels are 0 to 3"),
     }
 }
 

@@ -54,6 +54,7 @@ fn level(level: Level) -> &'static str {
         Level::O0 => "required",
         Level::O1 => "-O1",
         Level::O2 => "-O2",
+        Level::O3 => "-O3",
     }
 }
 

@@ -241,7 +241,11 @@ impl Writer<'_> {
         let Module { outline, .. } = self.module;
         self.list(annotation.as_slice(), |writer, &id| {
             if writer.is_first_mention(Role::Annotation, id) {
-                writer.out.add((writer.module.alias_class(id), outline.branch_weights(id)));
+                writer.out.add((
+                    writer.module.alias_class(id),
+                    outline.branch_weights(id),
+                    outline.loop_hints(id).bits(),
+                ));
             }
         });
         self.list(range.as_slice(), |writer, &id| {

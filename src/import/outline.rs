@@ -13,9 +13,11 @@ use super::{
     syntax::Text,
     types::TypeTable,
 };
+use crate::ir::LoopHints;
 
 /// In operands. A node that any number of instructions may name is of use only if it is short.
 const SHORT_NODE: usize = 7;
+const MAX_LOOP_PROPERTIES: usize = 16;
 
 /// The `N` of `!N`, or a position among all metadata of a bitcode module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -90,6 +92,27 @@ impl<'t> Outline<'t> {
     /// What a `!range` says, unless it has several parts.
     pub fn range(&self, id: MetadataId) -> Option<(u64, u64)> {
         self.short_node(id)?.range()
+    }
+
+    /// What an `!llvm.loop` asks for. Such a node begins with itself.
+    pub fn loop_hints(&self, id: MetadataId) -> LoopHints {
+        let Some(list) = self.metadata().node(id, MAX_LOOP_PROPERTIES).filter(|list| list.reference(0) == Some(id))
+        else {
+            return LoopHints::empty();
+        };
+        let hint = |property: Node| {
+            Some(match (property.string(0)?.strip_prefix(b"llvm.loop.")?, property.number(1)) {
+                (b"vectorize.enable", Some(0)) | (b"vectorize.disable", _) | (b"vectorize.width", Some(1)) => {
+                    LoopHints::LANES_1
+                }
+                (b"vectorize.enable", _) => LoopHints::VECTORIZE,
+                (b"vectorize.width", Some(lanes @ 2..)) => LoopHints::lanes(lanes) | LoopHints::VECTORIZE,
+                (b"unroll.disable", _) | (b"unroll.count", Some(1)) => LoopHints::NO_UNROLL,
+                (b"unroll.enable" | b"unroll.full" | b"unroll.count", _) => LoopHints::UNROLL,
+                _ => return None,
+            })
+        };
+        list.references().skip(1).filter_map(|property| hint(self.short_node(property)?)).collect()
     }
 
     /// The weights of a two-way branch, for true and for false.

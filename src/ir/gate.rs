@@ -5,7 +5,7 @@ use std::sync::{
     atomic::{AtomicBool, Ordering},
 };
 
-use super::{Attributes, Event, Graph, GraphView, PassOption, attr::named_enum};
+use super::{Attributes, Event, Graph, GraphView, Level, PassOption, attr::named_enum};
 
 named_enum! {
     /// The families of rewrites that statistics tell apart.
@@ -74,6 +74,7 @@ pub struct Gate {
     pub cancelled: Option<Arc<AtomicBool>>,
     /// Values of pass options, by pass and option name.
     pub settings: Vec<(String, String, i64)>,
+    pub level: Level,
     /// The pass that is running.
     pub pass: &'static str,
     /// Whether that pass cannot be left out.
@@ -91,9 +92,22 @@ impl Gate {
 impl GraphView<'_> {
     /// The value of one of the running pass's options.
     pub fn option(&self, option: &PassOption) -> i64 {
+        self.setting(option).unwrap_or(option.default)
+    }
+
+    /// The value of an option that limits how much code may be added. Its default is three times as large at -O3.
+    pub fn budget(&self, option: &PassOption) -> i64 {
+        self.setting(option).unwrap_or(option.default * if self.level() == Level::O3 { 3 } else { 1 })
+    }
+
+    /// How hard the compiler is asked to try.
+    pub fn level(&self) -> Level {
+        self.data.gate.level
+    }
+
+    fn setting(&self, option: &PassOption) -> Option<i64> {
         let gate = &self.data.gate;
-        let setting = gate.settings.iter().rfind(|(pass, name, _)| pass == gate.pass && name == option.name);
-        setting.map_or(option.default, |&(_, _, value)| value)
+        gate.settings.iter().rfind(|(pass, name, _)| pass == gate.pass && name == option.name).map(|it| it.2)
     }
 }
 

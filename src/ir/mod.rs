@@ -19,6 +19,7 @@ mod facts;
 mod freeze;
 mod gate;
 mod graph;
+mod hints;
 mod intrinsic;
 mod landmarks;
 mod matching;
@@ -59,6 +60,7 @@ pub use facts::{
 pub use firn_schema::{Attributes, Detail, Header, Mode, Param, ParamFacts, Passing, Signature, TargetFeatures};
 pub use gate::{Gate, Reason, RewriteKind};
 pub use graph::{Cursor, Graph, GraphView, Placement, Schedule};
+pub use hints::LoopHints;
 pub use intrinsic::{FlagResult, Masking, Modifiers, Rounding};
 pub use landmarks::Landmark;
 pub use matching::Binary;

@@ -13,6 +13,8 @@ pub enum Level {
     O1,
     #[default]
     O2,
+    /// The same passes, which may let loops grow more.
+    O3,
 }
 
 /// A number that `--set PASS.OPTION=VALUE` changes.

@@ -39,7 +39,7 @@ impl Options {
 
     /// The same for a compiler that has a plugin of its own.
     pub fn with_additions(mut settings: Settings, additions: SharedAdditions) -> Result<Options, OptionError> {
-        settings.level = settings.level.min(2);
+        settings.level = settings.level.min(3);
         settings.disabled.sort();
         settings.disabled.dedup();
         settings.disabled.iter().try_for_each(|name| check_optional(&additions, name))?;
@@ -50,7 +50,7 @@ impl Options {
 
     /// The defaults of `-O0`, `-O1` or `-O2`.
     pub fn at_level(level: u8) -> Options {
-        let settings = Settings { level: level.min(2), ..Settings::default() };
+        let settings = Settings { level: level.min(3), ..Settings::default() };
         Options { settings, values: Vec::new(), additions: SharedAdditions::default() }
     }
 
@@ -78,7 +78,7 @@ impl Options {
     /// A worker's setup with these options and no hooks.
     pub fn setup(&self) -> Setup {
         Setup {
-            level: [Level::O0, Level::O1, Level::O2][usize::from(self.settings.level)],
+            level: [Level::O0, Level::O1, Level::O2, Level::O3][usize::from(self.settings.level)],
             disabled: self.settings.disabled.clone(),
             settings: self.values.clone(),
             ..Setup::plain(self.additions.clone())

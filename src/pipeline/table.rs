@@ -99,6 +99,7 @@ impl Stage {
                 opt::loops::promote::PROMOTE,
                 opt::memory::loads::LOADS,
                 opt::memory::stores::STORES,
+                opt::loops::idioms::LOOP_IDIOMS,
                 opt::loops::dead::DEAD_LOOPS,
                 opt::loops::induction::WIDEN,
                 opt::loops::carry::CARRY_LOADS,

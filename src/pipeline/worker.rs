@@ -143,7 +143,7 @@ impl Worker {
         graphs.world.init_resource::<Counters>();
         graphs.world.init_resource::<Trace>();
         graphs.world.init_resource::<x86::Emitted>();
-        graphs.with(|graph| graph.gate().settings.clone_from(&setup.settings));
+        graphs.with(|graph| (graph.gate().settings, graph.gate().level) = (setup.settings.clone(), setup.level));
         let is_enabled = |pass: &Pass| setup.enables(pass.name, pass.level) && (setup.verify || !pass.is_verifying);
         let schedule = |stage| {
             StageSchedule::new(

@@ -128,6 +128,7 @@ pub mod attachment {
     pub const PROFILE: u64 = 2;
     pub const RANGE: u64 = 4;
     pub const NON_NULL: u64 = 11;
+    pub const LOOP: u64 = 18;
 }
 
 pub mod instruction {

@@ -185,6 +185,7 @@ impl FunctionDecoder<'_> {
                 attachment::NON_NULL => instruction.promises |= NodeFlags::NON_NULL,
                 attachment::RANGE => instruction.range = node,
                 attachment::TBAA | attachment::PROFILE => instruction.annotation = node,
+                attachment::LOOP => instruction.annotation = instruction.annotation.or(node),
                 _ => {}
             }
         }

@@ -45,6 +45,7 @@ impl Parser<'_, '_> {
                 b"nonnull" => instruction.promises |= NodeFlags::NON_NULL,
                 b"range" => instruction.range = node,
                 b"tbaa" | b"prof" => instruction.annotation = node,
+                b"llvm.loop" => instruction.annotation = instruction.annotation.or(node),
                 _ => {}
             }
         }

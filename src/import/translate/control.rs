@@ -210,6 +210,8 @@ impl Translator<'_, '_> {
             Kind::Branch => {
                 let (condition, expectation) = (self.node(operands[0]), self.expectation(instruction, operands[0]));
                 let (if_true, if_false) = self.branch(condition, expectation);
+                let (cond, hints) = (self.graph.producer(if_true), self.loop_hints(instruction));
+                self.graph.set_loop_hints(cond, hints);
                 self.connect(if_true, successors[0]);
                 self.connect(if_false, successors[1]);
             }

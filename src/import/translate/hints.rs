@@ -6,11 +6,11 @@ use hashbrown::HashMap;
 use super::Translator;
 use crate::{
     import::{
-        body::{BinaryOp, Cast, Instruction, Kind, LocalId, Operand, Predicate, Value},
+        body::{BinaryOp, BlockNumber, Cast, Instruction, Kind, LocalId, Operand, Predicate, Value},
         limits,
         outline::MetadataId,
     },
-    ir::{Detail, DetailId, Expectation, Index, OriginId},
+    ir::{Detail, DetailId, Expectation, Index, LoopHints, OriginId},
 };
 
 /// How many times heavier one side of a branch must be to count as expected.
@@ -22,6 +22,8 @@ pub struct Hints {
     alias_classes: HashMap<MetadataId, Option<DetailId>>,
     /// The likely values of the results of `llvm.expect`, and of what is computed from them.
     expected: HashMap<u32, u64>,
+    /// The blocks that a jump with loop hints leads to, once a branch has asked.
+    of_headers: Option<HashMap<BlockNumber, LoopHints>>,
 }
 
 impl Translator<'_, '_> {
@@ -94,6 +96,21 @@ impl Translator<'_, '_> {
             _ => None,
         };
         self.expect(instruction.result, result);
+    }
+
+    /// The hints for the branch that ends the current block. Front ends put them on a loop's back edge, but a loop that
+    /// jumps back without a test has that in its header.
+    pub(super) fn loop_hints(&mut self, branch: &Instruction) -> LoopHints {
+        let (body, outline) = (self.body, &self.module.outline);
+        let of_headers = self.hints.of_headers.get_or_insert_with(|| {
+            let jumps =
+                (0..body.blocks.len() as u32).filter(|&block| matches!(body.terminator(block).kind, Kind::Jump));
+            let hinted =
+                |block| Some((body.successors(block)[0], outline.loop_hints(body.terminator(block).annotation?)));
+            jumps.filter_map(hinted).filter(|(_, hints)| !hints.is_empty()).collect()
+        });
+        let own = branch.annotation.map(|id| outline.loop_hints(id));
+        of_headers.get(&self.block).copied().or(own).unwrap_or_default()
     }
 
     pub(super) fn expectation(&self, branch: &Instruction, condition: Operand) -> Expectation {

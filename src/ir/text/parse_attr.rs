@@ -197,7 +197,10 @@ fn qualify(kind: AttrKind, attr: Attr, word: &str) -> Option<Attr> {
         }
         AttrKind::Conversion => number(Conversion::ALL, Conversion::name, word).map(with_bits),
         AttrKind::Overflow => number(Overflow::ALL, Overflow::name, word).map(with_bits),
-        AttrKind::Expectation => number(Expectation::ALL, Expectation::name, word).map(with_bits),
+        AttrKind::Expectation => {
+            let hinted = meaning(LOOP_HINTS, word).map(|hint| Attr { extra: attr.extra | hint.bits(), ..attr });
+            hinted.or(number(Expectation::ALL, Expectation::name, word).map(with_bits))
+        }
         AttrKind::Instruction => {
             let (old, named) = (Modifiers::unpack(attr.bits), |name: &str| name == word);
             let masked = Masking::ALL.iter().find(|it| named(it.name())).map(|&masking| Modifiers { masking, ..old });

@@ -87,7 +87,10 @@ pub fn mnemonic(graph: &GraphView, node: NodeId) -> String {
             words.extend((flag != FlagResult::None).then(|| flag.name()));
         }
         AttrKind::Overflow => words.push(Overflow::from_number(attr.bits).name()),
-        AttrKind::Expectation if attr.bits != 0 => words.push(Expectation::from_number(attr.bits).name()),
+        AttrKind::Expectation => {
+            words.extend((attr.bits != 0).then(|| Expectation::from_number(attr.bits).name()));
+            words.extend(LOOP_HINTS.iter().filter(|hint| graph.loop_hints(node).contains(hint.0)).map(|hint| hint.1));
+        }
         AttrKind::Symbolic if attr.extra != 0 => words.push(SymbolicKind::from_number(attr.extra.into()).name()),
         AttrKind::Update => words.push(Update::from_number(attr.bits).name()),
         _ => {}

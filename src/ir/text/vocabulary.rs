@@ -3,7 +3,7 @@
 use bitflags::Flags;
 use firn_schema::{Linkage, OperandRole, TlsModel, Visibility};
 
-use crate::ir::{Mode, NodeFlags, Op, OpInfo, Param, Passing, Relation, Signature};
+use crate::ir::{LoopHints, Mode, NodeFlags, Op, OpInfo, Param, Passing, Relation, Signature};
 
 pub const NODE_FLAGS: &[(NodeFlags, &str)] = &[
     (NodeFlags::NO_SIGNED_WRAP, "nsw"),
@@ -27,6 +27,18 @@ pub const NODE_FLAGS: &[(NodeFlags, &str)] = &[
 pub const OUTCOMES: [&str; 8] = ["never", "lt", "eq", "le", "gt", "ne", "ge", "ordered"];
 
 pub const RELATION_FLAGS: &[(Relation, &str)] = &[(Relation::UNSIGNED, "unsigned"), (Relation::UNORDERED, "unordered")];
+
+pub const LOOP_HINTS: &[(LoopHints, &str)] = &[
+    (LoopHints::VECTORIZE, "vectorize"),
+    (LoopHints::UNROLL, "unroll"),
+    (LoopHints::NO_UNROLL, "no_unroll"),
+    (LoopHints::LANES_1, "lanes_1"),
+    (LoopHints::LANES_2, "lanes_2"),
+    (LoopHints::LANES_4, "lanes_4"),
+    (LoopHints::LANES_8, "lanes_8"),
+    (LoopHints::LANES_16, "lanes_16"),
+    (LoopHints::LANES_32, "lanes_32"),
+];
 
 pub const PASSINGS: &[(Passing, &str)] = &[
     (Passing::ZeroExtended, "zext"),

@@ -4,8 +4,8 @@ use bitflags::Flags;
 
 use super::Checked;
 use crate::ir::{
-    Attr, AttrKind, Attributes, Conversion, Detail, Expectation, GraphView, Modifiers, NodeFlags, NodeId, Op, Ordering,
-    Overflow, Param, Passing, Placement, Relation, Signature, SymbolicKind, Update,
+    Attr, AttrKind, Attributes, Conversion, Detail, Expectation, GraphView, LoopHints, Modifiers, NodeFlags, NodeId,
+    Op, Ordering, Overflow, Param, Passing, Placement, Relation, Signature, SymbolicKind, Update,
 };
 
 pub fn check(graph: &GraphView, node: NodeId) -> Checked {
@@ -64,7 +64,10 @@ fn are_sound(graph: &GraphView, node: NodeId) -> bool {
         AttrKind::Relation => attr == Attr::from(Relation::from_bits_truncate(bits as u8)),
         AttrKind::Conversion => one_of(Conversion::ALL.len()),
         AttrKind::Overflow => one_of(Overflow::ALL.len()),
-        AttrKind::Expectation => one_of(Expectation::ALL.len()),
+        AttrKind::Expectation => {
+            let is_known = bits < Expectation::ALL.len() as u64 && LoopHints::from_bits(extra).is_some();
+            is_known && symbol.is_none() && detail.is_none()
+        }
         AttrKind::Access => is_access && bits == 0,
         AttrKind::SizedAccess => is_access,
         AttrKind::Update => is_access && bits < Update::ALL.len() as u64,

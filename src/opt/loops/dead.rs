@@ -1,8 +1,15 @@
-//! Removes innermost loops that have no effect, yield nothing and are sure to end.
+//! Removes innermost loops that have no effect, are sure to end, and yield nothing that their last trip alone would not.
 
 use bevy_ecs::system::Res;
 
-use super::{LOOPS, may_loop, shape::Shape, unroll::decide};
+use super::{
+    LOOPS,
+    evolution::Evolutions,
+    may_loop,
+    shape::{Shape, Test},
+    trips::Bound,
+    unroll::decide,
+};
 use crate::{
     analysis::{effects::effects_backwards, loops::Loops, outs::Outs},
     ir::{
@@ -17,6 +24,8 @@ pub const DEAD_LOOPS: Pass = Pass::new("dead-loops", "Removes loops that do noth
 
 const DEAD_LOOP: Reason = Reason::new("dead-loop", RewriteKind::Loop);
 
+const LAST_TRIP: Reason = Reason::new("last-trip", RewriteKind::Loop);
+
 /// How many values are followed.
 const MAX_VALUES: usize = 64;
 
@@ -26,16 +35,31 @@ fn dead_loops(mut graph: Graph, cfg: Res<Cfg>, loops: Res<Loops>, outs: Res<Outs
             && shape.exits().count() == 1
             && shape.blocks().iter().all(|&block| effects_backwards(&graph, cfg.block(block)).next().is_none())
             && (graph.header().attributes.contains(Attributes::MUST_PROGRESS) || ends(&graph, shape, test))
-            && yields_nothing(&graph, &outs, shape)
-            && graph.allows(DEAD_LOOP)
+            && (yields_nothing(&graph, &outs, shape) && graph.allows(DEAD_LOOP)
+                || skip_to_last_trip(&mut graph, &outs, shape, test).is_some())
         {
             decide(&mut graph, test.cond, !test.stays_if);
         }
     }
 }
 
+/// Lets a loop that carries nothing but counters begin with its last trip.
+fn skip_to_last_trip(graph: &mut Graph, outs: &Outs, shape: Shape, test: Test) -> Option<()> {
+    let mut evolutions = Evolutions::new(shape);
+    let phis = graph.phis(shape.header).filter(|&phi| graph.mode(phi).is_data() && outs.users(phi).next().is_some());
+    let counters: Vec<_> = phis.map(|phi| Some((phi, evolutions.certain(graph, phi)?))).collect::<Option<_>>()?;
+    let bound = Bound::of(graph, &mut evolutions, test).filter(|bound| bound.is_exact() && graph.allows(LAST_TRIP))?;
+    graph.move_to(graph.input(shape.header, shape.entry));
+    let last = bound.build_passes(graph, &evolutions);
+    for (phi, evolution) in counters {
+        let value = evolutions.build_at(graph, &evolution, graph.mode(phi), last);
+        graph.set_input(phi, shape.entry, value);
+    }
+    Some(())
+}
+
 /// Whether the loop is sure to end: its counter steps by one, or is not allowed to wrap.
-fn ends(graph: &GraphView, shape: Shape, test: super::shape::Test) -> bool {
+fn ends(graph: &GraphView, shape: Shape, test: Test) -> bool {
     shape.counted(graph, test).is_some_and(|counted| {
         let bounded = NodeFlags::NO_SIGNED_WRAP | NodeFlags::NO_UNSIGNED_WRAP | NodeFlags::IN_BOUNDS;
         let meets_limit = counted.counter.step.abs() == 1 && !counted.relation.contains(Relation::EQUAL);

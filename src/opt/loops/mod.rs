@@ -4,6 +4,7 @@ pub mod carry;
 pub mod dead;
 mod dependence;
 mod evolution;
+pub mod idioms;
 pub mod induction;
 pub mod invariants;
 pub mod invert;

@@ -146,6 +146,15 @@ impl<'a> Shape<'a> {
         }
     }
 
+    /// Lets a loop with effects begin with another memory state, once code has been put before it.
+    pub fn enter_with(self, graph: &mut Graph, old: NodeId, new: NodeId) {
+        for phi in graph.phi_list(self.header) {
+            if graph.input(phi, self.entry) == old {
+                graph.set_input(phi, self.entry, new);
+            }
+        }
+    }
+
     /// A test as a comparison of a counter, if it is one.
     pub fn counted(self, graph: &GraphView, test: Test) -> Option<CountedTest> {
         let (relation, operands) = graph.comparison(graph.operand(test.cond, 0))?;

@@ -33,9 +33,7 @@ impl Bound {
 
     /// Whether [`Bound::build_passes`] is sure to be the exact count, or else the loop does not end.
     pub fn is_exact(&self) -> bool {
-        self.counter.assumptions.is_empty()
-            && self.counter.step.unsigned_abs() == 1
-            && !self.relation.contains(Relation::EQUAL)
+        self.counter.assumptions.is_empty() && self.counter.step.unsigned_abs().is_power_of_two()
     }
 
     /// Whether the source expects the loop to be left here.

@@ -8,7 +8,7 @@ use crate::{
     analysis::frequency::SELDOM,
     editor::region::{Contents, Region, Version, contents, size},
     ir::{
-        Attributes, ChangeSet, Dominators, Graph, GraphView, NodeId, Op, OpFlags, Pass, PassOption, Reason,
+        Attributes, ChangeSet, Dominators, Graph, GraphView, LoopHints, NodeId, Op, OpFlags, Pass, PassOption, Reason,
         RewriteKind, system,
     },
     opt::place::LoopAnalyses,
@@ -44,6 +44,9 @@ const PARTLY: Reason = Reason::new("unroll-partly", RewriteKind::Loop);
 /// Trips are counted no further than this, and no more than so many are written out.
 const MAX_TRIPS: u32 = 4096;
 const MAX_COPIES: u32 = 32;
+/// The limits for a loop that the source wants unrolled.
+const MAX_DEMANDED_COPIES: u32 = 256;
+const MAX_DEMANDED_SIZE: i64 = 8192;
 /// The increment, comparison and branch, which copies do without.
 const OVERHEAD: u32 = 3;
 
@@ -99,6 +102,8 @@ impl Counted<'_> {
 fn counted_loops<'a>(graph: &mut Graph, analyses: &'a LoopAnalyses, most: u32) -> Option<(Vec<Counted<'a>>, Contents)> {
     let counted = Shape::leaves(&analyses.cfg, &analyses.loops).filter_map(|shape| {
         let test = shape.bottom_test(graph).filter(|_| analyses.frequencies.block(shape.preheader) >= SELDOM)?;
+        let hints = Some(graph.loop_hints(test.cond)).filter(|hints| !hints.contains(LoopHints::NO_UNROLL))?;
+        let most = if hints.contains(LoopHints::UNROLL) { most.max(MAX_DEMANDED_COPIES) } else { most };
         Some(Counted { shape, test, trips: shape.counted(graph, test)?.trips(graph, most)? })
     });
     let counted: Vec<_> = counted.collect();
@@ -112,9 +117,12 @@ fn counted_loops<'a>(graph: &mut Graph, analyses: &'a LoopAnalyses, most: u32) -
 
 fn unroll(mut graph: Graph, analyses: LoopAnalyses) {
     let Some((loops, contents)) = counted_loops(&mut graph, &analyses, MAX_COPIES) else { return };
-    let limit = graph.option(&FULL_SIZE);
+    let limit = graph.budget(&FULL_SIZE);
     for counted in &loops {
-        if !counted.suits_vectors(&graph, &contents) {
+        let hints = graph.loop_hints(counted.test.cond);
+        if hints.contains(LoopHints::UNROLL) {
+            counted.write_out(&mut graph, &analyses, &contents, MAX_DEMANDED_SIZE);
+        } else if !hints.contains(LoopHints::VECTORIZE) && !counted.suits_vectors(&graph, &contents) {
             counted.write_out(&mut graph, &analyses, &contents, limit);
         }
     }
@@ -122,7 +130,7 @@ fn unroll(mut graph: Graph, analyses: LoopAnalyses) {
 
 fn unroll_partly(mut graph: Graph, analyses: LoopAnalyses) {
     let Some((loops, contents)) = counted_loops(&mut graph, &analyses, MAX_TRIPS) else { return };
-    let limit = graph.option(&PARTIAL_SIZE);
+    let limit = graph.budget(&PARTIAL_SIZE);
     for counted @ &Counted { shape, test, trips } in &loops {
         if trips <= MAX_COPIES && counted.write_out(&mut graph, &analyses, &contents, FULL_SIZE.default) {
             continue;

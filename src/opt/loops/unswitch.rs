@@ -41,7 +41,7 @@ fn unswitch(
     }
     let contents = contents(&mut graph, &cfg);
     graph.build_use_lists(&cfg);
-    let most = graph.option(&SIZE);
+    let most = graph.budget(&SIZE);
     for (shape, cond) in switched {
         if size(&graph, &contents, shape.blocks()).is_some_and(|size| i64::from(size) <= most)
             && graph.allows(UNSWITCHING)

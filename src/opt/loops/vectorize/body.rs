@@ -8,7 +8,7 @@ use crate::{
         effects::{effects_backwards, is_simple_access},
         frequency::Frequencies,
     },
-    ir::{GraphView, Mode, NodeId, Op},
+    ir::{GraphView, LoopHints, Mode, NodeId, Op},
     opt::loops::{
         evolution::Evolutions,
         shape::{Shape, Test},
@@ -122,6 +122,11 @@ impl<'a> Body<'a> {
         let is_whole = self.blocks.len() == self.shape.blocks().len() && self.shape.exits().count() == 1;
         let bottom = self.shape.bottom_test(graph).filter(|_| is_whole)?;
         self.bounds.iter().find(|bound| bound.test.cond == bottom.cond)
+    }
+
+    /// What the source asks for.
+    pub fn hints(&self, graph: &GraphView) -> LoopHints {
+        self.bounds.iter().map(|bound| graph.loop_hints(bound.test.cond)).collect()
     }
 
     /// A constant that the number of whole trips does not exceed while all bounds hold.

@@ -6,7 +6,7 @@ use super::{
     plan::{Access, Cycle, Guard, Kind, Place, Plan, StepId},
 };
 use crate::{
-    ir::{Mode, Op, TargetFeatures},
+    ir::{Level, LoopHints, Mode, Op, TargetFeatures},
     opt::vector_costs::{BY_LANES, Costs},
 };
 
@@ -36,6 +36,8 @@ pub struct Model<'a> {
     pub costs: Costs,
     /// The number of trips, if that is a constant.
     pub trips: Option<u64>,
+    pub hints: LoopHints,
+    pub level: Level,
 }
 
 impl Model<'_> {
@@ -49,6 +51,7 @@ impl Model<'_> {
         let moved =
             plan.accesses.iter().map(|access| access.step).chain(plan.cycles.iter().map(|it| it.members()[0].next));
         let most = moved.map(|id| filling(plan[id].lane)).max()?.min(WIDEST_MODE / widest);
+        let most = most.min(self.hints.most_lanes().unwrap_or(most));
         let counts = (1..=most.ilog2())
             .map(|power| 1u32 << power)
             .filter(|&it| self.trips.is_none_or(|trips| trips >= it.into()));
@@ -56,7 +59,8 @@ impl Model<'_> {
             let order = order(plan, self.hazards, lanes)?;
             let cost = self.cost(&order, lanes)?;
             // A gain of less than an eighth does not pay for the checks and the code.
-            (8 * cost < 7 * lanes * plan.scalar_cost).then_some((Stage { lanes, parts: 1, order }, cost))
+            (8 * cost < 7 * lanes * plan.scalar_cost || self.hints.contains(LoopHints::VECTORIZE))
+                .then_some((Stage { lanes, parts: 1, order }, cost))
         });
         let priced: Vec<(Stage, u32)> = priced.collect();
         let (best, cost) = priced.iter().min_by_key(|(stage, cost)| cost * (most / stage.lanes))?;
@@ -78,7 +82,7 @@ impl Model<'_> {
             _ if has_branches => 1,
             // What one vector stores for the next can then be carried in a register.
             _ if self.hazards.precedences.iter().any(|it| it.is_flow && it.trips == u64::from(lanes)) => 1,
-            ..=8 if plan.cycles.iter().any(is_slow_chain) => 4,
+            ..=8 if self.level == Level::O3 || plan.cycles.iter().any(is_slow_chain) => 4,
             ..=12 => 2,
             _ => 1,
         };

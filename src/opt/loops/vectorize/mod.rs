@@ -70,7 +70,15 @@ impl<'a> Vectorized<'a> {
         let hazards = Hazards::of(aliases, &body, &plan)?;
         let trips =
             body.most_trips().map(|trips| trips - u64::from(plan.reads_ahead || body.only_exit(graph).is_none()));
-        let stages = Model { plan: &plan, hazards: &hazards, costs: Costs(graph.header().features), trips }.stages()?;
+        let stages = Model {
+            plan: &plan,
+            hazards: &hazards,
+            costs: Costs(graph.header().features),
+            trips,
+            hints: body.hints(graph),
+            level: graph.level(),
+        }
+        .stages()?;
         let vectorized = Vectorized { body, plan, hazards, stages };
         vectorized.speculative_loads(graph).is_some().then_some(vectorized)
     }

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     analysis::outs::Outs,
-    ir::{Conversion, GraphView, Mode, NodeFlags, NodeId, Op, Overflow, Relation},
+    ir::{Conversion, GraphView, LoopHints, Mode, NodeFlags, NodeId, Op, Overflow, Relation},
     opt::{
         loops::evolution::Evolution,
         vector_costs::{DIVISION, lane_for},
@@ -185,12 +185,11 @@ impl Widener<'_, '_, '_> {
     fn lane_wise(&mut self, node: NodeId, op: Op, lane: Mode) -> Option<StepId> {
         let graph = self.graph;
         let inputs: SmallVec<_> = graph.inputs(node).map(|input| self.low_bits(input, lane)).collect::<Option<_>>()?;
-        Some(self.plan.add_step(Step {
-            kind: Kind::Op(op, graph.attr(node)),
-            lane,
-            inputs,
-            flags: graph.flags(node) & FAST_MATH,
-        }))
+        let mut flags = graph.flags(node) & FAST_MATH;
+        if self.body.only_exit(graph).is_some_and(|it| graph.loop_hints(it.test.cond).contains(LoopHints::VECTORIZE)) {
+            flags |= NodeFlags::REASSOCIATE;
+        }
+        Some(self.plan.add_step(Step { kind: Kind::Op(op, graph.attr(node)), lane, inputs, flags }))
     }
 
     /// The lanes must hold either the whole operand, or all its bits that end up in the result.

@@ -141,11 +141,7 @@ impl Vectorized<'_> {
         let resumed = join(graph, &paths);
         let phis = self.carried_phis().chain(self.plan.counters.iter().map(|&(phi, _)| phi));
         phis.zip(resumed.carried).for_each(|(phi, value)| graph.set_input(phi, entry, value));
-        for phi in graph.phi_list(header) {
-            if graph.mode(phi) == Mode::Memory && graph.input(phi, entry) == memory {
-                graph.set_input(phi, entry, resumed.memory);
-            }
-        }
+        self.body.shape.enter_with(graph, memory, resumed.memory);
         let jump = graph.jump(resumed.memory);
         graph.set_input(header, entry, jump);
         graph.release(kept);
