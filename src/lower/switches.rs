@@ -123,7 +123,18 @@ fn lower_switch(graph: &mut Graph, switch: NodeId) {
     }
     let possible = possible_values(graph, value);
     let mut arms = signed_arms(graph.cases(switch), graph.mode(value));
-    arms.retain(|arm| arm.span.high >= possible.low && arm.span.low <= possible.high);
+    let is_never_reached = |graph: &GraphView, block| {
+        graph.op(graph.terminator(block)) == Op::UNREACHABLE && graph.memory_at_end(block) == memory
+    };
+    let mut impossible = Vec::new();
+    graph.for_each_out_edge(graph.block(switch), |edge, target| {
+        impossible.extend(is_never_reached(graph, target).then(|| graph.proj_number(edge)));
+    });
+    arms.retain(|arm| {
+        arm.span.high >= possible.low
+            && arm.span.low <= possible.high
+            && impossible.binary_search(&arm.successor).is_err()
+    });
     let clusters = clusters(&arms, !graph.header().attributes.contains(Attributes::NO_JUMP_TABLES));
 
     let mut targets = Vec::new();
@@ -133,8 +144,7 @@ fn lower_switch(graph: &mut Graph, switch: NodeId) {
         targets.resize(graph.proj_number(edge) as usize, None);
         targets.push(target);
     }
-    let default = targets.first().copied().flatten().map(|block| graph.terminator(block));
-    let is_exhaustive = default.is_none_or(|end| graph.op(end) == Op::UNREACHABLE && graph.input(end, 0) == memory);
+    let is_exhaustive = targets.first().copied().flatten().is_none_or(|default| is_never_reached(graph, default));
     Search { graph, memory, value, targets, is_exhaustive }.build(&clusters, possible);
 }
 

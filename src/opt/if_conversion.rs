@@ -4,8 +4,9 @@ use bevy_ecs::system::Res;
 use smallvec::SmallVec;
 
 use super::place::is_free;
+use crate::analysis::effects::is_simple_access;
 use crate::ir::{
-    Cfg, Event, Expectation, Graph, GraphView, IfConversion, Mode, NodeId, NodeMap, NodeSet, Op, OpFlags, Pass,
+    Access, Cfg, Event, Expectation, Graph, GraphView, IfConversion, Mode, NodeId, NodeMap, Op, OpFlags, Pass,
     PassOption, Reason, RewriteKind, State, system, values::known_bits::is_word,
 };
 
@@ -26,11 +27,11 @@ const MAX_STEPS: usize = 8;
 
 fn if_convert(mut graph: Graph, cfg: Res<Cfg>) {
     let live = graph.live_nodes_dropping_phis(&cfg);
-    let (mut busy, uses) = (NodeSet::with_capacity(graph.id_count()), graph.use_counts(&live));
+    let (mut busy, uses) = (NodeMap::filled(graph.id_count(), 0u32), graph.use_counts(&live));
     for &node in &live {
         if graph.is_pinned(node) && !matches!(graph.op(node), Op::PHI | Op::PROJ) && !graph.has(node, OpFlags::CFOPCODE)
         {
-            busy.insert(graph.block(node));
+            busy[graph.block(node)] += 1;
         }
     }
     let limit = graph.option(&COST).clamp(0, 1000) as u32;
@@ -44,8 +45,8 @@ fn if_convert(mut graph: Graph, cfg: Res<Cfg>) {
 
 struct Converter<'a, 'w> {
     graph: &'a mut Graph<'w>,
-    /// The blocks with effects or loads.
-    busy: NodeSet,
+    /// How many effects and loads each block has.
+    busy: NodeMap<u32>,
     uses: NodeMap<u32>,
     /// For a Cond, the arm that has been seen at the join at hand.
     waiting: NodeMap<Option<Arm>>,
@@ -57,19 +58,20 @@ struct Converter<'a, 'w> {
 struct Arm {
     start: NodeId,
     position: usize,
-    is_empty: bool,
+    /// How many effects, loads and phis are on it.
+    pinned: usize,
 }
 
 impl Converter<'_, '_> {
     fn arm(&self, join: NodeId, position: usize) -> Option<Arm> {
         let graph = &*self.graph;
-        let mut arm = Arm { start: graph.input(join, position), position, is_empty: true };
+        let mut arm = Arm { start: graph.input(join, position), position, pinned: 0 };
         for _ in 0..MAX_STEPS {
             if graph.op(arm.start) != Op::JMP {
                 return (graph.op(graph.producer(arm.start)) == Op::COND).then_some(arm);
             }
             let block = Some(graph.block(arm.start)).filter(|&block| graph.input_count(block) == 1)?;
-            arm.is_empty &= !self.busy.contains(block) && graph.phis(block).next().is_none();
+            arm.pinned += self.busy[block] as usize + graph.phis(block).count();
             arm.start = graph.input(block, 0);
         }
         None
@@ -111,8 +113,17 @@ impl Converter<'_, '_> {
             _ => (second.position, first.position),
         };
         let choice = |phi| (phi, self.graph.input(phi, when_true), self.graph.input(phi, when_false));
-        let choices: SmallVec<[_; 4]> = self.graph.phis(join).map(choice).filter(|(_, a, b)| a != b).collect();
-        let outcome = if !first.is_empty || !second.is_empty {
+        let mut choices: SmallVec<[_; 4]> = self.graph.phis(join).map(choice).filter(|(_, a, b)| a != b).collect();
+        // If both arms only load a value, the choice is between the addresses.
+        let loaded = choices
+            .iter()
+            .position(|&(_, a, b)| (first.pinned, second.pinned) == (1, 1) && self.are_twin_loads(cond, [a, b]));
+        let load = loaded.map(|position| {
+            let (phi, a, b) = choices[position];
+            choices[position] = (phi, self.graph.input(a, 1), self.graph.input(b, 1));
+            (phi, [a, b].map(|load| self.graph.attr(load).access()))
+        });
+        let outcome = if first.pinned + second.pinned > 0 && load.is_none() {
             IfConversion::HasEffects
         } else if self.cost(cond, &choices).is_none_or(|cost| cost > self.limit_for(cond)) {
             IfConversion::TooCostly
@@ -128,12 +139,32 @@ impl Converter<'_, '_> {
         }
         for (phi, if_true, if_false) in choices {
             graph.move_to(phi);
-            let mux = graph.mux(graph.operand(cond, 0), if_true, if_false);
+            let mut mux = graph.mux(graph.operand(cond, 0), if_true, if_false);
+            if let Some((_, [a, b])) = load.filter(|load| load.0 == phi) {
+                graph.move_to(cond);
+                let access = if a == b { a } else { Access::aligned(a.align.min(b.align)) };
+                mux = graph.load(graph.input(cond, 0), mux, graph.mode(phi), access).1;
+                self.busy[graph.block(cond)] += 1;
+            }
             self.uses[mux] += 1;
             graph.set_input(phi, first.position, mux);
         }
         graph.always_take(first.start);
         true
+    }
+
+    /// Whether two values are loads that only a phi uses, each on a straight path from a Cond.
+    fn are_twin_loads(&self, cond: NodeId, values: [NodeId; 2]) -> bool {
+        let graph = &*self.graph;
+        values.into_iter().all(|load| {
+            let block = graph.block(load);
+            graph.op(load) == Op::LOAD
+                && graph.memory(load) == Some(graph.input(cond, 0))
+                && is_simple_access(graph, load)
+                && self.uses[load] == 1
+                && graph.input_count(block) == 1
+                && graph.producer(graph.input(block, 0)) == cond
+        })
     }
 
     /// Which of two variables is the greater, as in a search or a merge, is hard to predict, so that is worth more.
@@ -151,7 +182,7 @@ impl Converter<'_, '_> {
     fn cost(&self, cond: NodeId, choices: &[(NodeId, NodeId, NodeId)]) -> Option<u32> {
         let graph = &*self.graph;
         let compared = graph.binary(graph.operand(cond, 0), Op::CMP);
-        let has_instruction = |&(phi, if_true, if_false): &(NodeId, NodeId, NodeId)| match graph.mode(phi) {
+        let has_instruction = |&(_, if_true, if_false): &(NodeId, NodeId, NodeId)| match graph.mode(if_true) {
             Mode::F32 | Mode::F64 => compared.is_some_and(|pair| pair.other_than(if_true) == Some(if_false)),
             mode => is_word(mode),
         };

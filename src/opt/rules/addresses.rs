@@ -40,7 +40,7 @@ fn offset_twice(graph: &mut Graph, offset: NodeId) -> Option<NodeId> {
     Some(graph.build(NewNode::new(Op::OFFSET, Mode::Ptr, &[base, sum]).flags(flags & NodeFlags::IN_BOUNDS)))
 }
 
-/// p + (ext(x + c) << k) => (p + (ext(x) << k)) + (c << k)
+/// p + (ext(x + c) << k) => (p + (ext(x) << k)) + (c << k), also with another term beside x + c
 fn constant_out_of_index(graph: &mut Graph, offset: NodeId) -> Option<NodeId> {
     let Binary { left: base, right: distance } = graph.pair(offset);
     let (index, scale) = match graph.op(distance) {
@@ -53,9 +53,14 @@ fn constant_out_of_index(graph: &mut Graph, offset: NodeId) -> Option<NodeId> {
         Some((_, sum)) => (ZeroExtend, sum, NodeFlags::NO_UNSIGNED_WRAP),
         None => (SignExtend, index, NodeFlags::empty()),
     };
-    let (value, addend) = by_constant(graph, sum, Op::ADD).filter(|_| graph.flags(sum).contains(needs))?;
+    let nested = |pair: Binary| by_constant(graph, pair.right, Op::ADD).map(|inner| (Some(pair.left), inner));
+    let (other, (value, addend)) = match by_constant(graph, sum, Op::ADD) {
+        Some(plain) => graph.flags(sum).contains(needs).then_some((None, plain))?,
+        None => graph.binary(sum, Op::ADD).filter(|_| needs.is_empty())?.both_orders().into_iter().find_map(nested)?,
+    };
     let addend = if extension == SignExtend { signed(graph.mode(sum), addend) } else { addend as i128 };
     let constant = i32::try_from(addend.checked_mul(signed(Mode::I64, scale))?).ok().filter(|_| scale >> 64 == 0)?;
+    let value = other.map_or(value, |other| graph.combine(Op::ADD, other, value));
     let index = graph.convert(extension, value, Mode::I64);
     let distance = graph.combine_with(Op::MUL, index, scale);
     let indexed = graph.combine(Op::OFFSET, base, distance);

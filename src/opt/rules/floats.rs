@@ -2,7 +2,7 @@
 
 use super::{algebra, rule_set};
 use crate::ir::{
-    Binary, Graph, NodeFlags, NodeId, Op, Relation, RewriteKind, Rule, RuleSet,
+    Binary, Graph, GraphView, NewNode, NodeFlags, NodeId, Op, Relation, RewriteKind, Rule, RuleSet,
     values::evaluate::{exact_reciprocal, float_of},
 };
 
@@ -47,11 +47,25 @@ fn float_sign_twice(graph: &mut Graph, node: NodeId) -> Option<NodeId> {
     }
 }
 
-/// x + -y => x - y, and x - -y => x + y
+/// x + -y => x - y, and x - -y => x + y, also if it is a factor of y that is negated
 fn float_add_negation(graph: &mut Graph, node: NodeId) -> Option<NodeId> {
-    let Binary { left, right } = graph.pair(node);
-    let negated = graph.unary(right, Op::FNEG)?;
-    Some(graph.combine(if graph.op(node) == Op::FADD { Op::FSUB } else { Op::FADD }, left, negated))
+    let (is_sum, flags) = (graph.op(node) == Op::FADD, graph.flags(node));
+    let mut orders = graph.pair(node).both_orders().into_iter().take(1 + usize::from(is_sum));
+    let negated_factor = |graph: &GraphView, product| {
+        graph
+            .binary(product, Op::FMUL)?
+            .both_orders()
+            .into_iter()
+            .find_map(|it| Some([graph.unary(it.left, Op::FNEG)?, it.right]))
+    };
+    let Binary { left, right } =
+        orders.find(|it| graph.op(it.right) == Op::FNEG || negated_factor(graph, it.right).is_some())?;
+    let mode = graph.mode(node);
+    let negated = match negated_factor(graph, right) {
+        Some(factors) => graph.build(NewNode::new(Op::FMUL, mode, &factors).flags(graph.flags(right))),
+        None => graph.input(right, 0),
+    };
+    Some(graph.build(NewNode::new(if is_sum { Op::FSUB } else { Op::FADD }, mode, &[left, negated]).flags(flags)))
 }
 
 /// |x| < 0 => false, and its opposite => true

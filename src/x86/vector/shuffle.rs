@@ -182,7 +182,8 @@ impl Planner<'_, '_> {
     /// For SSE2, which has no `pshufb`.
     fn permute_without_table(&mut self, value: Value, block: &Picks) -> Option<Value> {
         if let Some(words) = block.widened(2) {
-            return self.permute_words(value, &words);
+            let truncates = words.is(|at| 2 * at) && words.sources().count() > 2;
+            return if truncates { self.pack([value; 2], 2) } else { self.permute_words(value, &words) };
         }
         let from = |source: u32| Pick::From(source as u8);
         if let Some(words) = block.map(|_, source| from(source ^ 1)).widened(2) {

@@ -15,6 +15,9 @@ const STALL: u32 = 12;
 /// The counter and the branch of the vector loop.
 const OVERHEAD: u32 = 1;
 const WIDEST_MODE: u32 = 64;
+const REGISTERS: u32 = 16;
+/// A larger body gains too little for the code that it takes.
+const MAX_COST: u32 = 400;
 
 /// One vector loop. Each of its rounds does `parts` vectors of `lanes` trips, one after the other.
 #[derive(Clone, Debug)]
@@ -98,7 +101,27 @@ impl Model<'_> {
             .iter()
             .filter(|it| it.is_flow && it.trips % lanes_wide != 0 && it.trips < 8 * lanes_wide);
         let steps: Option<u32> = order.iter().map(|&id| self.step_cost(id, lanes)).sum();
-        Some(steps? + STALL * stalls.count() as u32 + OVERHEAD)
+        // Where more values are alive than there are registers, a growing share of the operands goes through the stack.
+        let spills = steps? * self.pressure(order, lanes).saturating_sub(REGISTERS) / REGISTERS;
+        Some(steps? + spills + STALL * stalls.count() as u32 + OVERHEAD).filter(|&cost| cost <= MAX_COST)
+    }
+
+    /// The most registers that the steps' results take at once.
+    fn pressure(&self, order: &[StepId], lanes: u32) -> u32 {
+        let (plan, mut is_alive) = (self.plan, vec![false; self.plan.steps.len()]);
+        // Constants can stay in memory.
+        let size = |id: StepId| {
+            if let Kind::Constant(_) = plan[id].kind { 0 } else { self.costs.registers(plan[id].lane, lanes) }
+        };
+        let (mut alive, mut most) = (0, 0);
+        for &id in order.iter().rev() {
+            alive -= if std::mem::take(&mut is_alive[id.0]) { size(id) } else { 0 };
+            for operand in plan.operands(id) {
+                alive += if std::mem::replace(&mut is_alive[operand.0], true) { 0 } else { size(operand) };
+            }
+            most = most.max(alive);
+        }
+        most
     }
 
     fn step_cost(&self, id: StepId, lanes: u32) -> Option<u32> {

@@ -6,7 +6,10 @@ use super::{
     ranges::Range,
     widen::Widener,
 };
-use crate::ir::{Binary, Conversion, Mode, NodeFlags, NodeId, Op, Overflow, Relation};
+use crate::{
+    ir::{Binary, Conversion, Mode, NodeFlags, NodeId, Op, Overflow, Relation},
+    opt::vector_costs::Costs,
+};
 
 use Conversion::{SignExtend, ZeroExtend};
 
@@ -163,6 +166,19 @@ impl Widener<'_, '_, '_> {
             _ => return None,
         };
         Some(self.plan.add(Kind::Instruction(mnemonic), lane, &operands))
+    }
+
+    /// A product with a constant next to a power of two, in lanes that are slow to multiply.
+    pub(super) fn product_by_shift(&mut self, product: NodeId, lane: Mode) -> Option<StepId> {
+        let (value, factor) = self.graph.with_constant(product, Op::MUL)?;
+        let (factor, is_slow) =
+            (factor & lane.mask(), Costs(self.graph.header().features).arithmetic(Op::MUL, lane) > 2);
+        let ways = [(Op::ADD, factor.wrapping_sub(1)), (Op::SUB, factor + 1)];
+        let (op, power) =
+            ways.into_iter().find(|&(_, power)| is_slow && power.is_power_of_two() && power <= lane.mask())?;
+        let value = self.low_bits(value, lane)?;
+        let shifted = self.plan.op_with(Op::SHL, value, power.ilog2().into());
+        Some(self.plan.op(op, &[shifted, value]))
     }
 
     /// A quotient by a power of two, or that of a 16-bit number by any constant. Its lanes may be wider than asked for.

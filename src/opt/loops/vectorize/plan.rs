@@ -239,12 +239,20 @@ impl Plan {
         match self[mask].kind.clone() {
             Kind::Constant(bits) => self.constant(lane, if bits == 0 { 0 } else { u128::MAX }),
             kind @ Kind::Uniform(_) => self.add(kind, lane, &[]),
+            Kind::Op(Op::NOT, _) => {
+                let opposite = self.mask_for(self[mask].inputs[0], lane);
+                self.not(opposite)
+            }
             _ => self.resize(Conversion::SignExtend, mask, lane),
         }
     }
 
     pub fn not(&mut self, mask: StepId) -> StepId {
-        self.inputs_of(mask, Op::NOT).map(|inputs| inputs[0]).unwrap_or_else(|| self.op(Op::NOT, &[mask]))
+        match self[mask].kind {
+            Kind::Op(Op::NOT, _) => self[mask].inputs[0],
+            Kind::Constant(bits) => self.constant(self[mask].lane, !bits),
+            _ => self.op(Op::NOT, &[mask]),
+        }
     }
 
     pub fn compare(&mut self, relation: Relation, inputs: [StepId; 2], flags: NodeFlags) -> StepId {

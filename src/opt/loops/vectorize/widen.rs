@@ -150,6 +150,7 @@ impl Widener<'_, '_, '_> {
         }
         let count = || graph.constant_bits(graph.input(node, 1)).filter(|&count| count < own.bits().into());
         let step = match op {
+            Op::MUL if let Some(product) = self.product_by_shift(node, lane) => product,
             Op::ADD | Op::SUB | Op::MUL | Op::NEG | Op::AND | Op::OR | Op::XOR | Op::NOT | Op::FREEZE => {
                 self.lane_wise(node, op, lane)?
             }
@@ -212,10 +213,7 @@ impl Widener<'_, '_, '_> {
             (self.graph, self.graph.attr(node).conversion(), self.graph.input(node, 0));
         if graph.mode(value) == Mode::Bool {
             let mask = self.mask(Scalar::Node(value))?;
-            let is_opposite = self.plan.inputs_of(mask, Op::NOT).is_some();
-            let mask = if is_opposite { self.plan.not(mask) } else { mask };
             let mask = self.plan.mask_for(mask, lane);
-            let mask = if is_opposite { self.plan.not(mask) } else { mask };
             return Some(if conversion == SignExtend { mask } else { self.plan.op(Op::NEG, &[mask]) });
         }
         let (from, mut to) = (lane_for(graph.mode(value))?, lane_for(graph.mode(node))?);
@@ -280,6 +278,13 @@ impl Widener<'_, '_, '_> {
                     (Scalar::Truth(true), Scalar::Truth(false)) => self.mask(Scalar::Node(condition))?,
                     (Scalar::Truth(false), Scalar::Truth(true)) => {
                         let opposite = self.mask(Scalar::Node(condition))?;
+                        self.plan.not(opposite)
+                    }
+                    // A blend with zeros is one instruction, and one with ones is not.
+                    (Scalar::Truth(true), _) | (_, Scalar::Truth(true)) => {
+                        let masks = self.masks(&[Scalar::Node(condition), if_true, if_false])?;
+                        let [if_set, if_clear] = [masks[1], masks[2]].map(|mask| self.plan.not(mask));
+                        let opposite = self.plan.blend(masks[0], if_set, if_clear);
                         self.plan.not(opposite)
                     }
                     _ => {
