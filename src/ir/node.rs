@@ -86,6 +86,8 @@ bitflags::bitflags! {
         const NO_TRACK = 1 << 13;
         /// A machine call may return again, by an indirect branch.
         const RETURNS_TWICE = 1 << 14;
+        /// A floating-point division may multiply by the reciprocal instead.
+        const RECIPROCAL = 1 << 15;
     }
 }
 

@@ -105,7 +105,7 @@ impl Stage {
                 opt::loops::carry::CARRY_LOADS,
                 opt::loops::vectorize::VECTORIZE,
                 opt::loops::carry::CARRY_LOADS,
-                opt::loops::induction::REDUCE_STRENGTH,
+                opt::loops::strength::REDUCE_STRENGTH,
                 opt::loops::unroll::UNROLL_PARTLY,
                 opt::loops::unswitch::UNSWITCH,
                 opt::known_branches::KNOWN_BRANCHES,

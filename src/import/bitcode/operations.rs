@@ -24,6 +24,7 @@ const FAST_MATH: FlagBits = &[
     (2, NodeFlags::NO_NANS),
     (4, NodeFlags::NO_INFINITIES),
     (8, NodeFlags::NO_SIGNED_ZEROS),
+    (16, NodeFlags::RECIPROCAL),
     (128, NodeFlags::REASSOCIATE),
 ];
 

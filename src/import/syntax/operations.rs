@@ -79,8 +79,15 @@ pub fn promise(word: &[u8]) -> Option<NodeFlags> {
         b"ninf" => NodeFlags::NO_INFINITIES,
         b"nsz" => NodeFlags::NO_SIGNED_ZEROS,
         b"reassoc" => NodeFlags::REASSOCIATE,
-        b"fast" => NodeFlags::NO_NANS | NodeFlags::NO_INFINITIES | NodeFlags::NO_SIGNED_ZEROS | NodeFlags::REASSOCIATE,
-        b"nneg" | b"nusw" | b"samesign" | b"arcp" | b"contract" | b"afn" => NodeFlags::empty(),
+        b"fast" => {
+            NodeFlags::NO_NANS
+                | NodeFlags::NO_INFINITIES
+                | NodeFlags::NO_SIGNED_ZEROS
+                | NodeFlags::REASSOCIATE
+                | NodeFlags::RECIPROCAL
+        }
+        b"arcp" => NodeFlags::RECIPROCAL,
+        b"nneg" | b"nusw" | b"samesign" | b"contract" | b"afn" => NodeFlags::empty(),
         _ => return None,
     })
 }

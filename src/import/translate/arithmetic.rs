@@ -42,7 +42,11 @@ impl BinaryOp {
             BinaryOp::UDiv | BinaryOp::SDiv | BinaryOp::LShr | BinaryOp::AShr => NodeFlags::EXACT,
             BinaryOp::Or => NodeFlags::DISJOINT,
             _ if self.is_float() => {
-                NodeFlags::NO_NANS | NodeFlags::NO_INFINITIES | NodeFlags::NO_SIGNED_ZEROS | NodeFlags::REASSOCIATE
+                NodeFlags::NO_NANS
+                    | NodeFlags::NO_INFINITIES
+                    | NodeFlags::NO_SIGNED_ZEROS
+                    | NodeFlags::REASSOCIATE
+                    | NodeFlags::RECIPROCAL
             }
             _ => NodeFlags::empty(),
         }

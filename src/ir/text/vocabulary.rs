@@ -17,6 +17,7 @@ pub const NODE_FLAGS: &[(NodeFlags, &str)] = &[
     (NodeFlags::NO_INFINITIES, "ninf"),
     (NodeFlags::NO_SIGNED_ZEROS, "nsz"),
     (NodeFlags::REASSOCIATE, "reassoc"),
+    (NodeFlags::RECIPROCAL, "arcp"),
     (NodeFlags::ARRAY, "array"),
     (NodeFlags::BUFFER, "buffer"),
     (NodeFlags::NO_TRACK, "notrack"),

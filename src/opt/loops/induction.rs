@@ -1,5 +1,4 @@
-//! Induction variables: counters that are extended on every trip are widened, and products of counters become sums,
-//! after Cooper, Simpson and Vick, "Operator Strength Reduction" (2001).
+//! Widens the counters that are extended on every trip.
 
 use bevy_ecs::system::Res;
 use smallvec::SmallVec;
@@ -21,21 +20,11 @@ pub const WIDEN: Pass = Pass::new("widen-counters", "Counts in 64 bits where add
     .requires(LOOPS.union(State::CONSISTENT_OUTS))
     .only_if(|graph| may_loop(graph) && graph.may_contain(Op::CONV));
 
-/// Multiplications that an address mode can do are left alone.
-pub const REDUCE_STRENGTH: Pass =
-    Pass::new("reduce-strength", "Turns products of counters into counters", || system(reduce_strength))
-        .costly()
-        .requires(LOOPS.union(State::CONSISTENT_OUTS))
-        .only_if(|graph| may_loop(graph) && (graph.may_contain(Op::MUL) || graph.may_contain(Op::SHL)));
-
 const WIDENING: Reason = Reason::new("widen-counter", RewriteKind::StrengthReduction);
 const BOUNDED: Reason = Reason::new("bounded-counter", RewriteKind::Loop);
-const REBASING: Reason = Reason::new("rebase-index", RewriteKind::Reassociate);
-const REDUCTION: Reason = Reason::new("reduce-strength", RewriteKind::StrengthReduction);
 
-/// How many values are derived from one counter, and how many new counters one loop gets.
+/// How many values are derived from one counter.
 const MAX_DERIVED: usize = 24;
-const MAX_NEW_COUNTERS: usize = 3;
 
 fn widen(mut graph: Graph, cfg: Res<Cfg>, loops: Res<Loops>, outs: Res<Outs>) {
     for shape in loops.indices().filter_map(|index| Shape::of(&cfg, &loops, index)) {
@@ -154,102 +143,4 @@ impl Widening {
             graph.replace(node, wider);
         }
     }
-}
-
-fn reduce_strength(mut graph: Graph, cfg: Res<Cfg>, loops: Res<Loops>, outs: Res<Outs>) {
-    for shape in Shape::leaves(&cfg, &loops) {
-        let counters = shape.counters(&graph);
-        let uses = counters.iter().flat_map(|&counter| outs.users(counter.phi).map(move |user| (counter, user)));
-        let products = uses.filter(|&(counter, user)| is_costly_product(&graph, &outs, shape, counter, user));
-        for (counter, product) in products.take(MAX_NEW_COUNTERS).collect::<SmallVec<[_; MAX_NEW_COUNTERS]>>() {
-            if graph.op(product) != Op::ID && graph.allows(REDUCTION) {
-                reduce(&mut graph, &outs, shape, counter, product);
-            }
-        }
-        let sums = counters.iter().flat_map(|counter| outs.users(counter.phi).map(|sum| (counter.phi, sum)));
-        for (phi, sum) in sums.take(MAX_DERIVED) {
-            rebase(&mut graph, &outs, shape, phi, sum);
-        }
-    }
-}
-
-fn is_costly_product(graph: &GraphView, outs: &Outs, shape: Shape, counter: Counter, node: NodeId) -> bool {
-    let factor = match graph.op(node) {
-        Op::MUL => graph.pair(node).other_than(counter.phi).filter(|&factor| shape.is_invariant(graph, factor)),
-        Op::SHL => Some(graph.operand(node, 1)).filter(|&count| graph.op(count) == Op::CONST),
-        _ => None,
-    };
-    factor.is_some_and(|factor| match (graph.op(node), graph.constant_bits(factor)) {
-        (Op::MUL, Some(1 | 2 | 4 | 8)) | (Op::SHL, Some(0..=3)) => false,
-        (_, Some(_)) => way_to_address(graph, outs, shape, node).is_some(),
-        (_, None) => true,
-    }) && is_needed_within(graph, outs, shape, node)
-}
-
-/// Whether a pinned node of the loop is found among the first few that depend on a value.
-fn is_needed_within(graph: &GraphView, outs: &Outs, shape: Shape, value: NodeId) -> bool {
-    let mut pending: SmallVec<[NodeId; 8]> = smallvec::smallvec![value];
-    for _ in 0..MAX_DERIVED {
-        match pending.pop() {
-            Some(node) if !graph.is_pinned(node) => pending.extend(outs.users(node).take(MAX_DERIVED)),
-            Some(node) if shape.holds(graph, node) => return true,
-            _ => {}
-        }
-    }
-    false
-}
-
-/// The chain from an index to the one address that uses it, if the chain only adds invariants and scales by them.
-fn way_to_address(graph: &GraphView, outs: &Outs, shape: Shape, index: NodeId) -> Option<SmallVec<[NodeId; 3]>> {
-    let (mut way, mut last) = (SmallVec::new(), index);
-    for op in [Op::ADD, Op::SHL, Op::OFFSET] {
-        let user = outs.only_user(last)?;
-        if let Some(operands) = graph.binary(user, op) {
-            let other = operands.other_than(last).filter(|_| op != Op::SHL || operands.left == last)?;
-            way.push(shape.is_invariant(graph, other).then_some(user)?);
-            last = user;
-        }
-    }
-    (graph.op(last) == Op::OFFSET).then_some(way)
-}
-
-/// `base + ((counter + start) << n)` => `(base + (start << n)) + (counter << n)`, which is one address mode.
-fn rebase(graph: &mut Graph, outs: &Outs, shape: Shape, counter: NodeId, sum: NodeId) -> Option<()> {
-    let start = graph.binary(sum, Op::ADD)?.other_than(counter)?;
-    let way = (graph.op(start) != Op::CONST && shape.is_invariant(graph, start))
-        .then(|| way_to_address(graph, outs, shape, sum))??;
-    let (scale, address) = match way[..] {
-        [address] => (0, address),
-        [shift, address] => (graph.with_constant(shift, Op::SHL).filter(|&(_, count)| count <= 3)?.1, address),
-        _ => return None,
-    };
-    (is_needed_within(graph, outs, shape, address) && graph.allows(REBASING)).then_some(())?;
-    graph.move_to(address);
-    let [start, index] = [start, counter].map(|value| graph.combine_with(Op::SHL, value, scale));
-    let base = graph.combine(Op::OFFSET, graph.input(address, 0), start);
-    let rebased = graph.combine(Op::OFFSET, base, index);
-    graph.replace(address, rebased);
-    Some(())
-}
-
-/// Gives a product, or the address that it is part of, a counter of its own.
-fn reduce(graph: &mut Graph, outs: &Outs, shape: Shape, counter: Counter, product: NodeId) {
-    graph.move_to(product);
-    let (op, factor) = (graph.op(product), graph.pair(product).other_than(counter.phi).expect("it has the counter"));
-    let step = graph.constant(graph.mode(product), counter.step as u128);
-    let [mut first, mut step] = [counter.first, step].map(|value| graph.combine(op, value, factor));
-    let mut reduced = product;
-    for node in way_to_address(graph, outs, shape, product).unwrap_or_default() {
-        let (op, other) = (graph.op(node), graph.pair(node).other_than(reduced).expect("it is on the way"));
-        first = if op == Op::OFFSET { graph.combine(op, other, first) } else { graph.combine(op, first, other) };
-        if op == Op::SHL {
-            step = graph.combine(op, step, other);
-        }
-        reduced = node;
-    }
-    let phi = graph.phi(shape.header, graph.mode(first), &[]);
-    graph.move_to(counter.next);
-    let next = graph.combine(if graph.mode(phi) == Mode::Ptr { Op::OFFSET } else { Op::ADD }, phi, step);
-    shape.fill(graph, phi, first, next);
-    graph.replace(reduced, phi);
 }

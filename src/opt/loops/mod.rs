@@ -11,6 +11,7 @@ pub mod invert;
 pub mod preheaders;
 pub mod promote;
 mod shape;
+pub mod strength;
 mod summary;
 mod trips;
 pub mod unroll;

@@ -27,6 +27,8 @@ pub struct Chain {
     pub reads: Vec<Read>,
     /// The positions of stores of one mode to adjacent elements, by address.
     pub rows: Vec<SmallVec<[usize; 4]>>,
+    /// The blocks of the loop around it, if that is small.
+    pub loop_blocks: SmallVec<[NodeId; 4]>,
 }
 
 impl Chain {
@@ -59,7 +61,7 @@ impl Chain {
             reads.extend(loads.map(|load| Read { load, after, location: aliases.location(load) }));
         }
         let stores = stores.iter().map(|&store| (store, Some(aliases.location(store)))).collect();
-        (reads.len() <= MAX_LOADS).then_some(Chain { stores, reads, rows })
+        (reads.len() <= MAX_LOADS).then_some(Chain { stores, reads, rows, loop_blocks: SmallVec::new() })
     }
 
     pub fn store(&self, position: usize) -> NodeId {

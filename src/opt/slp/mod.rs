@@ -6,32 +6,37 @@ mod tree;
 
 use bevy_ecs::system::Res;
 
-use self::{chain::Chain, tree::Tree};
+use self::{
+    chain::Chain,
+    tree::{Tree, pays},
+};
 use super::memory::ALIASES;
 use crate::{
     analysis::{
         alias::{Aliases, access_mode},
         effects::{effects_backwards, is_simple_access},
+        loops::Loops,
         outs::Outs,
         variables::Variables,
     },
-    ir::{Access, Cfg, Graph, NodeId, Op, Pass, Reason, RewriteKind, system},
-    opt::vector_costs::{Costs, lane_for},
+    ir::{Access, Cfg, Graph, GraphView, NodeId, Op, Pass, Reason, RewriteKind, State, system},
+    opt::vector_costs::Costs,
 };
 
 /// Scalars that other code also reads stay as they are, and count against the vectors.
 pub const PACK_STORES: Pass =
     Pass::new("slp", "Computes and stores adjacent elements as vectors", || system(pack_stores))
         .costly()
-        .requires(ALIASES)
+        .requires(ALIASES.union(State::CONSISTENT_LOOPINFO))
         .only_if(|graph| graph.may_contain(Op::STORE));
 
 const PACKING: Reason = Reason::new("pack-stores", RewriteKind::WriteAfterWrite);
 
 /// How many stores in a row are looked at together.
 const MAX_STORES: usize = 64;
+const MAX_LOOP_BLOCKS: usize = 8;
 
-fn pack_stores(mut graph: Graph, cfg: Res<Cfg>, outs: Res<Outs>, variables: Res<Variables>) {
+fn pack_stores(mut graph: Graph, cfg: Res<Cfg>, loops: Res<Loops>, outs: Res<Outs>, variables: Res<Variables>) {
     let mut effects = Vec::new();
     for &block in cfg.blocks() {
         effects.clear();
@@ -42,35 +47,59 @@ fn pack_stores(mut graph: Graph, cfg: Res<Cfg>, outs: Res<Outs>, variables: Res<
         let aliases = Aliases { graph: &graph, variables: &variables };
         let chains: Vec<Chain> = runs.filter_map(|stores| Chain::of(aliases, &outs, stores)).collect();
         for mut chain in chains {
-            for row in std::mem::take(&mut chain.rows) {
-                pack_row(&mut graph, &outs, &variables, &mut chain, &row);
-            }
+            let around = loops.innermost(cfg.index(block)).map(|index| loops.blocks(index));
+            chain.loop_blocks.extend(
+                around.filter(|blocks| blocks.len() <= MAX_LOOP_BLOCKS).into_iter().flatten().map(|&it| cfg.block(it)),
+            );
+            pack_chain(&mut graph, &outs, &variables, &mut chain);
         }
     }
 }
 
-/// Takes the stores to a row of adjacent elements in groups, each as large as pays.
-fn pack_row(graph: &mut Graph, outs: &Outs, variables: &Variables, chain: &mut Chain, mut row: &[usize]) {
-    let (costs, mode) = (Costs(graph.header().features), access_mode(graph, chain.store(row[0])));
-    let Some(lane) = lane_for(mode) else { return };
-    while row.len() > 1 {
-        let counts = [32, 16, 8].into_iter().filter(|&bytes| bytes <= costs.register_bytes(lane));
-        let mut groups =
-            counts.filter_map(|bytes| row.get(..(bytes / lane.bytes()) as usize).filter(|it| it.len() > 1));
-        let aliases = Aliases { graph, variables };
-        let found = groups.find_map(|group| Some((group, Tree::of(aliases, outs, chain, group, lane)?)));
-        match found.filter(|_| graph.allows(PACKING)) {
-            Some((group, tree)) => {
-                pack(graph, chain, group, &tree);
-                row = &row[group.len()..];
-            }
-            None => row = &row[1..],
+/// Groups may share their operands, so first they are priced together. If that does not pay, each is priced alone.
+fn pack_chain(graph: &mut Graph, outs: &Outs, variables: &Variables, chain: &mut Chain) {
+    let rows = std::mem::take(&mut chain.rows);
+    let (aliases, mut trees) = (Aliases { graph, variables }, Vec::new());
+    for mut row in rows.iter().map(|row| &row[..]) {
+        while row.len() > 1 {
+            let found = groups(graph, chain, row).find_map(|group| Tree::of(aliases, chain, group));
+            row = &row[found.as_ref().map_or(1, |tree| tree.group.len())..];
+            trees.extend(found);
         }
     }
+    if trees.len() > 1 && pays(graph, outs, &trees) {
+        for group in trees.into_iter().map(|tree| tree.group) {
+            let tree = Tree::of(Aliases { graph, variables }, chain, &group);
+            tree.into_iter().for_each(|tree| pack(graph, chain, &tree));
+        }
+        return;
+    }
+    for mut row in rows.iter().map(|row| &row[..]).filter(|_| !trees.is_empty()) {
+        while row.len() > 1 {
+            let mut candidates =
+                groups(graph, chain, row).filter_map(|group| Tree::of(Aliases { graph, variables }, chain, group));
+            let found = candidates.find(|tree| pays(graph, outs, std::slice::from_ref(tree)));
+            drop(candidates);
+            row = &row[found.as_ref().map_or(1, |tree| tree.group.len())..];
+            found.into_iter().for_each(|tree| pack(graph, chain, &tree));
+        }
+    }
+}
+
+/// The groups that the stores to a row of adjacent elements may begin with, the largest first.
+fn groups<'r>(graph: &GraphView, chain: &Chain, row: &'r [usize]) -> impl Iterator<Item = &'r [usize]> + use<'r> {
+    let mode = access_mode(graph, chain.store(row[0]));
+    let widest = Costs(graph.header().features).register_bytes(mode);
+    let sizes = [32, 16, 8].into_iter().filter(move |&bytes| bytes <= widest && bytes > mode.bytes());
+    sizes.filter_map(move |bytes| row.get(..(bytes / mode.bytes()) as usize))
 }
 
 /// The last store of a group stores for all of them.
-fn pack(graph: &mut Graph, chain: &mut Chain, group: &[usize], tree: &Tree) {
+fn pack(graph: &mut Graph, chain: &mut Chain, tree: &Tree) {
+    if !graph.allows(PACKING) {
+        return;
+    }
+    let group = &tree.group;
     let (lowest, last) = (chain.store(group[0]), chain.store(*group.iter().max().expect("a group has members")));
     let (address, align) = (graph.input(lowest, 1), graph.attr(lowest).access().align);
     graph.move_to(last);

@@ -10,7 +10,7 @@ use crate::{
         effects::is_simple_access,
         outs::Outs,
     },
-    ir::{Access, Conversion, Graph, GraphView, Mode, NewNode, NodeId, Op, Sources},
+    ir::{Access, Conversion, Graph, GraphView, Mode, NewNode, NodeId, Op, Sources, bytes_of_lanes},
     opt::vector_costs::{Costs, DIVISION, lane_for},
 };
 
@@ -33,6 +33,8 @@ enum Kind {
         read: Option<Read>,
         sources: Sources,
     },
+    /// The lanes of an earlier pack, in another order.
+    Shuffle(usize, Sources),
     /// Positions of earlier packs. The lanes have one op, or else sums and differences.
     Op(SmallVec<[usize; 3]>),
 }
@@ -40,10 +42,14 @@ enum Kind {
 struct Pack {
     lanes: Lanes,
     kind: Kind,
+    cost: u32,
 }
 
 /// Each pack follows its operands, so the last is the root.
 pub struct Tree {
+    /// The positions of the stores in their chain, by address.
+    pub group: SmallVec<[usize; 8]>,
+    stores: Lanes,
     packs: Vec<Pack>,
 }
 
@@ -53,40 +59,43 @@ struct Packer<'a, 'w> {
     packs: Vec<Pack>,
     /// How many more packs may be taken apart.
     budget: usize,
-    cost: u32,
+}
+
+/// Whether some trees cost less than the scalars that they make dead. Value numbering merges their equal packs.
+pub fn pays(graph: &GraphView, outs: &Outs, trees: &[Tree]) -> bool {
+    let mut seen = HashSet::new();
+    let packs = Vec::from_iter(trees.iter().flat_map(|tree| &tree.packs).filter(|pack| seen.insert(&pack.lanes)));
+    let stays = |pack: &&&Pack| matches!(pack.kind, Kind::Constant | Kind::Splat | Kind::Gather);
+    let kept: HashSet<NodeId> = packs.iter().filter(stays).flat_map(|pack| pack.lanes.clone()).collect();
+    let mut dead: HashSet<NodeId> = trees.iter().flat_map(|tree| tree.stores.clone()).collect();
+    for &scalar in packs.iter().rev().flat_map(|pack| &pack.lanes) {
+        if !kept.contains(&scalar) && outs.users(scalar).all(|user| dead.contains(&user)) {
+            dead.insert(scalar);
+        }
+    }
+    let saved = dead.iter().map(|&scalar| if matches!(graph.op(scalar), Op::FDIV | Op::FSQRT) { DIVISION } else { 1 });
+    trees.len() as u32 + packs.iter().map(|pack| pack.cost).sum::<u32>() < saved.sum()
 }
 
 impl Tree {
-    /// The tree for the stores at some positions of a chain, if it is cheaper than the scalars that it makes dead.
-    pub fn of(aliases: Aliases, outs: &Outs, chain: &Chain, group: &[usize], lane: Mode) -> Option<Tree> {
+    /// The tree for the stores at some positions of a chain, if they may be made together.
+    pub fn of(aliases: Aliases, chain: &Chain, group: &[usize]) -> Option<Tree> {
         let graph = aliases.graph;
         let stores: Lanes = group.iter().map(|&position| chain.store(position)).collect();
         let values: Lanes = stores.iter().map(|&store| graph.input(store, 2)).collect();
         // Constants of up to 64 bits are merged without vectors.
-        let is_word = lane.bytes() * group.len() as u32 <= 8 && values.iter().all(|&it| graph.op(it) == Op::CONST);
+        let is_word = graph.mode(values[0]).bytes() * group.len() as u32 <= 8
+            && values.iter().all(|&it| graph.op(it) == Op::CONST);
         (!is_word && chain.can_sink(aliases, group)).then_some(())?;
-        let mut packer = Packer { aliases, chain, packs: Vec::new(), budget: MAX_PACKS, cost: 1 };
+        let mut packer = Packer { aliases, chain, packs: Vec::new(), budget: MAX_PACKS };
         packer.pack(values);
-        let Packer { packs, cost, .. } = packer;
-
-        let is_replaced = |pack: &&Pack| matches!(pack.kind, Kind::Op(_) | Kind::Load { .. });
-        let kept: HashSet<NodeId> =
-            packs.iter().filter(|pack| !is_replaced(pack)).flat_map(|it| it.lanes.clone()).collect();
-        let mut dead: HashSet<NodeId> = stores.into_iter().collect();
-        for &scalar in packs.iter().rev().filter(is_replaced).flat_map(|pack| &pack.lanes) {
-            if !kept.contains(&scalar) && outs.users(scalar).all(|user| dead.contains(&user)) {
-                dead.insert(scalar);
-            }
-        }
-        let saved: u32 =
-            dead.iter().map(|&it| if matches!(graph.op(it), Op::FDIV | Op::FSQRT) { DIVISION } else { 1 }).sum();
-        (cost < saved).then_some(Tree { packs })
+        Some(Tree { group: group.into(), stores, packs: packer.packs })
     }
 
     /// Builds the root at the cursor, and tells the chain of the new loads.
     pub fn build(&self, graph: &mut Graph, chain: &mut Chain) -> NodeId {
         let mut vectors: Vec<NodeId> = Vec::new();
-        for Pack { lanes, kind } in &self.packs {
+        for Pack { lanes, kind, .. } in &self.packs {
             let (lane, count) = (lane_for(graph.mode(lanes[0])).expect("packs have lanes"), lanes.len() as u32);
             let mode = Mode::holding(lane, count).expect("packs fit in vectors");
             let vector = match kind {
@@ -111,6 +120,24 @@ impl Tree {
                     graph.cursor = cursor;
                     chain.reads.extend(read.map(|read| Read { load: vector, ..read }));
                     graph.shuffle(vector, vector, sources)
+                }
+                Kind::Shuffle(pack, sources) => graph.shuffle(vectors[*pack], vectors[*pack], sources),
+                Kind::Op(operands)
+                    if lane.is_float() && lanes.iter().any(|&other| graph.op(other) != graph.op(lanes[0])) =>
+                {
+                    let sign = |number: u32| {
+                        lanes
+                            .get(number as usize)
+                            .map_or(0, |&it| u128::from(graph.op(it) == Op::FSUB) << (lane.bits() - 1))
+                    };
+                    let signs = bytes_of_lanes(mode, sign);
+                    let (signs, addend) = (
+                        graph.constant_of_bytes(mode.with_integer_lanes(), &signs),
+                        graph.bitcast(vectors[operands[1]], mode.with_integer_lanes()),
+                    );
+                    let addend = graph.combine(Op::XOR, addend, signs);
+                    let addend = graph.bitcast(addend, mode);
+                    graph.combine(Op::FADD, vectors[operands[0]], addend)
                 }
                 Kind::Op(operands) => {
                     let inputs: SmallVec<[NodeId; 3]> = operands.iter().map(|&operand| vectors[operand]).collect();
@@ -179,17 +206,46 @@ impl Packer<'_, '_> {
             return known;
         }
         let (graph, count) = (self.aliases.graph, lanes.len() as u32);
+        let is_float = graph.mode(lanes[0]).is_float();
+        // In a loop, such a vector is put together once.
+        let is_hoisted = is_float
+            && !self.chain.loop_blocks.is_empty()
+            && lanes.iter().all(|&lane| self.precedes_loop(lane, LOOKAHEAD));
         let (kind, cost) = if lanes.iter().all(|&lane| graph.op(lane) == Op::CONST) {
             (Kind::Constant, 0)
         } else if lanes.iter().all(|&lane| lane == lanes[0]) {
-            (Kind::Splat, 1 + u32::from(!graph.mode(lanes[0]).is_float()))
+            (Kind::Splat, if is_hoisted { 0 } else { 1 + u32::from(!is_float) })
         } else {
-            let gathered = if graph.mode(lanes[0]).is_float() { count - 1 } else { 2 * count };
-            self.load(&lanes).or_else(|| self.operation(&lanes)).unwrap_or((Kind::Gather, gathered))
+            let gathered = if is_hoisted {
+                0
+            } else if is_float {
+                count - 1
+            } else {
+                2 * count
+            };
+            let computed = (!is_hoisted)
+                .then(|| self.reordered(&lanes).or_else(|| self.load(&lanes)).or_else(|| self.operation(&lanes)));
+            computed.flatten().unwrap_or((Kind::Gather, gathered))
         };
-        self.cost += cost;
-        self.packs.push(Pack { lanes, kind });
+        self.packs.push(Pack { lanes, kind, cost });
         self.packs.len() - 1
+    }
+
+    /// Whether a value is there before the loop that the stores are in, as far as a few levels of operands show.
+    fn precedes_loop(&self, value: NodeId, depth: u32) -> bool {
+        let graph = self.aliases.graph;
+        match graph.is_pinned(graph.producer(value)) {
+            true => !self.chain.loop_blocks.contains(&graph.block(value)),
+            false => graph.inputs(value).all(|input| depth > 0 && self.precedes_loop(input, depth - 1)),
+        }
+    }
+
+    fn reordered(&self, lanes: &Lanes) -> Option<(Kind, u32)> {
+        (self.aliases.graph.mode(lanes[0]).bytes() >= 4).then_some(())?;
+        self.packs.iter().enumerate().find_map(|(position, pack)| {
+            let source = |lane| Some(Some(pack.lanes.iter().position(|own| own == lane)? as u8));
+            Some((Kind::Shuffle(position, lanes.iter().map(source).collect::<Option<_>>()?), 1))
+        })
     }
 
     fn load(&mut self, lanes: &Lanes) -> Option<(Kind, u32)> {
@@ -235,7 +291,9 @@ impl Packer<'_, '_> {
         (lane != Mode::Ptr && lanes.iter().all(|&other| signature(other) == signature(first))).then_some(())?;
         self.budget = self.budget.checked_sub(1)?;
         let cost = match op {
-            Op::ADD | Op::SUB | Op::FADD | Op::FSUB if lanes.iter().any(|&other| graph.op(other) != op) => 3,
+            Op::ADD | Op::SUB | Op::FADD | Op::FSUB if lanes.iter().any(|&other| graph.op(other) != op) => {
+                2 + u32::from(lane.is_integer())
+            }
             Op::ADD | Op::SUB | Op::MUL | Op::NEG | Op::AND | Op::OR | Op::XOR | Op::NOT => costs.arithmetic(op, lane),
             Op::FADD | Op::FSUB | Op::FMUL | Op::FDIV | Op::FNEG | Op::FABS | Op::FSQRT | Op::FMUL_ADD => {
                 costs.arithmetic(op, lane)

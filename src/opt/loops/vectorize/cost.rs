@@ -174,7 +174,7 @@ impl Model<'_> {
         let (step, has_ssse3) = (&self.plan[access.step], self.costs.has(TargetFeatures::SSSE3));
         let (registers, is_load) = (self.costs.registers(step.lane, lanes), step.inputs.is_empty());
         let stream = match &access.place {
-            Place::Indexed { .. } => return Some(lanes * if is_load { 3 } else { 4 }),
+            Place::Indexed { .. } => return Some(BY_LANES * lanes),
             Place::Strided(stream) => stream,
         };
         let shuffle = self.costs.shuffle(step.lane);

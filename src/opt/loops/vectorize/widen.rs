@@ -21,7 +21,8 @@ use crate::{
 const MAX_VALUES: u32 = 900;
 const MAX_CARRIED: usize = 16;
 
-const FAST_MATH: NodeFlags = NodeFlags::REASSOCIATE.union(NodeFlags::NO_NANS).union(NodeFlags::NO_SIGNED_ZEROS);
+const FAST_MATH: NodeFlags =
+    NodeFlags::REASSOCIATE.union(NodeFlags::RECIPROCAL).union(NodeFlags::NO_NANS).union(NodeFlags::NO_SIGNED_ZEROS);
 
 pub struct Widener<'a, 'w, 'l> {
     pub graph: &'a GraphView<'w>,

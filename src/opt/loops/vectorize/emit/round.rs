@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::{Progress, folding, go_on_if, shuffles::pick};
 use crate::{
-    ir::{Conversion, Expectation, Graph, Mode, Modifiers, NewNode, NodeId, Op, Overflow, Relation},
+    ir::{Conversion, Expectation, Graph, Mode, Modifiers, NewNode, NodeFlags, NodeId, Op, Overflow, Relation},
     opt::loops::{
         evolution::as_integer,
         vectorize::{
@@ -192,7 +192,9 @@ impl Round<'_, '_, '_> {
                 );
                 self.graph.combine(Op::ADD, first, steps)
             }
-            Kind::Op(op, attr) => self.graph.build(NewNode::new(op, mode, &inputs).attr(attr)),
+            Kind::Op(op, attr) => {
+                self.graph.build(NewNode::new(op, mode, &inputs).attr(attr).flags(step.flags & NodeFlags::RECIPROCAL))
+            }
             Kind::Distance => {
                 let [above, below] = [[inputs[0], inputs[1]], [inputs[1], inputs[0]]]
                     .map(|pair| self.graph.build(NewNode::new(Op::SATURATE, mode, &pair).attr(Overflow::UnsignedSub)));
