@@ -83,7 +83,12 @@ record! {
 impl Digest {
     /// The address of these bytes.
     pub fn of(bytes: &[u8]) -> Digest {
-        let hash = blake3::hash(bytes);
+        blake3::hash(bytes).into()
+    }
+}
+
+impl From<blake3::Hash> for Digest {
+    fn from(hash: blake3::Hash) -> Digest {
         Digest(std::array::from_fn(|index| hash.as_bytes()[index]))
     }
 }

@@ -2,6 +2,7 @@
 
 use std::{
     marker::PhantomData,
+    panic::{RefUnwindSafe, UnwindSafe},
     sync::{Arc, OnceLock},
 };
 
@@ -23,12 +24,41 @@ pub struct Snapshot<T> {
 
 struct Shared {
     address: OnceLock<Digest>,
-    bytes: Arc<[u8]>,
+    size: usize,
+    bytes: OnceLock<Arc<[u8]>>,
+    /// Gives the bytes, if they were not there from the start.
+    fetch: Option<Box<Fetch>>,
 }
+
+type Fetch = dyn Fn() -> Option<Arc<[u8]>> + Send + Sync + RefUnwindSafe + UnwindSafe;
 
 impl<T> Snapshot<T> {
     fn of_checked(bytes: Arc<[u8]>) -> Self {
-        Snapshot { shared: Arc::new(Shared { address: OnceLock::new(), bytes }), record: PhantomData }
+        let shared = Shared { address: OnceLock::new(), size: bytes.len(), bytes: bytes.into(), fetch: None };
+        Snapshot { shared: Arc::new(shared), record: PhantomData }
+    }
+
+    /// A snapshot that is fetched only if it is looked into. Whoever does that calls [`Snapshot::load`] first.
+    pub fn deferred(
+        address: Digest,
+        size: usize,
+        fetch: impl Fn() -> Option<Snapshot<T>> + Send + Sync + RefUnwindSafe + UnwindSafe + 'static,
+    ) -> Self {
+        let fetch: Box<Fetch> = Box::new(move || fetch().map(|snapshot| snapshot.bytes().clone()));
+        let shared = Shared { address: address.into(), size, bytes: OnceLock::new(), fetch: Some(fetch) };
+        Snapshot { shared: Arc::new(shared), record: PhantomData }
+    }
+
+    /// Whether it came from [`Snapshot::deferred`].
+    pub fn is_deferred(&self) -> bool {
+        self.shared.fetch.is_some()
+    }
+
+    /// The stored form, unless it is deferred and cannot be fetched.
+    #[inline]
+    pub fn load(&self) -> Option<&Arc<[u8]>> {
+        let Shared { bytes, fetch, .. } = &*self.shared;
+        bytes.get().or_else(|| fetch.as_ref()?().map(|fetched| bytes.get_or_init(|| fetched)))
     }
 
     /// Spares hashing bytes again whose digest is known.
@@ -41,12 +71,12 @@ impl<T> Snapshot<T> {
     /// The stored form.
     #[inline]
     pub fn bytes(&self) -> &Arc<[u8]> {
-        &self.shared.bytes
+        self.load().expect("a deferred snapshot is loaded before it is read")
     }
 
     /// The length of the stored form.
     pub fn size(&self) -> usize {
-        self.shared.bytes.len()
+        self.shared.size
     }
 
     /// The digest of the stored form.

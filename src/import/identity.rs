@@ -30,7 +30,6 @@ type Mentions<T> = IndexSet<T, DefaultHashBuilder>;
 
 /// Functions with the same digest have the same graph, if their mentions take the first slots and what the graph asks
 /// about those gets the same answers.
-#[derive(Default)]
 pub struct Identity {
     pub digest: Digest,
     pub mentions: Bindings,
@@ -98,14 +97,8 @@ impl<'m, 't> Identities<'m, 't> {
         Identities { module, types: type_digests(&[], module.outline.types()) }
     }
 
-    /// The identity of one of [`Module::functions`]. All that cannot be parsed have the same, under which nothing is
-    /// ever stored.
-    pub fn function(&self, function: SymbolId) -> Identity {
-        let parsed = self.module.outline.function(&self.module.unit, function);
-        parsed.map(|parsed| self.identify(function, &parsed)).unwrap_or_default()
-    }
-
-    fn identify(&self, function: SymbolId, ParsedFunction { header, body, types }: &ParsedFunction) -> Identity {
+    /// The identity of one of [`Module::functions`].
+    pub fn function(&self, function: SymbolId, ParsedFunction { header, body, types }: &ParsedFunction) -> Identity {
         let Module { outline, flags, .. } = self.module;
         let mut writer = Writer {
             module: self.module,

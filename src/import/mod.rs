@@ -40,7 +40,7 @@ use std::sync::{Mutex, PoisonError};
 pub use bitcode::{is_bitcode, is_single_module, separate_modules};
 pub use error::ImportError;
 use firn_schema::{Definition, SymbolId, Unit};
-pub use identity::{Identities, Identity};
+pub use identity::{Identities, Identity, has_rust_hash};
 #[cfg(feature = "_internals")]
 pub use lexer::{Lexer, TokenKind};
 
@@ -109,20 +109,34 @@ impl<'t> Module<'t> {
         }
     }
 
-    /// Builds the graph of one of [`Module::functions`].
-    pub fn import_function(&self, function: SymbolId, graph: &mut Graph) -> Result<(), ImportError> {
-        self.build(function, graph).map_err(|fault| match self.outline.source {
+    /// Parses the body of one of [`Module::functions`].
+    pub fn parse_function(&self, function: SymbolId) -> Result<ParsedFunction<'_>, ImportError> {
+        self.outline.function(&self.unit, function).map_err(|fault| self.locate(function, fault))
+    }
+
+    /// Builds the graph of a function that has been parsed.
+    pub fn translate_function(
+        &self,
+        function: SymbolId,
+        parsed: ParsedFunction,
+        graph: &mut Graph,
+    ) -> Result<(), ImportError> {
+        self.build(function, parsed, graph).map_err(|fault| self.locate(function, fault))
+    }
+
+    fn locate(&self, function: SymbolId, fault: Fault) -> ImportError {
+        match self.outline.source {
             Source::Text(_) => ImportError::locate(fault, &self.outline.text),
             Source::Bitcode(_) => ImportError::in_bitcode(fault, Some(&self.unit.symbol(function).name)),
-        })
+        }
     }
 
     fn alias_class(&self, tag: MetadataId) -> Option<Vec<u64>> {
         self.alias_classes.lock().unwrap_or_else(PoisonError::into_inner).of(self.outline.metadata(), tag)
     }
 
-    fn build(&self, function: SymbolId, graph: &mut Graph) -> Result<()> {
-        let ParsedFunction { header, mut body, types } = self.outline.function(&self.unit, function)?;
+    fn build(&self, function: SymbolId, parsed: ParsedFunction, graph: &mut Graph) -> Result<()> {
+        let ParsedFunction { header, mut body, types } = parsed;
         body.end_at_false_assumptions();
         let flow = Flow::check(&body, matches!(self.outline.source, Source::Text(_)).then_some(&self.outline.text))?;
         translate::translate(self, function, &header, &body, &types, &flow, graph)

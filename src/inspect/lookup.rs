@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use firn_schema::RunUnit;
-use firn_store::Store;
+use firn_schema::{Digest, Manifest, RunUnit, Unit, unarchive};
+use firn_store::{Session, Store};
 
 use super::{History, InspectError, Result, Selection, selection::suggestions};
 use crate::{
@@ -20,19 +20,32 @@ pub struct Found {
 
 /// The selected functions at a place. It is an error if there are none.
 pub fn find(store: &Store, place: &Place, selection: &Selection) -> Result<Vec<Found>> {
-    let (mut histories, mut found) = (Vec::new(), Vec::new());
-    let units = selected_units(store, place, selection)?;
+    let (mut imported, mut found) = (Vec::new(), Vec::new());
+    let (units, session) = (selected_units(store, place, selection)?, store.session()?);
     let reached = units[units.len() - 1].1;
     for (record, stage) in units {
+        imported.push(record.artifacts.stages[0].manifest);
+        // Most units of a large run do not have the function, and that shows without reading their other stages.
+        // Functions without a name are told apart by numbers that only a history has.
+        let is_wanted = |name: &str| name.is_empty() || selection.has_function(name);
+        if !any_function(&session, record.artifacts.stages[stage as usize].manifest, is_wanted)? {
+            continue;
+        }
         let history = Arc::new(History::load(store, record)?);
         let names = history.layers()[stage as usize].functions.keys().filter(|name| selection.has_function(name));
         found.extend(names.map(|name| Found { history: history.clone(), function: name.clone(), stage }));
-        histories.push(history);
     }
     if !found.is_empty() {
         return Ok(found);
     }
-    let names = || histories.iter().flat_map(|history| history.names());
+    let mut known = Vec::new();
+    for manifest in imported {
+        any_function(&session, manifest, |name| {
+            known.push(name.to_owned());
+            false
+        })?;
+    }
+    let names = || known.iter().map(String::as_str);
     let name = selection.function().unwrap_or("*");
     let missing = if names().any(|known| selection.has_function(known)) {
         format!("no function `{name}` after {}: it was inlined or unused; try `{}@import`", reached.name(), place.run)
@@ -40,6 +53,15 @@ pub fn find(store: &Store, place: &Place, selection: &Selection) -> Result<Vec<F
         format!("no function `{name}`{}", suggestions(name, names()))
     };
     Err(InspectError::NotFound(format!("run `{}` has {missing}", place.run)))
+}
+
+/// Whether the name of one of a manifest's functions passes a test. The records are read in place.
+fn any_function(session: &Session, manifest: Digest, test: impl FnMut(&str) -> bool) -> Result<bool> {
+    let manifest = session.snapshot::<Manifest>(manifest)?;
+    let unit = session.snapshot::<Unit>(unarchive(&manifest.view().unit))?;
+    let symbols = &unit.view().symbols;
+    let functions = manifest.view().functions.iter().filter_map(|it| symbols.get(it.symbol.0.to_native() as usize));
+    Ok(functions.map(|symbol| symbol.name.as_str()).any(test))
 }
 
 /// The selected units at a place, each with its name. It is an error if there are none.

@@ -102,7 +102,12 @@ impl Graph<'_> {
             (Vec::from_iter(function.shapes()), function.shape_indices(), function.blocks());
         let inputs = function.all_inputs(shape_of.iter().map(|&shape| shapes[shape as usize].input_count));
         let mut ops = Vec::from_iter(shapes.iter().map(|shape| Op(shape.op)));
-        self.view.data.seen_cycle |= super::Columns(function).has_cycle();
+        // Blocks come first, and a cycle has an edge from a block that is not earlier.
+        let (mut edges, nodes) = (inputs.iter(), shape_of.iter().map(|&shape| shapes[shape as usize]));
+        self.view.data.seen_cycle |=
+            (0..).zip(nodes.take_while(|shape| Op(shape.op) == Op::BLOCK)).any(|(block, shape)| {
+                edges.by_ref().take(shape.input_count as usize).any(|&edge| blocks[edge as usize] >= block)
+            });
         let (first_edge, ids) = (self.view.data.edges.len() as u32, appended.first..appended.first + appended.len);
         self.view.data.edges.extend(inputs.into_iter().map(copy_of));
         if !function.op_names.is_empty() {

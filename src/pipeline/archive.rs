@@ -6,7 +6,7 @@
 use std::{
     collections::BTreeMap,
     fs::{self, File},
-    io::{self, BufReader, Read, Seek},
+    io::{self, BufReader, Seek},
     ops::Range,
     os::unix::fs::FileExt,
     path::{Component, Path, PathBuf},
@@ -155,28 +155,11 @@ fn within_folder(name: &Path) -> PathBuf {
 }
 
 fn unpack(file: &File, path: &Path) -> io::Result<File> {
-    let (mut packed, mut unpacked) = (BufReader::new(file), tempfile::tempfile()?);
+    let (packed, mut unpacked) = (BufReader::new(file), tempfile::tempfile()?);
     if ends_in(path, &["gz"]) {
         io::copy(&mut flate2::bufread::MultiGzDecoder::new(packed), &mut unpacked)?;
     } else {
-        while !io::BufRead::fill_buf(&mut packed)?.is_empty() {
-            unpack_frame(&mut packed, &mut unpacked)?;
-        }
+        io::copy(&mut zstd::Decoder::with_buffer(packed)?, &mut unpacked)?;
     }
     unpacked.rewind().map(|()| unpacked)
-}
-
-/// Parallel compressors write many frames, and notes of their own between them.
-fn unpack_frame(packed: &mut impl Read, unpacked: &mut File) -> io::Result<u64> {
-    use ruzstd::decoding::{
-        StreamingDecoder,
-        errors::{FrameDecoderError, ReadFrameHeaderError},
-    };
-    match StreamingDecoder::new(&mut *packed) {
-        Ok(mut frame) => io::copy(&mut frame, unpacked),
-        Err(FrameDecoderError::ReadFrameHeaderError(ReadFrameHeaderError::SkipFrame { length, .. })) => {
-            io::copy(&mut packed.take(length.into()), &mut io::sink())
-        }
-        Err(error) => Err(io::Error::other(error)),
-    }
 }

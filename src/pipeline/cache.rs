@@ -10,15 +10,22 @@ use std::{
     time::{Duration, Instant},
 };
 
-use firn_schema::{Bindings, Definition, Digest, Memo, Snapshot, Unit};
-use firn_store::{Changes, KeyHasher, Record, Result, Store, digest, unless_damaged};
-use object::Object;
+use firn_schema::{Bindings, Definition, Digest, Function, Memo, Snapshot, Unit};
+use firn_store::{Changes, KeyHasher, ReadFailure, Record, Result, Session, Store, digest};
+use hashbrown::HashSet;
+use object::{
+    Endianness, elf,
+    read::elf::{FileHeader, ProgramHeader},
+};
 
 use super::{
     Additions, Member, Options, UnitState, dependencies::Metadata, driver::Finished, reach::bound_symbols,
     table::Stage, unit_facts::UnitFacts, worker::Job,
 };
-use crate::{import::Identity, ir::Body};
+use crate::{
+    import::{Identity, has_rust_hash},
+    ir::Body,
+};
 
 /// Results are committed once they are this old, which bounds what a kill loses.
 const COMMIT_INTERVAL: Duration = Duration::from_secs(1);
@@ -32,6 +39,7 @@ pub(super) struct Cache<'a> {
     options: Options,
     /// Whether stored results are looked for at all.
     reads: bool,
+    read_failure: ReadFailure,
     pending: Mutex<Pending>,
 }
 
@@ -49,14 +57,17 @@ pub(super) struct Known<T> {
     candidates: Vec<(Snapshot<T>, Metadata)>,
 }
 
+/// Looks up the functions of a unit for `import`, one by one, since the key of each is known only once it is parsed.
+pub(super) struct ImportLookup<'a> {
+    cache: &'a Cache<'a>,
+    common: Digest,
+    /// With the keys that were not there. They stay misses, so that the time of a commit cannot change what is reused.
+    session: Mutex<(Session<'a>, HashSet<Digest>)>,
+}
+
 /// Identifies the running compiler: the executable's build id, or else its contents, and a library user's passes.
 pub fn fingerprint() -> Digest {
     static FINGERPRINT: OnceLock<Digest> = OnceLock::new();
-    const EXECUTABLE: &str = "/proc/self/exe";
-    let build_id = || {
-        let file = object::ReadCache::new(File::open(EXECUTABLE).ok()?);
-        object::File::parse(&file).ok()?.build_id().ok()?.map(digest)
-    };
     let contents = || Some(digest(&std::fs::read(std::env::current_exe().ok()?).ok()?));
     // A compiler that cannot be identified shares results with no other process.
     let unique = || KeyHasher::default().with(&(std::process::id(), std::time::SystemTime::now())).key();
@@ -68,10 +79,21 @@ pub fn fingerprint() -> Digest {
     })
 }
 
+/// Reads only the executable's notes. Parsing all of it would read its symbol table, in every process.
+fn build_id() -> Option<Digest> {
+    let file = &object::ReadCache::new(File::open("/proc/self/exe").ok()?);
+    let header = elf::FileHeader64::<Endianness>::parse(file).ok()?;
+    let endian = header.endian().ok()?;
+    let segments = header.program_headers(endian, file).ok()?.iter();
+    let mut notes = segments.filter_map(|segment| segment.notes(endian, file).ok()?).flatten().flatten();
+    let note = notes.find(|note| note.name() == elf::ELF_NOTE_GNU && note.n_type(endian) == elf::NT_GNU_BUILD_ID)?;
+    Some(digest(note.desc()))
+}
+
 impl<'a> Cache<'a> {
     pub fn new(store: &'a Store, options: &Options, reads: bool) -> Cache<'a> {
         let pending = Mutex::new(Pending { changes: Changes::default(), keys: Vec::new(), since: Instant::now() });
-        Cache { store, options: options.clone(), reads, pending }
+        Cache { store, options: options.clone(), reads, read_failure: ReadFailure::default(), pending }
     }
 
     fn stage_hasher(&self, stage: Stage) -> KeyHasher {
@@ -85,23 +107,30 @@ impl<'a> Cache<'a> {
 
     /// The key of each function. The names of the functions that it mentions decide nothing, but without them all
     /// wrappers of one shape would crowd each other out of one key.
+    ///
+    /// Rust gives equal instances of a generic function different names. So a stage that sees no other function leaves
+    /// out the names of those that the unit defines, which it cannot ask for.
     pub fn function_keys(&self, stage: Stage, unit: &Unit, inputs: &[&Member]) -> Vec<Digest> {
         let common = self.stage_hasher(stage).with("function").key();
         let key = |input: &&Member| {
             let address = input.body.snapshot.address();
             let symbols =
                 bound_symbols(&input.body.bindings).filter(|&id| id != input.symbol).map(|id| unit.symbol(id));
-            let functions = symbols.filter(|symbol| matches!(symbol.definition, Definition::Function { .. }));
+            let functions = symbols.filter(|symbol| match symbol.definition {
+                Definition::Function { has_body, .. } => {
+                    stage.sees_other_functions() || !has_body || !has_rust_hash(&symbol.name)
+                }
+                _ => false,
+            });
             let hasher = KeyHasher::default().with(&(common, address));
             functions.fold(hasher, |hasher, symbol| hasher.with(&symbol.name)).key()
         };
         inputs.iter().map(key).collect()
     }
 
-    /// The key of each function for `import`.
-    pub fn import_keys(&self, identities: &[Identity]) -> Vec<Digest> {
+    pub fn import_lookup(&self) -> Result<ImportLookup<'_>> {
         let common = self.stage_hasher(Stage::Import).with("function").key();
-        identities.iter().map(|identity| KeyHasher::default().with(&(common, identity.digest)).key()).collect()
+        Ok(ImportLookup { cache: self, common, session: Mutex::new((self.store.session()?, HashSet::new())) })
     }
 
     /// The stored facts about a unit, or else those that `derive` gives, which are then stored.
@@ -123,18 +152,26 @@ impl<'a> Cache<'a> {
         if self.reads { self.store.session()?.memo(key) } else { Ok(None) }
     }
 
-    /// Reads the candidates for all functions of a stage. One whose snapshot is damaged or gone is left out.
+    /// Finds the candidates for all functions of a stage.
     pub fn look_up<T: Record>(&self, keys: Vec<Digest>) -> Result<Vec<Known<T>>> {
-        let mut known = Vec::from_iter(keys.iter().map(|&key| Known { key, candidates: Vec::new() }));
-        if self.reads {
-            let session = self.store.session()?;
-            for (known, memo) in known.iter_mut().zip(session.memos(&keys)?) {
-                for (address, metadata) in outcomes(Ok(memo))? {
-                    known.candidates.extend(unless_damaged(session.snapshot(address))?.map(|it| (it, metadata)));
-                }
-            }
+        let session = self.store.session()?;
+        let memos = if self.reads { session.memos(&keys)? } else { vec![None; keys.len()] };
+        keys.into_iter().zip(memos).map(|(key, memo)| self.known(&session, key, memo)).collect()
+    }
+
+    /// Leaves out the candidates whose snapshots are gone. The others are not read yet, and most never are: if the
+    /// next stage's result is stored too, their address is all that it needs.
+    fn known<T: Record>(&self, session: &Session, key: Digest, memo: Option<Memo>) -> Result<Known<T>> {
+        let mut candidates = Vec::new();
+        for (address, metadata) in outcomes(memo) {
+            candidates.extend(session.deferred_snapshot(address, &self.read_failure)?.map(|it| (it, metadata)));
         }
-        Ok(known)
+        Ok(Known { key, candidates })
+    }
+
+    /// Fails if a reused snapshot turned out to be unreadable. What was computed since then may be wrong.
+    pub fn check_reads(&self) -> Result<()> {
+        self.read_failure.check()
     }
 
     /// Stores a new result.
@@ -176,9 +213,19 @@ impl<'a> Cache<'a> {
 }
 
 /// The address and the metadata of each outcome in what was found under a function's key.
-pub(super) fn outcomes(memo: Result<Option<Memo>>) -> Result<impl Iterator<Item = (Digest, Metadata)>> {
-    let outcomes = if let Some(Memo::Function(outcomes)) = memo? { outcomes } else { Vec::new() };
-    Ok(outcomes.into_iter().filter_map(|outcome| Some((outcome.output, Metadata::decode(&outcome.notes)?))))
+pub(super) fn outcomes(memo: Option<Memo>) -> impl Iterator<Item = (Digest, Metadata)> {
+    let outcomes = if let Some(Memo::Function(outcomes)) = memo { outcomes } else { Vec::new() };
+    outcomes.into_iter().filter_map(|outcome| Some((outcome.output, Metadata::decode(&outcome.notes)?)))
+}
+
+impl ImportLookup<'_> {
+    pub fn look_up(&self, identity: &Identity) -> Result<Known<Function>> {
+        let key = KeyHasher::default().with(&(self.common, identity.digest)).key();
+        let (session, missed) = &mut *self.session.lock().unwrap_or_else(PoisonError::into_inner);
+        let memo = if self.cache.reads && !missed.contains(&key) { session.memo(key)? } else { None };
+        missed.extend(memo.is_none().then_some(key));
+        self.cache.known(session, key, memo)
+    }
 }
 
 impl Pending {

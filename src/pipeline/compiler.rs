@@ -53,7 +53,8 @@ impl Compiler {
         weight: impl Fn(usize) -> usize,
         work: impl Fn(usize) -> R + Sync,
     ) -> Vec<R> {
-        let (pool, mut order) = (self.pool(), Vec::from_iter(0..count));
+        let pool = if count > 1 { self.start_pool() } else { self.pool() };
+        let mut order = Vec::from_iter(0..count);
         order.sort_by_cached_key(|&index| (wave(index), pool.map(|_| Reverse(weight(index)))));
         let work = |index| (index, work(index));
         let share = |order: Vec<usize>| order.into_iter().par_bridge().map(&work).collect::<Vec<_>>();
@@ -91,6 +92,10 @@ impl Compiler {
     }
 
     fn pool(&self) -> Option<&ThreadPool> {
+        self.pool.get()?.as_ref()
+    }
+
+    fn start_pool(&self) -> Option<&ThreadPool> {
         let start = || ThreadPoolBuilder::new().num_threads(self.threads.get()).stack_size(STACK_SIZE).build().ok();
         self.pool.get_or_init(|| (self.threads.get() > 1).then(start).flatten()).as_ref()
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use firn_schema::{Bindings, Snapshot};
+use firn_schema::{Bindings, Digest, Snapshot};
 
 use super::{
     report::Firings,
@@ -17,7 +17,7 @@ pub(super) struct Metadata {
     pub dependencies: Dependencies,
     pub nodes: u32,
     pub firings: Firings,
-    /// Only after `simplify`.
+    /// Only after `simplify` and `inline`.
     pub summary: Option<Arc<Summary>>,
 }
 
@@ -25,7 +25,7 @@ pub(super) struct Metadata {
 #[derive(rkyv::Archive, rkyv::Serialize, rkyv::Deserialize)]
 pub(super) struct Dependencies {
     pub queries: Vec<Query>,
-    answers: [u8; blake3::OUT_LEN],
+    answers: Digest,
     symbols: Vec<u32>,
     scopes: Vec<u32>,
 }
@@ -53,7 +53,7 @@ impl Dependencies {
     /// The output's bindings, if the result holds for a function whose input is bound like this.
     pub fn replay(&self, job: &Job, input: &Bindings) -> Option<Bindings> {
         let mut facts = Facts::new(job.surroundings.clone(), job.function, input).recording();
-        if !self.queries.iter().all(|query| facts.replay(query)) || facts.digest()? != self.answers {
+        if !self.queries.iter().all(|query| facts.replay(query)) || Digest::from(facts.digest()?) != self.answers {
             return None;
         }
         facts.bindings(&SlotMap {

@@ -14,7 +14,7 @@ use firn_store::Record;
 
 use super::{
     CompileError, Compiler, Functions, Input, Member, Options, Report, UnitState,
-    cache::{Cache, Known},
+    cache::{Cache, ImportLookup, Known},
     compiler::Recipe,
     dependencies::{Dependencies, Metadata},
     error::isolate,
@@ -136,7 +136,7 @@ impl<'a> Driver<'a> {
         self.report.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Runs a step that concerns the unit as a whole, and metadata its time.
+    /// Runs a step that concerns the unit as a whole, and notes its time.
     pub fn timed<R>(&self, stage: Stage, step: &'static str, work: impl FnOnce() -> R) -> R {
         let start = Instant::now();
         let result = work();
@@ -159,23 +159,26 @@ impl<'a> Driver<'a> {
         let (unit, symbols) = (Arc::new(module.unit().clone()), module.functions());
         let surroundings: Arc<dyn Surroundings> = Arc::new(UnitView::new(Stage::Import, unit.clone(), &[], None));
         let weight = |index: usize| module.text_size(symbols[index]);
-        let identify = || {
-            let identities = Identities::of(module);
-            self.compiler.for_each(symbols.len(), |_| 0, weight, |index| identities.function(symbols[index]))
-        };
-        let identities = if self.cache.is_some() { self.timed(Stage::Import, "keys", identify) } else { Vec::new() };
-        let known = self.look_up(Stage::Import, |cache| cache.import_keys(&identities))?;
-        let none = Bindings::default();
+        let stored = self.cache.as_ref().map(Cache::import_lookup).transpose()?;
+        let stored = stored.map(|lookup| (lookup, Identities::of(module)));
         let import = |index: usize| {
-            let mentions = identities.get(index).map_or(&none, |identity| &identity.mentions);
+            self.check_cancelled()?;
+            let job = self.job(&surroundings, symbols[index]);
+            let parse = || self.timed(Stage::Import, "parse", || module.parse_function(job.function));
+            let parsed = isolate(|| self.place(Stage::Import, &job), || parse().map_err(|it| self.bad_input(&it)))?;
+            let look_up = |(lookup, identities): &(ImportLookup, Identities)| {
+                let identity = self.timed(Stage::Import, "keys", || identities.function(job.function, &parsed));
+                let known = self.timed(Stage::Import, "store", || lookup.look_up(&identity));
+                known.map(|known| (identity.mentions, Some(known)))
+            };
+            let (mentions, known) = stored.as_ref().map(look_up).transpose()?.unwrap_or_default();
             let build = |graph: &mut Graph| {
                 // A stored result then speaks of the same slots in any file.
                 mentions.symbols.iter().for_each(|binding| _ = graph.bind(binding.clone()));
                 mentions.scopes.iter().for_each(|&scope| _ = graph.bind_scope(scope));
-                Ok(module.import_function(symbols[index], graph)?)
+                Ok(module.translate_function(job.function, parsed, graph)?)
             };
-            let job = self.job(&surroundings, symbols[index]);
-            self.finish(Stage::Import, &job, mentions, known.get(index), |worker, job| worker.import(job, build))
+            self.finish(Stage::Import, &job, &mentions, known.as_ref(), |worker, job| worker.import(job, build))
         };
         let finished = self.compiler.for_each(symbols.len(), |_| 0, weight, import).into_iter();
         Ok(self.gather(Stage::Import, unit, None, finished.collect::<Result<_, _>>()?, start))
@@ -233,10 +236,15 @@ impl<'a> Driver<'a> {
         publish: impl Fn(SymbolId, Option<&Member<T>>) + Sync,
     ) -> Result<Vec<Finished<T>>, CompileError> {
         let Step { stage, surroundings, inputs } = step;
-        let known = self.look_up(*stage, |cache| cache.function_keys(*stage, surroundings.unit(), inputs))?;
+        // Without a store the list is empty, and no key is made.
+        let look_up = |cache: &Cache| cache.look_up(cache.function_keys(*stage, surroundings.unit(), inputs));
+        let known = self.cache.as_ref().map_or(Ok(Vec::new()), |it| self.timed(*stage, "store", || look_up(it)))?;
         let process = |index: usize| {
             let (input, job) = (inputs[index], self.job(surroundings, inputs[index].symbol));
-            let work = |worker: &mut Worker, job: &Job| Ok(run(worker, job, &input.body)?);
+            let work = |worker: &mut Worker, job: &Job| {
+                input.body.snapshot.load().ok_or_else(|| StageError::Failed("its input cannot be read".into()))?;
+                Ok(run(worker, job, &input.body)?)
+            };
             let result = self.finish(*stage, &job, &input.body.bindings, known.get(index), work);
             publish(input.symbol, result.as_ref().ok().map(|finished| &finished.member));
             result
@@ -254,14 +262,9 @@ impl<'a> Driver<'a> {
         Job { cancelled: self.cancelled.clone(), ..Job::new(surroundings.clone(), function) }
     }
 
-    /// What the store has for each function. Without a store the list is empty, and no key is made.
-    fn look_up<T: Product>(
-        &self,
-        stage: Stage,
-        keys: impl Fn(&Cache) -> Vec<Digest>,
-    ) -> firn_store::Result<Vec<Known<T>>> {
-        let look_up = |cache: &Cache| self.timed(stage, "store", || cache.look_up(keys(cache)));
-        self.cache.as_ref().map_or(Ok(Vec::new()), look_up)
+    fn check_cancelled(&self) -> Result<(), CompileError> {
+        let is_cancelled = self.cancelled.as_ref().is_some_and(|cancelled| cancelled.load(Ordering::Relaxed));
+        if is_cancelled { Err(CompileError::Cancelled) } else { Ok(()) }
     }
 
     /// One function after a stage: a stored result if one holds, or else what `work` makes.
@@ -273,12 +276,15 @@ impl<'a> Driver<'a> {
         known: Option<&Known<T>>,
         work: impl FnOnce(&mut Worker, &Job) -> Result<Outcome<T>, Refusal>,
     ) -> Result<Finished<T>, CompileError> {
-        if self.cancelled.as_ref().is_some_and(|cancelled| cancelled.load(Ordering::Relaxed)) {
-            return Err(CompileError::Cancelled);
-        }
+        self.check_cancelled()?;
         let reuse_or_compute = || match known.and_then(|known| known.reuse(job, input)) {
-            Some(finished) => Ok(finished),
-            None => self.keep(stage, job, known, self.compute(stage, job, work)?),
+            // The object is made of the code of all functions.
+            Some(finished) if stage != Stage::Emit || finished.member.body.snapshot.load().is_some() => Ok(finished),
+            _ => {
+                let outcome = self.compute(stage, job, work);
+                self.cache.as_ref().map_or(Ok(()), Cache::check_reads)?;
+                self.keep(stage, job, known, outcome?)
+            }
         };
         let finished = isolate(|| self.place(stage, job), reuse_or_compute)?;
         match self.compiler.max_nodes {

@@ -98,7 +98,7 @@ fn reason(session: &Session, name: &str, old: &Side, new: &Side) -> Result<Strin
         return Ok("it names other functions".into());
     }
     let job = Job::new(old.surroundings.clone(), was.symbol);
-    let held = outcomes(session.memo(key))?
+    let held = outcomes(session.memo(key)?)
         .find(|(_, metadata)| metadata.dependencies.replay(&job, &was.body.bindings).is_some());
     let (mut then, mut now) = (old.facts(was), new.facts(is));
     let mut queries = held.iter().flat_map(|(_, metadata)| &metadata.dependencies.queries);

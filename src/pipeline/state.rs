@@ -138,7 +138,10 @@ fn load_members<T: Record>(session: &Session, entries: Vec<ManifestEntry>) -> fi
 
 fn save_members<T>(members: &[Member<T>], changes: &mut Changes) -> Vec<ManifestEntry> {
     let save = |Member { symbol, body: Body { snapshot, bindings }, .. }: &Member<T>| {
-        changes.add_hashed_snapshot(snapshot.address(), snapshot.bytes().clone());
+        // A deferred snapshot is in the store, and the commit of its unit makes sure that it still is.
+        if !snapshot.is_deferred() {
+            changes.add_hashed_snapshot(snapshot.address(), snapshot.bytes().clone());
+        }
         ManifestEntry { symbol: *symbol, snapshot: snapshot.address(), bindings: bindings.clone() }
     };
     members.iter().map(save).collect()

@@ -1,6 +1,6 @@
 //! What one function does with the symbols that it names, read off its snapshot without building a graph.
 
-use firn_schema::{ArchivedDetail, Detail, Function, Snapshot, unarchive};
+use firn_schema::{ArchivedDetail, Detail, Function, NO_INDEX, Snapshot, unarchive};
 
 use crate::ir::{Attributes, Columns, Mode, Op, UsageFlags};
 
@@ -29,12 +29,19 @@ pub(super) fn summarize(snapshot: &Snapshot<Function>) -> Summary {
     let columns = Columns(snapshot.view());
     let mut mentions = Vec::new();
     let mut mention = |slot: u32, mention| mentions.push((slot, mention));
+    // Every node and edge is looked at, so whole columns are quicker than single nodes.
+    let (shapes, shape_of) = (Vec::from_iter(columns.0.shapes()), columns.0.shape_indices());
+    let shape = |node: usize| shapes[shape_of[node] as usize];
+    let slots = Vec::from_iter([NO_INDEX].into_iter().chain(columns.0.attributes().map(|it| it.symbol)));
+    let slot_of = Vec::from_iter(columns.0.attribute_numbers().into_iter().map(|number| slots[number as usize]));
+    let mut inputs = columns.0.all_inputs(columns.nodes().map(|node| shape(node).input_count)).into_iter();
     for node in columns.nodes() {
-        if let Some(slot) = columns.slot(node).filter(|_| columns.op(node) != Op::SYM_CONST) {
-            mention(slot, Mention::Other);
+        if slot_of[node] != NO_INDEX && Op(shape(node).op) != Op::SYM_CONST {
+            mention(slot_of[node], Mention::Other);
         }
-        for (position, input) in columns.inputs(node).enumerate() {
-            if let Some(slot) = (columns.op(input) == Op::SYM_CONST).then(|| columns.slot(input)).flatten() {
+        for (position, input) in inputs.by_ref().take(shape(node).input_count as usize).enumerate() {
+            let slot = slot_of[input as usize];
+            if slot != NO_INDEX && Op(shape(input as usize).op) == Op::SYM_CONST {
                 mention(slot, mention_by(columns, node, position));
             }
         }

@@ -114,7 +114,7 @@ impl Session<'_> {
 
     fn encode(&self, changes: &Changes) -> Result<Encoder> {
         let mut commit = Commit { session: self, changes, records: Encoder::default(), present: HashMap::new() };
-        commit.records.bytes.reserve(changes.size);
+        commit.records.bytes.reserve(changes.size / 2);
         for (address, bytes) in &changes.snapshots {
             commit.snapshot(*address, Some(bytes))?;
         }
@@ -203,7 +203,7 @@ impl<'a> Commit<'a> {
             }
             // What the stored unit names needs no check, since no collection removes it.
             let stored = unless_damaged(self.session.unit(run, name))?.flatten();
-            let kept = stored.filter(|_| !self.session.store.has_met_damage()).map(|it| it.artifacts);
+            let kept = stored.filter(|_| !self.session.store.reader.has_met_damage()).map(|it| it.artifacts);
             self.require(&unit.artifacts, &kept.unwrap_or_default())?;
         }
         Ok(())

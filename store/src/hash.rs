@@ -9,10 +9,6 @@ pub fn digest(bytes: &[u8]) -> Digest {
     Digest::of(bytes)
 }
 
-pub(crate) fn shorten(hash: blake3::Hash) -> Digest {
-    Digest(std::array::from_fn(|index| hash.as_bytes()[index]))
-}
-
 /// Builds a key from its parts.
 ///
 /// [`Hash`] may feed it differently in another build, which is harmless: every key covers the build's fingerprint.

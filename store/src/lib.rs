@@ -9,7 +9,7 @@
 //!
 //! | Layer | Modules |
 //! |---|---|
-//! | Bytes on disk | A `record` is appended to a `journal`, which is later `sealed` into a sled database. `segment` reads either, with the help of `sled_log` |
+//! | Bytes on disk | A `record` is appended to a `journal`, which is later `sealed` into a sled database. `segment` reads either, with the help of `sled_log`, and a `reader` keeps segments open |
 //! | Finding records | The `index` lists them by `key`, and a `view` adds those that are newer than it |
 //! | Typed records | `session` reads them, and `commit` writes them |
 //! | The whole store | `maintenance` indexes and seals. `collect` and `verify` start from a `survey` of all records |
@@ -17,6 +17,7 @@
 
 mod collect;
 mod commit;
+mod compression;
 mod error;
 mod folder;
 mod hash;
@@ -29,6 +30,7 @@ mod maintenance;
 #[doc(hidden)]
 pub mod pack;
 mod progress;
+mod reader;
 mod record;
 mod retention;
 mod sealed;
@@ -52,7 +54,7 @@ pub use self::{
     limit::RunInUse,
     lock::Lock,
     progress::Progress,
-    session::{Record, Session, Statistics},
+    session::{ReadFailure, Record, Session, Statistics},
     store::Store,
     verify::Repair,
 };

@@ -99,8 +99,11 @@ impl Store {
                 () => unless_damaged(view.index.extend(&self.folder, view.position, view.recent_entries()))?,
             }
         };
-        if extended.is_none() {
-            self.reopen_view(true)?;
+        if extended.is_some() {
+            return self.reopen_extended_view();
+        }
+        self.reopen_view(true)?;
+        {
             let view = self.view();
             index::replace(&self.folder, view.position, view.recent.len() as u64, view.recent_entries())?;
         }
@@ -131,7 +134,7 @@ impl Store {
             [] => sealed::remove(&self.folder, number)?,
             _ => sealed::write(&self.folder, number, records)?,
         }
-        self.close_segments();
+        self.reader.close_segments();
         journal::remove(&self.folder, number)
     }
 

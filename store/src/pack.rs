@@ -17,7 +17,6 @@ use tempfile::NamedTempFile;
 use crate::{
     Store,
     error::{At, Error, Result},
-    hash::shorten,
     session::named_by_memo,
 };
 
@@ -67,7 +66,7 @@ impl<R: Read> Reader<R> {
     }
 
     fn check_end(&mut self) -> Result<()> {
-        let expected = shorten(self.hasher.finalize());
+        let expected = Digest::from(self.hasher.finalize());
         if self.take(expected.0.len())? != expected.0 {
             return Err(bad("its checksum is wrong"));
         }
@@ -165,7 +164,7 @@ impl Writer {
     pub fn finish(mut self) -> Result<()> {
         let path = self.path.clone();
         self.end_frame().and_then(|()| self.put(&[&[0; 4]])).at(&path)?;
-        self.put(&[&shorten(self.hasher.finalize()).0]).at(&path)?;
+        self.put(&[&Digest::from(self.hasher.finalize()).0]).at(&path)?;
         let file = self.output.into_inner().map_err(io::IntoInnerError::into_error).at(&path)?;
         file.as_file().sync_all().at(&path)?;
         file.persist(&path).map(drop).map_err(|error| error.error).at(&path)

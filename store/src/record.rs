@@ -5,7 +5,10 @@
 
 use std::{ops::Range, sync::Arc};
 
-use crate::key::{KEY_SIZE, Key};
+use crate::{
+    compression::{compress, decompress},
+    key::{KEY_SIZE, Key},
+};
 
 const MAGIC: [u8; 4] = *b"\xf1rn2";
 pub(crate) const HEADER_SIZE: usize = 24;
@@ -145,8 +148,7 @@ impl<'a> Framed<'a> {
             return Some(stored.into());
         }
         let mut contents = Arc::from_iter(std::iter::repeat_n(0, length));
-        let written = lz4_flex::decompress_into(stored, Arc::get_mut(&mut contents)?).ok()?;
-        (written == length).then_some(contents)
+        decompress(stored, Arc::get_mut(&mut contents)?).then_some(contents)
     }
 }
 
@@ -162,10 +164,7 @@ pub(crate) struct Encoder {
 impl Encoder {
     pub fn data(&mut self, keys: &[Key], tag: u8, contents: &[u8]) {
         let (start, mut compressed) = (self.bytes.len(), std::mem::take(&mut self.compressed));
-        compressed.resize(lz4_flex::block::get_maximum_output_size(contents.len()).max(compressed.len()), 0);
-        let length = lz4_flex::compress_into(contents, &mut compressed).expect("there is room for the worst case");
-        let stored = if length < contents.len() { &compressed[..length] } else { contents };
-        self.add(Role::Data, keys, tag, stored, contents.len());
+        self.add(Role::Data, keys, tag, compress(contents, &mut compressed), contents.len());
         self.of_runs.extend(keys[0].run().map(|_| start..self.bytes.len()));
         self.compressed = compressed;
     }

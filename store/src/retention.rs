@@ -124,7 +124,7 @@ impl Ranking<'_> {
     fn group(&mut self, member: usize, rank: Rank) -> Result<Option<Rank>> {
         let (key, location) = self.survey.entries[member];
         let read =
-            self.survey.store.read(key, location, |it| Some((Vec::from_iter(it.keys()), decode::<MemoGroup>(it)?)))?;
+            self.survey.store.reader.read(key, location, |it| Some((Vec::from_iter(it.keys()), decode::<MemoGroup>(it)?)))?;
         let Some((keys, group)) = read else { return Ok(None) };
         let mut best = UNNEEDED;
         for (key, memo) in keys.into_iter().zip(group.to_record().memos) {

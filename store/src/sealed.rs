@@ -32,7 +32,7 @@ const MAP_FILE: &str = "pages";
 pub(crate) const COPIES_FILE: &str = "runs";
 
 /// A stretch of a segment, and where it is in a file.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Page {
     pub offset: u32,
     pub length: u32,
@@ -85,13 +85,13 @@ pub(crate) fn check_space(folder: &Folder, bytes: u64) -> Result<()> {
 /// Makes these records, which are in order and not none, the segment's database. The caller has the maintenance lock.
 pub(crate) fn write(folder: &Folder, segment: u32, records: &[(u32, Framed)]) -> Result<()> {
     let pages = cut_into_pages(records);
-    check_space(folder, pages.iter().map(|(_, page)| page.len() as u64).sum())?;
+    check_space(folder, pages.iter().map(|page| page.length as u64).sum())?;
     let new = folder.scratch().join("database");
     remove_tree(&new)?;
     insert_pages(&new, &pages).at(&new)?;
 
     let found = find_pages(&new)?;
-    if !found.iter().map(|it| (it.offset, it.length as usize)).eq(pages.iter().map(|it| (it.0, it.1.len()))) {
+    if !found.iter().map(|it| (it.offset, it.length as usize)).eq(pages.iter().map(|it| (it.offset, it.length))) {
         return Err(io::Error::other("sled's log does not hold the pages that were written")).at(&new);
     }
     let mut map =
@@ -126,31 +126,39 @@ pub(crate) fn remove(folder: &Folder, segment: u32) -> Result<()> {
     remove_tree(&trash)
 }
 
-fn cut_into_pages(records: &[(u32, Framed)]) -> Vec<(u32, Vec<u8>)> {
-    let mut pages: Vec<(u32, Vec<u8>)> = Vec::new();
+/// A page that is still in the records that it is cut from.
+struct NewPage<'a> {
+    offset: u32,
+    length: usize,
+    parts: Vec<&'a [u8]>,
+}
+
+fn cut_into_pages<'a>(records: &[(u32, Framed<'a>)]) -> Vec<NewPage<'a>> {
+    let mut pages: Vec<NewPage> = Vec::new();
     for &(mut offset, Framed { bytes: mut rest, .. }) in records {
         while !rest.is_empty() {
-            let (_, page) = match pages.last_mut() {
-                Some(last) if last.1.len() < PAGE_SIZE && last.0 + last.1.len() as u32 == offset => last,
-                _ => pages.push_mut((offset, Vec::with_capacity(PAGE_SIZE))),
+            let page = match pages.last_mut() {
+                Some(last) if last.length < PAGE_SIZE && last.offset + last.length as u32 == offset => last,
+                _ => pages.push_mut(NewPage { offset, length: 0, parts: Vec::new() }),
             };
-            let (head, tail) = rest.split_at(rest.len().min(PAGE_SIZE - page.len()));
-            page.extend_from_slice(head);
+            let (head, tail) = rest.split_at(rest.len().min(PAGE_SIZE - page.length));
+            page.parts.push(head);
+            page.length += head.len();
             (offset, rest) = (offset + head.len() as u32, tail);
         }
     }
     pages
 }
 
-fn insert_pages(path: &Path, pages: &[(u32, Vec<u8>)]) -> io::Result<()> {
+fn insert_pages(path: &Path, pages: &[NewPage]) -> io::Result<()> {
     let insert = || -> sled::Result<()> {
         let config = sled::Config::new().path(path).cache_capacity(CACHE_SIZE).segment_size(CHUNK_SIZE);
         let database = config.flush_every_ms(None).mode(sled::Mode::HighThroughput).open()?;
-        let mut ahead = pages.iter().map(|(offset, _)| database.insert(offset.to_be_bytes(), &[]).map(drop));
+        let mut ahead = pages.iter().map(|page| database.insert(page.offset.to_be_bytes(), &[]).map(drop));
         ahead.by_ref().take(PAGES_AHEAD).collect::<sled::Result<()>>()?;
-        for (offset, page) in pages {
+        for page in pages {
             ahead.next().transpose()?;
-            database.insert(offset.to_be_bytes(), page.as_slice())?;
+            database.insert(page.offset.to_be_bytes(), page.parts.concat())?;
         }
         database.flush().map(drop)
     };

@@ -197,6 +197,14 @@ impl Segment {
         Ok(damage)
     }
 
+    /// Whether sled's own messages still lead to every page. Readers do without them until the page map is lost.
+    pub fn is_log_whole(&self) -> Result<bool> {
+        match self.pages.as_ref().zip(self.path.parent()).filter(|_| !self.has_holes()) {
+            Some((pages, database)) => Ok(sealed::find_pages(database)? == *pages),
+            None => Ok(true),
+        }
+    }
+
     /// Keeps the segment's files in another folder too.
     pub fn set_aside(&self, folder: &Path) -> Result<()> {
         let name = folder.join(format!("{:08}", self.number));

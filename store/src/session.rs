@@ -1,8 +1,13 @@
 //! Reading typed records.
 
-use std::{cell::RefCell, ops::RangeInclusive, sync::Arc};
+use std::{
+    cell::RefCell,
+    ops::RangeInclusive,
+    sync::{Arc, OnceLock},
+};
 
 use firn_schema::{Artifacts, Digest, Manifest, Memo, MemoGroup, Run, RunUnit, Snapshot, unarchive};
+use hashbrown::HashMap;
 use rkyv::{
     Archive, Deserialize,
     api::high::{HighDeserializer, HighValidator},
@@ -11,23 +16,36 @@ use rkyv::{
 };
 
 use crate::{
-    Progress, Store, digest,
+    Progress, Store,
     error::{Error, Result, unless_damaged},
     index::Entry,
     key::{Key, Kind, RunId},
     progress::REMOVED,
-    record::{Framed, Location},
+    record::{Framed, Location, Position},
 };
 
 /// One thread's access to the store. It locks nothing, so it may also see commits that come after its start.
 pub struct Session<'store> {
     pub(crate) store: &'store Store,
-    /// The memos that were read last. Those that were written together tend to be read together.
-    group: RefCell<Option<CachedGroup>>,
+    /// Memos that have been read. Those that were written together tend to be read together.
+    groups: RefCell<HashMap<Position, CachedGroup>>,
 }
 
-/// Where the memos were read from, their keys, and the memos.
-type CachedGroup = (Location, Vec<Key>, Snapshot<MemoGroup>);
+/// The keys of some memos, and the memos.
+type CachedGroup = (Vec<Key>, Snapshot<MemoGroup>);
+
+const MOST_CACHED_GROUPS: usize = 256;
+
+/// Remembers a deferred snapshot that could not be read.
+#[derive(Clone, Default)]
+pub struct ReadFailure(Arc<OnceLock<Digest>>);
+
+impl ReadFailure {
+    /// An error if there was one.
+    pub fn check(&self) -> Result<()> {
+        self.0.get().map_or(Ok(()), |address| Err(Error::Damaged(format!("snapshot {address} cannot be read"))))
+    }
+}
 
 /// What a store holds.
 #[derive(Clone, Copy, Debug, Default)]
@@ -63,9 +81,14 @@ pub(crate) fn decode<T: Record>(record: Framed) -> Option<Snapshot<T>> {
     Snapshot::from_bytes(record.contents()?).ok()
 }
 
+fn checked<T: Record>(address: Digest, bytes: Arc<[u8]>) -> Result<Snapshot<T>> {
+    let snapshot = Snapshot::from_bytes(bytes).map_err(|_| Error::Damaged(format!("snapshot {address} is malformed")));
+    Ok(snapshot?.at_address(address))
+}
+
 impl<'store> Session<'store> {
     pub(crate) fn new(store: &'store Store) -> Self {
-        Session { store, group: RefCell::default() }
+        Session { store, groups: RefCell::default() }
     }
 
     fn locate(&self, key: Key) -> Result<Option<Location>> {
@@ -78,18 +101,25 @@ impl<'store> Session<'store> {
 
     /// The bytes with this address, checked against it.
     pub fn bytes(&self, address: Digest) -> Result<Arc<[u8]>> {
-        let key = Key::snapshot(address);
-        let location = self.locate(key)?.ok_or(Error::Missing(address))?;
-        let bytes = self.store.read(key, location, |record| record.contents().filter(|it| digest(it) == address))?;
-        bytes.ok_or_else(|| Error::Damaged(format!("snapshot {address} cannot be read")))
+        let location = self.locate(Key::snapshot(address))?.ok_or(Error::Missing(address))?;
+        self.store.reader.snapshot(address, location)
     }
 
     /// The snapshot with this address.
     pub fn snapshot<T: Record>(&self, address: Digest) -> Result<Snapshot<T>> {
-        let snapshot = Snapshot::from_bytes(self.bytes(address)?);
-        snapshot
-            .map(|it| it.at_address(address))
-            .map_err(|_| Error::Damaged(format!("snapshot {address} is malformed")))
+        checked(address, self.bytes(address)?)
+    }
+
+    /// The same, to be read only when it is [loaded](Snapshot::load), unless it is gone already. If it cannot be read
+    /// then, `failure` says so.
+    pub fn deferred_snapshot<T: Record>(&self, address: Digest, failure: &ReadFailure) -> Result<Option<Snapshot<T>>> {
+        let Some(location) = self.locate(Key::snapshot(address))? else { return Ok(None) };
+        let (reader, failure) = (self.store.reader.clone(), failure.clone());
+        let fetch = move || {
+            let snapshot = reader.snapshot(address, location).and_then(|bytes| checked(address, bytes));
+            snapshot.inspect_err(|_| _ = failure.0.set(address)).ok()
+        };
+        Ok(Some(Snapshot::deferred(address, location.plain_length as usize, fetch)))
     }
 
     /// What is remembered under `key`. A memo that is damaged is as good as none.
@@ -123,11 +153,15 @@ impl<'store> Session<'store> {
     }
 
     fn memo_at(&self, key: Key, location: Location) -> Result<Option<Memo>> {
-        let mut group = self.group.borrow_mut();
-        if group.as_ref().is_none_or(|(cached, ..)| *cached != location) {
-            *group = self.store.read(key, location, |it| Some((location, it.keys().collect(), decode(it)?)))?;
+        let mut groups = self.groups.borrow_mut();
+        if !groups.contains_key(&location.position) {
+            if groups.len() >= MOST_CACHED_GROUPS {
+                groups.clear();
+            }
+            let group = self.store.reader.read(key, location, |it| Some((it.keys().collect(), decode(it)?)))?;
+            groups.extend(group.map(|group| (location.position, group)));
         }
-        let Some((_, keys, group)) = &*group else { return Ok(None) };
+        let Some((keys, group)) = groups.get(&location.position) else { return Ok(None) };
         Ok(keys.iter().position(|&own| own == key).and_then(|index| group.view().memos.get(index)).map(unarchive))
     }
 
@@ -138,7 +172,7 @@ impl<'store> Session<'store> {
     }
 
     fn run_record<T: Record>(&self, (key, location): Entry, what: impl FnOnce() -> String) -> Result<T> {
-        let record = self.store.read(key, location, decode::<T>)?;
+        let record = self.store.reader.read(key, location, decode::<T>)?;
         record.map(|it| it.to_record()).ok_or_else(|| Error::Damaged(format!("{} cannot be read", what())))
     }
 

@@ -1,7 +1,6 @@
 //! The handle to a store.
 
 use std::{
-    collections::HashSet,
     io,
     path::{Path, PathBuf},
     sync::{
@@ -11,7 +10,6 @@ use std::{
 };
 
 use firn_schema::FORMAT_VERSION;
-use hashbrown::HashMap;
 use tempfile::TempDir;
 
 use crate::{
@@ -20,17 +18,14 @@ use crate::{
     folder::Folder,
     journal::{self, Appender},
     key::Key,
-    record::{Encoder, Framed, Location, Position, Role},
-    segment::Segment,
+    reader::Reader,
+    record::{Encoder, Location, Position, Role},
     upgrade,
     view::View,
 };
 
 /// A journal is closed once it is this long.
 const SEGMENT_SIZE: u32 = 16 << 20;
-
-/// How many segments a process keeps open for reading.
-const OPEN_SEGMENTS: usize = 64;
 
 /// A store on disk, to be shared by all threads of a process.
 pub struct Store {
@@ -39,9 +34,7 @@ pub struct Store {
     original: Option<(PathBuf, TempDir)>,
     pub(crate) has_automatic_runs: bool,
     view: RwLock<View>,
-    segments: Mutex<HashMap<u32, Arc<Segment>>>,
-    /// The segments in which this process has met damage. It writes again whatever it needs of them.
-    damaged: Mutex<HashSet<u32>>,
+    pub(crate) reader: Arc<Reader>,
     appender: Mutex<Option<Appender>>,
     /// Something was committed since the last maintenance. A process that only reads never writes a byte.
     pub(crate) has_written: AtomicBool,
@@ -75,11 +68,10 @@ impl Store {
     pub(crate) fn in_folder(folder: Folder) -> Result<Store> {
         Ok(Store {
             view: View::open(&folder, false)?.into(),
+            reader: Reader::new(folder.clone()).into(),
             folder,
             original: None,
             has_automatic_runs: false,
-            segments: Mutex::default(),
-            damaged: Mutex::default(),
             appender: Mutex::default(),
             has_written: false.into(),
             has_rotated: false.into(),
@@ -135,16 +127,18 @@ impl Store {
         if is_behind { self.view_mut().catch_up(&self.folder) } else { Ok(()) }
     }
 
-    /// A deleted file takes room for as long as it is open.
-    pub(crate) fn close_segments(&self) {
-        lock(&self.segments).clear();
-    }
-
     /// Takes up the index as it is now.
     pub(crate) fn reopen_view(&self, ignores_index: bool) -> Result<()> {
-        self.close_segments();
+        self.reader.close_segments();
         let mut view = self.view_mut();
         View::open(&self.folder, ignores_index).map(|new| *view = new)
+    }
+
+    /// The same after this process has extended the index, which leaves the older tables and their caches valid.
+    pub(crate) fn reopen_extended_view(&self) -> Result<()> {
+        self.reader.close_segments();
+        let mut view = self.view_mut();
+        View::open_reusing(&self.folder, false, &view.index).map(|new| *view = new)
     }
 
     /// Asks the view. If the index turns out to be damaged, the records themselves are read instead.
@@ -159,33 +153,7 @@ impl Store {
     /// The location of a record that a commit may name without writing it again.
     pub(crate) fn locate_reliable(&self, key: Key) -> Result<Option<Location>> {
         let location = self.ask(|view| Ok(view.get(key)?.filter(|&location| !view.may_collect(location))))?;
-        Ok(location.filter(|location| !lock(&self.damaged).contains(&location.position.segment)))
-    }
-
-    pub(crate) fn has_met_damage(&self) -> bool {
-        !lock(&self.damaged).is_empty()
-    }
-
-    /// Hands the record at a location to `read`. Gives `None` if it is damaged or has been collected.
-    pub(crate) fn read<T>(&self, key: Key, at: Location, read: impl FnOnce(Framed) -> Option<T>) -> Result<Option<T>> {
-        let number = at.position.segment;
-        let bytes = self.segment(number)?.map_or(Ok(None), |segment| segment.record(key, at))?;
-        let value = bytes.and_then(|bytes| read(Framed::of_checked(&bytes)));
-        if value.is_none() {
-            lock(&self.damaged).insert(number);
-        }
-        Ok(value)
-    }
-
-    fn segment(&self, number: u32) -> Result<Option<Arc<Segment>>> {
-        let mut segments = lock(&self.segments);
-        if !segments.contains_key(&number) {
-            if segments.len() >= OPEN_SEGMENTS {
-                segments.clear();
-            }
-            segments.extend(Segment::open(&self.folder, number)?.map(|segment| (number, Arc::new(segment))));
-        }
-        Ok(segments.get(&number).cloned())
+        Ok(location.filter(|&location| !self.reader.has_met_damage_near(location)))
     }
 
     /// Appends the records that `prepare` makes from what the store holds.
@@ -260,6 +228,6 @@ impl Drop for Store {
     }
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

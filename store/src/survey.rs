@@ -66,7 +66,7 @@ impl<'a> Survey<'a> {
 
     pub fn read<T: Record>(&self, index: usize) -> Result<Option<Snapshot<T>>> {
         let (key, location) = self.entries[index];
-        self.store.read(key, location, decode)
+        self.store.reader.read(key, location, decode)
     }
 
     pub fn manifest(&self, address: Digest) -> Result<Option<Snapshot<Manifest>>> {

@@ -111,6 +111,9 @@ impl Findings {
                 ));
                 findings.unsound.insert(Position { segment: segment.number, offset });
             }
+            if damage.is_empty() && !segment.is_log_whole()? {
+                damage.push(format!("{} is damaged between its records", segment.path().display()));
+            }
             findings.damaged_segments.extend((!damage.is_empty()).then_some(segment.number));
             of_files.extend(damage);
             Ok(())

@@ -27,8 +27,13 @@ pub(crate) struct View {
 
 impl View {
     pub fn open(folder: &Folder, ignores_index: bool) -> Result<View> {
+        View::open_reusing(folder, ignores_index, &Index::default())
+    }
+
+    /// Takes over those tables of an earlier index that are still in use.
+    pub fn open_reusing(folder: &Folder, ignores_index: bool, earlier: &Index) -> Result<View> {
         loop {
-            let index = if ignores_index { Index::without_tables(folder)? } else { Index::open(folder)? };
+            let index = if ignores_index { Index::without_tables(folder)? } else { earlier.reopen(folder)? };
             let mut view = View::after(index, ignores_index);
             if view.follow(folder)? {
                 return Ok(view);

@@ -30,7 +30,10 @@ fn import_with(worker: &mut Worker, text: &[u8]) -> Result<Vec<Snapshot<Function
     let unit: Arc<dyn Surroundings> = Arc::new(module.unit().clone());
     let import = |&function: &SymbolId| {
         let job = Job::new(unit.clone(), function);
-        let outcome = worker.import(&job, |graph| module.import_function(function, graph).map_err(Refused));
+        let outcome = worker.import(&job, |graph| {
+            let parsed = module.parse_function(function).map_err(Refused)?;
+            module.translate_function(function, parsed, graph).map_err(Refused)
+        });
         outcome.map(|outcome| outcome.body.snapshot).map_err(|Refused(error)| error)
     };
     module.functions().iter().map(import).collect()

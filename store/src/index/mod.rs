@@ -37,7 +37,7 @@ pub(crate) struct Index {
 }
 
 /// What the name of a table's file says.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 struct Name {
     from: Position,
     to: Position,
@@ -46,12 +46,21 @@ struct Name {
 
 impl Index {
     pub fn open(folder: &Folder) -> Result<Index> {
+        Index::default().reopen(folder)
+    }
+
+    /// The index as it is now. A table with the name of one of this index's is taken to be the same.
+    pub fn reopen(&self, folder: &Folder) -> Result<Index> {
         'listing: loop {
             let mut index = Index::without_tables(folder)?;
             let names = Vec::from_iter(index.listing.iter().filter_map(|name| Name::parse(name)));
             while let Some(&name) =
                 names.iter().filter(|it| it.from == index.end() && it.to > it.from).max_by_key(|it| it.to)
             {
+                if let Some(open) = self.tables.iter().find(|(own, _)| *own == name) {
+                    index.tables.push(open.clone());
+                    continue;
+                }
                 let path = folder.index().join(name.to_string());
                 let Some(file) = if_found(File::open(&path)).at(&path)? else {
                     // Another process has merged it into a new one.

@@ -1,9 +1,11 @@
 //! One file of the index: a static B-tree of keys and locations, and a Bloom filter.
 //!
 //! The file holds the leaves, then each level above them, then the filter. Every block ends in its CRC-32. A level
-//! holds the first key of each block of the level below. Opening reads nothing, and a look-up one block of each level.
+//! holds the first key of each block of the level below. Opening reads nothing. A look-up reads one block of the filter
+//! and, if the key may be there, one of each level.
 
 use std::{
+    borrow::Cow,
     fs::File,
     io::{BufWriter, IntoInnerError, Write},
     ops::RangeInclusive,
@@ -30,6 +32,12 @@ const CHECKSUM_SIZE: usize = 4;
 /// With four bits set in one word for each key, about one absent key in seventy passes the filter.
 const KEYS_PER_FILTER_WORD: u64 = 5;
 
+const FILTER_BLOCK_WORDS: usize = 32;
+const FILTER_BLOCK_SIZE: usize = FILTER_BLOCK_WORDS * size_of::<u64>() + CHECKSUM_SIZE;
+
+/// A table with up to this many leaves keeps those that have been read, since they are likely to be read again.
+const MOST_CACHED_LEAVES: u64 = 1024;
+
 /// What a key costs on disk, in bytes.
 pub(crate) const SIZE_PER_KEY: u64 = ENTRY_SIZE as u64 + 2;
 
@@ -39,7 +47,8 @@ pub(crate) struct Table {
     /// From the leaves up.
     levels: Vec<Level>,
     filter_start: u64,
-    filter_length: u64,
+    filter_blocks: usize,
+    /// With its checksums.
     filter: OnceLock<Vec<u8>>,
     lookups: AtomicU64,
 }
@@ -48,7 +57,7 @@ struct Level {
     start: u64,
     items: u64,
     item_size: usize,
-    /// The blocks that have been read. Leaves are not kept.
+    /// The blocks that have been read. It is empty if they are not kept.
     cache: Vec<OnceLock<Vec<u8>>>,
 }
 
@@ -60,28 +69,24 @@ impl Table {
         while levels.last().is_none_or(|top| top.items > FANOUT) {
             let (blocks, item_size) = (items.div_ceil(FANOUT), if levels.is_empty() { ENTRY_SIZE } else { KEY_SIZE });
             let end = start + items.min(length) * item_size as u64 + blocks * CHECKSUM_SIZE as u64;
-            if end + (size_of::<u64>() + CHECKSUM_SIZE) as u64 > length {
+            if end + FILTER_BLOCK_SIZE as u64 > length {
                 return Err(damaged(&path));
             }
-            let cache = (0..if levels.is_empty() { 0 } else { blocks }).map(|_| OnceLock::new()).collect();
+            let is_cached = !levels.is_empty() || blocks <= MOST_CACHED_LEAVES;
+            let cache = (0..if is_cached { blocks } else { 0 }).map(|_| OnceLock::new()).collect();
             levels.push(Level { start, items, item_size, cache });
             (start, items) = (end, blocks);
         }
-        let (filter_start, filter_length) = (start, length - start - CHECKSUM_SIZE as u64);
-        Ok(Table { path, file, levels, filter_start, filter_length, filter: OnceLock::new(), lookups: 0.into() })
+        let (filter_start, filter_blocks) = (start, (length - start) as usize / FILTER_BLOCK_SIZE);
+        Ok(Table { path, file, levels, filter_start, filter_blocks, filter: OnceLock::new(), lookups: 0.into() })
     }
 
     pub fn get(&self, key: Key) -> Result<Option<Location>> {
-        // The filter is read once that costs less than the leaves that have been read without it.
-        if self.filter.get().is_some() || self.lookups.fetch_add(1, Relaxed) * 4096 >= self.filter_length {
-            let words = self.filter()?.as_chunks::<8>().0;
-            let (word, bits) = filter_bits(key, words.len());
-            if u64::from_le_bytes(words[word]) & bits != bits {
-                return Ok(None);
-            }
+        if !self.may_have(key)? {
+            return Ok(None);
         }
         let Some(leaf) = self.leaf_of(key)? else { return Ok(None) };
-        let leaf = self.block(&self.levels[0], leaf)?;
+        let leaf = self.cached_block(&self.levels[0], leaf)?;
         let entries = leaf.as_chunks::<ENTRY_SIZE>().0;
         Ok(entries.binary_search_by_key(&key, |entry| key_of(entry)).ok().map(|index| decode(&entries[index]).1))
     }
@@ -114,7 +119,7 @@ impl Table {
 
     /// Reads all but the leaves.
     pub fn check_upper_levels(&self) -> Result<()> {
-        for level in &self.levels {
+        for level in &self.levels[1..] {
             (0..level.cache.len() as u64).try_for_each(|number| self.block(level, number).map(drop))?;
         }
         self.filter().map(drop)
@@ -124,7 +129,7 @@ impl Table {
     fn leaf_of(&self, key: Key) -> Result<Option<u64>> {
         let mut number = 0;
         for level in self.levels[1..].iter().rev() {
-            let block = cached(&level.cache[number as usize], || self.block(level, number))?;
+            let block = self.cached_block(level, number)?;
             let not_after = block.as_chunks::<KEY_SIZE>().0.partition_point(|first| key_of(first) <= key) as u64;
             let Some(child) = not_after.checked_sub(1) else { return Ok(None) };
             number = number * FANOUT + child;
@@ -133,31 +138,56 @@ impl Table {
     }
 
     fn filter(&self) -> Result<&[u8]> {
-        cached(&self.filter, || self.read(self.filter_start, self.filter_length as usize))
+        cached(&self.filter, || self.read_filter(0, self.filter_blocks))
+    }
+
+    fn read_filter(&self, offset: usize, blocks: usize) -> Result<Vec<u8>> {
+        self.read_blocks(self.filter_start + offset as u64, FILTER_BLOCK_SIZE, blocks, self.filter_blocks as u32)
+    }
+
+    fn may_have(&self, key: Key) -> Result<bool> {
+        let (word, bits) = filter_bits(key, self.filter_blocks * FILTER_BLOCK_WORDS);
+        let start = word / FILTER_BLOCK_WORDS * FILTER_BLOCK_SIZE;
+        let passes = |block: &[u8]| u64::from_le_bytes(block.as_chunks().0[word % FILTER_BLOCK_WORDS]) & bits == bits;
+        // The whole filter is read once that costs about as much as the single blocks have.
+        if self.filter.get().is_some() || (self.lookups.fetch_add(1, Relaxed) + 1) * 16 >= self.filter_blocks as u64 {
+            return Ok(passes(&self.filter()?[start..]));
+        }
+        Ok(passes(&self.read_filter(start, 1)?))
+    }
+
+    fn cached_block<'a>(&self, level: &'a Level, number: u64) -> Result<Cow<'a, [u8]>> {
+        match level.cache.get(number as usize) {
+            Some(cell) => cached(cell, || self.block(level, number)).map(Cow::Borrowed),
+            None => self.block(level, number).map(Cow::Owned),
+        }
     }
 
     fn block(&self, level: &Level, number: u64) -> Result<Vec<u8>> {
         let start = level.start + number * (FANOUT * level.item_size as u64 + CHECKSUM_SIZE as u64);
-        self.read(start, (level.items - number * FANOUT).min(FANOUT) as usize * level.item_size)
+        let length = (level.items - number * FANOUT).min(FANOUT) as usize * level.item_size;
+        let mut bytes = self.read_blocks(start, length + CHECKSUM_SIZE, 1, 0)?;
+        bytes.truncate(length);
+        Ok(bytes)
     }
 
     /// Whatever keeps a block from being read is damage, since the index can be made again.
-    fn read(&self, start: u64, length: usize) -> Result<Vec<u8>> {
-        let mut bytes = vec![0; length + CHECKSUM_SIZE];
-        let is_read = self.file.read_exact_at(&mut bytes, start).is_ok();
-        let is_sound = is_read && crc32fast::hash(&bytes[..length]).to_le_bytes() == bytes[length..];
-        bytes.truncate(length);
+    fn read_blocks(&self, start: u64, size: usize, count: usize, seed: u32) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; size * count];
+        let is_right = |block: &[u8]| block.split_last_chunk().is_some_and(|(data, &sum)| checksum(data, seed) == sum);
+        let is_sound = self.file.read_exact_at(&mut bytes, start).is_ok() && bytes.chunks(size).all(is_right);
         if is_sound { Ok(bytes) } else { Err(damaged(&self.path)) }
     }
 }
 
 /// Writes sorted entries, of which there are `at_most` so many, and counts them.
 pub(super) fn write(path: &Path, at_most: u64, entries: impl Iterator<Item = Result<Entry>>) -> Result<u64> {
-    let mut output = BufWriter::with_capacity(64 << 10, File::create(path).at(path)?);
-    let mut put = |block: &[u8]| {
-        output.write_all(block).and_then(|()| output.write_all(&crc32fast::hash(block).to_le_bytes())).at(path)
-    };
-    let mut filter = vec![0_u64; (at_most / KEYS_PER_FILTER_WORD + 1) as usize];
+    let mut output =
+        BufWriter::with_capacity((at_most * SIZE_PER_KEY).min(64 << 10) as usize + 512, File::create(path).at(path)?);
+    let mut put =
+        |block: &[u8], seed| output.write_all(block).and_then(|()| output.write_all(&checksum(block, seed))).at(path);
+    let mut filter =
+        vec![0_u64; (at_most / KEYS_PER_FILTER_WORD + 1).next_multiple_of(FILTER_BLOCK_WORDS as u64) as usize];
     let (mut count, mut leaf, mut firsts) = (0, Vec::new(), Vec::new());
     for entry in entries {
         let (key, location) = entry?;
@@ -167,24 +197,32 @@ pub(super) fn write(path: &Path, at_most: u64, entries: impl Iterator<Item = Res
         encode(key, location, &mut leaf);
         count += 1;
         if count % FANOUT == 0 {
-            put(&leaf)?;
+            put(&leaf, 0)?;
             leaf.clear();
         }
     }
     if !leaf.is_empty() {
-        put(&leaf)?;
+        put(&leaf, 0)?;
     }
     while firsts.len() > 1 {
-        firsts.chunks(FANOUT as usize).try_for_each(|block| put(block.as_flattened()))?;
+        firsts.chunks(FANOUT as usize).try_for_each(|block| put(block.as_flattened(), 0))?;
         firsts = firsts.into_iter().step_by(FANOUT as usize).collect();
     }
-    put(&Vec::from_iter(filter.into_iter().flat_map(u64::to_le_bytes)))?;
+    // A filter that was cut short would send keys to other words, so its checksums start from its number of blocks.
+    let (blocks, seed) = (filter.as_chunks::<FILTER_BLOCK_WORDS>().0, (filter.len() / FILTER_BLOCK_WORDS) as u32);
+    blocks.iter().try_for_each(|block| put(block.map(u64::to_le_bytes).as_flattened(), seed))?;
     let file = output.into_inner().map_err(IntoInnerError::into_error).at(path)?;
     // A small table that a power failure spoils is noticed, and only a large one is worth waiting for.
     if count > FANOUT * FANOUT {
         file.sync_all().at(path)?;
     }
     Ok(count)
+}
+
+fn checksum(block: &[u8], seed: u32) -> [u8; CHECKSUM_SIZE] {
+    let mut hasher = crc32fast::Hasher::new_with_initial(seed);
+    hasher.update(block);
+    hasher.finalize().to_le_bytes()
 }
 
 fn damaged(path: &Path) -> Error {
@@ -245,6 +283,10 @@ mod tests {
             }
             assert!(table.range(Key::ALL).map(Result::unwrap).eq((0..count).map(entry)));
             assert!(table.range(Key(200)..=Key(600)).map(Result::unwrap).eq((100..count.min(300)).map(entry)));
+
+            let file = File::options().read(true).write(true).open(&path).unwrap();
+            file.set_len(file.metadata().unwrap().len() - FILTER_BLOCK_SIZE as u64).unwrap();
+            assert!(Table::new(path.clone(), file, count).and_then(|cut| cut.get(Key(1))).is_err());
         }
     }
 }
