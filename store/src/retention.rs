@@ -123,8 +123,11 @@ impl Ranking<'_> {
     /// what it leads to, so a function's result counts as used whenever a unit that holds its output is.
     fn group(&mut self, member: usize, rank: Rank) -> Result<Option<Rank>> {
         let (key, location) = self.survey.entries[member];
-        let read =
-            self.survey.store.reader.read(key, location, |it| Some((Vec::from_iter(it.keys()), decode::<MemoGroup>(it)?)))?;
+        let read = self
+            .survey
+            .store
+            .reader
+            .read(key, location, |it| Some((Vec::from_iter(it.keys()), decode::<MemoGroup>(it)?)))?;
         let Some((keys, group)) = read else { return Ok(None) };
         let mut best = UNNEEDED;
         for (key, memo) in keys.into_iter().zip(group.to_record().memos) {

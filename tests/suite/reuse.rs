@@ -175,6 +175,39 @@ fn a_damaged_snapshot_that_is_needed_only_late_is_made_again() {
 }
 
 #[test]
+fn a_reused_callee_that_cannot_be_read_is_made_again_and_inlined() {
+    let scratch = Scratch::with(&[("unit.c", PROGRAM)]);
+    scratch.run("firn batch unit.c --until inline");
+    // The last byte of each snapshot is spoilt, so that all results are still found.
+    let (mut journal, mut start) = (std::fs::read(scratch.path(".firn/journal/00000000")).unwrap(), 0);
+    while let Some(header) = journal.get(start..start + 25) {
+        let (keys, kind) = (usize::from(u16::from_le_bytes([header[10], header[11]])), header[24]);
+        start += 24 + 16 * keys + u32::from_le_bytes(header[12..16].try_into().unwrap()) as usize;
+        journal[start - 1] ^= u8::from(kind == b's');
+    }
+    scratch.write(".firn/journal/00000000", journal);
+    scratch.write("unit.c", PROGRAM.replace("scale(x) + 1", "scale(x) + 2"));
+    scratch.run("firn batch unit.c --until inline; firn batch unit.c --until inline --store fresh");
+    let show = |store| scratch.run(&format!("firn show default@inline --function '*' --store {store}"));
+    assert_eq!(show(".firn"), show("fresh"));
+}
+
+#[test]
+fn equal_rust_functions_share_results_whatever_their_callees_are_called() {
+    let unit = |hash: &str| {
+        let callee = format!("@_ZN4core4next17h{}E", hash.repeat(16));
+        format!(
+            "define i32 {callee}(i32 %x) noinline {{\nret i32 %x\n}}\n\
+             define i32 @caller(i32 %x) {{\n%y = call i32 {callee}(i32 %x)\n%z = add i32 %y, 1\nret i32 %z\n}}\n"
+        )
+    };
+    let scratch = Scratch::with(&[("a.ll", &unit("a")), ("b.ll", &unit("b"))]);
+    scratch.run("firn batch a.ll");
+    assert_eq!(computed(&scratch.json("firn batch b.ll --out out --json")), [0, 0, 1, 1, 0, 0, 0, 0]);
+    scratch.run("firn compile b.ll -o fresh.o; cmp fresh.o out/b.o");
+}
+
+#[test]
 fn labels_are_renumbered_when_another_function_mentions_them_in_a_new_order() {
     let unit = |first, second| {
         format!(

@@ -122,6 +122,21 @@ fn a_collection_leaves_a_damaged_file_alone() {
 }
 
 #[test]
+fn damage_to_what_sled_wrote_around_the_records_is_reported_and_costs_nothing() {
+    let folder = tempdir().unwrap();
+    let before = contents(&sound_store(folder.path()), "base");
+    let database = folder.path().join("sealed/00000000/1");
+    let (map, mut log) = (fs::read(database.join("pages")).unwrap(), fs::read(database.join("db")).unwrap());
+    let first_page = u32::from_le_bytes(map[8..12].try_into().unwrap());
+    log[first_page as usize - 1] ^= 1;
+    fs::write(database.join("db"), log).unwrap();
+    assert!(Store::verify(folder.path()).unwrap()[0].contains("between its records"));
+    Store::repair(folder.path()).unwrap();
+    assert_sound(folder.path());
+    assert!(contents(&Store::open(folder.path()).unwrap(), "base") == before);
+}
+
+#[test]
 fn a_writer_that_meets_a_damaged_index_makes_it_again() {
     let folder = tempdir().unwrap();
     let before = contents(&sound_store(folder.path()), "base");
