@@ -3,7 +3,7 @@
 //! What each encoding takes and needs comes from iced's description of the instruction set, so one lookup serves legacy,
 //! VEX and EVEX forms of every size, and gives no instruction that the function may not use.
 
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use hashbrown::HashMap;
 use iced_x86::{Code, CpuidFeature, EncodingKind, Mnemonic, OpCodeOperandKind};
@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 
 use super::{
     form::{Variant, Width},
+    op_codes::{Abilities, CODE_COUNT, abilities, codes_of, memory_bytes, operand_kinds},
     registers::{Class, RAX, RCX, RDI, RDX, xmm},
 };
 use crate::ir::{Masking, Mode, Modifiers, Register, Rounding, TargetFeatures};
@@ -43,41 +44,17 @@ pub struct Encoding {
     pub implicit_outputs: &'static [Register],
 }
 
-struct Index {
-    by_code: Vec<Option<Encoding>>,
-    /// By mnemonic, with the VEX and EVEX encodings also under the legacy one. Those to prefer come first.
-    families: Vec<Vec<Code>>,
-    mnemonics: HashMap<String, Mnemonic>,
-}
-
-/// Takes a few milliseconds, so scalar code for the baseline does without it.
-static INDEX: LazyLock<Index> = LazyLock::new(|| {
-    let name = |mnemonic: Mnemonic| format!("{mnemonic:?}").to_ascii_lowercase();
-    let mnemonics: HashMap<String, Mnemonic> = Mnemonic::values().map(|mnemonic| (name(mnemonic), mnemonic)).collect();
-    let by_code: Vec<_> = Code::values().map(Encoding::describe).collect();
-    let mut families = vec![Vec::new(); mnemonics.len()];
-    for kind in [EncodingKind::VEX, EncodingKind::EVEX, EncodingKind::Legacy] {
-        for code in by_code.iter().flatten().map(|encoding| encoding.code).filter(|code| code.encoding() == kind) {
-            families[code.mnemonic() as usize].push(code);
-        }
-    }
-    for (name, &mnemonic) in &mnemonics {
-        if let Some(&legacy) = name.strip_prefix('v').and_then(|name| mnemonics.get(name)) {
-            let newer = families[mnemonic as usize].clone();
-            families[legacy as usize].splice(..0, newer);
-        }
-    }
-    Index { by_code, families, mnemonics }
-});
-
 /// The mnemonic with this name in lower case.
 pub fn mnemonic_named(name: &str) -> Option<Mnemonic> {
-    INDEX.mnemonics.get(name).copied()
+    static BY_NAME: LazyLock<HashMap<String, Mnemonic>> = LazyLock::new(|| {
+        Mnemonic::values().map(|mnemonic| (format!("{mnemonic:?}").to_ascii_lowercase(), mnemonic)).collect()
+    });
+    BY_NAME.get(name).copied()
 }
 
 /// Every encoding of an instruction.
 pub fn family(mnemonic: Mnemonic) -> impl Iterator<Item = &'static Encoding> {
-    INDEX.families[mnemonic as usize].iter().filter_map(|&code| Encoding::of(code))
+    codes_of(mnemonic).filter_map(Encoding::of)
 }
 
 /// What the least demanding encoding of an instruction needs, if there is such an instruction.
@@ -116,18 +93,18 @@ impl Request<'_> {
 
     /// `widens` lets a byte or word stand in a 32-bit register.
     fn variant(self, encoding: &Encoding, widens: bool) -> Option<Variant> {
-        let (Modifiers { immediate, masking, rounding, .. }, info) = (self.modifiers, encoding.code.op_code());
+        let (Modifiers { immediate, masking, rounding, .. }, can) = (self.modifiers, abilities(encoding.code));
         let takes_masking = match masking {
-            Masking::None => !info.require_op_mask_register(),
-            Masking::Merge => info.can_use_op_mask_register(),
-            Masking::Zero => info.can_use_zeroing_masking(),
+            Masking::None => !can.contains(Abilities::NEEDS_MASK),
+            Masking::Merge => can.contains(Abilities::MERGING),
+            Masking::Zero => can.contains(Abilities::ZEROING),
         };
         let is_indexed = encoding.index_bytes().is_some();
         let takes_immediate = match immediate {
             _ if is_indexed => matches!(immediate, Some(1 | 2 | 4 | 8)),
             _ => immediate.is_some() == encoding.has_immediate,
         };
-        let takes_rounding = rounding == Rounding::Current || info.encoding() == EncodingKind::EVEX;
+        let takes_rounding = rounding == Rounding::Current || encoding.code.encoding() == EncodingKind::EVEX;
         (takes_masking && takes_immediate && takes_rounding).then_some(())?;
 
         let unnamed = encoding.implicit_inputs.len() + usize::from(masking != Masking::None);
@@ -197,17 +174,18 @@ impl Slot {
 impl Encoding {
     /// Unless Firn cannot give it its operands.
     pub fn of(code: Code) -> Option<&'static Encoding> {
-        INDEX.by_code[code as usize].as_ref()
+        static KNOWN: [OnceLock<Option<Box<Encoding>>>; CODE_COUNT] = [const { OnceLock::new() }; CODE_COUNT];
+        KNOWN[code as usize].get_or_init(|| Encoding::describe(code).map(Box::new)).as_deref()
     }
 
     fn describe(code: Code) -> Option<Encoding> {
-        let info = Some(code.op_code()).filter(|info| info.is_instruction() && info.mode64())?;
+        abilities(code).contains(Abilities::RUNS_IN_64_BITS).then_some(())?;
         let features =
             code.cpuid_features().iter().map(|&it| required(code, it)).collect::<Option<TargetFeatures>>()?;
         let (implicit_inputs, implicit_outputs) = implicit_registers(code.mnemonic());
         let (slots, memory, has_immediate) = Default::default();
         let mut encoding = Encoding { code, slots, memory, has_immediate, features, implicit_inputs, implicit_outputs };
-        for &kind in info.op_kinds() {
+        for kind in operand_kinds(code) {
             match kind {
                 OpCodeOperandKind::imm8 if !encoding.has_immediate => encoding.has_immediate = true,
                 OpCodeOperandKind::seg_rDI if implicit_inputs == [RDI] => {}
@@ -233,7 +211,7 @@ impl Encoding {
             self.code.mnemonic(),
             Mnemonic::Movss | Mnemonic::Movsd | Mnemonic::Insertps | Mnemonic::Vinsertps
         );
-        let read = self.code.op_code().memory_size().size() as u32;
+        let read = memory_bytes(self.code);
         let is_aligned = self.code.encoding() != EncodingKind::Legacy || read < 16 || align >= 16;
         self.memory.is_some_and(|position| position > 0) && !differs && read <= bytes && is_aligned
     }

@@ -9,6 +9,7 @@ mod form;
 mod frequency;
 mod inline_asm;
 pub mod object;
+mod op_codes;
 mod ops;
 mod registers;
 mod select;

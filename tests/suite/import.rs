@@ -293,9 +293,16 @@ fn integer_vector_operations(cases: &mut Cases, ty: Type) {
             ),
         );
     }
-    for (count, step) in
-        [(lanes, 0), (lanes, 1), (lanes, 3), (2 * lanes, 5), (2 * lanes, 1), (lanes.div_ceil(2), 2), (2, 1), (3, 2)]
-    {
+    for (count, step) in [
+        (lanes, 0),
+        (lanes, 1),
+        (lanes, 3),
+        (2 * lanes, 5),
+        (2 * lanes, 1),
+        (lanes.div_ceil(2).max(ty.bits() / lanes / 128), 2),
+        (2, 1),
+        (3, 2),
+    ] {
         let mask: Vec<_> = (0..count).map(|index| format!("i32 {}", (index * step + 1) % (2 * lanes))).collect();
         cases.add(
             ty,

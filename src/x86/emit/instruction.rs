@@ -11,6 +11,7 @@ use crate::{
     x86::{
         encodings::{Encoding, Slot},
         form::{Form, Variant, Width},
+        op_codes::{Abilities, abilities, memory_bytes},
         registers::{RDI, SCRATCH},
     },
 };
@@ -30,9 +31,7 @@ pub fn vex_form(code: Code, operands: &[Operand]) -> Option<(Code, Operands)> {
             (Slot::General(width), Operand::Register(register)) => {
                 register.is_gpr() && register.size() == 1 << width as u8
             }
-            (_, Operand::Memory(..)) => {
-                twin.memory == Some(position) && twin.code.op_code().memory_size() == code.op_code().memory_size()
-            }
+            (_, Operand::Memory(..)) => twin.memory == Some(position) && memory_bytes(twin.code) == memory_bytes(code),
             _ => false,
         };
         twin.has_immediate == legacy.has_immediate
@@ -136,10 +135,10 @@ fn decorate(instruction: &mut Instruction, Variant { code, masking, rounding, ..
         Rounding::Up => RoundingControl::RoundUp,
         Rounding::TowardZero => RoundingControl::RoundTowardZero,
     };
-    if code.op_code().can_use_rounding_control() {
+    if abilities(code).contains(Abilities::ROUNDING) {
         instruction.set_rounding_control(control);
     } else {
-        instruction.set_suppress_all_exceptions(code.op_code().can_suppress_all_exceptions());
+        instruction.set_suppress_all_exceptions(abilities(code).contains(Abilities::SUPPRESSING_EXCEPTIONS));
     }
 }
 
