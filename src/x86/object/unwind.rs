@@ -30,9 +30,7 @@ pub fn add_frames(layout: &mut Layout) -> Result<(), ObjectError> {
         let start = addresses.of(Place::Code { function: function.name, offset: 0 });
         let mut entry = FrameDescriptionEntry::new(start, function.code.bytes.len() as u32);
         entry.lsda = function.handlers.map(|handlers| addresses.of(Place::Name(handlers.table)));
-        for &(offset, step) in &function.code.unwind {
-            instruction(step).into_iter().for_each(|instruction| entry.add_instruction(offset, instruction));
-        }
+        add_instructions(&mut entry, &function.code.unwind);
         table.add_fde(common, entry);
     }
 
@@ -46,7 +44,8 @@ pub fn add_frames(layout: &mut Layout) -> Result<(), ObjectError> {
 
 /// The state on entry to any function: only the return address is on the stack.
 fn common_entry(personality: Option<Address>) -> CommonInformationEntry {
-    let encoding = Encoding { format: Format::Dwarf32, version: 1, address_size: 8 };
+    // Entries are padded to the size of an address, and those in them have 32 bits.
+    let encoding = Encoding { format: Format::Dwarf32, version: 1, address_size: 4 };
     let mut entry = CommonInformationEntry::new(encoding, 1, -8, X86_64::RA);
     entry.fde_address_encoding = RELATIVE;
     entry.personality = personality.map(|word| (INDIRECT, word));
@@ -56,12 +55,29 @@ fn common_entry(personality: Option<Address>) -> CommonInformationEntry {
     entry
 }
 
-fn instruction(step: UnwindStep) -> Option<CallFrameInstruction> {
-    Some(match step {
-        UnwindStep::FrameAddress { register, offset } => CallFrameInstruction::Cfa(Register(register.into()), offset),
-        UnwindStep::Saved { register, offset } => CallFrameInstruction::Offset(Register(register.into()), offset),
-        UnwindStep::RememberState => CallFrameInstruction::RememberState,
-        UnwindStep::RestoreState => CallFrameInstruction::RestoreState,
-        UnwindStep::FrameSize(_) => return None,
-    })
+/// Gives each step its shortest instruction, and leaves out a state that is remembered for no code.
+fn add_instructions(entry: &mut FrameDescriptionEntry, steps: &[(u32, UnwindStep)]) {
+    let restored = steps.iter().rposition(|&(_, step)| step == UnwindStep::RestoreState);
+    let (mut base, mut remembered) = (X86_64::RSP, Vec::new());
+    for (position, &(offset, step)) in steps.iter().enumerate() {
+        let instruction = match step {
+            UnwindStep::FrameAddress { register, offset } => {
+                match std::mem::replace(&mut base, Register(register.into())) {
+                    old if old == base => CallFrameInstruction::CfaOffset(offset),
+                    _ => CallFrameInstruction::Cfa(base, offset),
+                }
+            }
+            UnwindStep::Saved { register, offset } => CallFrameInstruction::Offset(Register(register.into()), offset),
+            UnwindStep::RememberState if restored > Some(position) => {
+                remembered.push(base);
+                CallFrameInstruction::RememberState
+            }
+            UnwindStep::RestoreState => {
+                base = remembered.pop().unwrap_or(base);
+                CallFrameInstruction::RestoreState
+            }
+            UnwindStep::RememberState | UnwindStep::FrameSize(_) => continue,
+        };
+        entry.add_instruction(offset, instruction);
+    }
 }
