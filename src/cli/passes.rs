@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::{Exit, exit_status, options::Common, print};
 use crate::{
     ir::{Level, Pass, RuleSet},
-    pipeline::table::{PLACEMENT, PROVIDERS, RULE_SETS, Stage, VALUE_NUMBERING},
+    pipeline::table::{MERGE_TWINS, PLACEMENT, PROVIDERS, RULE_SETS, Stage, VALUE_NUMBERING},
 };
 
 const ON_DEMAND: &str = "on demand";
@@ -37,7 +37,8 @@ impl Passes {
 
         let rules = |set| if self.rules { rule_names(set).join(" ") } else { rule_names(set).len().to_string() };
         let sets = RULE_SETS.iter().map(|set| [set.name.into(), level(set.level).into(), rules(set)]);
-        let sets = sets.chain([[VALUE_NUMBERING.into(), level(Level::O1).into(), String::new()]]);
+        let sets = sets
+            .chain([VALUE_NUMBERING, MERGE_TWINS].map(|name| [name.into(), level(Level::O1).into(), String::new()]));
         print::line(format_args!("\n{}", print::table(["as nodes are built", "from", "rules"], sets)))?;
         exit_status(true)
     }

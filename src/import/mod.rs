@@ -32,6 +32,7 @@ mod target;
 #[cfg(test)]
 mod tests;
 mod translate;
+mod twins;
 mod types;
 mod x86_intrinsic;
 
@@ -53,6 +54,7 @@ use self::{
     lexer::Span,
     module_flags::ModuleFlags,
     outline::{MetadataId, Outline, Source},
+    twins::StandIns,
 };
 use crate::ir::Graph;
 
@@ -64,6 +66,7 @@ pub struct Module<'t> {
     scopes: Scopes,
     alias_classes: Mutex<AliasClasses>,
     flags: ModuleFlags,
+    stand_ins: StandIns,
 }
 
 impl<'t> Module<'t> {
@@ -88,7 +91,8 @@ impl<'t> Module<'t> {
         let has_body =
             |&id: &SymbolId| matches!(unit.symbol(id).definition, Definition::Function { has_body: true, .. });
         let functions = unit.symbol_ids().filter(has_body).collect();
-        Ok(Module { outline, unit, functions, scopes, alias_classes: Mutex::default(), flags })
+        let (alias_classes, stand_ins) = Default::default();
+        Ok(Module { outline, unit, functions, scopes, alias_classes, flags, stand_ins })
     }
 
     /// The file's symbols and data.
@@ -135,7 +139,8 @@ impl<'t> Module<'t> {
         self.alias_classes.lock().unwrap_or_else(PoisonError::into_inner).of(self.outline.metadata(), tag)
     }
 
-    fn build(&self, function: SymbolId, parsed: ParsedFunction, graph: &mut Graph) -> Result<()> {
+    fn build(&self, function: SymbolId, mut parsed: ParsedFunction, graph: &mut Graph) -> Result<()> {
+        self.stand_ins.apply(&mut parsed);
         let ParsedFunction { header, mut body, types } = parsed;
         body.end_at_false_assumptions();
         let flow = Flow::check(&body, matches!(self.outline.source, Source::Text(_)).then_some(&self.outline.text))?;

@@ -19,15 +19,16 @@ use super::{
     dependencies::{Dependencies, Metadata},
     error::isolate,
     frontend::Language,
+    reach,
     report::Firings,
     summary::{Summary, summarize},
-    table::Stage,
+    table::{MERGE_TWINS, Stage},
     unit_facts::UnitFacts,
     whole_unit::UnitView,
     worker::{Job, Outcome, StageError, Worker},
 };
 use crate::{
-    import::{Identities, ImportError, Module},
+    import::{Identities, Identity, ImportError, Module},
     ir::{Body, Graph, Surroundings},
 };
 
@@ -155,7 +156,8 @@ impl<'a> Driver<'a> {
             return Ok(Advance { state, effort, computed: Vec::new() });
         }
         let module = self.timed(Stage::Import, "parse", || Module::parse(&input.text));
-        let module = &module.map_err(|error| self.bad_input(&error))?;
+        let mut module = module.map_err(|error| self.bad_input(&error))?;
+        let (identified, module) = (self.merge_twins(&mut module)?, &module);
         let (unit, symbols) = (Arc::new(module.unit().clone()), module.functions());
         let surroundings: Arc<dyn Surroundings> = Arc::new(UnitView::new(Stage::Import, unit.clone(), &[], None));
         let weight = |index: usize| module.text_size(symbols[index]);
@@ -165,23 +167,54 @@ impl<'a> Driver<'a> {
             self.check_cancelled()?;
             let job = self.job(&surroundings, symbols[index]);
             let parse = || self.timed(Stage::Import, "parse", || module.parse_function(job.function));
-            let parsed = isolate(|| self.place(Stage::Import, &job), || parse().map_err(|it| self.bad_input(&it)))?;
+            // A function is parsed for its identity, or else only if no stored result holds.
+            let mut parsed = None;
             let look_up = |(lookup, identities): &(ImportLookup, Identities)| {
-                let identity = self.timed(Stage::Import, "keys", || identities.function(job.function, &parsed));
-                let known = self.timed(Stage::Import, "store", || lookup.look_up(&identity));
-                known.map(|known| (identity.mentions, Some(known)))
+                let identity = match identified.get(index) {
+                    Some(Identity { digest, mentions }) => Identity { digest: *digest, mentions: mentions.clone() },
+                    None => {
+                        let parse = || parse().map_err(|error| self.bad_input(&error));
+                        let parsed = parsed.insert(isolate(|| self.place(Stage::Import, &job), parse)?);
+                        self.timed(Stage::Import, "keys", || identities.function(job.function, parsed))
+                    }
+                };
+                let known = self.timed(Stage::Import, "store", || lookup.look_up(&identity))?;
+                Ok::<_, CompileError>((identity.mentions, Some(known)))
             };
             let (mentions, known) = stored.as_ref().map(look_up).transpose()?.unwrap_or_default();
             let build = |graph: &mut Graph| {
                 // A stored result then speaks of the same slots in any file.
                 mentions.symbols.iter().for_each(|binding| _ = graph.bind(binding.clone()));
                 mentions.scopes.iter().for_each(|&scope| _ = graph.bind_scope(scope));
-                Ok(module.translate_function(job.function, parsed, graph)?)
+                Ok(module.translate_function(job.function, parsed.map_or_else(parse, Ok)?, graph)?)
             };
             self.finish(Stage::Import, &job, &mentions, known.as_ref(), |worker, job| worker.import(job, build))
         };
         let finished = self.compiler.for_each(symbols.len(), |_| 0, weight, import).into_iter();
         Ok(self.gather(Stage::Import, unit, None, finished.collect::<Result<_, _>>()?, start))
+    }
+
+    /// Returns the identities of the functions that remain, or none if twins are not looked for.
+    fn merge_twins(&self, module: &mut Module) -> Result<Vec<Identity>, CompileError> {
+        let settings = self.recipe.options.settings();
+        if settings.level == 0 || settings.disabled.iter().any(|name| name == MERGE_TWINS) || !module.may_have_twins() {
+            return Ok(Vec::new());
+        }
+        let (identities, symbols) = (Identities::of(module), module.functions());
+        let identify = |index: usize| {
+            self.check_cancelled()?;
+            let identify = || {
+                let parsed = self.timed(Stage::Import, "parse", || module.parse_function(symbols[index]));
+                let parsed = parsed.map_err(|error| self.bad_input(&error))?;
+                Ok(self.timed(Stage::Import, "keys", || identities.function(symbols[index], &parsed)))
+            };
+            isolate(|| self.place_of(Stage::Import, module.unit(), symbols[index]), identify)
+        };
+        let found = self.compiler.for_each(symbols.len(), |_| 0, |index| module.text_size(symbols[index]), identify);
+        let mut found = found.into_iter().collect::<Result<Vec<_>, CompileError>>()?;
+        let pinned = Vec::from_iter(reach::used_from_outside(module.unit()));
+        self.timed(Stage::Import, MERGE_TWINS, || module.merge_twins(&mut found, &pinned));
+        Ok(found)
     }
 
     /// The stages from `import` up to this one.
@@ -359,7 +392,11 @@ impl<'a> Driver<'a> {
     }
 
     fn place(&self, stage: Stage, job: &Job) -> String {
-        let function = job.surroundings.unit().symbol(job.function).name.escape_debug();
+        self.place_of(stage, job.surroundings.unit(), job.function)
+    }
+
+    fn place_of(&self, stage: Stage, unit: &Unit, function: SymbolId) -> String {
+        let function = unit.symbol(function).name.escape_debug();
         format!("{}: in `{function}`, stage {}", self.name, stage.name())
     }
 

@@ -4,7 +4,7 @@ use firn_schema::{ObjectFlags, Settings};
 
 use super::{
     Additions, SharedAdditions,
-    table::{RULE_SETS, Stage, VALUE_NUMBERING, on_demand_passes},
+    table::{MERGE_TWINS, RULE_SETS, Stage, VALUE_NUMBERING, on_demand_passes},
     worker::Setup,
 };
 use crate::ir::{Level, Pass};
@@ -121,7 +121,10 @@ fn passes_named<'a>(additions: &'a Additions, name: &'a str) -> impl Iterator<It
 fn rule_levels(name: &str) -> impl Iterator<Item = Level> {
     let sets = RULE_SETS.iter().filter(move |set| set.name == name).map(|set| set.level);
     let mut rules = RULE_SETS.iter().flat_map(|set| set.rules);
-    sets.chain((name == VALUE_NUMBERING || rules.any(|rule| rule.reason.rule == name)).then_some(Level::O1))
+    sets.chain(
+        ([VALUE_NUMBERING, MERGE_TWINS].contains(&name) || rules.any(|rule| rule.reason.rule == name))
+            .then_some(Level::O1),
+    )
 }
 
 fn check_optional(additions: &Additions, name: &str) -> Result<(), OptionError> {

@@ -182,6 +182,9 @@ pub const RULE_SETS: &[RuleSet] = &[
 /// The name under which merging equal nodes can be disabled.
 pub const VALUE_NUMBERING: &str = "value-numbering";
 
+/// The name under which merging equal Rust functions, as they are imported, can be disabled.
+pub const MERGE_TWINS: &str = "merge-twins";
+
 /// The passes that establish properties, run only on demand. Repairs come before analyses, which they outdate.
 pub const PROVIDERS: &[Pass] = &[
     opt::repair::REMOVE_UNREACHABLE,
