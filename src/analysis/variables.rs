@@ -52,12 +52,14 @@ pub struct Variable {
     pub storage: Storage,
     /// Here REINTERPRETED means any use but a simple access at a fixed offset.
     pub usage: UsageFlags,
+    /// Its address is taken, but it is behind a `noalias readonly` parameter, so nothing changes it in this call.
+    pub is_invariant: bool,
 }
 
 impl Variable {
-    /// Whether its address escapes, so that an unknown pointer may point into it.
+    /// Whether its address escapes, so that an unknown pointer may change it or see it change.
     pub fn escapes(self) -> bool {
-        self.usage.contains(UsageFlags::ADDRESS_TAKEN)
+        self.usage.contains(UsageFlags::ADDRESS_TAKEN) && !self.is_invariant
     }
 }
 
@@ -82,7 +84,9 @@ impl Variables {
         for &root in outs.live() {
             if let Some(storage) = storage(graph, root) {
                 let usage = trace.follow(root, variables.all.len() as u32, &mut variables.targets) | hidden_usage;
-                variables.all.push(Variable { root, storage, usage });
+                let is_shared = storage == Storage::Exclusive && usage.contains(UsageFlags::ADDRESS_TAKEN);
+                let is_invariant = is_shared && is_read_only(graph, root) && !has_hidden_edges;
+                variables.all.push(Variable { root, storage, usage, is_invariant });
             }
         }
         variables
@@ -118,6 +122,11 @@ fn storage(graph: &GraphView, node: NodeId) -> Option<Storage> {
         }
         _ => None,
     }
+}
+
+fn is_read_only(graph: &GraphView, root: NodeId) -> bool {
+    let param = || graph.header().signature.params[graph.proj_number(root) as usize - 1];
+    graph.producer(root) == graph.start() && param().facts.contains(ParamFacts::READ_ONLY)
 }
 
 struct Trace<'a, 'w> {

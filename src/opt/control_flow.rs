@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 
 use super::{
     branches::{edge_of, take_successor},
+    calls::cleanups::drop_empty_cleanup,
     rules::comparisons::merge,
 };
 use crate::ir::{
@@ -43,6 +44,9 @@ const MAX_SEARCHED_EDGES: usize = 64;
 fn clean_up(mut graph: Graph, cfg: Res<Cfg>) {
     let live = graph.live_nodes_dropping_phis(&cfg);
     let occupied = occupied_blocks(&graph, &live);
+    if graph.may_contain(Op::RESUME) {
+        cfg.blocks().iter().for_each(|&block| drop_empty_cleanup(&mut graph, block));
+    }
     let mut cleaner = Cleaner { graph: &mut graph, occupied, forks: NodeSet::default() };
     for index in cfg.indices().skip(1) {
         cleaner.clean(cfg.block(index), cfg.is_header(index));

@@ -198,7 +198,9 @@ fn parameter_group(mut fields: Fields, types: &TypeList, metadata: &mut Metadata
         match effect_of(keyword, PARAMETERS.find(keyword).unwrap_or(Treatment::UNKNOWN))? {
             Some(ParameterEffect::Passed(passing)) => parameter.passing = passing,
             Some(ParameterEffect::Facts(facts)) => parameter.facts |= facts,
-            Some(ParameterEffect::Captures) if argument.number()? == 0 => parameter.facts |= ParamFacts::NO_CAPTURE,
+            Some(ParameterEffect::Captures) if argument.number()? & !CAPTURED_ADDRESS == 0 => {
+                parameter.facts |= ParamFacts::NO_CAPTURE;
+            }
             Some(ParameterEffect::Range) if let Argument::Range(range) = argument => {
                 parameter.range = Some(metadata.add_range(range));
             }
@@ -213,6 +215,9 @@ fn parameter_group(mut fields: Fields, types: &TypeList, metadata: &mut Metadata
     }
     Ok(parameter)
 }
+
+/// The bits of `captures` that let a callee keep or return an address as a number. Nothing can be accessed through it.
+const CAPTURED_ADDRESS: u64 = 0x33;
 
 /// Every convention that is accepted may be carried out as the C one, since only compiled code shares it.
 pub fn check_convention(number: u64) -> Checked<()> {

@@ -130,7 +130,7 @@ impl Parser<'_, '_> {
                 Some(ParameterEffect::Passed(passing)) => parameter.passing = passing,
                 Some(ParameterEffect::Facts(facts)) => parameter.facts |= facts,
                 Some(ParameterEffect::Range) => parameter.range = Some(self.token.span.start),
-                Some(ParameterEffect::Captures) if self.lexer.text[self.lexer.position..].starts_with(b"(none)") => {
+                Some(ParameterEffect::Captures) if captures_no_provenance(&self.lexer.text[self.lexer.position..]) => {
                     parameter.facts |= ParamFacts::NO_CAPTURE;
                 }
                 Some(ParameterEffect::Align) => {
@@ -174,4 +174,11 @@ impl Parser<'_, '_> {
         }
         Ok(())
     }
+}
+
+/// Whether the list after `captures` lets a callee keep at most an address, through which nothing can be accessed.
+fn captures_no_provenance(text: &[u8]) -> bool {
+    let list = text.split(|&byte| byte == b')').next().unwrap_or_default();
+    let mut words = list.split(|byte| b"(,: ".contains(byte));
+    words.all(|word| matches!(word, b"" | b"none" | b"ret" | b"address" | b"address_is_null"))
 }

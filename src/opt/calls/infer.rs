@@ -49,7 +49,7 @@ fn infer(mut graph: Graph, cfg: Res<Cfg>, outs: Res<Outs>, variables: Res<Variab
         return;
     }
     graph.header_mut().attributes |= attributes;
-    for variable in variables.iter().filter(|variable| !variable.escapes()) {
+    for variable in variables.iter().filter(|variable| !variable.usage.contains(UsageFlags::ADDRESS_TAKEN)) {
         if variable.storage != Storage::Frame && graph.producer(variable.root) == graph.start() {
             let index = graph.proj_number(variable.root) as usize - 1;
             let param = &mut graph.header_mut().signature.params[index];

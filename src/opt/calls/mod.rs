@@ -2,6 +2,7 @@
 
 pub mod arguments;
 pub mod callees;
+pub(super) mod cleanups;
 pub mod fortified;
 pub mod infer;
 pub mod library;

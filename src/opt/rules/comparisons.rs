@@ -6,7 +6,7 @@ use super::{algebra, allows_booleans, by_constant, conversions::extension, norma
 use crate::{
     analysis::alias::{Address, Base},
     ir::{
-        Binary,
+        Attributes, Binary,
         Conversion::*,
         Graph, GraphView, Mode, NewNode, NodeFlags, NodeId, Op, OpFlags, Overflow, ParamFacts, Relation, RewriteKind,
         Rule, RuleSet,
@@ -263,6 +263,14 @@ fn compare_addresses(graph: &mut Graph, cmp: NodeId) -> Option<NodeId> {
     }
     if !relation.is_symmetric() {
         return None;
+    }
+    // An address inside an object is null only if the one that it is computed from is.
+    if let Some(inside) = graph.binary(left, Op::OFFSET)
+        && graph.flags(left).contains(NodeFlags::IN_BOUNDS)
+        && graph.constant_bits(right) == Some(0)
+        && !graph.header().attributes.contains(Attributes::NULL_IS_VALID)
+    {
+        return Some(graph.compare(relation, inside.left, right));
     }
     let split = |address| graph.with_constant(address, Op::OFFSET).unwrap_or((address, 0));
     let ((base, offset), (other_base, other_offset)) = (split(left), split(right));
