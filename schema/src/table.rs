@@ -88,8 +88,14 @@ impl<const N: usize> ArchivedTable<N> {
     }
 
     pub fn rows(&self) -> impl ExactSizeIterator<Item = [u32; N]> + use<'_, N> {
-        let readers: [_; N] = std::array::from_fn(|column| self.reader(column));
-        (0..self.len()).map(move |row| std::array::from_fn(|column| readers[column](row)))
+        let mut rows = vec![[0; N]; self.len()];
+        for column in 0..N {
+            for (shift, plane) in (0..4).map(|byte| 8 * byte).zip(self.planes(column)) {
+                let plane = &self.bytes[plane * self.len()..][..self.len()];
+                rows.iter_mut().zip(plane).for_each(|(row, &byte)| row[column] |= u32::from(byte) << shift);
+            }
+        }
+        rows.into_iter()
     }
 
     pub fn column(&self, column: usize) -> Vec<u32> {

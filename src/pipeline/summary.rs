@@ -34,15 +34,17 @@ pub(super) fn summarize(snapshot: &Snapshot<Function>) -> Summary {
     let shape = |node: usize| shapes[shape_of[node] as usize];
     let slots = Vec::from_iter([NO_INDEX].into_iter().chain(columns.0.attributes().map(|it| it.symbol)));
     let slot_of = Vec::from_iter(columns.0.attribute_numbers().into_iter().map(|number| slots[number as usize]));
-    let mut inputs = columns.0.all_inputs(columns.nodes().map(|node| shape(node).input_count)).into_iter();
+    let all_inputs = columns.0.all_inputs(columns.nodes().map(|node| shape(node).input_count));
+    let mut rest = all_inputs.as_slice();
     for node in columns.nodes() {
+        let inputs = rest.split_off(..shape(node).input_count as usize).unwrap_or_default();
         if slot_of[node] != NO_INDEX && Op(shape(node).op) != Op::SYM_CONST {
             mention(slot_of[node], Mention::Other);
         }
-        for (position, input) in inputs.by_ref().take(shape(node).input_count as usize).enumerate() {
+        for (position, &input) in inputs.iter().enumerate() {
             let slot = slot_of[input as usize];
             if slot != NO_INDEX && Op(shape(input as usize).op) == Op::SYM_CONST {
-                mention(slot, mention_by(columns, node, position));
+                mention(slot, mention_by(columns, node, inputs, position));
             }
         }
     }
@@ -55,17 +57,17 @@ pub(super) fn summarize(snapshot: &Snapshot<Function>) -> Summary {
 }
 
 /// How `user` uses the address that is its input at `position`.
-fn mention_by(columns: Columns, user: usize, position: usize) -> Mention {
-    let operands = columns.inputs(user).skip(2);
+fn mention_by(columns: Columns, user: usize, inputs: &[u32], position: usize) -> Mention {
+    let mut operands = inputs.iter().skip(2).map(|&input| input as usize);
     match (columns.op(user), position) {
         (Op::CALL | Op::TAIL_CALL, 1) => Mention::Call {
             arguments: operands.map(|it| (columns.mode(it), columns.constant(it))).collect(),
             attributes: Attributes::from_bits_retain(columns.extra(user)),
         },
         (Op::LOAD, 1) => Mention::Access(UsageFlags::READ, columns.mode(user)),
-        (Op::STORE, 1) => {
-            operands.last().map_or(Mention::Other, |value| Mention::Access(UsageFlags::WRITTEN, columns.mode(value)))
-        }
+        (Op::STORE, 1) => operands
+            .next_back()
+            .map_or(Mention::Other, |value| Mention::Access(UsageFlags::WRITTEN, columns.mode(value))),
         _ => Mention::Other,
     }
 }
