@@ -191,7 +191,12 @@ impl Segment {
         if self.has_lost_map {
             damage.push(format!("the page map of {} cannot be read", self.path.display()));
         }
-        if record::pieces(&self.read_copies()?).any(|(_, piece)| matches!(piece, Piece::Damage)) {
+        let has_lost_copies = record::pieces(&self.read_copies()?).any(|(_, piece)| match piece {
+            Piece::Record(_) => false,
+            Piece::Unfinished => self.is_sealed(),
+            Piece::Damage => true,
+        });
+        if has_lost_copies {
             damage.push(format!("{} has lost some of its copies", self.copies.display()));
         }
         Ok(damage)

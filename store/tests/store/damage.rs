@@ -137,6 +137,17 @@ fn damage_to_what_sled_wrote_around_the_records_is_reported_and_costs_nothing() 
 }
 
 #[test]
+fn a_wrong_offset_in_a_sealed_copy_is_reported() {
+    let folder = tempdir().unwrap();
+    sound_store(folder.path());
+    let file = folder.path().join("sealed/00000000/1/runs");
+    let mut copies = fs::read(&file).unwrap();
+    copies[24] ^= 1;
+    fs::write(file, copies).unwrap();
+    assert!(Store::verify(folder.path()).unwrap()[0].contains("lost some of its copies"));
+}
+
+#[test]
 fn a_writer_that_meets_a_damaged_index_makes_it_again() {
     let folder = tempdir().unwrap();
     let before = contents(&sound_store(folder.path()), "base");
