@@ -1,6 +1,6 @@
 //! One function's machine code: what the `emit` stage leaves.
 
-use crate::{Clause, Origin};
+use crate::{Clause, DebugCall, Origin, VariableLocations};
 
 record! {
     /// Machine code with everything that an object file needs of it. It keeps the symbol and scope slots of the graph
@@ -22,6 +22,8 @@ record! {
         /// Sorted by offset: from there on the code belongs to this entry of `origin_table`.
         pub lines: Vec<(u32, u32)>,
         pub origin_table: Vec<Origin>,
+        pub variables: Vec<VariableLocations>,
+        pub calls: Vec<DebugCall>,
         /// Sorted by offset. If there are any, the unit goes through the system's assembler.
         pub splices: Vec<Splice>,
     }

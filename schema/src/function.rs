@@ -1,6 +1,6 @@
 //! One function's graph, as integer columns.
 
-use crate::{Attributes, Detail, Signature, TargetFeatures};
+use crate::{Assignments, Attributes, Detail, Signature, TargetFeatures};
 
 /// Stands for "none" in a column of indices.
 pub const NO_INDEX: u32 = u32::MAX;
@@ -30,6 +30,7 @@ pub struct Function {
     pub attribute_table: Vec<Attribute>,
     pub details: Vec<Detail>,
     pub origin_table: Vec<Origin>,
+    pub assignments: Option<Box<Assignments>>,
     pub header: Header,
     /// The constraint half of the graph state.
     pub constraints: u16,

@@ -17,6 +17,7 @@ macro_rules! record {
 }
 
 mod code;
+mod debug;
 mod detail;
 mod features;
 mod function;
@@ -33,6 +34,7 @@ mod unit;
 #[doc(hidden)]
 pub use self::{
     code::*,
+    debug::*,
     detail::*,
     features::*,
     function::*,

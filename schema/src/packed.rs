@@ -6,7 +6,7 @@
 use hashbrown::HashMap;
 use rkyv::{Archive, Deserialize, Place, Serialize, rancor::Fallible};
 
-use crate::{Attribute, Detail, Extension, Function, Header, NO_INDEX, Origin, table::Table, unarchive};
+use crate::{Assignments, Attribute, Detail, Extension, Function, Header, NO_INDEX, Origin, table::Table, unarchive};
 
 /// The columns of the table of nodes.
 const SHAPE: usize = 0;
@@ -45,6 +45,7 @@ pub struct PackedFunction {
     inputs: Table<1>,
     input_starts: Table<1>,
     origins: Table<4>,
+    pub assignments: Option<Box<Assignments>>,
     pub details: Vec<Detail>,
     pub header: Header,
     pub constraints: u16,
@@ -139,6 +140,7 @@ impl PackedFunction {
             inputs: Table::new([&inputs]),
             input_starts: Table::new([&input_starts]),
             origins: Table::of_rows(&Vec::from_iter(function.origin_table.iter().map(origin))),
+            assignments: function.assignments.clone(),
             details: function.details.clone(),
             header: function.header.clone(),
             constraints: function.constraints,
@@ -359,6 +361,7 @@ impl<D: Fallible + ?Sized> Deserialize<Function, D> for ArchivedFunction {
             registers: self.registers(),
             inputs: self.all_inputs(shapes.iter().map(|shape| shape.input_count)),
             attribute_table,
+            assignments: unarchive(&self.assignments),
             details: unarchive(&self.details),
             origin_table: self.origin_table().collect(),
             header: unarchive(&self.header),

@@ -1,6 +1,6 @@
 //! Everything in a translation unit but its function bodies.
 
-use crate::Attributes;
+use crate::{Attributes, DebugInfo};
 
 record! {
     /// A unit's symbols, data and source scopes.
@@ -12,7 +12,7 @@ record! {
         pub constructors: Vec<Initializer>,
         pub destructors: Vec<Initializer>,
         pub flags: UnitFlags,
-        /// `None` unless line tables are wanted.
+        /// `None` unless debug information is wanted.
         pub debug: Option<DebugInfo>,
     }
 
@@ -132,25 +132,6 @@ record! {
         pub function: SymbolId,
         /// The entry is dropped along with this symbol's section group.
         pub key: Option<SymbolId>,
-    }
-
-    /// The source files and scopes that origins refer to.
-    #[derive(Default)]
-    pub struct DebugInfo {
-        pub directory: String,
-        /// The first is the unit's main file.
-        pub files: Vec<String>,
-        /// A `DW_LANG_` code.
-        pub language: u16,
-        pub scopes: Vec<Scope>,
-    }
-
-    /// A source function, or the part of one that is in another file.
-    pub struct Scope {
-        pub name: String,
-        pub linkage_name: Option<String>,
-        pub file: u32,
-        pub line: u32,
     }
 
     /// What a function's slots stand for in its unit.

@@ -38,7 +38,7 @@ pub enum Goal {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Source(Language),
-    /// For preprocessing and checking only. The text is its name after `-x`.
+    /// For clang to precompile. The text is its name after `-x`.
     Header(&'static str),
     /// LLVM IR text or `.firn` text.
     Ir,
@@ -83,6 +83,10 @@ pub struct Invocation {
     pub(super) is_cpp: bool,
     pub(super) verbose: bool,
     pub(super) debug: bool,
+    /// Whether clang is to link, because of a library that only it can find.
+    pub(super) needs_runtime: bool,
+    /// Whether the files between the steps are kept, and if so whether beside the output.
+    pub(super) temporaries_beside_output: Option<bool>,
     pub(super) query: Option<Query>,
     pub(super) dependencies: Dependencies,
     /// Without the level and the dependency flags.
@@ -148,8 +152,16 @@ impl Invocation {
             self.for_clang.insert(position, "-ffast-math".into());
         }
         if self.debug {
-            // The second keeps the linkage names, which debuggers need for C++.
-            self.for_clang.extend(["-gline-tables-only", "-fdebug-info-for-profiling"].map(OsString::from));
+            // Without the second, clang leaves the insides of `std::string` to the debug information of its library.
+            self.for_clang.splice(0..0, ["-fdebug-default-version=5", "-fstandalone-debug"].map(OsString::from));
+        }
+        // This one check of `undefined` needs data before each function. gcc's `undefined` lacks it too.
+        if self.for_clang.iter().any(|flag| flag.as_bytes().starts_with(b"-fsanitize=")) {
+            self.for_clang.push("-fno-sanitize=function".into());
+        }
+        // Code that asks whether it may use coroutines must not be told so.
+        if !self.for_clang.iter().any(|flag| flag == "-fcoroutines") {
+            self.for_clang.insert(0, "-U__cpp_impl_coroutine".into());
         }
         // A project that is written for gcc names warnings that clang lacks. One that mentions this group asks which.
         if !self.for_clang.iter().any(|flag| flag.as_bytes().ends_with(b"unknown-warning-option")) {
@@ -162,6 +174,14 @@ impl Invocation {
         let is_shared = |item: &Item| matches!(item, Item::LinkerFlag(flag) if flag.as_bytes().ends_with(b"-shared"));
         let is_implied = (self.fast_math || self.fast_level.is_some()) && !self.items.iter().any(is_shared);
         self.flush_denormals.unwrap_or(is_implied)
+    }
+
+    /// Whether there is a program to link. Headers alone make none.
+    pub(super) fn links(&self) -> bool {
+        let is_header = |item: &Item| matches!(item, Item::Input(_, Kind::Header(_)));
+        let is_flag = |item: &Item| matches!(item, Item::LinkerFlag(_));
+        let only_headers = self.items.iter().any(is_header) && self.items.iter().all(|it| is_header(it) || is_flag(it));
+        self.goal == Goal::Link && !only_headers
     }
 
     /// The files that are translated, with their kinds.
@@ -255,9 +275,16 @@ impl Invocation {
         let value = flag.as_bytes().splitn(2, |&byte| byte == b'=').nth(1).map(OsStr::from_bytes).unwrap_or_default();
         match effect {
             Effect::Usual => return,
-            Effect::Debug(wanted) => return self.debug = wanted,
+            Effect::Debug(wanted) => self.debug = wanted,
+            Effect::LineTables => {
+                // The second keeps the linkage names, which debuggers need for C++.
+                self.debug = true;
+                return self.for_clang.extend(["-gline-tables-only", "-fdebug-info-for-profiling"].map(OsString::from));
+            }
             Effect::Object(flags, wanted) => return self.settings.object.set(flags, wanted),
             Effect::FlushDenormals(wanted) => return self.flush_denormals = Some(wanted),
+            Effect::Runtime => self.needs_runtime = true,
+            Effect::SaveTemporaries { beside_output } => return self.temporaries_beside_output = Some(beside_output),
             Effect::FastMath(wanted) => self.fast_math = wanted,
             Effect::PrefixMap => self.prefix_maps.push(value.into()),
             Effect::CompilationDirectory => {
@@ -275,6 +302,14 @@ impl Invocation {
             let remainder = codegen::remainder(earlier.as_bytes(), later.as_bytes());
             remainder.map(|rest| *earlier = OsString::from_vec(rest)).is_some()
         });
+        // What is left of a list of sanitizers may be fine.
+        let is_honoured = |(flag, _): &mut (OsString, _)| {
+            codegen::treatment(flag.as_bytes()) == Some(Treatment::Honoured(Effect::Runtime))
+        };
+        for (flag, _) in Vec::from_iter(self.refused.extract_if(.., is_honoured)) {
+            self.needs_runtime = true;
+            self.for_clang.push(flag);
+        }
     }
 
     fn optimize(&mut self, flag: &OsStr, level: &str) -> Result<(), DriverError> {

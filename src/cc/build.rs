@@ -19,7 +19,7 @@ use super::{
 };
 use crate::pipeline::{
     Compiler, Emit, Input, Options, Report, Request,
-    frontend::{Clang, Translation, as_operand},
+    frontend::{Clang, Language, Translation, as_operand},
     write_file,
 };
 
@@ -39,7 +39,7 @@ pub fn run(invocation: &Invocation) -> Result<Report, DriverError> {
         results.push(build.translate(number, path, kind).inspect_err(DriverError::print).ok());
     }
     let results: Vec<PathBuf> = results.into_iter().collect::<Option<_>>().ok_or(DriverError::Reported)?;
-    if invocation.goal == Goal::Link {
+    if invocation.links() {
         link(invocation, results)?;
     }
     Ok(build.report)
@@ -94,7 +94,11 @@ impl Build<'_> {
     /// Gives the file that was written for the input with this number.
     fn translate(&mut self, number: usize, path: &Path, kind: Kind) -> Result<PathBuf, DriverError> {
         let Invocation { goal, output, .. } = self.invocation;
+        let is_precompiled = matches!(kind, Kind::Header(_)) && !matches!(goal, Goal::Preprocess | Goal::Check);
         let output = match (goal, output) {
+            (_, Some(output)) if is_precompiled && !self.invocation.links() => output.clone(),
+            _ if is_precompiled => path.with_added_extension("gch"),
+            (Goal::Link, _) if let Some(kept) = self.kept_file(path, "o") => kept,
             (Goal::Link, _) => self.temporary(number, path, "o")?,
             (_, Some(output)) => output.clone(),
             (Goal::Object, None) => named_after(path, "o"),
@@ -108,10 +112,7 @@ impl Build<'_> {
             (Goal::Preprocess, _) | (Goal::Assembly, Kind::AssemblyWithMacros) => {
                 self.run_clang(path, kind, "-E", Some(&output))?
             }
-            (_, Kind::Header(_)) => {
-                let reason = "Firn does not precompile headers";
-                return Err(DriverError::Unsupported { flag: path.display().to_string(), reason });
-            }
+            (_, Kind::Header(_)) => self.run_clang(path, kind, "-c", Some(&output))?,
             (_, Kind::Assembly) => self.assemble(path, &output)?,
             (_, Kind::AssemblyWithMacros) => {
                 let expanded = self.temporary(number, path, "s")?;
@@ -124,14 +125,41 @@ impl Build<'_> {
             }
             (_, Kind::Source(language)) => {
                 let (clang, arguments) = (Clang::find()?, &self.clang_arguments(path));
+                let level = self.invocation.settings.level;
                 let translation =
-                    Translation { arguments, show_diagnostics: true, ..Translation::of(path, language, 0) };
+                    Translation { arguments, show_diagnostics: true, ..Translation::of(path, language, level) };
                 self.invocation.announce(&clang.translation_command(translation));
                 let text = clang.translate(translation)?;
-                self.compile(&Input { name: path.display().to_string(), text }, &output)?;
+                let input = Input { name: path.display().to_string(), text };
+                self.compile(&input, &output)?;
+                self.save_temporaries(path, language, &input)?;
             }
         }
         Ok(output)
+    }
+
+    /// Where `-save-temps` keeps a file that is made from an input.
+    fn kept_file(&self, input: &Path, extension: &str) -> Option<PathBuf> {
+        let beside_output = self.invocation.temporaries_beside_output.filter(|_| !is_standard_stream(input))?;
+        let folder = self.invocation.output.as_deref().filter(|_| beside_output).and_then(Path::parent);
+        Some(folder.unwrap_or(Path::new("")).join(named_after(input, extension)))
+    }
+
+    /// Firn needs neither the preprocessed source nor assembly, so they are made for the asking.
+    fn save_temporaries(&self, path: &Path, language: Language, input: &Input) -> Result<(), DriverError> {
+        let preprocessed = match language {
+            Language::C => self.kept_file(path, "i"),
+            Language::Cpp => self.kept_file(path, "ii"),
+            Language::PreprocessedC | Language::PreprocessedCpp => None,
+        };
+        if let Some(file) = preprocessed {
+            self.run_clang(path, Kind::Source(language), "-E", Some(&file))?;
+        }
+        if let Some(file) = self.kept_file(path, "s").filter(|_| self.invocation.goal != Goal::Assembly) {
+            let request = Request { input, options: &self.options, emit: Emit::Assembly, store: None };
+            write_file(&file, &self.compiler.compile(request)?.bytes)?;
+        }
+        Ok(())
     }
 
     /// A file that is removed at the end. It keeps the input's name, since the linker's messages show it.
@@ -209,9 +237,20 @@ impl Build<'_> {
     }
 }
 
+/// Clang, with the flags from which it knows the run-time libraries that the program needs.
+fn clang_as_linker(invocation: &Invocation) -> Result<Command, DriverError> {
+    const PREFIXES: [&str; 6] = ["-fopenmp", "-fno-openmp", "-fsanitize", "-fno-sanitize", "-stdlib", "--stdlib"];
+    let is_for_runtime =
+        |flag: &&OsString| PREFIXES.iter().any(|it| flag.as_encoded_bytes().starts_with(it.as_bytes()));
+    let mut command = Clang::find()?.command();
+    command.args(invocation.is_cpp.then_some("--driver-mode=g++"));
+    command.args(invocation.for_clang.iter().filter(is_for_runtime));
+    Ok(command)
+}
+
 /// `objects` stand for the inputs, in order.
 fn link(invocation: &Invocation, objects: Vec<PathBuf>) -> Result<(), DriverError> {
-    let mut command = invocation.linker()?;
+    let mut command = if invocation.needs_runtime { clang_as_linker(invocation)? } else { invocation.linker()? };
     command.args(invocation.verbose.then_some("-v"));
     // Some distributions' gcc drops a shared library that is named before its users. Clang and plain gcc keep it.
     command.arg("-Wl,--no-as-needed");
@@ -226,7 +265,7 @@ fn link(invocation: &Invocation, objects: Vec<PathBuf>) -> Result<(), DriverErro
     let mut objects = objects.into_iter();
     for item in &invocation.items {
         match item {
-            Item::Input(..) => command.args(objects.next()),
+            Item::Input(_, kind) => command.args(objects.next().filter(|_| !matches!(kind, Kind::Header(_)))),
             Item::LinkerFile(path) => command.arg(as_operand(path)),
             Item::LinkerFlag(flag) => command.arg(flag),
         };

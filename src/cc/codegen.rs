@@ -16,10 +16,18 @@ pub enum Effect {
     /// It asks for what Firn does anyway.
     Usual,
     Debug(bool),
+    /// Debug information without variables and types.
+    LineTables,
     Object(O, bool),
     /// Clang acts on it, and it decides whether a program starts with denormals flushed to zero.
     FastMath(bool),
     FlushDenormals(bool),
+    /// Clang acts on it, and must link too, since the program may need one of its run-time libraries.
+    Runtime,
+    /// Keeps the files between the steps, beside the output or else in the current folder.
+    SaveTemporaries {
+        beside_output: bool,
+    },
     /// For clang and the assembler.
     PrefixMap,
     CompilationDirectory,
@@ -28,12 +36,28 @@ pub enum Effect {
 /// The treatment of a flag, or `None` if it is not one for code generation.
 pub fn treatment(flag: &[u8]) -> Option<Treatment<Effect>> {
     let (name, value) = name_and_value(flag);
+    if name == b"-fsanitize" && value.split(|&byte| byte == b',').all(is_front_end_sanitizer) {
+        return Some(Honoured(Runtime));
+    }
     let of_opposite = || match FLAGS.find_with_value(&family(flag), value)? {
         Refused(_) => Some(Honoured(FrontEnd)),
         treatment => Some(treatment),
     };
     let unknown = || matches!(flag, [b'-', b'f' | b'm' | b'g', ..]).then_some(Treatment::UNKNOWN);
     FLAGS.find_with_value(name, value).or_else(of_opposite).or_else(unknown)
+}
+
+/// Whether clang's front end writes all of a sanitizer's checks.
+fn is_front_end_sanitizer(name: &[u8]) -> bool {
+    #[rustfmt::skip]
+    const CHECKS: &[&str] = &[
+        "undefined", "alignment", "array-bounds", "bool", "builtin", "enum", "float-cast-overflow",
+        "float-divide-by-zero", "integer", "integer-divide-by-zero", "nonnull-attribute", "null", "nullability",
+        "object-size", "pointer-overflow", "return", "returns-nonnull-attribute", "shift", "shift-base",
+        "shift-exponent", "signed-integer-overflow", "unreachable", "unsigned-integer-overflow", "unsigned-shift-base",
+        "vla-bound", "vptr",
+    ];
+    name.starts_with(b"implicit-") || CHECKS.iter().any(|check| check.as_bytes() == name)
 }
 
 fn name_and_value(flag: &[u8]) -> (&[u8], &[u8]) {
@@ -87,10 +111,10 @@ const fn object(flags: O, wanted: bool) -> Treatment<Effect> {
 #[rustfmt::skip]
 pub static FLAGS: Table<Effect> = Table::new(&[
     (Honoured(Debug(true)), &[
-        "-g", "-g1", "-g2", "-g3", "-gdbx", "-gdwarf", "-gdwarf-2", "-gdwarf-3", "-gdwarf-4", "-gdwarf-5", "-gdwarf-6",
-        "-gfull", "-ggdb", "-ggdb1", "-ggdb2", "-ggdb3", "-gline-directives-only", "-gline-tables-only", "-glldb",
-        "-gmlt", "-gmodules", "-gsce", "-gused",
+        "-g", "-g2", "-g3", "-gdbx", "-gdwarf", "-gdwarf-2", "-gdwarf-3", "-gdwarf-4", "-gdwarf-5", "-gfull", "-ggdb",
+        "-ggdb2", "-ggdb3", "-glldb", "-gsce", "-gused",
     ]),
+    (Honoured(LineTables), &["-g1", "-ggdb1", "-gline-directives-only", "-gline-tables-only", "-gmlt"]),
     (Honoured(Debug(false)), &["-g0", "-ggdb0"]),
     (object(O::FUNCTION_SECTIONS, true), &["-ffunction-sections"]),
     (object(O::FUNCTION_SECTIONS, false), &["-fno-function-sections"]),
@@ -106,6 +130,10 @@ pub static FLAGS: Table<Effect> = Table::new(&[
     (Honoured(FastMath(false)), &["-ffp-model", "-fno-fast-math", "-fno-unsafe-math-optimizations"]),
     (Honoured(FlushDenormals(true)), &["-mdaz-ftz"]),
     (Honoured(FlushDenormals(false)), &["-mno-daz-ftz"]),
+    (Honoured(Runtime), &["-fopenmp", "-stdlib=libc++", "--stdlib=libc++"]),
+    (Honoured(FrontEnd), &["-fno-openmp"]),
+    (Honoured(SaveTemporaries { beside_output: false }), &["--save-temps", "-save-temps"]),
+    (Honoured(SaveTemporaries { beside_output: true }), &["--save-temps=obj", "-save-temps=obj"]),
     (Honoured(PrefixMap), &["-fdebug-prefix-map", "-ffile-prefix-map"]),
     (Honoured(CompilationDirectory), &["-fdebug-compilation-dir", "-ffile-compilation-dir"]),
     (Honoured(Usual), &[
@@ -147,9 +175,11 @@ pub static FLAGS: Table<Effect> = Table::new(&[
     ]),
     (Refused("Firn traps with an instruction"), &["-ftrap-function"]),
     (Refused("Firn reads and writes AT&T syntax"), &["-masm"]),
-    (Refused("the system's `cc` cannot link this run-time library's calls"), &["-fopenacc", "-fopenmp", "-fsycl"]),
-    (Refused("the system's `c++` links its own standard library"), &["--stdlib", "-stdlib"]),
-    (Refused("Firn keeps DWARF line tables in the object file"), &["-gcodeview", "-gembed-source", "-gsplit-dwarf"]),
+    (Refused("Firn compiles for no other device"), &["-fopenacc", "-fsycl"]),
+    (Refused("the standard libraries are libstdc++ and libc++"), &["--stdlib", "-stdlib"]),
+    (Refused("Firn keeps DWARF 4 or 5 in the object file"), &[
+        "-gcodeview", "-gdwarf-6", "-gembed-source", "-gmodules", "-gsplit-dwarf",
+    ]),
     (Refused("Firn writes no such section"), &[
         "-fbasic-block-address-map", "-fbasic-block-sections", "-fembed-bitcode*", "-fembed-offload-object",
         "-fexperimental-call-graph-section", "-frecord-command-line", "-frecord-gcc-switches", "-fstack-size-section",
@@ -160,7 +190,6 @@ pub static FLAGS: Table<Effect> = Table::new(&[
         "-fdriver-only", "-fstack-usage", "-fthin-link-bitcode", "-fthinlto-index", "-ftime-trace", "-rewrite-*",
         "-save-stats",
     ]),
-    (Refused("`firn compile --emit ir` and `--store` keep what each stage made"), &["--save-temps", "-save-temps"]),
     (Refused("LLVM's passes do not run; `--stats` and `--trace` show what Firn's do"), &[
         "-Rpass*", "-fclangir", "-fdebug-pass-*", "-foptimization-record-*", "-fpass-plugin",
         "-fsave-optimization-record", "-mmlir",
@@ -193,15 +222,18 @@ pub static FLAGS: Table<Effect> = Table::new(&[
         "-pipe",
     ]),
     (Ignored("SSE arithmetic has no excess precision"), &["-ffloat-store"]),
-    (Ignored("It picks one of several encodings of the same line tables, or concerns variables and types"), &[
-        "-fdebug-default-version", "-fdebug-info-for-profiling", "-fdebug-macro", "-fdebug-ranges-base-address",
-        "-fdebug-types-section", "-fdwarf-directory-asm", "-fdwarf2-cfi-asm", "-feliminate-unused-debug-*",
-        "-femit-dwarf-unwind", "-fforce-dwarf-frame", "-flimit-debug-info", "-fsplit-dwarf-inlining",
-        "-fstandalone-debug", "-fvar-tracking*", "-gcall-site-info", "-gcodeview-*", "-gdwarf-aranges", "-gdwarf32",
-        "-gdwarf64", "-ggnu-pubnames", "-gkey-instructions", "-gomit-unreferenced-methods", "-gpubnames", "-grecord-*",
-        "-gsimple-template-names", "-gstrict-dwarf", "-gstructor-decl-linkage-names", "-gtemplate-alias", "-gz",
+    (Ignored("It picks one of several encodings of the same debug information, or an index of it"), &[
+        "-fdebug-info-for-profiling", "-fdebug-ranges-base-address", "-fdebug-types-section", "-fdwarf-directory-asm",
+        "-fdwarf2-cfi-asm", "-femit-dwarf-unwind", "-fforce-dwarf-frame", "-fsplit-dwarf-inlining", "-fvar-tracking*",
+        "-gcall-site-info", "-gcodeview-*", "-gdwarf-aranges", "-gdwarf32", "-gdwarf64", "-ggnu-pubnames",
+        "-gkey-instructions", "-gpubnames", "-grecord-*", "-gsimple-template-names", "-gstrict-dwarf",
+        "-gstructor-decl-linkage-names", "-gtemplate-alias", "-gz",
     ]),
+    (Ignored("Firn describes no macros, and every method of a class"), &["-fdebug-macro", "-gomit-unreferenced-methods"]),
 
+    (Honoured(FrontEnd), &[
+        "-fdebug-default-version", "-feliminate-unused-debug-*", "-flimit-debug-info", "-fstandalone-debug",
+    ]),
     (Honoured(FrontEnd), &[
         "-fPIC", "-fPIE", "-faccess-control", "-falign-functions", "-faligned-allocation", "-faligned-new",
         "-falloc-token-max", "-fallow-editor-placeholders", "-fallow-runtime-check-skip-hot-cutoff", "-faltivec",

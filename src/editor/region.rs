@@ -207,12 +207,15 @@ impl Region {
         let inside: HashSet<NodeId> =
             versions().flat_map(|version| self.blocks.iter().map(move |&block| self.twin(version, block))).collect();
         let (mut ssa, mut rewrites) = (Ssa::default(), Vec::new());
+        let is_copied = |node| self.copies.first().is_some_and(|copy| copy.0.contains_key(&node));
+        let (assignments, mut variables) = (graph.copied_assignments(is_copied), HashMap::new());
         for &node in self.nodes.iter().filter(|&&node| !matches!(graph.mode(node), Mode::Control | Mode::Tuple)) {
             let uses = graph.uses(node).filter_map(|used| Some((used, graph.block_of_use(used)?)));
             let mut variable = None;
             for (used, block) in uses.filter(|(_, block)| !inside.contains(block)) {
                 rewrites.push((used, block, *variable.get_or_insert_with(|| ssa.variable(graph.mode(node)))));
             }
+            variables.extend(variable.filter(|_| !graph.assignments().is_empty()).map(|variable| (node, variable)));
             for (variable, twin) in
                 variable.into_iter().flat_map(|it| versions().map(move |v| (it, self.twin(v, node))))
             {
@@ -223,6 +226,16 @@ impl Region {
             let value = ssa.read(graph, variable, source(block));
             graph.set_input(used.user, used.position, value);
         }
+        graph.repair_assignments(assignments, |graph, block, value| {
+            match (inside.contains(&block), is_copied(value)) {
+                (true, true) => versions()
+                    .find(|&version| self.blocks.iter().any(|&own| self.twin(version, own) == block))
+                    .map(|version| self.twin(version, value)),
+                (true, false) => None,
+                (false, true) => ssa.known_value(graph, *variables.get(&value)?, source(block)),
+                (false, false) => Some(value),
+            }
+        });
         ssa.finish(graph);
         graph.release(self.kept);
     }

@@ -317,6 +317,28 @@ pub struct Block {
     pub successors: Span,
 }
 
+/// What a debug record's operand is to its variable.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum DebugRole {
+    /// Where it is, all its life.
+    Address,
+    /// What it is from here on.
+    Value,
+}
+
+/// A `#dbg_declare` or `#dbg_value`, or the call of an intrinsic that older versions of LLVM have in its place.
+pub struct DebugRecord {
+    /// In [`Body::instructions`].
+    pub before: u32,
+    pub role: DebugRole,
+    /// `None` if Firn cannot tell.
+    pub value: Option<Operand>,
+    pub variable: MetadataId,
+    pub expression: Vec<u64>,
+    /// `None` for a call, whose own location counts.
+    pub location: Option<MetadataId>,
+}
+
 #[derive(Default)]
 pub struct Body {
     /// The parameters come first.
@@ -334,6 +356,8 @@ pub struct Body {
     pub labels: Vec<BlockNumber>,
     /// Whether some value has more than [`FEW_PARTS`](super::limits::FEW_PARTS).
     pub has_large_values: bool,
+    /// In the order of the instructions.
+    pub debug_records: Vec<DebugRecord>,
 }
 
 impl Body {

@@ -59,6 +59,12 @@ impl Flow {
         self.places[block as usize].map_or(0, |place| self.predecessors[place].len())
     }
 
+    /// The reachable blocks that lead to a block.
+    pub fn predecessors(&self, block: BlockNumber) -> impl Iterator<Item = BlockNumber> {
+        let places = self.places[block as usize].map_or(&[][..], |place| &self.predecessors[place]);
+        places.iter().map(|place| self.order[place.0 as usize])
+    }
+
     /// A reachable block's immediate dominator.
     pub fn dominator(&self, block: BlockNumber) -> Option<BlockNumber> {
         Some(self.order[self.dominators.parent(self.places[block as usize]?)?.0 as usize])

@@ -16,8 +16,8 @@ use indexmap::IndexSet;
 use super::{
     Module,
     body::{
-        Assembly, Body, Call, Callee, FunctionHeader, Instruction, Kind, Local, Operand, Parameter, ParsedFunction,
-        Value,
+        Assembly, Body, Call, Callee, DebugRecord, FunctionHeader, Instruction, Kind, Local, Operand, Parameter,
+        ParsedFunction, Value,
     },
     lexer::Span,
     operations::UPDATES,
@@ -110,7 +110,7 @@ impl<'m, 't> Identities<'m, 't> {
             types: Mentions::default(),
             nodes: Mentions::default(),
         };
-        writer.out.add((outline.exposed_labels.contains(&function), flags.attributes, flags.codegen));
+        writer.out.add((outline.exposed_labels.contains(&function), flags.attributes, flags.codegen, flags.kept));
         writer.out.add((flags.unit.contains(UnitFlags::SHADOW_STACK), outline.types().packs_wide_integers));
         writer.symbol(function);
         writer.header(header);
@@ -196,6 +196,7 @@ impl Writer<'_> {
             targets,
             labels,
             has_large_values,
+            debug_records,
         } = body;
         self.out.add((parameter_count, blocks, limbs, targets, labels, has_large_values));
         self.list(locals, |writer, &Local { ty, block, first_mention: _ }| {
@@ -207,6 +208,12 @@ impl Writer<'_> {
         self.list(operands, Self::operand);
         self.list(calls, Self::call);
         self.list(parameters, Self::parameter);
+        self.list(debug_records, |writer, DebugRecord { before, role, value, variable, expression, location }| {
+            writer.out.add((before, role, expression));
+            writer.list(value.as_slice(), Self::operand);
+            writer.scope(*variable, None);
+            writer.list(location.as_slice(), |writer, &id| writer.position(id));
+        });
     }
 
     #[inline]

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use firn_schema::SymbolId;
 use smallvec::SmallVec;
 
 use super::{lexer::Span, outline::MetadataId};
@@ -18,10 +19,13 @@ pub trait Metadata {
 
     fn location(&self, id: MetadataId) -> Option<Location>;
 
-    fn debug_node(&self, id: MetadataId) -> Option<DebugNode>;
+    fn debug_node(&self, id: MetadataId) -> Option<DebugNode<'_>>;
 
-    /// The lexical blocks, and the subprograms that are definitions.
+    /// The lexical blocks, the local variables, and the subprograms that are definitions.
     fn debug_scopes(&self) -> &[MetadataId];
+
+    /// The `!dbg` attachments of variables.
+    fn debug_globals(&self) -> &[(SymbolId, MetadataId)];
 }
 
 #[derive(Clone)]
@@ -48,33 +52,72 @@ pub struct Location {
     pub inlined_at: Option<MetadataId>,
 }
 
-/// The debug metadata that line tables need.
-pub enum DebugNode {
-    /// The language is named as in DWARF.
-    Unit {
-        file: Option<MetadataId>,
-        language: String,
-        wants_lines: bool,
-    },
-    File {
-        name: Option<String>,
-        directory: Option<String>,
-    },
-    Subprogram {
-        name: Option<String>,
-        linkage_name: Option<String>,
-        file: Option<MetadataId>,
-        line: u32,
-    },
-    LexicalBlock {
-        outer: MetadataId,
-        file: Option<MetadataId>,
-    },
+/// The kinds of debug metadata that Firn reads, named as in text without the `!DI`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum DebugKind {
+    CompileUnit,
+    File,
+    BasicType,
+    DerivedType,
+    CompositeType,
+    SubroutineType,
+    Subrange,
+    Enumerator,
+    Subprogram,
+    LexicalBlock,
+    LexicalBlockFile,
+    Namespace,
+    TemplateTypeParameter,
+    TemplateValueParameter,
+    GlobalVariable,
+    GlobalVariableExpression,
+    LocalVariable,
+    ImportedEntity,
+}
+
+/// A node of debug metadata. Its fields have the names that they have in text, and one that is missing is zero.
+pub struct DebugNode<'m> {
+    pub kind: DebugKind,
+    pub fields: SmallVec<[(&'m [u8], DebugField<'m>); 12]>,
+}
+
+pub enum DebugField<'m> {
+    Node(MetadataId),
+    /// Sign-extended. Flags and DWARF's constants are numbers too.
+    Number(u64),
+    String(Cow<'m, [u8]>),
+    /// The operations of a `!DIExpression`, with their operands.
+    Expression(Vec<u64>),
+}
+
+impl<'m> DebugNode<'m> {
+    pub fn field(&self, name: &str) -> Option<&DebugField<'m>> {
+        self.fields.iter().find(|(own, _)| *own == name.as_bytes()).map(|(_, field)| field)
+    }
+
+    pub fn reference(&self, name: &str) -> Option<MetadataId> {
+        if let DebugField::Node(id) = self.field(name)? { Some(*id) } else { None }
+    }
+
+    pub fn constant(&self, name: &str) -> Option<u64> {
+        if let DebugField::Number(number) = self.field(name)? { Some(*number) } else { None }
+    }
+
+    pub fn number(&self, name: &str) -> u64 {
+        self.constant(name).unwrap_or_default()
+    }
+
+    /// A string, unless it is empty.
+    pub fn string(&self, name: &str) -> Option<String> {
+        let DebugField::String(string) = self.field(name)? else { return None };
+        Some(debug_string(string)).filter(|string| !string.is_empty())
+    }
 }
 
 /// A name in debug metadata as the object can hold it.
-pub fn debug_string(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes).replace('\0', "")
+fn debug_string(bytes: &[u8]) -> String {
+    let text = String::from_utf8_lossy(bytes);
+    if bytes.contains(&0) { text.replace('\0', "") } else { text.into_owned() }
 }
 
 impl Node<'_> {

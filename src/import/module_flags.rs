@@ -3,8 +3,9 @@
 use firn_schema::{Attributes, CodegenFlags, UnitFlags};
 
 use super::{
+    debug::compile_unit,
     error::{Fault, Result, printable, refusal},
-    metadata::{Metadata, Node},
+    metadata::{DebugNode, Metadata, Node},
     support::{
         Treatment,
         module::{FLAGS, Flag},
@@ -17,6 +18,20 @@ pub struct ModuleFlags {
     pub unit: UnitFlags,
     pub attributes: Attributes,
     pub codegen: CodegenFlags,
+    pub kept: KeptVariables,
+}
+
+/// The empty list of metadata that marks C or C++ as translated for `-O0`.
+pub const KEEP_VARIABLES: &str = "firn.keep_variables";
+
+/// The variables that stay in memory even if they could be values, so that a debugger can read and set them anywhere.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub enum KeptVariables {
+    #[default]
+    None,
+    /// Those that debug information names. That is for Rust, whose front end writes other code for `-g` anyway.
+    Declared,
+    All,
 }
 
 impl ModuleFlags {
@@ -45,6 +60,14 @@ impl ModuleFlags {
                 Treatment::Honoured(Flag::NoPlt) => flags.codegen |= CodegenFlags::NO_PLT,
                 Treatment::Honoured(Flag::Usual) | Treatment::Ignored(_) => {}
             }
+        }
+        let is_unoptimized_rust = |unit: DebugNode| {
+            unit.number("language") == u64::from(gimli::DW_LANG_Rust.0) && unit.number("isOptimized") == 0
+        };
+        if lists.iter().any(|(name, _)| *name == KEEP_VARIABLES.as_bytes()) {
+            flags.kept = KeptVariables::All;
+        } else if compile_unit(metadata).is_some_and(is_unoptimized_rust) {
+            flags.kept = KeptVariables::Declared;
         }
         if is_executable {
             flags.unit -= UnitFlags::SHAREABLE;

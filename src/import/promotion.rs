@@ -19,8 +19,13 @@ pub enum Promotion {
     SameAs(LocalId),
 }
 
-/// What becomes of each local.
-pub fn find_promotions(body: &Body, flow: &Flow, types: &Types) -> Vec<Promotion> {
+/// What becomes of each local. The slots in `kept` stay in memory.
+pub fn find_promotions(
+    body: &Body,
+    flow: &Flow,
+    types: &Types,
+    kept: impl IntoIterator<Item = LocalId>,
+) -> Vec<Promotion> {
     let mut promotions = vec![Promotion::No; body.locals.len()];
     for instruction in body.instructions(0) {
         if let (Kind::Alloca { element, .. }, Some(slot)) = (instruction.kind, instruction.result)
@@ -29,6 +34,7 @@ pub fn find_promotions(body: &Body, flow: &Flow, types: &Types) -> Vec<Promotion
             promotions[slot.0 as usize] = Promotion::Unused(types.size(element));
         }
     }
+    kept.into_iter().for_each(|slot| promotions[slot.0 as usize] = Promotion::No);
     let mut finder = Finder { body, types, promotions };
     flow.instructions(body).for_each(|instruction| finder.visit(instruction));
     flow.order.iter().flat_map(|&block| flow.moves(block)).for_each(|taken| finder.escape(taken.value));

@@ -137,7 +137,8 @@ impl Version<'_> {
     }
 
     fn form_of_code(self, code: Code) -> Form {
-        Form::Code(hash_of((Code { lines: Vec::new(), origin_table: Vec::new(), ..code }, self.context())))
+        let (lines, origin_table, variables, calls) = Default::default();
+        Form::Code(hash_of((Code { lines, origin_table, variables, calls, ..code }, self.context())))
     }
 
     pub fn with_graph<R>(self, store: &Store, look: impl FnOnce(&mut Graph) -> R) -> Result<R> {

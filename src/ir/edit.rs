@@ -39,6 +39,7 @@ impl Graph<'_> {
         data.edges.clear();
         data.details.clear();
         data.origins.clear();
+        data.assignments.clear();
         data.values.clear();
         data.arrivals.clear();
         self.cursor = Cursor::default();
@@ -365,7 +366,7 @@ impl Graph<'_> {
 
     /// The id of a source position, whose `scope` is the index of a scope slot and `inlined_at` that of an id.
     pub fn intern_position(&mut self, origin: Origin) -> OriginId {
-        OriginId::new(self.view.data.origins.insert_full(origin).0)
+        self.intern_position_after(origin, None)
     }
 
     /// Gives up on the function. The stage ends after the running pass, with the first such message as its error.

@@ -1,7 +1,7 @@
 //! A graph to a snapshot. Nodes, ranks, details, origins and slots are all renumbered by structure, so two graphs that
 //! are the same give the same bytes, however each came to be.
 
-use firn_schema::{Attribute, Function, NO_INDEX, Origin, Snapshot};
+use firn_schema::{Assignments, Attribute, Function, NO_INDEX, Origin, Snapshot};
 
 use super::{
     Attr, Body, Cfg, DetailId, Graph, GraphView, Index, NodeId, NodeMap, OriginId, Placement, Rank, ScopeSlot, Slot,
@@ -136,6 +136,9 @@ impl Graph<'_> {
         }
         let user_ops = self.registry.user_ops().filter(|row| function.ops.contains(&row.op.0));
         function.op_names = user_ops.map(|row| (row.op.0, row.name.to_owned())).collect();
+        if !self.assignments().is_empty() {
+            function.assignments = tables.assignments(self, &numbers);
+        }
         let slots = tables.finish(self, &mut function);
         (function, slots)
     }
@@ -161,6 +164,15 @@ impl Tables {
         self.origins.numbers[id]
     }
 
+    fn assignments(&mut self, graph: &GraphView, numbers: &NodeMap<u32>) -> Option<Box<Assignments>> {
+        let mut frozen = graph.freeze_assignments(&self.origins.order, numbers);
+        for call in frozen.table.iter_mut().filter_map(|assignment| assignment.inlined_at.as_mut()) {
+            *call = self.origin(graph, OriginId::new(*call as usize));
+        }
+        frozen.of_origins.resize(self.origins.order.len(), None);
+        (!frozen.table.is_empty()).then(|| frozen.into())
+    }
+
     fn finish(mut self, graph: &GraphView, function: &mut Function) -> SlotMap {
         let mut renumber = |slot: &mut u32| *slot = self.symbols.number(Slot::new(*slot as usize));
         function.details = self.details.order.iter().map(|&id| graph.detail(id).clone()).collect();
@@ -174,6 +186,9 @@ impl Tables {
                 ..origin
             })
             .collect();
+        for assignment in function.assignments.iter_mut().flat_map(|assignments| &mut assignments.table) {
+            assignment.variable = scopes.number(ScopeSlot::new(assignment.variable as usize));
+        }
         if function.origin_table.is_empty() {
             function.origins.clear();
         }

@@ -94,7 +94,9 @@ pub(super) struct GraphData {
     /// Current while use lists are on.
     pub def_use: DefUse,
     pub details: Interned<Detail>,
-    pub origins: Interned<Origin>,
+    /// Each with the last assignment before it.
+    pub origins: Interned<(Origin, Option<u32>)>,
+    pub assignments: super::assignments::AssignmentTable,
     pub values: Values,
     pub header: Header,
     pub start: Option<NodeId>,
@@ -348,12 +350,12 @@ impl<'w> GraphView<'w> {
 
     /// An entry of the table of source positions.
     pub fn position(&self, id: OriginId) -> Origin {
-        self.data.origins[id.index()]
+        self.data.origins[id.index()].0
     }
 
     /// The table of source positions, in the order of their ids.
     pub fn positions(&self) -> impl Iterator<Item = Origin> {
-        self.data.origins.iter().copied()
+        self.data.origins.iter().map(|&(origin, _)| origin)
     }
 
     /// The function's signature and attributes.

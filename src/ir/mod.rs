@@ -4,6 +4,7 @@
 //! block's terminator takes the last link. A node is live if a terminator of a reachable block depends on it; nothing
 //! else needs deleting. Only pure nodes float, which means that their block says nothing until they are placed.
 
+mod assignments;
 mod attr;
 mod build;
 mod cfg;
@@ -45,6 +46,7 @@ mod vectors;
 pub mod verify;
 mod walk;
 
+pub use assignments::assigned_node;
 pub use attr::*;
 pub use build::NewNode;
 pub use cfg::{BlockIndex, Cfg};

@@ -124,6 +124,9 @@ impl Graph<'_> {
             Some(&(_, equal)) if equal == node => None,
             Some(&(_, equal)) => (constant || self.allows(COMMON_SUBEXPRESSION)).then(|| {
                 self.set_flags(equal, self.flags(equal) & self.flags(node));
+                if !self.assignments().is_empty() {
+                    self.merge_origins(equal, node);
+                }
                 equal
             }),
             None => {

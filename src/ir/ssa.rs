@@ -4,7 +4,7 @@
 use hashbrown::HashMap;
 
 use super::{
-    Cfg, Dominators, Graph, Index, Landmark, Lists, Mode, NodeId, NodeMap, Op, Reason, RewriteKind,
+    Cfg, Dominators, Graph, GraphView, Index, Landmark, Lists, Mode, NodeId, NodeMap, Op, Reason, RewriteKind,
     landmarks::Landmarks,
 };
 
@@ -13,6 +13,7 @@ const TRIVIAL_PHI: Reason = Reason::new("construction-phi", RewriteKind::Phi);
 /// steps. Until then, caching the value in every visited block is cheaper.
 const PLAIN_STEPS: u64 = 1 << 17;
 const SHORT_SEARCH: u64 = 4;
+const LONG_SEARCH: usize = 32;
 
 /// Something that is assigned more than once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -46,6 +47,8 @@ pub struct Ssa {
     /// The open blocks, and some that have been sealed since.
     opened: Vec<NodeId>,
     dominators: NodeMap<Option<Landmark>>,
+    /// Every phi that has been made, if debug information needs them.
+    made: Option<HashMap<(NodeId, Variable), NodeId>>,
 }
 
 impl Ssa {
@@ -140,6 +143,23 @@ impl Ssa {
         graph.resolve(phi)
     }
 
+    /// Lets [`Ssa::phi_of`] answer.
+    pub fn remember_phis(&mut self) {
+        self.made = Some(HashMap::new());
+    }
+
+    /// The phi that some read has needed for a variable in a block. It may have been replaced since.
+    pub fn phi_of(&self, variable: Variable, block: NodeId) -> Option<NodeId> {
+        self.made.as_ref()?.get(&(block, variable)).copied()
+    }
+
+    /// The value of a variable at the end of a block, if the reads so far have found it out. It makes no node.
+    pub fn known_value(&self, graph: &GraphView, variable: Variable, block: NodeId) -> Option<NodeId> {
+        let only_source = |&block: &NodeId| (graph.input_count(block) == 1).then(|| graph.predecessor(block, 0))?;
+        let mut path = std::iter::successors(Some(block), only_source).take(LONG_SEARCH);
+        path.find_map(|block| self.values.get(&(block, variable)).copied())
+    }
+
     /// Removes the phis that turned out to be trivial only after others had.
     pub fn finish(&mut self, graph: &mut Graph) {
         // Each round undoes one more level of loop nesting; what is left is merely redundant.
@@ -205,7 +225,11 @@ impl Ssa {
     }
 
     fn new_phi(&mut self, graph: &mut Graph, variable: Variable, block: NodeId) -> NodeId {
-        graph.phi(block, self.modes[variable.0 as usize], &[])
+        let phi = graph.phi(block, self.modes[variable.0 as usize], &[]);
+        if let Some(made) = &mut self.made {
+            made.insert((block, variable), phi);
+        }
+        phi
     }
 
     fn fill(&mut self, graph: &mut Graph, variable: Variable) {

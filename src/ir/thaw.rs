@@ -1,6 +1,6 @@
 //! A snapshot, read in place, to nodes: as the whole graph, or added to one for inlining.
 
-use firn_schema::{ArchivedFunction, NO_INDEX, Origin, unarchive};
+use firn_schema::{ArchivedFunction, Assignments, NO_INDEX, Origin, unarchive};
 
 use super::{
     Attr, Cursor, Detail, DetailId, Graph, GraphView, Index, Mode, NodeFlags, NodeId, NodeMap, Op, OpFlags, OriginId,
@@ -177,13 +177,23 @@ impl Graph<'_> {
 
     fn copy_origins(&mut self, function: &ArchivedFunction, slots: &SlotMap, outer: Option<OriginId>) -> Vec<OriginId> {
         let mut origins: Vec<OriginId> = Vec::with_capacity(function.origin_table().len());
+        let assignments: Option<Box<Assignments>> = unarchive(&function.assignments);
+        let Assignments { table, of_origins } = assignments.map(|it| *it).unwrap_or_default();
+        let first_assignment = self.assignments().len() as u32;
         for origin in function.origin_table() {
+            let last = of_origins.get(origins.len()).and_then(|&last| Some(first_assignment + last?));
             let inlined_at = origins.get(origin.inlined_at as usize).copied().or(outer);
-            origins.push(self.intern_position(Origin {
-                scope: slots.scopes[origin.scope as usize].index() as u32,
-                inlined_at: inlined_at.map_or(NO_INDEX, |id| id.index() as u32),
-                ..origin
-            }));
+            origins.push(self.intern_position_after(
+                Origin {
+                    scope: slots.scopes[origin.scope as usize].index() as u32,
+                    inlined_at: inlined_at.map_or(NO_INDEX, |id| id.index() as u32),
+                    ..origin
+                },
+                last,
+            ));
+        }
+        if !table.is_empty() {
+            self.append_assignments(table, self.id_count() as u32, &slots.scopes, &origins, outer);
         }
         origins
     }

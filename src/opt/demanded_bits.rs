@@ -30,6 +30,7 @@ fn demanded_bits(mut graph: Graph, cfg: Res<Cfg>) {
     }
     // Once a value's unread bits change, the no-wrap flags of its users may no longer hold, and are dropped.
     let mut altered = NodeSet::default();
+    let edits = graph.edits();
     for node in live {
         let mode = graph.mode(node);
         if graph.op(node) == Op::ID || !is_word(mode) || graph.is_pinned(node) {
@@ -50,6 +51,9 @@ fn demanded_bits(mut graph: Graph, cfg: Res<Cfg>) {
             demanded[cheaper] = u64::MAX;
             altered.insert(cheaper);
         }
+    }
+    if graph.edits() != edits {
+        graph.forget_values_of(|node| altered.contains(node));
     }
 }
 

@@ -11,6 +11,7 @@ use std::{
 };
 
 use super::subprocess::output_unless_cancelled;
+use crate::import::support::KEEP_VARIABLES;
 
 /// The `clang-NN` that are looked for, from the oldest whose IR Firn reads to well past the newest there is.
 const VERSIONS: RangeInclusive<u32> = 14..=40;
@@ -154,9 +155,13 @@ impl Clang {
             }
         };
         let program = || self.program.clone();
-        let output =
+        let mut output =
             with_short_line(&mut command, run).map_err(|error| FrontEndError::Start { program: program(), error })?;
         match output.status.code() {
+            Some(0) if translation.level == 0 => {
+                output.stdout.extend(format!("!{KEEP_VARIABLES} = !{{}}\n").bytes());
+                Ok(output.stdout)
+            }
             Some(0) => Ok(output.stdout),
             Some(_) => Err(FrontEndError::Rejected(String::from_utf8_lossy(&output.stderr).into_owned())),
             None => Err(FrontEndError::Killed { program: program(), status: output.status }),

@@ -235,3 +235,36 @@ fn a_folders_sources_are_found_in_any_case() {
     assert_contains(&scratch.run("firn batch src --out out 2>&1"), "skipped src/f.S");
     assert_eq!(scratch.run("ls out"), "A.o\nb.o\nc.o\nd.o\ne.o\n");
 }
+
+#[test]
+fn a_precompiled_header_stands_for_its_source() {
+    let main = "int main(void) { return answer() != 42; }";
+    let scratch = Scratch::with(&[("all.h", "static inline int answer(void) { return 42; }"), ("main.c", main)]);
+    scratch.run("firn-cc -O2 all.h; test -s all.h.gch; firn-cc -O2 -x c-header all.h -o other.pch; test ! -e a.out");
+    scratch.run("firn-cc -O2 -include all.h main.c; ./a.out; firn-cc -O2 -include-pch other.pch main.c; ./a.out");
+}
+
+#[test]
+fn the_files_between_the_steps_are_kept_on_request() {
+    let scratch =
+        Scratch::with(&[("src/a.c", "#define RESULT 0\nint main(void) { return RESULT; }"), ("out/empty", "")]);
+    scratch.run("firn-cc -save-temps src/a.c; firn-cc -save-temps=obj -c src/a.c -o out/a.o");
+    assert_contains(&scratch.read("a.i"), "return 0;");
+    scratch.run("for file in a.s a.o out/a.i out/a.s; do firn-cc $file; ./a.out; done");
+}
+
+#[test]
+fn clangs_run_time_libraries_are_linked() {
+    let threads = "#include <omp.h>\nint main(void) { int count = 0;\n\
+                   #pragma omp parallel num_threads(3) reduction(+: count)\ncount += 1 + omp_get_thread_num();\n\
+                   return count != 6; }";
+    let overflow = "int main(int count, char **words) { volatile int sum = 2147483647 + count; }";
+    let library = "#include <string>\nint main() { try { std::stoi(\"x\"); } catch (...) { return !_LIBCPP_VERSION; } return 1; }";
+    let scratch = Scratch::with(&[("threads.c", threads), ("overflow.c", overflow), ("library.cpp", library)]);
+    scratch.run("firn-cc -O2 -fopenmp -c threads.c; firn-cc -fopenmp threads.o; ./a.out");
+    scratch.run("firn-cxx -O2 -stdlib=libc++ library.cpp; ./a.out");
+    for flags in ["-fsanitize=undefined", "-fsanitize=address,undefined -fno-sanitize=address"] {
+        let report = scratch.run(&format!("firn-cc -O2 {flags} overflow.c; ./a.out 2>&1"));
+        assert_contains(&report, "runtime error: signed integer overflow");
+    }
+}

@@ -116,8 +116,8 @@ fn backtrace(scratch: &Scratch, build: &str) -> Vec<String> {
     let gdb = "gdb -nx -q -batch -iex 'set debuginfod enabled off' -ex 'break frames.c:4' -ex run -ex bt ./a.out";
     let output = scratch.run(&format!("{build} && {gdb}"));
     let frame = |line: &str| {
-        let (call, place) = line.strip_prefix('#')?.split_once(" () at ")?;
-        Some(format!("{} {place}", call.split_whitespace().last()?))
+        let (call, place) = line.strip_prefix('#')?.split_once(") at ")?;
+        Some(format!("{} {place}", call.split_once(" (")?.0.split_whitespace().last()?))
     };
     output.lines().filter_map(frame).collect()
 }

@@ -8,6 +8,7 @@ mod bitcode;
 mod cargo;
 mod commands;
 mod corpus;
+mod debugger;
 mod driver;
 mod editor;
 mod faults;

@@ -54,6 +54,9 @@ impl FunctionDecoder<'_> {
         if std::mem::take(&mut self.has_bundle) && !matches!(callee, Callee::Intrinsic(_)) {
             return Err(OPERAND_BUNDLES.into());
         }
+        if let Some(kind) = bitcode.text()[name.range()].strip_prefix(b"llvm.dbg.") {
+            self.debug_call(kind, fields.0);
+        }
         self.operands.clear();
         for &ty in &signature.parameters {
             let argument = match (ty, callee) {

@@ -110,13 +110,27 @@ pub mod metadata {
     pub const KIND: u64 = 6;
     pub const LOCATION: u64 = 7;
     pub const NAMED_LIST: u64 = 10;
+    pub const SUBRANGE: u64 = 13;
+    pub const ENUMERATOR: u64 = 14;
+    pub const BASIC_TYPE: u64 = 15;
     pub const FILE: u64 = 16;
+    pub const DERIVED_TYPE: u64 = 17;
+    pub const COMPOSITE_TYPE: u64 = 18;
+    pub const SUBROUTINE_TYPE: u64 = 19;
     pub const COMPILE_UNIT: u64 = 20;
     pub const SUBPROGRAM: u64 = 21;
     pub const LEXICAL_BLOCK: u64 = 22;
     pub const LEXICAL_BLOCK_FILE: u64 = 23;
+    pub const NAMESPACE: u64 = 24;
+    pub const TEMPLATE_TYPE: u64 = 25;
+    pub const TEMPLATE_VALUE: u64 = 26;
+    pub const GLOBAL_VARIABLE: u64 = 27;
+    pub const LOCAL_VARIABLE: u64 = 28;
+    pub const EXPRESSION: u64 = 29;
+    pub const IMPORTED_ENTITY: u64 = 31;
     pub const STRINGS: u64 = 35;
     pub const GLOBAL_ATTACHMENT: u64 = 36;
+    pub const GLOBAL_EXPRESSION: u64 = 37;
     pub const INDEX_OFFSET: u64 = 38;
     pub const INDEX: u64 = 39;
 }
@@ -171,7 +185,10 @@ pub mod instruction {
     pub const FREEZE: u64 = 58;
     pub const ATOMIC_UPDATE: u64 = 59;
     pub const BLOCK_ADDRESS_USERS: u64 = 60;
-    pub const FIRST_DEBUG_RECORD: u64 = 61;
+    pub const DEBUG_VALUE: u64 = 61;
+    pub const DEBUG_DECLARE: u64 = 62;
+    pub const DEBUG_SIMPLE_VALUE: u64 = 64;
+    pub const DEBUG_LABEL: u64 = 65;
     pub const LAST_DEBUG_RECORD: u64 = 66;
 }
 

@@ -90,7 +90,9 @@ pub fn decode<'m>(bitcode: &'m Bitcode, function: SymbolId, name: &str) -> Check
                 decoder.values.body.instructions.last_mut().into_iter().for_each(|last| last.location = location);
             }
             (Entry::Record, instruction::OPERAND_BUNDLE) => decoder.has_bundle = true,
-            (Entry::Record, instruction::FIRST_DEBUG_RECORD..=instruction::LAST_DEBUG_RECORD) => {}
+            (Entry::Record, code @ instruction::DEBUG_VALUE..=instruction::LAST_DEBUG_RECORD) => {
+                decoder.debug_record(code, &record.fields)
+            }
             (Entry::Record, instruction::BLOCK_ADDRESS_USERS) => {}
             (Entry::Record, code) => {
                 let instruction = decoder.instruction(code, Fields(&record.fields))?;

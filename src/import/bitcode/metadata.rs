@@ -2,18 +2,20 @@
 
 use std::{borrow::Cow, ops::Range};
 
+use firn_schema::SymbolId;
 use hashbrown::HashMap;
 
 use super::{
-    codes::metadata,
+    codes::{attachment, metadata},
     constants::Constants,
-    damaged, require,
+    damaged, debug, require,
     stream::{Bits, Block, Fields, Record, SharedAbbreviations, characters},
 };
 use crate::import::{
+    body::Value,
     error::Checked,
     lexer::Span,
-    metadata::{DebugNode, Field, Location, Metadata, Node, debug_string},
+    metadata::{DebugField, DebugNode, Field, Location, Metadata, Node},
     outline::MetadataId,
     symbols::check_attachment,
 };
@@ -22,29 +24,15 @@ type Reference = Option<MetadataId>;
 
 enum Entry<'b> {
     String(&'b [u8]),
-    Number(u64),
+    /// With the number of the value.
+    Number(u64, u32),
     /// In [`MetadataTable::references`].
     Tuple(Span),
     Location(Location),
-    Unit {
-        file: Reference,
-        language: u16,
-        wants_lines: bool,
-    },
-    File {
-        name: Reference,
-        directory: Reference,
-    },
-    Subprogram {
-        name: Reference,
-        linkage_name: Reference,
-        file: Reference,
-        line: u32,
-    },
-    LexicalBlock {
-        outer: MetadataId,
-        file: Reference,
-    },
+    /// A value that is no integer constant of the module, by its number.
+    Value(u32),
+    /// A record of debug metadata with its code, and its fields in [`MetadataTable::fields`].
+    Debug(u8, Span, Numbering),
     Other,
 }
 
@@ -57,6 +45,8 @@ pub struct MetadataTable<'b> {
     lists: Vec<(Vec<u8>, Span)>,
     has_debug_info: bool,
     debug_scopes: Vec<MetadataId>,
+    debug_globals: Vec<(SymbolId, MetadataId)>,
+    fields: Vec<u64>,
     /// The names of the kinds of attachments.
     kinds: HashMap<u64, Vec<u8>>,
     /// The arguments of `range` attributes.
@@ -120,6 +110,10 @@ impl<'b> MetadataTable<'b> {
                 }
                 metadata::GLOBAL_ATTACHMENT => {
                     fields.0.iter().skip(1).step_by(2).try_for_each(|&kind| self.check_attachment(kind))?;
+                    if let Some(Value::Symbol(symbol)) = constants.plain(fields.next()?).map(|global| global.value) {
+                        let attached = fields.0.as_chunks().0.iter().filter(|&&[kind, _]| kind == attachment::DEBUG);
+                        self.debug_globals.extend(attached.map(|&[_, node]| (symbol, numbering.id(node))));
+                    }
                 }
                 metadata::INDEX | metadata::INDEX_OFFSET => {}
                 code => {
@@ -140,36 +134,26 @@ impl<'b> MetadataTable<'b> {
             metadata::VALUE => {
                 let [_, value] = fields.array()?;
                 let integer = values.plain(value).filter(|value| value.ty.is_integer());
-                integer.and_then(|it| it.signed()).map_or(Entry::Other, |number| Entry::Number(number as u64))
+                integer
+                    .and_then(|it| it.signed())
+                    .map_or(Entry::Value(value as u32), |it| Entry::Number(it as u64, value as u32))
             }
             metadata::LOCATION => {
                 let [_, line, column, scope, inlined_at] = fields.array()?;
                 Entry::Location(numbering.location(line, column, scope, inlined_at))
             }
-            metadata::COMPILE_UNIT => {
-                let [_, language, file, .., emission] = fields.array::<9>()?;
-                // DWARF 6 numbers languages anew, and sets a high bit here to say so.
-                let language = language.try_into().unwrap_or_default();
-                Entry::Unit { file: node(file), language, wants_lines: emission != 0 }
-            }
-            metadata::FILE => {
-                let [_, name, directory] = fields.array()?;
-                Entry::File { name: node(name), directory: node(directory) }
-            }
-            metadata::SUBPROGRAM => {
-                let [flags, _, name, linkage_name, file, line] = fields.array()?;
-                self.debug_scopes.extend((flags & 1 != 0).then_some(id));
-                Entry::Subprogram {
-                    name: node(name),
-                    linkage_name: node(linkage_name),
-                    file: node(file),
-                    line: line as u32,
+            _ if code == metadata::EXPRESSION || debug::layout(code).is_some() => {
+                let is_distinct = fields.0.first().is_some_and(|flags| flags & 1 != 0);
+                match code {
+                    metadata::SUBPROGRAM if !is_distinct => {}
+                    metadata::SUBPROGRAM
+                    | metadata::LEXICAL_BLOCK
+                    | metadata::LEXICAL_BLOCK_FILE
+                    | metadata::LOCAL_VARIABLE => self.debug_scopes.push(id),
+                    _ => {}
                 }
-            }
-            metadata::LEXICAL_BLOCK | metadata::LEXICAL_BLOCK_FILE => {
-                let [_, outer, file] = fields.array()?;
-                self.debug_scopes.push(id);
-                node(outer).map_or(Entry::Other, |outer| Entry::LexicalBlock { outer, file: node(file) })
+                self.fields.extend_from_slice(fields.0);
+                Entry::Debug(code as u8, Span::new(self.fields.len() - fields.0.len(), self.fields.len()), numbering)
             }
             _ => Entry::Other,
         })
@@ -232,15 +216,31 @@ impl<'b> MetadataTable<'b> {
     fn to_node(&self, references: &[Reference]) -> Node<'b> {
         let field = |&reference: &Reference| match reference.and_then(|id| Some((id, self.get(id)?))) {
             Some((_, &Entry::String(string))) => Field::String(Cow::Borrowed(string)),
-            Some((_, &Entry::Number(number))) => Field::Number(number),
+            Some((_, &Entry::Number(number, _))) => Field::Number(number),
             Some((id, _)) => Field::Node(id),
             None => Field::Other,
         };
         Node { fields: references.iter().map(|reference| (field(reference), Span::default())).collect() }
     }
 
-    fn string(&self, reference: Reference) -> Option<String> {
-        if let Entry::String(string) = self.get(reference?)? { Some(debug_string(string)) } else { None }
+    /// The number of the value that a node wraps.
+    pub fn value(&self, id: MetadataId) -> Option<u32> {
+        if let Entry::Number(_, value) | Entry::Value(value) = *self.get(id)? { Some(value) } else { None }
+    }
+
+    /// The operations of an expression.
+    pub fn expression(&self, id: MetadataId) -> Option<Vec<u64>> {
+        let Entry::Debug(code, fields, _) = *self.get(id)? else { return None };
+        self.fields[fields.range()].get(1..).filter(|_| u64::from(code) == metadata::EXPRESSION).map(<[u64]>::to_vec)
+    }
+
+    fn debug_field(&self, id: MetadataId) -> Option<DebugField<'b>> {
+        Some(match *self.get(id)? {
+            Entry::String(string) => DebugField::String(string.into()),
+            Entry::Number(number, _) => DebugField::Number(number),
+            Entry::Value(_) => return None,
+            _ => self.expression(id).map_or(DebugField::Node(id), DebugField::Expression),
+        })
     }
 }
 
@@ -263,21 +263,13 @@ impl Metadata for MetadataTable<'_> {
         if let Entry::Location(location) = self.get(id)? { Some(*location) } else { None }
     }
 
-    fn debug_node(&self, id: MetadataId) -> Option<DebugNode> {
-        Some(match *self.get(id)? {
-            Entry::Unit { file, language, wants_lines } => {
-                let language = gimli::DwLang(language).static_string().unwrap_or_default().to_owned();
-                DebugNode::Unit { file, language, wants_lines }
-            }
-            Entry::File { name, directory } => {
-                DebugNode::File { name: self.string(name), directory: self.string(directory) }
-            }
-            Entry::Subprogram { name, linkage_name, file, line } => {
-                DebugNode::Subprogram { name: self.string(name), linkage_name: self.string(linkage_name), file, line }
-            }
-            Entry::LexicalBlock { outer, file } => DebugNode::LexicalBlock { outer, file },
-            _ => return None,
-        })
+    fn debug_node(&self, id: MetadataId) -> Option<DebugNode<'_>> {
+        let Entry::Debug(code, fields, numbering) = *self.get(id)? else { return None };
+        debug::decode(code.into(), &self.fields[fields.range()], |field| self.debug_field(numbering.reference(field)?))
+    }
+
+    fn debug_globals(&self) -> &[(SymbolId, MetadataId)] {
+        &self.debug_globals
     }
 
     fn debug_scopes(&self) -> &[MetadataId] {

@@ -8,6 +8,7 @@ mod attributes;
 mod calls;
 mod codes;
 mod constants;
+mod debug;
 mod file;
 mod function;
 mod globals;

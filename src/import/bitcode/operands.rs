@@ -124,6 +124,11 @@ impl<'m> Decoder<'m> {
         require(operand.ty == ty, WRONG_TYPE).map(|()| operand)
     }
 
+    /// A value that has been defined, if Firn can hold it.
+    pub fn known_value(&mut self, number: u32) -> Option<Operand> {
+        (number < self.next_value).then(|| self.earlier_value(number).ok()).flatten()
+    }
+
     #[inline]
     fn earlier_value(&mut self, number: u32) -> Checked<Operand> {
         if let Some(constant) = self.lookup(number) {

@@ -9,6 +9,8 @@ pub mod intrinsics {
 }
 pub mod module;
 
+pub use super::module_flags::KEEP_VARIABLES;
+
 use std::sync::OnceLock;
 
 use hashbrown::HashMap;

@@ -23,7 +23,8 @@ pub static FLAGS: Table<Flag> = Table::new(&[
     (Honoured(ShadowStack), &["cf-protection-return"]),
     (Honoured(NoPlt), &["RtLibUseGOT"]),
     (Honoured(Usual), &[
-        "Code Model=1", "Cross-DSO CFI=0", "SemanticInterposition", "function_return_thunk_extern=0",
+        "Code Model=1", "Cross-DSO CFI=0", "Dwarf Version", "SemanticInterposition",
+        "function_return_thunk_extern=0",
         "override-stack-alignment=0", "override-stack-alignment=16", "stack-protector-guard=tls",
         "stack-protector-guard-offset=40", "stack-protector-guard-reg=fs",
     ]),
@@ -36,7 +37,7 @@ pub static FLAGS: Table<Flag> = Table::new(&[
         "alloc-token-*", "cfi-normalize-integers", "debug-info-assignment-tracking", "exception-model", "float-abi",
         "long-double-type", "min_enum_size", "nosanitize_*", "openmp", "wchar_size",
     ]),
-    (Ignored("It picks one of several encodings of the same line tables"), &["DWARF64", "Dwarf Version"]),
+    (Ignored("It picks one of several encodings of the same debug information"), &["DWARF64"]),
     (Ignored(TUNES), &["CG Profile", "CSProfileSummary", "Large Data Threshold", "ProfileSummary", "SkipRaxSetup"]),
     (Ignored("It only changes calls of retpolines, which are refused"), &["indirect_branch_cs_prefix"]),
     (Ignored(OTHER_TARGET), &[

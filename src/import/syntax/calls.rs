@@ -29,6 +29,9 @@ impl Parser<'_, '_> {
         if ty.result != Type::Void {
             self.check_value_type(type_span, ty.result)?;
         }
+        if let Some(kind) = self.lexer.text[span.range()].strip_prefix(b"@llvm.dbg.") {
+            self.note_debug_record(kind);
+        }
         let (parameters, forwards) = self.arguments(callee)?;
         if forwards && opcode != b"musttail" {
             return Err(Fault::new(span, "only a `musttail` call can forward variadic arguments"));

@@ -118,15 +118,20 @@ impl Parser<'_, '_> {
         let label = (self.token.kind == TokenKind::Label).then(|| self.advance());
         self.define_local(label, Type::Label)?;
         let (start, first_successor) = (self.body.instructions.len(), self.names.successors.len());
-        let mut is_past_phis = false;
+        let (mut is_past_phis, mut records) = (false, self.body.debug_records.len());
         loop {
             match self.take_shortcuts()? {
                 Some(kind) if self.body.is_terminator(kind) => break,
                 taken => is_past_phis |= taken.is_some(),
             }
             while self.token.kind == TokenKind::Hash {
-                self.advance();
+                let record = self.advance();
+                self.note_debug_record(self.lexer.name(record).strip_prefix(b"dbg_").unwrap_or_default());
                 self.skip_brackets()?;
+            }
+            // The shortcuts stop at a record, and may go on after it.
+            if std::mem::replace(&mut records, self.body.debug_records.len()) < records {
+                continue;
             }
             let instruction = self.named_instruction(returned)?;
             if is_past_phis && matches!(instruction.kind, Kind::Phi | Kind::LandingPad { .. }) {
@@ -184,6 +189,13 @@ impl Parser<'_, '_> {
             return Err(self.conflicting_types(token.span, ty, self.body.local(id).ty));
         }
         Ok(id)
+    }
+
+    pub(super) fn is_known_local(&self, token: Token) -> bool {
+        match self.lexer.number(token) {
+            Some(number) => self.names.numbered.get(number).is_some(),
+            None => self.names.named.contains_key(self.lexer.name(token)),
+        }
     }
 
     fn named_local(&mut self, token: Token, new: LocalId) -> LocalId {

@@ -2,7 +2,7 @@
 
 use firn_schema::{Definition, Linkage, Symbol, SymbolFlags, SymbolTraits, TlsModel, Visibility};
 
-use super::Parser;
+use super::{Parser, index::Global};
 use crate::import::{
     error::{Fault, Result},
     lexer::{Token, TokenKind, unescape},
@@ -142,20 +142,27 @@ impl Parser<'_, '_> {
             }
             _ => return Err(self.expected("`global`, `constant`, `alias` or `ifunc`")),
         }
-        self.trailing_clauses(&mut symbol)?;
+        let attached = self.trailing_clauses(&mut symbol)?;
+        if let Some(&Global::Symbol(own)) = attached.first().and_then(|_| self.index.globals.get(self.lexer.name(name)))
+        {
+            self.debug_globals.extend(attached.into_iter().map(|node| (own, node)));
+        }
         symbols::apply_pragma_sections(&mut symbol, &self.function_attributes(false)?);
         Ok(symbol)
     }
 
-    pub(super) fn trailing_clauses(&mut self, symbol: &mut Symbol) -> Result<()> {
+    /// Gives the attachments that are called `!dbg`.
+    pub(super) fn trailing_clauses(&mut self, symbol: &mut Symbol) -> Result<Vec<MetadataId>> {
+        let mut debug = Vec::new();
         while self.eat(b',') {
             if self.token.kind == TokenKind::Metadata {
-                self.symbol_attachment()?;
+                let (name, node) = self.symbol_attachment()?;
+                debug.extend(node.filter(|_| self.lexer.name(name) == b"dbg"));
             } else if !self.placement(symbol)? {
                 return Err(self.expected("`align`, `section`, `comdat` or metadata"));
             }
         }
-        Ok(())
+        Ok(debug)
     }
 
     fn variable(&mut self, symbol: &mut Symbol, is_declaration: bool) -> Result<()> {

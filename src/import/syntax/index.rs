@@ -43,6 +43,9 @@ pub struct Item {
     pub span: Span,
 }
 
+/// The `!dbg` attachments of variables.
+pub type DebugGlobals = Vec<(SymbolId, MetadataId)>;
+
 #[derive(Default)]
 pub struct Index<'t> {
     pub text: &'t [u8],
@@ -56,8 +59,10 @@ pub struct Index<'t> {
     pub named_metadata: HashMap<&'t [u8], u32>,
     /// The comdats of which the linker must keep every copy, as it does of sections that are in no group.
     pub unmerged_comdats: HashSet<Vec<u8>>,
-    /// The subprograms and lexical blocks among the metadata.
+    /// The subprograms, lexical blocks and local variables among the metadata.
     pub debug_scopes: Vec<MetadataId>,
+    /// Known once the top level has been parsed.
+    pub debug_globals: DebugGlobals,
     /// The blocks whose addresses are taken, by name.
     pub labels: Labels<&'t [u8]>,
     /// For each function, the first mention of each of those, by label number.
@@ -174,7 +179,10 @@ impl<'t> Index<'t> {
             first = lexer.next_token();
         }
         let kind = lexer.spelling(first);
-        if kind.starts_with(b"!DILexicalBlock") || is_distinct && kind == b"!DISubprogram" {
+        if kind.starts_with(b"!DILexicalBlock")
+            || kind == b"!DILocalVariable"
+            || is_distinct && kind == b"!DISubprogram"
+        {
             self.debug_scopes.push(id);
         }
         self.metadata.entry(id.0.into()).replace(first.span.start).is_none()

@@ -1,11 +1,12 @@
 //! Reads metadata nodes straight from the text, when they are asked for.
 
+use firn_schema::SymbolId;
 use smallvec::SmallVec;
 
 use super::index::Index;
 use crate::import::{
     lexer::{Lexer, Token, TokenKind, unescape},
-    metadata::{DebugNode, Field, Location, Metadata, Node, debug_string},
+    metadata::{DebugNode, Field, Location, Metadata, Node},
     outline::MetadataId,
 };
 
@@ -74,10 +75,6 @@ impl<'t> Operands<'t> {
     fn number(&self, name: &str) -> u32 {
         if let Field::Number(number) = self.field(name) { number as u32 } else { 0 }
     }
-
-    fn string(&self, name: &str) -> Option<String> {
-        if let Field::String(string) = self.field(name) { Some(debug_string(&string)) } else { None }
-    }
 }
 
 impl Index<'_> {
@@ -113,27 +110,12 @@ impl Metadata for Index<'_> {
         })
     }
 
-    fn debug_node(&self, id: MetadataId) -> Option<DebugNode> {
-        let position = self.position(id)?;
-        let mut lexer = Lexer::new(self.text, position);
-        let (kind, node) = (lexer.next_token(), Operands::at(self.text, position, usize::MAX));
-        let file = node.reference("file");
-        Some(match lexer.name(kind) {
-            b"DICompileUnit" => DebugNode::Unit {
-                file,
-                language: node.string("language").unwrap_or_default(),
-                wants_lines: node.string("emissionKind").as_deref() != Some("NoDebug"),
-            },
-            b"DIFile" => DebugNode::File { name: node.string("filename"), directory: node.string("directory") },
-            b"DISubprogram" => {
-                let (name, linkage_name) = (node.string("name"), node.string("linkageName"));
-                DebugNode::Subprogram { name, linkage_name, file, line: node.number("line") }
-            }
-            b"DILexicalBlock" | b"DILexicalBlockFile" => {
-                DebugNode::LexicalBlock { outer: node.reference("scope")?, file }
-            }
-            _ => return None,
-        })
+    fn debug_node(&self, id: MetadataId) -> Option<DebugNode<'_>> {
+        self.debug_node_at(self.position(id)?)
+    }
+
+    fn debug_globals(&self) -> &[(SymbolId, MetadataId)] {
+        &self.debug_globals
     }
 
     fn debug_scopes(&self) -> &[MetadataId] {

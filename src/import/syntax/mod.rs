@@ -3,6 +3,7 @@
 mod attributes;
 mod calls;
 mod constants;
+mod debug;
 mod floats;
 mod functions;
 mod globals;
@@ -39,8 +40,9 @@ pub struct Text<'t> {
 
 impl<'t> Text<'t> {
     pub fn read(text: &'t [u8]) -> Result<(Text<'t>, Unit)> {
-        let index = Index::scan(text)?;
-        let (unit, declarations) = unit::parse_unit(&index)?;
+        let mut index = Index::scan(text)?;
+        let (unit, declarations);
+        (unit, declarations, index.debug_globals) = unit::parse_unit(&index)?;
         Ok((Text { index, declarations }, unit))
     }
 
@@ -79,6 +81,8 @@ struct Parser<'m, 't> {
     pending: Vec<Operand>,
     depth: u32,
     splat_lanes: u32,
+    /// The `!dbg` attachments of the variables so far.
+    debug_globals: index::DebugGlobals,
 }
 
 impl<'m, 't> Parser<'m, 't> {
@@ -97,6 +101,7 @@ impl<'m, 't> Parser<'m, 't> {
             pending: Vec::new(),
             depth: 0,
             splat_lanes: 0,
+            debug_globals: Vec::new(),
         }
     }
 

@@ -5,7 +5,7 @@ use hashbrown::HashMap;
 
 use super::{
     Parser,
-    index::{Index, Item, ItemKind},
+    index::{DebugGlobals, Index, Item, ItemKind},
 };
 use crate::import::{
     attributes::FunctionAttributes,
@@ -26,7 +26,7 @@ pub struct Declarations {
 }
 
 /// Parses the top level.
-pub fn parse_unit(index: &Index) -> Result<(Unit, Declarations)> {
+pub fn parse_unit(index: &Index) -> Result<(Unit, Declarations, DebugGlobals)> {
     let items = |kind| index.items.iter().filter(move |item| item.kind == kind);
     let (mut unit, mut declarations) = (Unit::default(), Declarations::default());
 
@@ -47,6 +47,7 @@ pub fn parse_unit(index: &Index) -> Result<(Unit, Declarations)> {
         parser.item(*item, Parser::skip_type_definition)?;
     }
     let spans = parser.symbols(&mut unit)?;
+    let debug_globals = parser.debug_globals;
     (declarations.types, declarations.named_types, declarations.spans) = (parser.types.own, parser.named_types, spans);
     index
         .labels
@@ -54,7 +55,7 @@ pub fn parse_unit(index: &Index) -> Result<(Unit, Declarations)> {
         .map_err(|(function, cause)| Fault::new(index.label_tokens[&function][0].span, cause))?;
     symbols::check_unit(&mut unit)
         .map_err(|(symbol, cause)| Fault::new(declarations.spans[symbol.0 as usize], cause))?;
-    Ok((unit, declarations))
+    Ok((unit, declarations, debug_globals))
 }
 
 impl Parser<'_, '_> {
@@ -170,6 +171,6 @@ impl Parser<'_, '_> {
         let array = self.value(ty)?;
         symbols::add_reserved(unit, reserved, &self.body, array)
             .ok_or_else(|| Fault::new(name.span, format!("{} has a malformed entry", self.quoted(name.span))))?;
-        self.trailing_clauses(&mut self.new_symbol(name, traits)?)
+        self.trailing_clauses(&mut self.new_symbol(name, traits)?).map(drop)
     }
 }

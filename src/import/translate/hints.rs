@@ -35,6 +35,11 @@ impl Translator<'_, '_> {
         self.origin_within(location, limits::NESTING)
     }
 
+    /// The origin of a call that code was inlined at.
+    pub(super) fn call_origin(&mut self, location: MetadataId) -> Option<OriginId> {
+        self.origin_within(location, limits::NESTING - 1)
+    }
+
     fn origin_within(&mut self, id: MetadataId, depth: u32) -> Option<OriginId> {
         if let Some(&origin) = self.hints.origins.get(&id) {
             return origin;

@@ -23,6 +23,7 @@ mod promises;
 mod shuffles;
 mod stack;
 mod values;
+mod variables;
 mod vector_intrinsics;
 mod vectors;
 mod wide;
@@ -37,6 +38,7 @@ use self::{
     large_values::Trees,
     promises::Assumptions,
     values::{Datum, Parts, Storage},
+    variables::{Variables, declared_locals},
 };
 use super::{
     Module,
@@ -46,6 +48,7 @@ use super::{
     flow::Flow,
     lexer::Span,
     limits,
+    module_flags::KeptVariables,
     promotion::{Promotion, find_promotions},
     syntax::FunctionHeader,
     types::{Type, Types},
@@ -77,6 +80,8 @@ struct Translator<'a, 'w> {
     frame_bytes: u64,
     hints: Hints,
     assumptions: Assumptions,
+    kept: KeptVariables,
+    source: Variables,
 }
 
 pub fn translate(
@@ -92,9 +97,12 @@ pub fn translate(
     // After a `longjmp`, programs expect to find their variables as they left them, whatever the standard says.
     let returns_twice = body.calls.iter().any(|call| calls::returns_twice(module, body, call));
     attributes.set(Attributes::CALLS_RETURNS_TWICE, returns_twice);
-    let keeps_slots = returns_twice || attributes.contains(Attributes::NO_OPTIMIZE);
-    let promotions =
-        if keeps_slots { vec![Promotion::No; body.locals.len()] } else { find_promotions(body, flow, types) };
+    let kept = if attributes.contains(Attributes::NO_OPTIMIZE) { KeptVariables::All } else { module.flags.kept };
+    let promotions = match kept {
+        _ if returns_twice || kept == KeptVariables::All => vec![Promotion::No; body.locals.len()],
+        KeptVariables::Declared => find_promotions(body, flow, types, declared_locals(body)),
+        _ => find_promotions(body, flow, types, []),
+    };
     let (features, codegen) = (header.attributes.features, header.attributes.codegen | module.flags.codegen);
     let signature = Convention { types, features }.signature(&header.parameters, header.result, header.variadic);
     let memory = graph.begin(Header { signature, attributes, features, codegen, personality: None });
@@ -122,6 +130,8 @@ pub fn translate(
         frame_bytes: 0,
         hints: Hints::default(),
         assumptions: Assumptions::default(),
+        kept,
+        source: Variables::default(),
     };
     translator.function(function)
 }
@@ -142,17 +152,28 @@ impl<'a> Translator<'a, '_> {
         }
         self.graph.cursor.origin = self.function_origin();
         self.receive_parameters()?;
+        self.prepare_variables();
         self.mark_idle_labels(function);
+        let has_variables = !self.body.debug_records.is_empty();
         for &block in &self.flow.order {
             self.enter(block);
+            if has_variables {
+                self.enter_variables(block);
+            }
             let Span { start: first, end: last } = self.body.blocks[block as usize].instructions;
             for (instruction, position) in self.body.instructions(block).iter().zip(first + 1..) {
                 self.graph.cursor.rank = Rank::new(position);
                 self.graph.cursor.origin = instruction.location.and_then(|location| self.origin(location));
+                if has_variables {
+                    self.graph.cursor.origin = self.reach_instruction(position - 1, self.graph.cursor.origin);
+                }
                 if position == last {
                     self.set_landmark();
                 }
                 self.instruction(instruction)?;
+                if has_variables {
+                    self.note_write(instruction);
+                }
                 if self.graph.id_count() > limits::NODES {
                     return Err(Fault::new(instruction.span, "this function needs more than the limit of 2^24 nodes"));
                 }
@@ -161,8 +182,12 @@ impl<'a> Translator<'a, '_> {
                 }
             }
             self.leave(block);
+            if has_variables {
+                self.leave_variables(block);
+            }
         }
         self.finish_control();
+        self.finish_variables();
         Ok(())
     }
 

@@ -9,6 +9,7 @@ use crate::{
         error::{Fault, Result},
         lexer::Span,
         limits,
+        module_flags::KeptVariables,
         promotion::Promotion,
         types::{Scalar, Shape, Type},
     },
@@ -64,6 +65,9 @@ impl Translator<'_, '_> {
             }
         };
         self.define(Some(result), Datum::new(Type::PTR, address));
+        if self.kept == KeptVariables::All && self.graph.op(address) != Op::LOCAL {
+            self.keep_address(result);
+        }
         Ok(())
     }
 
@@ -117,7 +121,7 @@ impl Translator<'_, '_> {
         }
     }
 
-    fn slot_type(&self, address: Operand) -> Type {
+    pub(super) fn slot_type(&self, address: Operand) -> Type {
         let mut promotion = address.local().map(|local| self.promotions[local.0 as usize]);
         if let Some(Promotion::SameAs(slot)) = promotion {
             promotion = Some(self.promotions[slot.0 as usize]);

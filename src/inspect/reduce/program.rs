@@ -75,9 +75,14 @@ impl Program {
         let mut program = self.clone();
         Arc::make_mut(&mut program.unit).debug = None;
         for body in program.bodies.values_mut() {
-            let (origins, origin_table) = Default::default();
-            body.snapshot =
-                Snapshot::new(&Function { origins, origin_table, scope_slots: 0, ..body.snapshot.to_record() });
+            let (origins, origin_table, assignments) = Default::default();
+            body.snapshot = Snapshot::new(&Function {
+                origins,
+                origin_table,
+                assignments,
+                scope_slots: 0,
+                ..body.snapshot.to_record()
+            });
             body.bindings.scopes.clear();
         }
         program

@@ -1,6 +1,6 @@
 //! What must hold of a snapshot from outside before it can be thawed. The rest is the verifier's to find afterwards.
 
-use firn_schema::{Binding, Bindings, Function, NO_INDEX, Unit};
+use firn_schema::{AssignedValue, Assignment, Assignments, Binding, Bindings, Function, NO_INDEX, Unit};
 use hashbrown::HashSet;
 
 use crate::ir::{Body, Mode, Op, State};
@@ -67,6 +67,16 @@ fn check_tables(function: &Function) -> Result<(), &'static str> {
             is_below(&origin.scope, scopes) && is_none_or_below(&origin.inlined_at, index),
             "an origin out of range",
         )?;
+    }
+    if let Some(Assignments { table, of_origins }) = function.assignments.as_deref() {
+        let fits = |(index, assignment): (usize, &Assignment)| {
+            assignment.previous.is_none_or(|previous| is_below(&previous, index))
+                && is_below(&assignment.variable, scopes)
+                && assignment.inlined_at.is_none_or(|call| is_below(&call, function.origin_table.len()))
+                && !matches!(assignment.value, AssignedValue::Node(node) if !is_below(&node, function.ops.len()))
+        };
+        let are_found = of_origins.iter().flatten().all(|last| is_below(last, table.len()));
+        require(are_found && table.iter().enumerate().all(fits), "an assignment out of range")?;
     }
     require(function.op_names.iter().all(|entry| entry.0 >= Op::FIRST_USER.0), "a name for a fixed op")?;
     let is_fixed = |name: &str| crate::ir::ops::TABLE.iter().any(|row| row.name == name);

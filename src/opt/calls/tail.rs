@@ -124,6 +124,10 @@ fn tail_recursion(mut graph: Graph, outs: Res<Outs>, variables: Res<Variables>) 
             graph.set_block(node, header);
         }
     }
+    // A parameter that nothing uses gets no phi, so a debugger cannot know it after the first trip.
+    let unused = graph.assigned_nodes(|graph, node| graph.producer(node) == start && outs.users(node).next().is_none());
+    graph.forget_values_of(|node| unused.contains(node));
+    graph.assign_arguments(0, &[]);
     let mut phis = Vec::new();
     for proj in outs.users(start) {
         let (number, mode, rank) = (graph.proj_number(proj), graph.mode(proj), graph.rank(proj));

@@ -39,12 +39,14 @@ impl Copy {
     pub fn begin(graph: &mut Graph, call: NodeId, body: &Body, is_moved: bool) -> Copy {
         let terminator = graph.terminator(graph.block(call));
         graph.move_to(call);
+        let first_assignment = graph.assignments().len();
         let appended = graph.append(body.callee.snapshot.view(), &body.callee.slots);
         let mut copy = Copy { call, terminator, appended, locals: Vec::new(), stack_pointer: None, calls: Vec::new() };
         let start = copy.adopt(graph, is_moved);
         inherit(graph, body);
         let inputs = copy.enter(graph, body);
         graph.replace_results(start, &inputs);
+        graph.assign_arguments(first_assignment, &inputs[1..]);
         let jump = graph.jump(inputs[0]);
         graph.push_input(appended.entry(), jump);
         copy

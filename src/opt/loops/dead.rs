@@ -35,9 +35,17 @@ fn dead_loops(mut graph: Graph, cfg: Res<Cfg>, loops: Res<Loops>, outs: Res<Outs
             && shape.exits().count() == 1
             && shape.blocks().iter().all(|&block| effects_backwards(&graph, cfg.block(block)).next().is_none())
             && (graph.header().attributes.contains(Attributes::MUST_PROGRESS) || ends(&graph, shape, test))
-            && (yields_nothing(&graph, &outs, shape) && graph.allows(DEAD_LOOP)
-                || skip_to_last_trip(&mut graph, &outs, shape, test).is_some())
         {
+            let is_dead = yields_nothing(&graph, &outs, shape) && graph.allows(DEAD_LOOP);
+            if !is_dead && skip_to_last_trip(&mut graph, &outs, shape, test).is_none() {
+                continue;
+            }
+            // The one trip that is left would pass for the last, but only the counters that are used know that.
+            let is_stale = |graph: &GraphView, node| {
+                graph.op(node) == Op::PHI && shape.holds(graph, node) && (is_dead || outs.users(node).next().is_none())
+            };
+            let stale = graph.assigned_nodes(is_stale);
+            graph.forget_values_of(|node| stale.contains(node));
             decide(&mut graph, test.cond, !test.stays_if);
         }
     }

@@ -14,6 +14,7 @@ use crate::{
         variables::Variables,
     },
     ir::{Access, Cfg, ChangeSet, Dominators, Graph, Mode, NodeId, Op, Pass, Reason, RewriteKind, Ssa, system},
+    opt::memory::stores::forget_location,
     opt::memory::{ALIASES, promotion::Promotion},
 };
 
@@ -54,6 +55,7 @@ fn promote(
     }
     for (shape, candidates) in plans {
         if graph.allows(PROMOTION) {
+            candidates.iter().for_each(|candidate| forget_location(&mut graph, &candidate.location));
             rewrite(&mut graph, shape, &candidates);
         }
     }

@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 
 use super::{
     ALIASES, bytes,
+    fixed_pieces::Writes,
     pieces::{self, Piece, Touch},
     promotion::{Place, Promotion},
 };
@@ -28,6 +29,7 @@ const SPLIT_COPY: Reason = Reason::new("split-copy", RewriteKind::Normalize);
 const PROMOTE: Reason = Reason::new("promote-variable", RewriteKind::ReadAfterWrite);
 
 struct Candidate {
+    local: NodeId,
     touches: Vec<Touch>,
     pieces: Vec<Piece>,
 }
@@ -52,7 +54,7 @@ fn scalar_replacement(mut graph: Graph, cfg: Res<Cfg>, outs: Res<Outs>, variable
 fn candidates(graph: &GraphView, outs: &Outs, locals: &[NodeId]) -> Vec<Candidate> {
     let candidate = |&local: &NodeId| {
         let touches = pieces::touches(graph, outs, local)?;
-        Some(Candidate { pieces: pieces::cut(graph, &touches)?, touches })
+        Some(Candidate { local, pieces: pieces::cut(graph, &touches)?, touches })
     };
     locals.iter().filter_map(candidate).collect()
 }
@@ -60,7 +62,7 @@ fn candidates(graph: &GraphView, outs: &Outs, locals: &[NodeId]) -> Vec<Candidat
 /// Turns each CopyB from or to a candidate into loads and stores. Says whether there was one.
 fn split_copies(graph: &mut Graph, candidates: &[Candidate]) -> bool {
     let mut copies: IndexMap<NodeId, Vec<Piece>, hashbrown::DefaultHashBuilder> = IndexMap::default();
-    for Candidate { touches, pieces } in candidates {
+    for Candidate { touches, pieces, .. } in candidates {
         for copy in touches.iter().filter(|touch| graph.op(touch.node) == Op::COPY_B) {
             let covered = pieces::within(pieces, copy.offset, copy.size).iter();
             let relative = covered.map(|piece| Piece { offset: piece.offset - copy.offset, ..*piece });
@@ -108,16 +110,25 @@ fn promote(graph: &mut Graph, cfg: &Cfg, outs: &Outs, mut candidates: Vec<Candid
         }
     }
     sort_by_execution(graph, cfg, outs.live(), &mut accesses);
+    let mut writes = (!graph.assignments().is_empty()).then(Writes::default);
     for node in accesses {
         let (owner, position) = owners[node];
-        let Candidate { touches, pieces } = &candidates[owner as usize];
+        let Candidate { local, touches, pieces } = &candidates[owner as usize];
         let touch = touches[position as usize];
         let covered = pieces::positions(pieces, touch.offset, touch.size).map(|index| {
             (Piece { offset: pieces[index].offset - touch.offset, ..pieces[index] }, places[owner as usize][index])
         });
+        let (op, block) = (graph.op(node), graph.block(node));
         rewrite(graph, &mut promotion, node, covered);
+        if let Some(writes) = writes.as_mut().filter(|_| op != Op::LOAD) {
+            for index in pieces::positions(pieces, touch.offset, touch.size) {
+                let value = promotion.latest(places[owner as usize][index]);
+                writes.note(graph, *local, pieces[index], op, block, value);
+            }
+        }
     }
     promotion.finish_many(graph, cfg);
+    writes.into_iter().for_each(|writes| writes.tell_debugger(graph));
 }
 
 /// Replaces one access, given the pieces that it covers with their offsets from its address.

@@ -6,6 +6,7 @@ pub mod combine;
 pub mod constants;
 pub mod copies;
 pub mod copy_forwarding;
+mod fixed_pieces;
 pub mod floats;
 pub mod loads;
 mod pieces;

@@ -43,6 +43,11 @@ impl Promotion {
         self.written.insert((block, contents.variable));
     }
 
+    /// The value that a place was last found or made to have.
+    pub fn latest(&self, place: Place) -> Option<NodeId> {
+        self.places[place.0].latest.map(|(_, value)| value)
+    }
+
     /// Reads a place in the cursor's block.
     pub fn read(&mut self, graph: &mut Graph, place: Place) -> NodeId {
         let (contents, block) = (&mut self.places[place.0], graph.cursor.block);

@@ -36,9 +36,21 @@ fn stores(mut graph: Graph, cfg: Res<Cfg>, outs: Res<Outs>, variables: Res<Varia
             && let Some(reason) = reason_to_remove(aliases, &cfg, &outs, node)
             && graph.allows(reason)
         {
+            if !graph.assignments().is_empty() && reason != UNCHANGED && !is_marker(&graph, node) {
+                let location = Aliases { graph: &graph, variables: &variables }.location(node);
+                forget_location(&mut graph, &location);
+            }
             graph.replace(node, graph.input(node, 0));
         }
     }
+}
+
+/// Keeps a debugger from showing what a stack variable holds in place of what a write would have put there.
+pub fn forget_location(graph: &mut Graph, location: &Location) {
+    let Location { object: Object::Variable(variable), address, size, .. } = *location else { return };
+    let start = u64::try_from(address.offset).ok().filter(|_| address.base == Base::Node(variable.root));
+    let bytes = start.map(|start| start..start.saturating_add(size));
+    graph.forget_bytes(variable.root, bytes.unwrap_or(0..u64::MAX));
 }
 
 fn reason_to_remove(aliases: Aliases, cfg: &Cfg, outs: &Outs, node: NodeId) -> Option<Reason> {

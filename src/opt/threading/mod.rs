@@ -202,8 +202,12 @@ impl Threader<'_, '_> {
     /// Makes each use outside the block read whichever version reaches it.
     fn repair(&mut self, block: NodeId, values: &[NodeId], versions: &[Version]) {
         let graph = &mut *self.graph;
-        let mut ssa = Ssa::default();
-        for (index, &value) in values.iter().enumerate().filter(|_| !versions.is_empty()) {
+        if versions.is_empty() {
+            return;
+        }
+        let (mut ssa, mut variables) = (Ssa::default(), SmallVec::<[_; 8]>::new());
+        let assignments = graph.copied_assignments(|node| values.contains(&node));
+        for (index, &value) in values.iter().enumerate() {
             let outside: Vec<(Use, NodeId)> = (graph.uses(value))
                 .filter_map(|used| Some((used, graph.block_of_use(used).filter(|&place| place != block)?)))
                 .collect();
@@ -211,6 +215,7 @@ impl Threader<'_, '_> {
                 continue;
             }
             let variable = ssa.variable(graph.mode(value));
+            variables.push((value, variable));
             ssa.write(variable, block, value);
             versions.iter().for_each(|version| ssa.write(variable, version.block, version.values[index]));
             for (Use { user, position }, place) in outside {
@@ -218,6 +223,12 @@ impl Threader<'_, '_> {
                 graph.set_input(user, position, reaching);
             }
         }
+        graph.repair_assignments(assignments, |graph, place, value| {
+            let Some(index) = values.iter().position(|&own| own == value) else { return Some(value) };
+            let in_copy = versions.iter().find(|version| version.block == place).map(|version| version.values[index]);
+            let variable = variables.iter().find(|&&(own, _)| own == value).map(|&(_, variable)| variable);
+            (place == block).then_some(value).or(in_copy).or_else(|| ssa.known_value(graph, variable?, place))
+        });
         ssa.finish(graph);
     }
 }

@@ -105,6 +105,10 @@ fn assign(mut graph: Graph, cfg: Res<Cfg>, mut plan: ResMut<Plan>) {
         graph.set_input(user, position, slot);
     }
     slots.ssa.finish(&mut graph);
+    // A phi that lives in a slot has given way to a phi of slots.
+    graph.redirect_assignments(|graph, node| {
+        slots.single[node].filter(|&slot| graph.op(slot) == Op::PHI).or(Some(node))
+    });
     old.blocks.iter().for_each(|&block| code[block].push(graph.terminator(block)));
     graph.set_schedule(Schedule { blocks: old.blocks, nodes: code });
 }

@@ -3,7 +3,7 @@
 //! From the top: the return address, saved registers, the canary, stack variables, spill slots, arguments for calls.
 //! In a frame that is realigned for its contents, all below the saved registers moves down with the stack pointer.
 
-use firn_schema::{CodegenFlags, RelocationTarget, UnwindStep};
+use firn_schema::{CodegenFlags, MachineValue, RelocationTarget, UnwindStep};
 use iced_x86::{Code, MemoryOperand, Register as Iced};
 
 use super::{Emitter, encode::Operand};
@@ -141,6 +141,11 @@ impl Frame {
         }
     }
 
+    /// The address of the place this far below the frame's address, in terms that hold throughout the body.
+    pub fn address_for_debugger(&self, depth: i32) -> MachineValue {
+        if self.is_shifted { MachineValue::Stack(self.size - depth) } else { MachineValue::Frame(-depth) }
+    }
+
     pub fn depth_of_slot(&self, slot: SpillSlot) -> i32 {
         self.spill_depths[slot.area] - (slot.number * slot.bytes()) as i32
     }
@@ -155,9 +160,9 @@ impl Frame {
     }
 }
 
-/// DWARF's number for a general register.
-fn dwarf(register: Register) -> u8 {
-    [0, 2, 1, 3, 7, 6, 4, 5].get(usize::from(register.0)).copied().unwrap_or(register.0)
+/// DWARF's number for a register. The return address has 16, between the general and the SSE ones.
+pub fn dwarf(register: Register) -> u8 {
+    [0, 2, 1, 3, 7, 6, 4, 5].get(usize::from(register.0)).copied().unwrap_or(register.0 + register.0 / 16)
 }
 
 impl Emitter<'_, '_> {

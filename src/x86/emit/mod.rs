@@ -10,11 +10,14 @@ mod moves;
 mod special;
 mod splices;
 mod upper_halves;
+mod variables;
 
 use std::ops::Range;
 
 use bevy_ecs::prelude::*;
-use firn_schema::{CallSite, Code, ExceptionTable, PoolEntry, Relocation, Splice, SplicePiece, UnwindStep};
+use firn_schema::{
+    CallSite, Code, ExceptionTable, NO_INDEX, Origin, PoolEntry, Relocation, Splice, SplicePiece, UnwindStep,
+};
 use hashbrown::HashMap;
 use indexmap::IndexSet;
 
@@ -58,6 +61,11 @@ struct Emitter<'a, 'w> {
     relocations: Vec<(Mark, Relocation)>,
     unwind: Vec<(Mark, UnwindStep)>,
     lines: Vec<(Mark, OriginId)>,
+    /// Each node with its origin, and the end of each call, if there are variables to locate.
+    encoded: Vec<(Mark, NodeId, Option<OriginId>)>,
+    call_ends: Vec<Mark>,
+    /// Where the code of the blocks ends.
+    end: Mark,
     pool: Vec<PoolEntry>,
     pooled_constants: Table<DetailId, Option<u32>>,
     table_entries: HashMap<i32, u32>,
@@ -95,6 +103,9 @@ fn encode_function(graph: &GraphView, cfg: &Cfg) -> Result<Code, String> {
         relocations: Vec::new(),
         unwind: Vec::new(),
         lines: Vec::new(),
+        encoded: Vec::new(),
+        call_ends: Vec::new(),
+        end: Mark::default(),
         pool: Vec::new(),
         pooled_constants: Table::default(),
         table_entries: HashMap::new(),
@@ -112,7 +123,6 @@ fn encode_function(graph: &GraphView, cfg: &Cfg) -> Result<Code, String> {
 
 impl Emitter<'_, '_> {
     fn function(&mut self) {
-        self.note_origin(self.graph.start());
         if !self.graph.header().attributes.contains(Attributes::NO_TRACK) {
             self.mark_indirect_target();
         }
@@ -130,6 +140,7 @@ impl Emitter<'_, '_> {
             }
             self.block(index, order.get(place + 1).copied());
         }
+        self.end = self.assembler.here();
         self.report_smashed_stack();
     }
 
@@ -159,6 +170,11 @@ impl Emitter<'_, '_> {
     fn block(&mut self, index: BlockIndex, next: Option<BlockIndex>) {
         let graph = self.graph;
         let Some((&terminator, nodes)) = graph.schedule().nodes[self.cfg.block(index)].split_last() else { return };
+        // What opens a block belongs with what follows, and not with the block that happens to lie before it.
+        if index != BlockIndex::ENTRY && !self.lines.is_empty() {
+            let first = nodes.iter().chain([&terminator]).find_map(|&node| graph.origin(node));
+            self.lines.extend(first.map(|origin| (self.assembler.here(), origin)));
+        }
         for (place, &node) in nodes.iter().enumerate() {
             // Only the allocator's nodes and constants come between the writer of the flags and their reader.
             let mut later =
@@ -174,6 +190,9 @@ impl Emitter<'_, '_> {
             self.clear_upper_halves(node);
             let is_zero = graph.op(node) == ops::CONST && graph.attr(node).bits == 0;
             self.node(node, is_zero && later.next().is_some_and(reads_flags));
+            if !self.encoded.is_empty() && graph.op(node) == ops::CALL {
+                self.call_ends.push(self.last_call.end);
+            }
         }
         self.note_origin(terminator);
         self.clear_upper_halves(terminator);
@@ -208,6 +227,9 @@ impl Emitter<'_, '_> {
             self.graph.origin(node).filter(|&origin| self.lines.last().is_none_or(|last| last.1 != origin))
         {
             self.lines.push((self.assembler.here(), origin));
+        }
+        if !self.graph.assignments().is_empty() {
+            self.encoded.push((self.assembler.here(), node, self.lines.last().map(|last| last.1)));
         }
     }
 
@@ -248,8 +270,9 @@ impl Emitter<'_, '_> {
         };
         let call_sites: Vec<CallSite> = self.call_sites.iter().filter_map(call_site).collect();
         let personality = graph.header().personality.filter(|_| !call_sites.is_empty());
+        let (origin_table, origins) = distinct_positions(graph);
         let mut lines: Vec<(u32, u32)> =
-            self.lines.iter().map(|&(mark, origin)| (offsets.of(mark), origin.index() as u32)).collect();
+            self.lines.iter().map(|&(mark, origin)| (offsets.of(mark), origins[origin.index()])).collect();
         lines.dedup_by(|later, earlier| {
             later.0 == earlier.0 && {
                 *earlier = *later;
@@ -257,6 +280,20 @@ impl Emitter<'_, '_> {
             }
         });
         lines.retain(|line| (line.0 as usize) < bytes.len());
+        let encoded = |&(mark, node, origin)| variables::Encoded { node, offset: offsets.of(mark), origin };
+        let locate = || {
+            variables::locate(variables::Function {
+                graph,
+                cfg,
+                frame: &self.frame,
+                jump_positions: self.jump_positions,
+                nodes: &Vec::from_iter(self.encoded.iter().map(encoded)),
+                end: offsets.of(self.end),
+                call_ends: &Vec::from_iter(self.call_ends.iter().map(|&mark| offsets.of(mark))),
+                origins: &origins,
+            })
+        };
+        let (variables, calls) = if self.encoded.is_empty() { Default::default() } else { locate() };
         let unwind = self.unwind.into_iter().map(|(mark, step)| (offsets.of(mark), step));
         Code {
             align: ALIGNMENT,
@@ -271,7 +308,9 @@ impl Emitter<'_, '_> {
                 call_sites,
                 types: self.exception_types.into_iter().collect(),
             }),
-            origin_table: graph.positions().collect(),
+            origin_table,
+            variables,
+            calls,
             splices: self
                 .splices
                 .into_iter()
@@ -283,6 +322,16 @@ impl Emitter<'_, '_> {
             lines,
         }
     }
+}
+
+/// The graph's source positions, and for each origin the number of its own. Origins may differ in assignments alone.
+fn distinct_positions(graph: &GraphView) -> (Vec<Origin>, Vec<u32>) {
+    let (mut distinct, mut numbers) = (IndexSet::<_, hashbrown::DefaultHashBuilder>::default(), Vec::new());
+    for origin in graph.positions() {
+        let inlined_at = numbers.get(origin.inlined_at as usize).copied().unwrap_or(NO_INDEX);
+        numbers.push(distinct.insert_full(Origin { inlined_at, ..origin }).0 as u32);
+    }
+    (Vec::from_iter(distinct), numbers)
 }
 
 /// Whether a node may stand between a writer of the flags and their reader.

@@ -158,7 +158,7 @@ impl<'a> SymbolTable<'a> {
         let name = &self.layout.names[id];
         let needs_symbol = match fixup.kind {
             FixupKind::Instruction(RelocationKind::Pc32 | RelocationKind::Plt32) => false,
-            FixupKind::Instruction(_) => true,
+            FixupKind::Instruction(_) | FixupKind::ThreadLocalOffset => true,
             _ => false,
         };
         // The linker finds a merged entry by the symbol's offset, or for a section by the addend.
@@ -273,7 +273,7 @@ impl<'a> Image<'a> {
         let base = match fixup.kind {
             FixupKind::Distance(from) => table.addresses.of(table.layout, from),
             FixupKind::Relative | FixupKind::Instruction(RelocationKind::Pc32 | RelocationKind::Plt32) => Some(field),
-            FixupKind::Absolute | FixupKind::Instruction(_) => None,
+            FixupKind::Absolute | FixupKind::ThreadLocalOffset | FixupKind::Instruction(_) => None,
         };
         let mut relocate = |symbol, r_addend| {
             let relocation = Rel { r_offset: field.offset, r_sym: 0, r_type: relocation_type(fixup), r_addend };
@@ -302,6 +302,7 @@ fn relocation_type(fixup: &Fixup) -> elf::RelocationType {
         FixupKind::Relative | FixupKind::Distance(_) => {
             by_size([elf::R_X86_64_PC8, elf::R_X86_64_PC16, elf::R_X86_64_PC32, elf::R_X86_64_PC64])
         }
+        FixupKind::ThreadLocalOffset => elf::R_X86_64_DTPOFF64,
         FixupKind::Instruction(RelocationKind::Pc32) => elf::R_X86_64_PC32,
         FixupKind::Instruction(RelocationKind::Plt32) => elf::R_X86_64_PLT32,
         FixupKind::Instruction(RelocationKind::GotLoad) => elf::R_X86_64_REX_GOTPCRELX,

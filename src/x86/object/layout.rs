@@ -66,6 +66,8 @@ pub enum FixupKind {
     Relative,
     /// The distance from another point in the same function.
     Distance(Place),
+    /// A thread-local variable's offset in its module's block.
+    ThreadLocalOffset,
     Instruction(RelocationKind),
 }
 

@@ -259,6 +259,7 @@ impl<'a> Listing<'a> {
         match fixup.kind {
             FixupKind::Relative => out.write_str("-.")?,
             FixupKind::Distance(from) => write!(out, "-{}", spell_place(&self.layout.names, from))?,
+            FixupKind::ThreadLocalOffset => out.write_str("@dtpoff")?,
             FixupKind::Absolute | FixupKind::Instruction(_) => {}
         }
         writeln!(out, "{}", spell_addend(fixup.addend))

@@ -33,6 +33,10 @@ impl Relocatable {
         Relocatable { bytes: EndianVec::new(LittleEndian), relocations: Vec::new() }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.bytes.slice().is_empty()
+    }
+
     /// `section_start` names the other sections that this one refers to.
     pub fn into_blob(self, addresses: &Addresses, section_start: impl Fn(SectionId) -> NameId) -> Blob<'static> {
         let fixup = |relocation: &Relocation| Fixup {

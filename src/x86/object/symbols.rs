@@ -177,6 +177,10 @@ impl<'a> Names<'a> {
         }
     }
 
+    pub fn get(&self, name: NameId) -> Option<&Name<'a>> {
+        self.names.get(name.0 as usize)
+    }
+
     /// The address of a name: for a label, its point in the code.
     pub fn locate(&self, name: NameId) -> Place {
         match self.unit.symbols.get(name.0 as usize).map(|symbol| &symbol.definition) {

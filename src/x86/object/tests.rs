@@ -164,7 +164,8 @@ fn addresses_map_to_lines_through_inlined_calls() {
     let mut sample = Sample::default();
     let scope = |name: &str, file, line| Scope { name: name.into(), linkage_name: None, file, line };
     let (files, scopes) = (vec!["a.c".into(), "b.h".into()], vec![scope("outer", 0, 10), scope("inner", 1, 20)]);
-    sample.unit.debug = Some(DebugInfo { directory: "/src".into(), files, language: 12, scopes });
+    sample.unit.debug =
+        Some(DebugInfo { directory: "/src".into(), files, language: 12, scopes, ..DebugInfo::default() });
     let mut outer = code(&[PUSH_RAX, POP_RCX, RET], &[]);
     let origin = |scope, line, inlined_at| Origin { scope, line, column: 1, inlined_at };
     outer.origin_table = vec![origin(0, 2, NO_INDEX), origin(1, 3, 0)];

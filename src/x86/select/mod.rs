@@ -101,6 +101,7 @@ fn select(
     }
     selector.replace_phis();
     selector.materialize_constants(&mut schedule, &dominators);
+    selector.graph.redirect_assignments(|_, node| selector.frame.of_local[node].or(Some(node)));
     let (entry, frame_objects) = (selector.graph.entry(), selector.frame.into_nodes());
     schedule.nodes[entry].splice(1..1, frame_objects);
     graph.retain_inputs(graph.end(), |_| false);

@@ -23,7 +23,7 @@ pub const MAX_ALIGNMENT: u32 = 64;
 #[derive(Default)]
 pub struct FrameObjects {
     nodes: Vec<NodeId>,
-    of_local: NodeMap<Option<NodeId>>,
+    pub of_local: NodeMap<Option<NodeId>>,
     scratch: Option<NodeId>,
     pub save_area: Option<NodeId>,
 }

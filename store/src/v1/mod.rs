@@ -10,7 +10,7 @@ mod stages;
 
 use std::{collections::BTreeMap, path::Path};
 
-use firn_schema::{Digest, Function, Manifest, RunUnit, Snapshot};
+use firn_schema::{Code, Digest, Function, Manifest, RunUnit, Snapshot, Unit};
 use hashbrown::HashMap;
 
 use crate::{
@@ -110,9 +110,9 @@ impl<S: Snapshots> Copier<S> {
     fn manifest(&mut self, address: Digest, stage: usize) -> Result<Digest> {
         self.copy(address, |copier, bytes| {
             let mut manifest = decode::<Manifest>(&bytes).ok_or(Error::Missing(address))?;
-            copier.verbatim(manifest.unit)?;
+            manifest.unit = copier.unit_record(manifest.unit)?;
             for entry in &mut manifest.functions {
-                let copy = if stage == EMIT { Copier::verbatim } else { Copier::graph };
+                let copy = if stage == EMIT { Copier::code } else { Copier::graph };
                 entry.snapshot = copy(copier, entry.snapshot)?;
             }
             Ok(copier.changes.add_manifest(&Snapshot::new(&manifest)))
@@ -123,6 +123,20 @@ impl<S: Snapshots> Copier<S> {
         self.copy(address, |copier, bytes| {
             let function = Function::from(decode::<records::Function>(&bytes).ok_or(Error::Missing(address))?);
             Ok(copier.changes.add_snapshot(Snapshot::new(&function).bytes().clone()))
+        })
+    }
+
+    fn unit_record(&mut self, address: Digest) -> Result<Digest> {
+        self.copy(address, |copier, bytes| {
+            let unit = Unit::from(decode::<records::Unit>(&bytes).ok_or(Error::Missing(address))?);
+            Ok(copier.changes.add_snapshot(Snapshot::new(&unit).bytes().clone()))
+        })
+    }
+
+    fn code(&mut self, address: Digest) -> Result<Digest> {
+        self.copy(address, |copier, bytes| {
+            let code = Code::from(decode::<records::Code>(&bytes).ok_or(Error::Missing(address))?);
+            Ok(copier.changes.add_snapshot(Snapshot::new(&code).bytes().clone()))
         })
     }
 

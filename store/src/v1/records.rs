@@ -1,7 +1,7 @@
 //! The records whose layout has changed since format 1, as they were then. These definitions must never change.
 //!
 //! The types that they take from `firn_schema` are laid out as they were, but for new variants at the end of enums.
-//! Before changing one of those, or `Unit`, `Manifest` or `Code`, copy it here.
+//! Before changing one of those, or `Manifest`, copy it here.
 
 use firn_schema::{
     self as new, Artifacts, Attributes, Detail, Digest, Effort, Extension, Failure, ObjectFlags, Origin, Signature,
@@ -87,6 +87,60 @@ pub(super) struct Frame {
     pub units: Vec<(String, RunUnit)>,
 }
 
+#[derive(Archive, Deserialize)]
+pub(super) struct Unit {
+    symbols: Vec<new::Symbol>,
+    assembly: String,
+    constructors: Vec<new::Initializer>,
+    destructors: Vec<new::Initializer>,
+    flags: new::UnitFlags,
+    debug: Option<DebugInfo>,
+}
+
+#[derive(Archive, Deserialize)]
+struct DebugInfo {
+    directory: String,
+    files: Vec<String>,
+    language: u16,
+    scopes: Vec<new::Scope>,
+}
+
+#[derive(Archive, Deserialize)]
+pub(super) struct Code {
+    bytes: Vec<u8>,
+    align: u32,
+    relocations: Vec<new::Relocation>,
+    pool: Vec<new::PoolEntry>,
+    labels: Vec<(u32, u32)>,
+    unwind: Vec<(u32, new::UnwindStep)>,
+    exceptions: Option<new::ExceptionTable>,
+    lines: Vec<(u32, u32)>,
+    origin_table: Vec<Origin>,
+    splices: Vec<new::Splice>,
+}
+
+impl From<Unit> for new::Unit {
+    fn from(Unit { symbols, assembly, constructors, destructors, flags, debug }: Unit) -> new::Unit {
+        let debug = debug.map(|DebugInfo { directory, files, language, scopes }| new::DebugInfo {
+            directory,
+            files,
+            language,
+            scopes,
+            is_version_4: true,
+            ..new::DebugInfo::default()
+        });
+        new::Unit { symbols, assembly, constructors, destructors, flags, debug }
+    }
+}
+
+impl From<Code> for new::Code {
+    fn from(old: Code) -> new::Code {
+        let Code { bytes, align, relocations, pool, labels, unwind, exceptions, lines, origin_table, splices } = old;
+        let none = new::Code::default();
+        new::Code { bytes, align, relocations, pool, labels, unwind, exceptions, lines, origin_table, splices, ..none }
+    }
+}
+
 impl From<Header> for new::Header {
     fn from(Header { signature, attributes, features, personality }: Header) -> new::Header {
         // The five features of format 1 have kept their bits.
@@ -114,6 +168,7 @@ impl From<Function> for new::Function {
             attribute_table: old.attribute_table.into_iter().map(attribute).collect(),
             details: old.details,
             origin_table: old.origin_table,
+            assignments: None,
             header: old.header.into(),
             constraints: old.constraints,
             scheduled: old.scheduled,

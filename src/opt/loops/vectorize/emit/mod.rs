@@ -104,6 +104,9 @@ impl Vectorized<'_> {
     /// The cursor is at the jump into the scalar loop.
     pub(super) fn emit(&self, graph: &mut Graph, checks: &Checks, results: Option<Vec<LiveOut>>) {
         let Shape { header, entry, .. } = self.body.shape;
+        let shape = self.body.shape;
+        let in_loop = graph.assigned_nodes(|graph, node| shape.holds(graph, graph.block(node)));
+        let assignments = graph.copied_assignments(|node| in_loop.contains(node));
         let kept =
             graph.hold(graph.phi_list(header).into_iter().map(|phi| graph.input(phi, entry)).collect::<Vec<_>>());
         let memory = graph.memory_at_end(graph.cursor.block);
@@ -127,9 +130,7 @@ impl Vectorized<'_> {
             exits.extend(skipped);
             progress = join(graph, &exits);
         }
-        if let Some(results) = results {
-            self.skip_scalar_loop(graph, &progress, results);
-        }
+        let joined = results.map(|results| self.skip_scalar_loop(graph, &progress, results));
 
         // A counter's start may only be right under the assumptions, so the failed checks bring the original.
         let firsts: Vec<NodeId> = self.plan.counters.iter().map(|&(phi, _)| graph.input(phi, entry)).collect();
@@ -144,11 +145,20 @@ impl Vectorized<'_> {
         self.body.shape.enter_with(graph, memory, resumed.memory);
         let jump = graph.jump(resumed.memory);
         graph.set_input(header, entry, jump);
+        // No scalar stands for a variable in the vector loops, whose blocks are new.
+        graph.repair_assignments(assignments, |graph, block, value| match &joined {
+            _ if shape.cfg.find(block).is_none() => None,
+            Some(joined) if in_loop.contains(value) && !shape.holds(graph, block) => {
+                joined.iter().find(|&&(old, _)| old == value).map(|&(_, new)| new)
+            }
+            _ => Some(value),
+        });
         graph.release(kept);
     }
 
     /// Leads to the loop's exit if the last trip that is done would have left by it.
-    fn skip_scalar_loop(&self, graph: &mut Graph, progress: &Progress, results: Vec<LiveOut>) {
+    /// Gives the values that are used after the loop, each with the phi that stands for it there.
+    fn skip_scalar_loop(&self, graph: &mut Graph, progress: &Progress, results: Vec<LiveOut>) -> Vec<(NodeId, NodeId)> {
         let (shape, evolutions) = (self.body.shape, &self.body.evolutions);
         let (_, exit) = shape.exits().next().expect("the loop has one exit");
         let (exit, last) = (shape.cfg.block(exit), graph.combine_with(Op::SUB, progress.done, 1));
@@ -164,13 +174,16 @@ impl Vectorized<'_> {
             let value = graph.input(phi, 0);
             results.iter().position(|result| result.node == value).map_or(value, |position| finals[position])
         });
+        let mut phis = Vec::new();
         for (result, value) in results.into_iter().zip(finals) {
             let joined = graph.phi(exit, graph.mode(value), &[result.node, value]);
+            phis.push((result.node, joined));
             for Use { user, position } in result.uses {
                 if graph.op(user) != Op::PHI || graph.block(user) != exit {
                     graph.set_input(user, position, joined);
                 }
             }
         }
+        phis
     }
 }

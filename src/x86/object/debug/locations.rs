@@ -1,0 +1,181 @@
+//! Location expressions and lists, and the call sites from which a debugger works out values on entry.
+
+use firn_schema::{CodePoint, DebugCall, DebugStep, LocationPiece, LocationRange, MachineValue};
+use gimli::{
+    Register, X86_64,
+    write::{Address, AttributeValue, Expression, Location, LocationList, UnitEntryId},
+};
+
+use super::{DebugWriter, LineTable, Source};
+use crate::x86::object::{layout::Place, symbols::NameId};
+
+/// A variable's places in one function.
+pub struct Located<'a> {
+    pub function: NameId,
+    pub ranges: &'a [LocationRange],
+    pub scope_ranges: &'a [(u32, u32)],
+    /// The variable has no value to show before this offset, so it may as well show what its stack slot holds.
+    pub valid_from: u32,
+}
+
+fn byte(point: CodePoint) -> u32 {
+    point.offset.saturating_add(point.is_within.into())
+}
+
+fn is_in_frame(range: &LocationRange) -> bool {
+    let is_fixed = |piece: &LocationPiece| {
+        let is_direct = !piece.derivation.steps.contains(&DebugStep::Load);
+        piece.derivation.is_address
+            && is_direct
+            && matches!(piece.value, MachineValue::Frame(_) | MachineValue::Stack(_))
+    };
+    range.pieces.iter().all(is_fixed)
+}
+
+impl DebugWriter<'_> {
+    pub(super) fn set_location(&mut self, entry: UnitEntryId, located: Located, size: Option<u32>) {
+        let Located { function, ranges, scope_ranges, valid_from } = located;
+        let Some(first) = ranges.first() else { return };
+        let is_fixed = is_in_frame(first) && ranges.iter().all(|range| range.pieces == first.pieces);
+        let in_scope = |range: &&LocationRange| {
+            let next = scope_ranges.partition_point(|&(_, end)| end <= byte(range.start));
+            scope_ranges.get(next).is_some_and(|&(start, _)| start < byte(range.end))
+                && byte(range.start) < byte(range.end)
+        };
+        let ranges = Vec::from_iter(ranges.iter().filter(in_scope));
+        let (start, end) = (scope_ranges[0].0, scope_ranges[scope_ranges.len() - 1].1);
+        let only = match ranges[..] {
+            _ if is_fixed && byte(first.start) <= valid_from => Some(first),
+            [] => return,
+            [only] if byte(only.start) <= start && end <= byte(only.end) => Some(only),
+            _ => None,
+        };
+        if let Some(only) = only {
+            return self.set(entry, gimli::DW_AT_location, AttributeValue::Exprloc(location(&only.pieces, size)));
+        }
+        let is_exact = self.line_table == LineTable::Ours;
+        let mut list = Vec::from_iter(is_exact.then(|| Location::BaseAddress { address: self.address(function, 0) }));
+        for LocationRange { start, end, pieces } in ranges {
+            let data = location(pieces, size);
+            list.push(match is_exact {
+                true => Location::OffsetPair { begin: byte(*start).into(), end: byte(*end).into(), data },
+                false => {
+                    Location::StartEnd { begin: self.point(function, *start), end: self.point(function, *end), data }
+                }
+            });
+        }
+        let list = self.dwarf.unit.locations.add(LocationList(list));
+        self.set(entry, gimli::DW_AT_location, AttributeValue::LocationListRef(list));
+    }
+
+    fn point(&mut self, function: NameId, point: CodePoint) -> Address {
+        match self.address(function, point.offset) {
+            Address::Symbol { symbol, .. } => Address::Symbol { symbol, addend: point.is_within.into() },
+            constant => constant,
+        }
+    }
+
+    pub(super) fn add_call_site(&mut self, parent: UnitEntryId, source: Source, call: &DebugCall) {
+        use gimli::constants::*;
+        let (site_tag, argument_tag, [return_address, target, value]) = match self.debug.is_version_4 {
+            true => (
+                DW_TAG_GNU_call_site,
+                DW_TAG_GNU_call_site_parameter,
+                [DW_AT_low_pc, DW_AT_GNU_call_site_target, DW_AT_GNU_call_site_value],
+            ),
+            false => (
+                DW_TAG_call_site,
+                DW_TAG_call_site_parameter,
+                [DW_AT_call_return_pc, DW_AT_call_target, DW_AT_call_value],
+            ),
+        };
+        if call.callee as usize >= source.function.bindings.symbols.len() {
+            return;
+        }
+        let callee = self.names.bound(source.function.bindings, call.callee);
+        let site = self.dwarf.unit.add(parent, site_tag);
+        let end = self.address(source.function.name, call.end);
+        self.set(site, return_address, AttributeValue::Address(end));
+        let mut address = Expression::new();
+        address.op_addr(self.addresses.of(Place::Name(callee)));
+        self.set(site, target, AttributeValue::Exprloc(address));
+        for (register, start, steps) in &call.arguments {
+            let (argument, mut place, mut known) =
+                (self.dwarf.unit.add(site, argument_tag), Expression::new(), Expression::new());
+            place.op_reg(Register((*register).into()));
+            compute(&mut known, *start, steps);
+            self.set(argument, DW_AT_location, AttributeValue::Exprloc(place));
+            self.set(argument, value, AttributeValue::Exprloc(known));
+        }
+        // Only a function without tail calls has its calls described.
+        let all = if self.debug.is_version_4 { DW_AT_GNU_all_tail_call_sites } else { DW_AT_call_all_tail_calls };
+        self.set(parent, all, AttributeValue::FlagPresent);
+    }
+}
+
+/// Where a variable is, given its size if that is known.
+fn location(pieces: &[LocationPiece], size: Option<u32>) -> Expression {
+    let (mut expression, mut next) = (Expression::new(), 0);
+    let total = size.unwrap_or(u32::MAX);
+    for piece in pieces.iter().filter(|piece| piece.offset < total) {
+        if piece.offset > next {
+            expression.op_piece((piece.offset - next).into());
+        }
+        match (piece.value, &piece.derivation.steps[..]) {
+            (value, steps) if piece.derivation.is_address => compute(&mut expression, value, steps),
+            (MachineValue::Register(register), []) => expression.op_reg(Register(register.into())),
+            (value, [steps @ .., DebugStep::Load]) => compute(&mut expression, value, steps),
+            (value, steps) => {
+                compute(&mut expression, value, steps);
+                expression.op(gimli::DW_OP_stack_value);
+            }
+        }
+        if pieces.len() == 1 && piece.offset == 0 && size.is_none_or(|size| size <= piece.size) {
+            return expression;
+        }
+        let bytes = piece.size.min(total - piece.offset);
+        expression.op_piece(bytes.into());
+        next = piece.offset + bytes;
+    }
+    size.filter(|&size| size > next).into_iter().for_each(|size| expression.op_piece((size - next).into()));
+    expression
+}
+
+/// Leaves a value on the debugger's stack.
+fn compute(expression: &mut Expression, value: MachineValue, mut steps: &[DebugStep]) {
+    let mut addend = 0i64;
+    while let ([DebugStep::Add(more), rest @ ..], false) = (steps, matches!(value, MachineValue::OnEntry(_))) {
+        (addend, steps) = (addend.wrapping_add_unsigned(*more), rest);
+    }
+    match value {
+        MachineValue::Constant(bits) => expression.op_constu(bits.wrapping_add_signed(addend)),
+        MachineValue::Register(register) => expression.op_breg(Register(register.into()), addend),
+        MachineValue::Frame(offset) => expression.op_fbreg(addend.wrapping_add(offset.into())),
+        MachineValue::Stack(offset) => expression.op_breg(X86_64::RSP, addend.wrapping_add(offset.into())),
+        MachineValue::OnEntry(register) => {
+            let mut inner = Expression::new();
+            inner.op_reg(Register(register.into()));
+            expression.op_entry_value(inner);
+        }
+    }
+    let with = |expression: &mut Expression, operand: u64, op| {
+        expression.op_consts(operand as i64);
+        expression.op(op);
+    };
+    for &step in steps {
+        match step {
+            DebugStep::Add(operand) => with(expression, operand, gimli::DW_OP_plus),
+            DebugStep::Multiply(operand) => with(expression, operand, gimli::DW_OP_mul),
+            DebugStep::And(operand) => with(expression, operand, gimli::DW_OP_and),
+            DebugStep::Or(operand) => with(expression, operand, gimli::DW_OP_or),
+            DebugStep::Xor(operand) => with(expression, operand, gimli::DW_OP_xor),
+            DebugStep::ShiftRight(count) => with(expression, count.into(), gimli::DW_OP_shr),
+            DebugStep::SignExtend(bits) => {
+                let unused = 64u8.saturating_sub(bits).into();
+                with(expression, unused, gimli::DW_OP_shl);
+                with(expression, unused, gimli::DW_OP_shra);
+            }
+            DebugStep::Load => expression.op_deref(),
+        }
+    }
+}
