@@ -79,6 +79,10 @@ fn merge_copies(mut graph: Graph, cfg: Res<Cfg>, outs: Res<Outs>, variables: Res
             graph.replace(node, graph.input(node, 0));
         }
     }
+    // Once a merged variable is no longer needed, its bytes are another's.
+    layout.guests.iter().for_each(|(&guest, place)| {
+        [guest, place.host].into_iter().for_each(|local| graph.forget_bytes(local, 0..u64::MAX));
+    });
     layout.apply(&mut graph);
 }
 
