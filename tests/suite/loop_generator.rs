@@ -133,16 +133,25 @@ impl Kernel {
                 let ty = self.choices.pick(&self.types);
                 (converted(&a, left, ty), class_of(ty))
             }
+            (4, Class::Float) => (format!("__builtin_floor({a}) + __builtin_sqrt((f64){b} * {b})"), both),
             (_, Class::Float) => (format!("{a} {} {b}", self.choices.pick(&["+", "-", "*"])), both),
             (4, _) => (format!("{a} >> {count}"), left),
-            (5, _) => (format!("{a} / {}", self.choices.pick(&[2, 3, 4, 255, 256])), left),
+            (5, _) => (
+                format!(
+                    "{a} {} {}",
+                    self.choices.pick(&["/", "/", "%"]),
+                    self.choices.pick(&[2, 3, 4, 7, 10, 255, 256])
+                ),
+                left,
+            ),
+            (12, Class::Integer) => (format!("__builtin_bswap{}({a})", self.choices.pick(&[16, 32, 64])), both),
             (6, _) => (format!("(u32){a} << {}", self.choices.pick(&["1", "9", "k"])), Class::Integer),
             (7, Class::Small(bits @ ..29)) => (format!("__builtin_abs({a} - {b})"), Class::Small(bits + 1)),
             (8, Class::Small(bits @ ..29)) => (format!("({a} + {b} + 1) >> 1"), Class::Small(bits + 1)),
             (9, Class::Small(bits @ ..29)) => (format!("{a} > {b} ? {a} - {b} : 0"), Class::Small(bits + 1)),
             (10 | 11, Class::Small(..29)) => {
                 let (low, high) = self.choices.pick(&[(0, 255), (-128, 127), (0, 65535), (-32768, 32767), (1, 254)]);
-                let sum = format!("{a} {} {b}", self.choices.pick(&["+", "-"]));
+                let sum = format!("{a} {} {b}", self.choices.pick(&["+", "-", "+", "^"]));
                 let forms = [
                     format!("MAX(MIN({sum}, {high}), {low})"),
                     format!("{sum} < {low} ? {low} : {sum} > {high} ? {high} : {sum}"),

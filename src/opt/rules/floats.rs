@@ -2,7 +2,7 @@
 
 use super::{algebra, rule_set};
 use crate::ir::{
-    Binary, Graph, GraphView, NewNode, NodeFlags, NodeId, Op, Relation, RewriteKind, Rule, RuleSet,
+    Binary, Conversion, Graph, GraphView, NewNode, NodeFlags, NodeId, Op, Relation, RewriteKind, Rule, RuleSet,
     values::evaluate::{exact_reciprocal, float_of},
 };
 
@@ -68,10 +68,28 @@ fn float_add_negation(graph: &mut Graph, node: NodeId) -> Option<NodeId> {
     Some(graph.build(NewNode::new(if is_sum { Op::FSUB } else { Op::FADD }, mode, &[left, negated]).flags(flags)))
 }
 
-/// |x| < 0 => false, and its opposite => true
+/// Whether a value is never less than zero, though it may be NaN.
+fn is_magnitude(graph: &GraphView, value: NodeId, depth: u32) -> bool {
+    let has_none_below = |operand| depth > 0 && is_magnitude(graph, operand, depth - 1);
+    match graph.op(value) {
+        Op::FABS | Op::FSQRT => true,
+        Op::CONST => graph.signed_constant(value).is_some_and(|bits| bits >= 0),
+        Op::FMUL | Op::FMUL_ADD if graph.input(value, 0) == graph.input(value, 1) => {
+            graph.inputs(value).skip(2).all(has_none_below)
+        }
+        Op::FADD | Op::FMUL | Op::FMUL_ADD => graph.inputs(value).all(has_none_below),
+        Op::CONV => {
+            graph.converted(value, Conversion::Resize).is_some_and(has_none_below)
+                || graph.attr(value).conversion() == Conversion::UnsignedToFloat
+        }
+        _ => false,
+    }
+}
+
+/// |x| < 0 and x * x + y * y < 0 => false, and their opposites => true
 fn magnitude_not_negative(graph: &mut Graph, cmp: NodeId) -> Option<NodeId> {
     let (magnitude, bound) = graph.with_constant(cmp, Op::CMP)?;
-    graph.unary(magnitude, Op::FABS).filter(|_| bound == 0)?;
+    (bound == 0 && graph.mode(magnitude).is_float() && is_magnitude(graph, magnitude, 4)).then_some(())?;
     match graph.attr(cmp).relation() {
         Relation::LESS => Some(graph.boolean(false)),
         relation => (relation == Relation::LESS.negated(graph.mode(magnitude))).then(|| graph.boolean(true)),

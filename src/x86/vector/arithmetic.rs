@@ -149,6 +149,12 @@ impl Planner<'_, '_> {
             }
             Op::AND => graph.inputs(node).any(is_small),
             Op::SHR => graph.uniform_constant(graph.input(node, 1)).is_some_and(|count| count >= 32),
+            // Without SSE4.1 an extension has become an interleaving with zeros.
+            Op::CONV if let Some(words) = graph.converted(node, Conversion::Bitcast) => {
+                graph.mode(words) == Mode::I32x4
+                    && graph.with_constant(words, Op::SHUFFLE).is_some_and(|(_, zero)| zero == 0)
+                    && graph.sources(words).iter().skip(1).step_by(2).all(|source| source.is_some_and(|it| it >= 4))
+            }
             Op::CONV => graph.converted(node, Conversion::ZeroExtend).is_some(),
             _ => is_small(node),
         };

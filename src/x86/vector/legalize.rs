@@ -209,15 +209,26 @@ fn expanded_conversion(graph: &mut Graph, conversion: Conversion, value: NodeId,
             let [low, high] = parts.map(|part| graph.bitcast(part, to));
             Some(graph.shuffle(low, high, &Sources::from_iter((0..lanes as u8).map(|at| Some(2 * at)))))
         }
-        ZeroExtend | SignExtend if to.is_wide() => None,
+        ZeroExtend | SignExtend
+            if to.is_wide() && (from.is_wide() || graph.header().features.contains(TargetFeatures::SSE4_1)) =>
+        {
+            None
+        }
         ZeroExtend | SignExtend if to_bits > 2 * from_bits => by_way_of(graph, conversion, 2 * from_bits, conversion),
         ZeroExtend | SignExtend => {
             let zero = graph.constant(from, 0);
             let above = if conversion == SignExtend { graph.compare_lanes(Relation::LESS, value, zero) } else { zero };
             let count = from.lanes() as u8;
-            let pairs =
-                graph.shuffle(value, above, &Sources::from_iter((0..count).map(|at| Some(at % 2 * count + at / 2))));
-            Some(graph.bitcast(pairs, to))
+            let mut half = |first: u8| {
+                let pairs = graph.shuffle(
+                    value,
+                    above,
+                    &Sources::from_iter((0..count).map(|at| Some(at % 2 * count + first + at / 2))),
+                );
+                graph.bitcast(pairs, to.with_bytes(16))
+            };
+            let (low, high) = (half(0), to.is_wide().then(|| half(count / 2)));
+            Some(high.map_or(low, |high| graph.concat(low, high)))
         }
         _ => None,
     }

@@ -176,6 +176,12 @@ impl Planner<'_, '_> {
     }
 
     fn step(&mut self, mnemonic: Mnemonic, mode: Mode, inputs: &[Value], modifiers: Modifiers) -> Option<Value> {
+        // The result overwrites the first input, and an accumulator's is wanted in the same register on the next trip.
+        let is_phi = |value: Value| self.source(value).is_some_and(|node| self.graph.op(node) == Op::PHI);
+        let inputs = match *inputs {
+            [a, b] if commutes(mnemonic) && a.mode == b.mode && is_phi(b) && !is_phi(a) => &[b, a],
+            _ => inputs,
+        };
         let modes: SmallVec<[Mode; 4]> = inputs.iter().map(|input| input.mode).collect();
         let (encoding, variant) = Request { mnemonic, result: mode, inputs: &modes, modifiers }.find(self.features)?;
         let variant = Variant { swaps: commutes(mnemonic), ..variant };

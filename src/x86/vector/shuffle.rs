@@ -183,7 +183,7 @@ impl Planner<'_, '_> {
     fn permute_without_table(&mut self, value: Value, block: &Picks) -> Option<Value> {
         if let Some(words) = block.widened(2) {
             let truncates = words.is(|at| 2 * at) && words.sources().count() > 2;
-            return if truncates { self.pack([value; 2], 2) } else { self.permute_words(value, &words) };
+            return if truncates { self.pack([value; 2], 2, 0) } else { self.permute_words(value, &words) };
         }
         let from = |source: u32| Pick::From(source as u8);
         if let Some(words) = block.map(|_, source| from(source ^ 1)).widened(2) {
@@ -191,8 +191,8 @@ impl Planner<'_, '_> {
             let exchanged = self.or(low, high)?;
             return self.permute_words(exchanged, &words);
         }
-        if block.is(|at| 2 * at) {
-            return self.pack([value; 2], 1);
+        if let Some(parity) = (0..2).find(|parity| block.is(|at| 2 * at + parity)) {
+            return self.pack([value; 2], 1, parity);
         }
         // Bytes that are doubled become words.
         let half = block.sources().next()?.1 / 8;
@@ -371,16 +371,19 @@ impl Planner<'_, '_> {
             }
             Some(pieces) if pieces.is(|at| if at == 0 { 4 } else { at }) => self.op(Movss, &[a, b]),
             Some(_) => None,
-            None => [1, 2]
+            None => [(1, 0), (1, 1), (2, 0), (2, 1)]
                 .into_iter()
-                .find(|size| block.is(|at| at / size * 2 * size + at % size))
-                .and_then(|size| self.pack([a, b], size)),
+                .find(|&(size, parity)| block.is(|at| (at / size * 2 + parity) * size + at % size))
+                .and_then(|(size, parity)| self.pack([a, b], size, parity)),
         }
     }
 
-    /// The even bytes or words of two vectors.
-    fn pack(&mut self, inputs: [Value; 2], size: u32) -> Option<Value> {
+    /// The even or the odd bytes or words of two vectors.
+    fn pack(&mut self, inputs: [Value; 2], size: u32, parity: u32) -> Option<Value> {
         let mut within_range = |value: Value| {
+            if parity == 1 {
+                return self.with(if size == 1 { Psrlw } else { Psrad }, &[value], 8 * size as u8);
+            }
             if size == 1 {
                 let low_bytes = self.uniform(with_elements(value, 2).mode, 0xff);
                 return self.and(value, low_bytes);

@@ -39,6 +39,14 @@ pub struct Choice {
     pub if_false: Scalar,
 }
 
+impl Choice {
+    /// One of the two values that the condition compares with something, as in a minimum or a maximum.
+    pub fn compared_arm(self, graph: &GraphView) -> Option<NodeId> {
+        let (_, pair) = graph.comparison(self.condition)?;
+        [pair.left, pair.right].into_iter().find(|&it| [self.if_true, self.if_false].contains(&Scalar::Node(it)))
+    }
+}
+
 /// Where an edge of the body leads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Target {

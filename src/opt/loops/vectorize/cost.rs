@@ -6,7 +6,7 @@ use super::{
     plan::{Access, Cycle, Guard, Kind, Place, Plan, StepId},
 };
 use crate::{
-    ir::{Level, LoopHints, Mode, Op, TargetFeatures},
+    ir::{Conversion, Level, LoopHints, Mode, Op, TargetFeatures},
     opt::vector_costs::{BY_LANES, Costs},
 };
 
@@ -133,11 +133,13 @@ impl Model<'_> {
                 2 * registers
                     * u32::from(plan.cycles.iter().any(|it| matches!(it, Cycle::Recurrence(it) if it.current == id)))
             }
-            Kind::Series(_) | Kind::Instruction(_) => registers,
+            Kind::Series(_) | Kind::Instruction(_) | Kind::Round(_) => registers,
+            Kind::Pack(_) => (lanes * step.lane.bytes()).div_ceil(16) * self.costs.register_bytes(step.lane) / 16,
+            Kind::SwapBytes => registers * if self.costs.has(TargetFeatures::SSSE3) { 1 } else { 6 },
             Kind::Distance | Kind::Depart => 3 * registers,
             Kind::PartialSums(_) => {
                 let narrow = plan[step.inputs[0]].lane;
-                (lanes * narrow.bytes() >= 16).then(|| self.costs.registers(narrow, lanes))?
+                (lanes * narrow.bytes() >= 8).then(|| self.costs.registers(narrow, lanes))?
             }
             Kind::Load(access) | Kind::Store(access) => self.access_cost(&plan.accesses[access], lanes)?,
             Kind::Op(Op::CONV, attr) => {
@@ -151,10 +153,16 @@ impl Model<'_> {
     fn op_cost(&self, id: StepId, op: Op) -> Option<u32> {
         let (plan, step) = (self.plan, &self.plan[id]);
         let (costs, last) = (self.costs, &plan[step.inputs[step.inputs.len() - 1]]);
+        let is_half = |id| {
+            matches!(plan[id].kind, Kind::Constant(..0x1_0000_0000))
+                || matches!(plan.converted(id), Some((Conversion::ZeroExtend, _)))
+        };
         match (op, &last.kind) {
             (Op::SHL | Op::SHR | Op::SAR, Kind::Constant(_)) => costs.uniform_shift(op, step.lane, true),
             (Op::SHL | Op::SHR | Op::SAR, Kind::Uniform(_)) => costs.uniform_shift(op, step.lane, false),
             (Op::SHL | Op::SHR | Op::SAR, _) => costs.shift_by_lanes(step.lane),
+            // One instruction multiplies 32 bits into 64.
+            (Op::MUL, _) if step.lane == Mode::I64 && step.inputs.iter().all(|&input| is_half(input)) => Some(1),
             (Op::CMP_LANES, _) => costs.comparison(plan.comparison(id)?.0, last.lane),
             (Op::BLEND, _) => {
                 let arms = [step.inputs[1], step.inputs[2]];

@@ -7,7 +7,7 @@ use super::{
     widen::Widener,
 };
 use crate::{
-    ir::{Binary, Conversion, Mode, NodeFlags, NodeId, Op, Overflow, Relation},
+    ir::{Binary, Conversion, Mode, NodeFlags, NodeId, Op, Overflow, Relation, TargetFeatures},
     opt::vector_costs::Costs,
 };
 
@@ -95,9 +95,30 @@ impl Widener<'_, '_, '_> {
             let magnitude = self.plan.blend(is_negative, negated, signed);
             return Some(self.plan.resize(Conversion::Truncate, magnitude, lane));
         }
-        let (overflow, operands) =
-            is_small.then(|| self.clamped_sum(value, lane).or_else(|| self.checked_sum(choice, lane)))??;
-        Some(self.plan.add(Kind::Op(Op::SATURATE, overflow.into()), lane, &operands))
+        match is_small.then(|| self.clamped_sum(value, lane).or_else(|| self.checked_sum(choice, lane)))? {
+            Some((overflow, operands)) => Some(self.plan.add(Kind::Op(Op::SATURATE, overflow.into()), lane, &operands)),
+            None => self.packed(value, lane),
+        }
+    }
+
+    /// Any other value that is clamped to just the range of the lanes.
+    fn packed(&mut self, value: Scalar, lane: Mode) -> Option<StepId> {
+        let (inner, limits) = self.clamp(value)?;
+        let range = self.range_of(inner);
+        let fills = |&extension: &Conversion| range.clamped(limits) == range.clamped(Range::of_mode(lane, extension));
+        let mnemonic = match (lane, [SignExtend, ZeroExtend].into_iter().find(fills)?) {
+            (Mode::I8, SignExtend) => "packsswb",
+            (Mode::I8, _) => "packuswb",
+            (_, SignExtend) => "packssdw",
+            _ => self.graph.header().features.contains(TargetFeatures::SSE4_1).then_some("packusdw")?,
+        };
+        let holds = |&wide: &Mode| wide > lane && wide <= self.graph.mode(inner) && range.fits(wide, SignExtend);
+        let wide = [Mode::I16, Mode::I32].into_iter().find(holds)?;
+        let mut wider = self.low_bits(inner, wide)?;
+        if (wide, lane) == (Mode::I32, Mode::I8) {
+            wider = self.plan.add(Kind::Pack("packssdw"), Mode::I16, &[wider]);
+        }
+        Some(self.plan.add(Kind::Pack(mnemonic), lane, &[wider]))
     }
 
     /// `clamp(a + b)` and `clamp(a - b)`, to just the range of the lanes.
@@ -181,32 +202,58 @@ impl Widener<'_, '_, '_> {
         Some(self.plan.op(op, &[shifted, value]))
     }
 
-    /// A quotient by a power of two, or that of a 16-bit number by any constant. Its lanes may be wider than asked for.
+    /// The quotient of a division or remainder by a constant. Its lanes may be wider than asked for.
     pub(super) fn quotient(&mut self, division: NodeId, lane: Mode) -> Option<StepId> {
         let (graph, dividend) = (self.graph, self.graph.operand(division, 0));
         let divisor = graph.signed_constant(graph.operand(division, 1)).filter(|&divisor| divisor > 1)? as u128;
-        let range = self.range_of(dividend);
+        let (mut range, is_signed) = (self.range_of(dividend), matches!(graph.op(division), Op::DIV | Op::REM));
+        if range.low < 0 && !is_signed {
+            range = Range::of_mode(graph.mode(dividend), ZeroExtend);
+        }
+        if divisor.is_power_of_two() && range.low >= 0 {
+            return self.shift_right(Op::SHR, dividend, divisor.ilog2(), lane);
+        }
+        let width = range.hull(Range { low: 0, high: divisor as i128 }).narrowest().0.min(graph.mode(dividend));
+        let value = self.low_bits(dividend, width.max(lane))?;
+        if range.low >= 0 {
+            return quotient_by_product(&mut self.plan, value, range.high as u128, divisor);
+        }
+        let sign = self.plan.op_with(Op::SAR, value, (self.plan[value].lane.bits() - 1).into());
         if divisor.is_power_of_two() {
-            if graph.op(division) == Op::UDIV || range.low >= 0 {
-                return self.shift_right(Op::SHR, dividend, divisor.ilog2(), lane);
-            }
             // A negative number is rounded up.
-            let width = range.hull(Range { low: 0, high: divisor as i128 }).narrowest().0;
-            let value = self.low_bits(dividend, if width.bits() > lane.bits() { width } else { lane })?;
-            let sign = self.plan.op_with(Op::SAR, value, (self.plan[value].lane.bits() - 1).into());
             let bias = self.plan.op_with(Op::AND, sign, divisor - 1);
             let biased = self.plan.op(Op::ADD, &[value, bias]);
             return Some(self.plan.op_with(Op::SAR, biased, divisor.ilog2().into()));
         }
-        (range.fits(Mode::I16, ZeroExtend) && graph.mode(division).bits() >= 16 && lane.bits() <= 16).then_some(())?;
-        let (shift, factor) =
-            (16..32u128).map(|shift| (shift, (1u128 << shift).div_ceil(divisor))).find(|&(shift, factor)| {
-                factor < 1 << 16 && range.high as u128 * (factor * divisor - (1 << shift)) < 1 << shift
-            })?;
-        let operands = [self.low_bits(dividend, Mode::I16)?, self.plan.constant(Mode::I16, factor)];
-        let high = self.plan.add(Kind::Instruction("pmulhuw"), Mode::I16, &operands);
-        Some(self.plan.op_with(Op::SHR, high, shift - 16))
+        let with_sign = |plan: &mut Plan, value| {
+            let flipped = plan.op(Op::XOR, &[value, sign]);
+            plan.op(Op::SUB, &[flipped, sign])
+        };
+        let magnitude = with_sign(&mut self.plan, value);
+        let quotient = quotient_by_product(&mut self.plan, magnitude, range.high.max(-range.low) as u128, divisor)?;
+        Some(with_sign(&mut self.plan, quotient))
     }
+}
+
+/// The quotient of unsigned lanes that are at most `highest`, as the high part of a product.
+fn quotient_by_product(plan: &mut Plan, value: StepId, highest: u128, divisor: u128) -> Option<StepId> {
+    let reciprocal = |bits: u128| {
+        let mut attempts = (bits..2 * bits).map(|shift| (shift, (1u128 << shift).div_ceil(divisor)));
+        attempts.find(|&(shift, factor)| {
+            (factor | highest) >> bits == 0 && highest * (factor * divisor - (1 << shift)) < 1 << shift
+        })
+    };
+    let quotient = if let Some((shift, factor)) = reciprocal(16) {
+        let operands = [plan.resize(ZeroExtend, value, Mode::I16), plan.constant(Mode::I16, factor)];
+        let high = plan.add(Kind::Instruction("pmulhuw"), Mode::I16, &operands);
+        plan.op_with(Op::SHR, high, shift - 16)
+    } else {
+        let ((shift, factor), narrow) = (reciprocal(32)?, plan.resize(ZeroExtend, value, Mode::I32));
+        let wide = plan.resize(ZeroExtend, narrow, Mode::I64);
+        let product = plan.op_with(Op::MUL, wide, factor);
+        plan.op_with(Op::SHR, product, shift)
+    };
+    Some(plan.resize(ZeroExtend, quotient, plan[value].lane))
 }
 
 /// A cheaper step whose lanes have the same total as this one's: sums of bytes, of distances and of products.

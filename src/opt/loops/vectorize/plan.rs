@@ -41,6 +41,11 @@ pub enum Kind {
     Distance,
     /// An instruction that works lane by lane.
     Instruction(&'static str),
+    /// An instruction that saturates lanes to half their width.
+    Pack(&'static str),
+    /// Rounds to an integer, as this immediate of `roundps` says.
+    Round(u8),
+    SwapBytes,
     /// An instruction that adds up groups of lanes. Only the sum of all lanes of its result is meaningful.
     PartialSums(&'static str),
     /// A position among the plan's accesses.

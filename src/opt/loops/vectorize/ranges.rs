@@ -88,6 +88,10 @@ impl Widener<'_, '_, '_> {
             _ => return own,
         };
         let mut lane = if self.spend() { Mode::I8 } else { return own };
+        // A minimum or a maximum is taken in lanes that hold what it rejects.
+        if let Some(compared) = self.body.choice(value).and_then(|choice| choice.compared_arm(graph)) {
+            lane = self.range_of(compared).narrowest().0;
+        }
         for source in sources {
             lane = lane.max(match (as_integer(self.body.mode(graph, source)), source) {
                 (Mode::Bool, Scalar::Node(test))
@@ -153,6 +157,11 @@ impl Widener<'_, '_, '_> {
                 constant()
                     .filter(|&divisor| divisor > 0)
                     .map(|divisor| Range { low: a.low / divisor, high: a.high / divisor })
+            }
+            Op::REM | Op::UREM => {
+                let (highest, may_be_negative) =
+                    (constant().filter(|&divisor| divisor > 0)? - 1, graph.op(node) == Op::REM && operand(0).low < 0);
+                Some(Range { low: if may_be_negative { -highest } else { 0 }, high: highest })
             }
             Op::AND => [operand(0), operand(1)]
                 .iter()

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     analysis::outs::Outs,
-    ir::{Conversion, GraphView, LoopHints, Mode, NodeFlags, NodeId, Op, Overflow, Relation},
+    ir::{Conversion, GraphView, LoopHints, Mode, NodeFlags, NodeId, Op, Overflow, Relation, TargetFeatures},
     opt::{
         loops::evolution::Evolution,
         vector_costs::{DIVISION, lane_for},
@@ -70,8 +70,7 @@ pub fn widen(graph: &GraphView, outs: &Outs, body: &mut Body) -> Option<(Plan, V
     let carried = carried.collect::<Option<_>>()?;
     widener.form_groups();
     let Widener { mut plan, computed, body, .. } = widener;
-    let is_division =
-        |value: &&Scalar| matches!(**value, Scalar::Node(it) if matches!(graph.op(it), Op::FDIV | Op::FSQRT));
+    let is_division = |value: &&Scalar| matches!(**value, Scalar::Node(it) if matches!(graph.op(it), Op::FDIV | Op::FSQRT | Op::DIV | Op::UDIV | Op::REM | Op::UREM));
     let divisions = computed.iter().filter(is_division).count() * DIVISION as usize;
     plan.scalar_cost = (computed.len() + divisions + body.stores.len() + body.branches() + plan.counters.len()) as u32;
     Some((plan, carried))
@@ -117,7 +116,14 @@ impl Widener<'_, '_, '_> {
                 let (narrowest, extension) = range.narrowest();
                 // Truncating several operands costs more than their narrower lanes save.
                 let best = if is_conversion { lane } else { narrowest.min(lane).max(self.source_lane(value)) };
-                let computed = if best == lane { self.compute(value, lane)? } else { self.lanes(value, best)? };
+                let idiom = self.chosen_idiom(value, narrowest.min(lane)).inspect(|_| _ = self.computed.insert(value));
+                let computed = if let Some(idiom) = idiom {
+                    idiom
+                } else if best == lane {
+                    self.compute(value, lane)?
+                } else {
+                    self.lanes(value, best)?
+                };
                 self.plan.resize(if range.low >= 0 { Conversion::ZeroExtend } else { extension }, computed, lane)
             }
         };
@@ -143,7 +149,7 @@ impl Widener<'_, '_, '_> {
         let graph = self.graph;
         let Scalar::Node(node) = value else {
             self.computed.insert(value);
-            return self.chosen_idiom(value, lane).or_else(|| self.choose(self.body.choice(value)?, lane));
+            return self.choose(self.body.choice(value)?, lane);
         };
         let (op, own) = (graph.op(node), lane_for(graph.mode(node))?);
         if !matches!(op, Op::PHI | Op::FREEZE) && (op != Op::CONV || own.is_float()) {
@@ -174,6 +180,17 @@ impl Widener<'_, '_, '_> {
                 self.plan.op(Op::OR, &halves)
             }
             Op::DIV | Op::UDIV => self.quotient(node, lane)?,
+            Op::REM | Op::UREM => {
+                let (quotient, divisor) = (self.quotient(node, own)?, graph.constant_bits(graph.operand(node, 1))?);
+                let (dividend, whole) =
+                    (self.whole(graph.operand(node, 0))?, self.plan.op_with(Op::MUL, quotient, divisor));
+                self.plan.op(Op::SUB, &[dividend, whole])
+            }
+            Op::BSWAP => self.whole(graph.input(node, 0)).map(|value| self.plan.add(Kind::SwapBytes, own, &[value]))?,
+            Op::INTRINSIC if let Some(("roundss" | "roundsd", modifiers)) = graph.instruction(node) => {
+                let value = self.whole(graph.inputs(node).next_back()?)?;
+                self.plan.add(Kind::Round(modifiers.immediate?), own, &[value])
+            }
             Op::CONV => self.convert(node, lane)?,
             Op::LOAD => self.load(node)?,
             Op::PHI if graph.block(node) == self.body.shape.header => {
@@ -248,9 +265,7 @@ impl Widener<'_, '_, '_> {
     fn choose(&mut self, choice: Choice, lane: Mode) -> Option<StepId> {
         let mask = self.mask(Scalar::Node(choice.condition))?;
         // A minimum or maximum is one instruction in the lanes that are compared.
-        let is_compared = self.graph.comparison(choice.condition).is_some_and(|(_, pair)| {
-            [pair.left, pair.right].iter().any(|&it| [choice.if_true, choice.if_false].contains(&Scalar::Node(it)))
-        });
+        let is_compared = choice.compared_arm(self.graph).is_some();
         let width = if is_compared && self.plan[mask].lane.bits() > lane.bits() { self.plan[mask].lane } else { lane };
         let (if_true, if_false) = (self.lanes(choice.if_true, width)?, self.lanes(choice.if_false, width)?);
         let chosen = self.plan.blend(mask, if_true, if_false);
@@ -346,8 +361,12 @@ impl Widener<'_, '_, '_> {
         }
         let (operands, flags) =
             ([self.low_bits(pair.left, lane)?, self.low_bits(pair.right, lane)?], self.graph.flags(node) & FAST_MATH);
-        // Integers have instructions for "equal" and "greater" alone, and a blend takes the opposite for free.
-        if lane.is_integer() && relation.outcomes().bits().count_ones() == 2 {
+        // Integers have instructions for "equal" and "greater" alone, and a blend takes the opposite for free. Without
+        // sign, "at most" is a minimum and a test for equality, if there is an instruction for that minimum.
+        let has_minimum =
+            lane == Mode::I8 || lane != Mode::I64 && self.graph.header().features.contains(TargetFeatures::SSE4_1);
+        let usual_outcomes = if relation.is_unsigned() && has_minimum { 2 } else { 1 };
+        if lane.is_integer() && relation.outcomes().bits().count_ones() != usual_outcomes {
             let opposite = self.plan.compare(relation.negated(lane), operands, flags);
             return Some(self.plan.not(opposite));
         }

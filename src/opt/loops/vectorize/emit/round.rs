@@ -102,6 +102,8 @@ pub(super) fn emit_loop(
         .zip(graph.constant_bits(end))
         .is_some_and(|(done, end)| end == done + u128::from(stage.trips()));
     if !is_only_round {
+        // The counter's step and test wait for all that reads its old value.
+        graph.cursor.rank = graph.cursor.rank.within(1);
         let later = graph.combine_with(Op::ADD, round.done, stage.trips().into());
         phis.push((round.done, later));
         let is_over = graph.compare(Relation::EQUAL, later, end);
@@ -200,10 +202,12 @@ impl Round<'_, '_, '_> {
                     .map(|pair| self.graph.build(NewNode::new(Op::SATURATE, mode, &pair).attr(Overflow::UnsignedSub)));
                 self.graph.combine(Op::OR, above, below)
             }
-            Kind::Instruction(mnemonic) => self.instruction(mnemonic, step.lane, [inputs[0], inputs[1]]),
+            Kind::Instruction(mnemonic) => self.instruction(mnemonic, Modifiers::NONE, step.lane, &inputs),
             Kind::PartialSums(mnemonic) => {
                 let group = if self.graph.mode(inputs[0]).lane() == Mode::I8 { Mode::I64 } else { Mode::I32 };
-                let sums = self.instruction(mnemonic, group, [inputs[0], inputs[1]]);
+                let sums = self.instruction(mnemonic, Modifiers::NONE, group, &inputs);
+                let is_whole = self.graph.mode(inputs[0]).lanes() == self.lanes;
+                let sums = if is_whole { sums } else { self.graph.combine_with(Op::AND, sums, u64::MAX.into()) };
                 let mut sums = self.graph.bitcast(sums, self.graph.mode(sums).with_lanes(step.lane));
                 while self.graph.mode(sums) != mode {
                     let zero = self.graph.constant(self.graph.mode(sums), 0);
@@ -211,23 +215,51 @@ impl Round<'_, '_, '_> {
                 }
                 sums
             }
+            Kind::Pack(mnemonic) => self.pack(mnemonic, mode, inputs[0]),
+            Kind::Round(immediate) => {
+                let mnemonic = if step.lane == Mode::F32 { "roundps" } else { "roundpd" };
+                self.instruction(mnemonic, Modifiers::immediate(immediate), step.lane, &inputs)
+            }
+            Kind::SwapBytes => {
+                let bytes = self.graph.bitcast(inputs[0], mode.with_lanes(Mode::I8));
+                let swapped = pick(
+                    self.graph,
+                    &[bytes],
+                    mode.bytes(),
+                    (0..mode.bytes()).map(|byte| byte ^ (step.lane.bytes() - 1)),
+                );
+                self.graph.bitcast(swapped, mode)
+            }
             Kind::Load(access) => self.load(&self.plan.accesses[access]),
             Kind::Store(access) => self.store(&self.plan.accesses[access], &inputs),
             Kind::Carried(_) | Kind::Depart => unreachable!("the loop builds these itself"),
         }
     }
 
+    /// On 256 bits these instructions would mix up the halves, so each gets two vectors of 128.
+    fn pack(&mut self, mnemonic: &str, mode: Mode, wider: NodeId) -> NodeId {
+        let from = self.graph.mode(wider);
+        let halves =
+            if from.is_wide() { [0, 1].map(|half| self.graph.subvector(wider, from.half(), half)) } else { [wider; 2] };
+        if !mode.is_wide() {
+            return self.instruction(mnemonic, Modifiers::NONE, mode.lane(), &halves);
+        }
+        let [low, high] = halves.map(|half| self.pack(mnemonic, mode.half(), half));
+        self.graph.concat(low, high)
+    }
+
     /// An instruction on as many registers as its operands take. Lanes that are not in use must not spoil the others.
-    fn instruction(&mut self, mnemonic: &str, lane: Mode, operands: [NodeId; 2]) -> NodeId {
+    fn instruction(&mut self, mnemonic: &str, modifiers: Modifiers, lane: Mode, operands: &[NodeId]) -> NodeId {
         let graph = &mut *self.graph;
         let from = graph.mode(operands[0]);
         if from.bytes() > Costs(graph.header().features).register_bytes(lane) {
-            let halves = [0, 1].map(|half| operands.map(|operand| graph.subvector(operand, from.half(), half)));
-            let [low, high] = halves.map(|operands| self.instruction(mnemonic, lane, operands));
+            let halves =
+                [0, 1].map(|half| Vec::from_iter(operands.iter().map(|&it| graph.subvector(it, from.half(), half))));
+            let [low, high] = halves.map(|operands| self.instruction(mnemonic, modifiers, lane, &operands));
             return self.graph.concat(low, high);
         }
-        let (operands, attr) =
-            (operands.map(|it| graph.apply(Op::FREEZE, it)), graph.instruction_attr(mnemonic, Modifiers::NONE));
+        let operands = Vec::from_iter(operands.iter().map(|&operand| graph.apply(Op::FREEZE, operand)));
+        let attr = graph.instruction_attr(mnemonic, modifiers);
         graph.build(NewNode::new(Op::INTRINSIC, from.with_lanes(lane), &operands).attr(attr))
     }
 }
