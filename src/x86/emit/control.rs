@@ -67,6 +67,7 @@ impl Emitter<'_, '_> {
         let nodes = &self.graph.schedule().nodes[self.cfg.block(target)];
         let terminator = self.graph.terminator(self.cfg.block(target));
         let is_dispatch = self.graph.op(terminator) == ops::IJMP && self.graph.attr(terminator).detail.is_none();
+        let is_dispatch = is_dispatch && !self.graph.header().attributes.contains(crate::ir::Attributes::OPTIMIZE_SIZE);
         let is_bare_return = nodes.len() <= 2 && self.graph.op(terminator) == ops::RETURN && self.frame.is_empty();
         // As after a call that does not return.
         let is_never_reached = nodes.len() == 1 && self.graph.op(terminator) == ops::UNREACHABLE && next.is_some();
