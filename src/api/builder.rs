@@ -175,7 +175,7 @@ impl UnitBuilder {
 }
 
 fn initializer(function: Symbol) -> Initializer {
-    Initializer { priority: u16::MAX.into(), function: function.0, key: None }
+    Initializer { priority: u16::MAX, function: function.0, key: None }
 }
 
 fn freeze(graph: &mut ir::Graph) -> Result<Body, String> {

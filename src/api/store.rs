@@ -79,7 +79,7 @@ impl Store {
 
     /// Compares two runs by structure as `firn diff` does: after one stage, or with `None` after each.
     pub fn diff(&self, old: &str, new: &str, stage: Option<Stage>) -> Result<Vec<Difference>> {
-        let places = [old, new].map(|run| Place { run: run.into(), stage: stage });
+        let places = [old, new].map(|run| Place { run: run.into(), stage });
         let found = Comparison::new(&self.0, places.each_ref(), &Selection::new(None, None)).map_err(Cause::publish)?;
         let of_function = |change: &Change, kind| Difference {
             unit: found.units[change.unit].name.clone(),

@@ -130,15 +130,17 @@ impl Worker {
             prepare_world(world);
             additions.preparations.iter().for_each(|prepare| prepare(world));
         });
-        let mut watchers = Watchers::default();
-        watchers.timings = setup.time_passes.then(Vec::new);
-        watchers.verifier = setup.verify.then(|| verifier(&mut graphs.world));
+        let mut watchers = Watchers {
+            timings: setup.time_passes.then(Vec::new),
+            verifier: setup.verify.then(|| verifier(&mut graphs.world)),
+            hooks_can_wait: setup.hooks.iter().all(|hook| hook.subscriptions == Subscriptions::REWRITES),
+            ..Watchers::default()
+        };
         setup.hooks.iter().for_each(|hook| graphs.subscribe(hook.subscriptions));
         let systems = setup.hooks.iter().map(|hook| (hook.system)().into_configs());
         if let Some(in_order) = systems.reduce(|earlier, later| (earlier, later).chain()) {
             watchers.hooks.insert(new_schedule()).add_systems(in_order);
         }
-        watchers.hooks_can_wait = setup.hooks.iter().all(|hook| hook.subscriptions == Subscriptions::REWRITES);
         prepare_for_schedules(&mut graphs.world, watchers);
         graphs.world.init_resource::<Counters>();
         graphs.world.init_resource::<Trace>();

@@ -149,7 +149,8 @@ fn a_cloned_block_does_what_the_original_did() {
 
 #[test]
 fn an_edit_that_makes_no_sense_fails_the_unit() {
-    let mistakes: [(fn() -> BoxedSystem, &str); 4] = [
+    type MakeSystem = fn() -> BoxedSystem;
+    let mistakes: [(MakeSystem, &str); 4] = [
         (|| firn::system(|mut graph: Graph| _ = graph.split_block()), "within `insert`"),
         (
             || {

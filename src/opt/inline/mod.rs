@@ -172,9 +172,10 @@ impl Inliner {
         let mut context = context.clone();
         let (reason, limit) = if is_demanded && body.nesting != Nesting::Endless {
             self.meets_demand(graph, &body).then_some((DEMANDED, usize::MAX))?
-        } else if self.threshold.is_none() {
-            return None;
-        } else if body.calls_itself || body.frame > MAX_FRAME && (self.is_recursive || context.frequency < 0.5) {
+        } else if self.threshold.is_none()
+            || body.calls_itself
+            || body.frame > MAX_FRAME && (self.is_recursive || context.frequency < 0.5)
+        {
             return None;
         } else if is_only_call(graph, callee, attributes)
             && body.size <= MAX_ONLY_CALLEE

@@ -9,8 +9,8 @@ use smallvec::SmallVec;
 use self::decide::{Arrival, Route};
 use super::branches::edge_of;
 use crate::ir::{
-    BlockIndex, Cfg, ChangeSet, Dominators, Graph, GraphView, Lists, Mode, NodeId, NodeMap, NodeSet, Op, OpFlags, Pass,
-    PassOption, Reason, RewriteKind, Ssa, State, Use, latest_places, system,
+    Attributes, BlockIndex, Cfg, ChangeSet, Dominators, Graph, GraphView, Lists, Mode, NodeId, NodeMap, NodeSet, Op,
+    OpFlags, Pass, PassOption, Reason, RewriteKind, Ssa, State, Use, latest_places, system,
 };
 
 const BLOCK_SIZE: PassOption =
@@ -39,6 +39,7 @@ fn thread_jumps(mut graph: Graph, cfg: Res<Cfg>, dominators: Res<Dominators>) {
     let contents = settle_nodes(&mut graph, &cfg, &dominators);
     graph.build_use_lists(&cfg);
     let (limit, most_nodes) = (graph.option(&BLOCK_SIZE).max(0) as usize, 1000 + 2 * graph.id_count());
+    let limit = if graph.header().attributes.contains(Attributes::OPTIMIZE_SIZE) { limit / 4 } else { limit };
     let mut threader = Threader { graph: &mut graph, own: NodeSet::default(), copies: NodeMap::default() };
     for index in joins {
         let routes = routes(threader.graph, cfg.block(index));

@@ -296,7 +296,8 @@ impl Emitter<'_, '_> {
         let (variables, calls) = if self.encoded.is_empty() { Default::default() } else { locate() };
         let unwind = self.unwind.into_iter().map(|(mark, step)| (offsets.of(mark), step));
         Code {
-            align: ALIGNMENT,
+            // The lowest bit of a pointer to a C++ member function tells whether that is virtual.
+            align: if graph.header().attributes.contains(Attributes::OPTIMIZE_SIZE) { 2 } else { ALIGNMENT },
             relocations: self
                 .relocations
                 .into_iter()
