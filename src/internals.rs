@@ -23,7 +23,7 @@ pub mod interp {
 pub mod ir {
     pub use crate::ir::{
         Arity, Body, Event, Graph, Level, Mode, NodeFlags, Op, OpFlags, OpInfo, Pass, Pin, Registry, RewriteKind, Rule,
-        State, Subscriptions, Surroundings, system, text::parse, verify::verify,
+        State, Subscriptions, UnitContext, system, text::parse, verify::verify,
     };
 }
 

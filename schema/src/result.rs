@@ -11,7 +11,7 @@ record! {
 
     /// What is remembered under a key.
     pub enum Memo {
-        /// A stage ran on a function. There is one outcome for each set of surroundings that it was seen in.
+        /// A stage ran on a function. There is one outcome for each unit context that it was seen in.
         Function(Vec<Outcome>),
         /// A stage ran on a whole unit.
         Stage(FinishedStage),

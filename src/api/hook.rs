@@ -83,7 +83,7 @@ pub struct Events<'w, 's> {
 impl Events<'_, '_> {
     /// The name of the function that the events are about.
     pub fn function(&self) -> &str {
-        let symbols = &self.facts.surroundings().unit().symbols;
+        let symbols = &self.facts.context().unit().symbols;
         symbols.get(self.facts.function().0 as usize).map_or("", |symbol| &symbol.name)
     }
 

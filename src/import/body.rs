@@ -94,7 +94,7 @@ impl Operand {
 pub struct Instruction {
     pub kind: Kind,
     /// Those that do not apply to its kind are ignored.
-    pub promises: NodeFlags,
+    pub flags: NodeFlags,
     /// The type of the result.
     pub ty: Type,
     pub result: Option<LocalId>,
@@ -111,8 +111,8 @@ pub struct Instruction {
 
 impl Instruction {
     pub fn new(kind: Kind, ty: Type, span: Span) -> Instruction {
-        let (promises, operands) = (NodeFlags::empty(), Span::default());
-        Instruction { kind, promises, ty, result: None, operands, span, location: None, annotation: None, range: None }
+        let (flags, operands) = (NodeFlags::empty(), Span::default());
+        Instruction { kind, flags, ty, result: None, operands, span, location: None, annotation: None, range: None }
     }
 }
 

@@ -233,10 +233,10 @@ impl Writer<'_> {
     }
 
     fn instruction(&mut self, instruction: &Instruction) {
-        let Instruction { kind, promises, ty, result, operands, span: _, location, annotation, range } = *instruction;
+        let Instruction { kind, flags, ty, result, operands, span: _, location, annotation, range } = *instruction;
         self.kind(kind);
         self.ty(ty);
-        self.out.add((promises, result.map(|local| local.0), operands));
+        self.out.add((flags, result.map(|local| local.0), operands));
         self.list(location.as_slice(), |writer, &id| writer.position(id));
         let Module { outline, .. } = self.module;
         self.list(annotation.as_slice(), |writer, &id| {

@@ -134,7 +134,7 @@ impl JobObserver for Budget {
     fn begin(&mut self, worker: &mut Worker, stage: Stage, job: &mut Job) {
         job.rewrite_limit = Some(self.limit - self.spent);
         if self.watched == Some(self.turn) {
-            let unit = job.surroundings.unit();
+            let unit = job.context.unit();
             self.function.clone_from(&unit.symbol(job.function).name);
             Journal::of_views(stage, Arc::new(Symbols::new(Arc::new(unit.clone())))).install(worker);
         }

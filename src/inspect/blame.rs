@@ -42,8 +42,8 @@ pub fn blame(store: &Store, Found { history, function, stage }: &Found) -> Resul
 }
 
 fn source_lines(graph: &GraphView, node: NodeId) -> Vec<String> {
-    let surroundings = graph.facts().surroundings().clone();
-    let Some(debug) = &surroundings.unit().debug else { return Vec::new() };
+    let context = graph.facts().context().clone();
+    let Some(debug) = &context.unit().debug else { return Vec::new() };
     let positions = std::iter::successors(graph.origin(node).map(|id| graph.position(id)), |origin| {
         (origin.inlined_at != NO_INDEX).then(|| graph.position(OriginId::new(origin.inlined_at as usize)))
     });

@@ -12,7 +12,7 @@ use super::{
     journal::{JOURNAL, Journal},
 };
 use crate::{
-    ir::Surroundings,
+    ir::UnitContext,
     pipeline::{
         Options, UnitState, fingerprint,
         table::Stage,
@@ -25,7 +25,7 @@ pub struct Replay<'a> {
     store: &'a Store,
     history: &'a History,
     pub(super) worker: Worker,
-    surroundings: [Option<Arc<dyn Surroundings>>; Stage::ALL.len()],
+    context: [Option<Arc<dyn UnitContext>>; Stage::ALL.len()],
 }
 
 impl<'a> Replay<'a> {
@@ -44,7 +44,7 @@ impl<'a> Replay<'a> {
             return Err(InspectError::OtherBuild(history.record.name.clone()));
         }
         let worker = Worker::new(adjust(Options::new(history.record.settings.clone())?.setup()));
-        Ok(Replay { store, history, worker, surroundings: Default::default() })
+        Ok(Replay { store, history, worker, context: Default::default() })
     }
 
     /// Each pass that ran on a function in a stage, starting with the stage's input.
@@ -82,7 +82,7 @@ impl<'a> Replay<'a> {
         if stages[stage as usize].manifest == stages[before as usize].manifest {
             return Ok(false);
         }
-        let (job, body) = (Job::new(self.surroundings(stage)?, input.entry.symbol), input.body(self.store)?);
+        let (job, body) = (Job::new(self.context(stage)?, input.entry.symbol), input.body(self.store)?);
         let address = match stage {
             Stage::Emit => self.worker.emit(&job, &body).map(|it: Outcome<Code>| digest(it.body.snapshot.bytes())),
             _ => self.worker.run(stage, &job, &body).map(|it: Outcome<Function>| digest(it.body.snapshot.bytes())),
@@ -93,16 +93,16 @@ impl<'a> Replay<'a> {
         Ok(true)
     }
 
-    fn surroundings(&mut self, stage: Stage) -> Result<Arc<dyn Surroundings>> {
-        if let Some(known) = &self.surroundings[stage as usize] {
+    fn context(&mut self, stage: Stage) -> Result<Arc<dyn UnitContext>> {
+        if let Some(known) = &self.context[stage as usize] {
             return Ok(known.clone());
         }
         let load = |at: Stage| {
             let manifest = self.history.record.artifacts.stages[at as usize].manifest;
             UnitState::load(&self.store.session()?, at, manifest, |_, _| stage.sees_other_functions())
         };
-        let surroundings = load(Stage::ALL[stage as usize - 1])?.as_seen_by(&load(stage)?);
-        Ok(self.surroundings[stage as usize].insert(surroundings).clone())
+        let context = load(Stage::ALL[stage as usize - 1])?.as_seen_by(&load(stage)?);
+        Ok(self.context[stage as usize].insert(context).clone())
     }
 }
 

@@ -8,7 +8,7 @@ use std::{
 
 use firn_schema::{Binding, Definition, Linkage, Symbol, SymbolFlags, SymbolId, Unit};
 
-use crate::ir::{Registry, Surroundings, text};
+use crate::ir::{Registry, UnitContext, text};
 
 /// A hash that is the same in every process, so that nothing printed depends on a random seed.
 pub(super) fn hash_of(value: impl Hash) -> u64 {
@@ -85,7 +85,7 @@ impl Symbols {
 
     /// The text of the preamble, and that of each symbol.
     pub fn declarations(&self) -> (String, Vec<String>) {
-        let unit: Arc<dyn Surroundings> = Arc::new(Unit { debug: None, ..Unit::clone(&self.unit) });
+        let unit: Arc<dyn UnitContext> = Arc::new(Unit { debug: None, ..Unit::clone(&self.unit) });
         let mut entries: Vec<String> = Vec::new();
         for line in text::print_unit(&unit, None, Registry::default(), |_| None).split_inclusive('\n') {
             match entries.last_mut().filter(|_| line.starts_with([' ', '}', '\n'])) {

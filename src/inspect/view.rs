@@ -18,7 +18,7 @@ impl View {
     /// The graph as it stands.
     #[cfg(feature = "_internals")]
     pub fn of(graph: &GraphView) -> View {
-        let unit = graph.facts().surroundings().unit().clone().into();
+        let unit = graph.facts().context().unit().clone().into();
         View::with_symbols(graph, &Symbols::new(unit))
     }
 

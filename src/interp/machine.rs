@@ -16,7 +16,7 @@ use super::{
     undefined, unsupported,
     vectors::WideVectors,
 };
-use crate::ir::{Body, Detail, Index, NodeId, Op, Registry, Signature, State, Surroundings};
+use crate::ir::{Body, Detail, Index, NodeId, Op, Registry, Signature, State, UnitContext};
 
 const DEFAULT_STEPS: u64 = 100_000_000;
 

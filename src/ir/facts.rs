@@ -33,7 +33,7 @@ impl<T> Clone for Body<T> {
 }
 
 /// The unit around a function. Every answer must be the same whatever the threads have got done.
-pub trait Surroundings: Send + Sync {
+pub trait UnitContext: Send + Sync {
     /// The unit's symbols and data.
     fn unit(&self) -> &Unit;
 
@@ -64,7 +64,7 @@ pub trait Surroundings: Send + Sync {
     }
 }
 
-impl Surroundings for Unit {
+impl UnitContext for Unit {
     fn unit(&self) -> &Unit {
         self
     }
@@ -184,7 +184,7 @@ pub enum Query {
 /// One function's view of its unit during one stage.
 #[derive(Resource)]
 pub struct Facts {
-    surroundings: Arc<dyn Surroundings>,
+    context: Arc<dyn UnitContext>,
     function: SymbolId,
     symbols: Interned<Binding>,
     scopes: Interned<u32>,
@@ -216,9 +216,9 @@ impl Default for Facts {
 
 impl Facts {
     /// The view of a function whose first slots are bound like this.
-    pub fn new(surroundings: Arc<dyn Surroundings>, function: SymbolId, bindings: &Bindings) -> Facts {
+    pub fn new(context: Arc<dyn UnitContext>, function: SymbolId, bindings: &Bindings) -> Facts {
         let (symbols, scopes) = (bindings.symbols.iter().cloned().collect(), bindings.scopes.iter().copied().collect());
-        Facts { surroundings, function, symbols, scopes, declared: Table::default(), log: None }
+        Facts { context, function, symbols, scopes, declared: Table::default(), log: None }
     }
 
     /// The same view, which keeps its questions and a digest of their answers.
@@ -232,8 +232,8 @@ impl Facts {
     }
 
     /// The unit, for code that shows or runs a graph. A pass must not look at it.
-    pub fn surroundings(&self) -> &Arc<dyn Surroundings> {
-        &self.surroundings
+    pub fn context(&self) -> &Arc<dyn UnitContext> {
+        &self.context
     }
 
     /// What a symbol slot stands for. A pass must not ask.
@@ -323,8 +323,7 @@ impl Facts {
     }
 
     fn runtime(&mut self, name: &str) -> Slot {
-        let slot =
-            self.bind(self.surroundings.find(name).map_or_else(|| Binding::Runtime(name.into()), Binding::Symbol));
+        let slot = self.bind(self.context.find(name).map_or_else(|| Binding::Runtime(name.into()), Binding::Symbol));
         self.record(|| Query::Runtime(name.into()), slot)
     }
 
@@ -332,7 +331,7 @@ impl Facts {
         if let Some(facts) = self.declared[slot] {
             return facts;
         }
-        let facts = declared_facts(self.surroundings.unit(), self.id(slot));
+        let facts = declared_facts(self.context.unit(), self.id(slot));
         self.declared[slot] = Some(facts);
         self.record(|| Query::Symbol(slot.index() as u32), facts)
     }
@@ -341,7 +340,7 @@ impl Facts {
         let name = match &self.symbols[slot.index()] {
             Binding::Runtime(name) => Some(name.clone()),
             &Binding::Symbol(id) => {
-                let symbol = self.surroundings.unit().symbol(id);
+                let symbol = self.context.unit().symbol(id);
                 let is_declared = matches!(symbol.definition, Definition::Function { has_body: false, .. })
                     || symbol.traits.linkage == Linkage::AvailableExternally;
                 is_declared.then(|| symbol.name.clone())
@@ -353,23 +352,23 @@ impl Facts {
     fn name(&mut self, slot: Slot) -> String {
         let name = match &self.symbols[slot.index()] {
             Binding::Runtime(name) => name.clone(),
-            &Binding::Symbol(id) => self.surroundings.unit().symbol(id).name.clone(),
+            &Binding::Symbol(id) => self.context.unit().symbol(id).name.clone(),
         };
         self.record(|| Query::Name(slot.index() as u32), name)
     }
 
     fn link(&mut self, definitions: &(String, Vec<u8>), name: &str) -> Option<Slot> {
-        let given = self.surroundings.request_link(self.function, definitions, name);
+        let given = self.context.request_link(self.function, definitions, name);
         let slot = given.map(|given| self.bind(Binding::Runtime(given)));
         self.record(|| Query::Link { definitions: definitions.clone(), name: name.into() }, slot)
     }
 
     fn id_unless_interposable(&self, slot: Slot) -> Option<SymbolId> {
-        self.id(slot).filter(|&id| !declared_facts(self.surroundings.unit(), Some(id)).interposable)
+        self.id(slot).filter(|&id| !declared_facts(self.context.unit(), Some(id)).interposable)
     }
 
     fn outline(&mut self, slot: Slot) -> Option<CalleeOutline> {
-        let outline = self.id_unless_interposable(slot).and_then(|id| self.surroundings.outline(self.function, id));
+        let outline = self.id_unless_interposable(slot).and_then(|id| self.context.outline(self.function, id));
         let recorded = outline.as_ref().filter(|_| self.log.is_some());
         let answer = recorded.map(|it| (it.snapshot.address(), it.is_optimized, it.nesting));
         self.record(|| Query::Outline(slot.index() as u32), answer);
@@ -378,7 +377,7 @@ impl Facts {
 
     fn callee(&mut self, slot: Slot) -> Option<Callee> {
         let id = self.id_unless_interposable(slot);
-        let callee = id.and_then(|id| self.surroundings.body(self.function, id)).map(|Body { snapshot, bindings }| {
+        let callee = id.and_then(|id| self.context.body(self.function, id)).map(|Body { snapshot, bindings }| {
             let symbols = bindings.symbols.into_iter().map(|binding| self.bind(binding)).collect();
             let scopes = bindings.scopes.into_iter().map(|scope| self.bind_scope(scope)).collect();
             Callee { snapshot, slots: SlotMap { symbols, scopes } }
@@ -389,13 +388,13 @@ impl Facts {
     }
 
     fn usage(&mut self, slot: Slot) -> Option<Usage> {
-        let usage = self.id(slot).and_then(|id| self.surroundings.usage(id));
+        let usage = self.id(slot).and_then(|id| self.context.usage(id));
         self.record(|| Query::Usage(slot.index() as u32), usage)
     }
 
     fn contents(&mut self, slot: Slot, offset: u64, size: u32) -> Option<Constant> {
-        let surroundings = self.surroundings.clone();
-        let contents = self.id(slot).and_then(|id| match &surroundings.unit().symbol(id).definition {
+        let context = self.context.clone();
+        let contents = self.id(slot).and_then(|id| match &context.unit().symbol(id).definition {
             Definition::Variable { size: total, contents: Some(data) }
                 if offset.checked_add(size.into())? <= *total =>
             {

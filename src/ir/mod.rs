@@ -56,8 +56,8 @@ pub use dominance::Dominators;
 pub use events::{Event, IfConversion, Subscriptions};
 pub use extensions::SHOWN;
 pub use facts::{
-    Body, Callee, CalleeOutline, Constant, Facts, Nesting, Query, SlotMap, Surroundings, SymbolFacts, SymbolKind,
-    Usage, UsageFlags,
+    Body, Callee, CalleeOutline, Constant, Facts, Nesting, Query, SlotMap, SymbolFacts, SymbolKind, UnitContext, Usage,
+    UsageFlags,
 };
 pub use firn_schema::{Attributes, Detail, Header, Mode, Param, ParamFacts, Passing, Signature, TargetFeatures};
 pub use gate::{Gate, Reason, RewriteKind};

@@ -238,10 +238,16 @@ impl Pending {
 impl<T> Known<T> {
     /// The first stored result that holds for this function, whose input's slots are bound like this.
     pub fn reuse(&self, job: &Job, input: &Bindings) -> Option<Finished<T>> {
-        self.candidates.iter().find_map(|(snapshot, Metadata { dependencies, nodes, firings, summary, .. })| {
+        self.candidates.iter().find_map(|(snapshot, Metadata { dependencies, nodes, rule_counts, summary, .. })| {
             let body = Body { snapshot: snapshot.clone(), bindings: dependencies.replay(job, input)? };
             let member = Member { symbol: job.function, body, summary: summary.clone() };
-            Some(Finished { member, nodes: *nodes, firings: firings.clone(), trace: String::new(), reused: true })
+            Some(Finished {
+                member,
+                nodes: *nodes,
+                rule_counts: rule_counts.clone(),
+                trace: String::new(),
+                reused: true,
+            })
         })
     }
 }

@@ -21,7 +21,7 @@ pub struct Compiler {
 
 /// All that a worker's [`Setup`] is made from.
 #[derive(Clone, PartialEq, Eq)]
-pub(super) struct Recipe {
+pub(super) struct SetupKey {
     pub options: Options,
     pub instruments: Instruments,
     /// Results will be stored, with their counters and queries.
@@ -29,7 +29,7 @@ pub(super) struct Recipe {
 }
 
 thread_local! {
-    static WORKER: Cell<Option<Box<(Recipe, Worker)>>> = const { Cell::new(None) };
+    static WORKER: Cell<Option<Box<(SetupKey, Worker)>>> = const { Cell::new(None) };
 }
 
 impl Compiler {
@@ -117,7 +117,7 @@ impl Default for Compiler {
     }
 }
 
-impl Recipe {
+impl SetupKey {
     /// Runs `work` with this thread's worker. If it panics the worker is dropped, and the next call makes a new one.
     pub fn with_worker<R>(&self, work: impl FnOnce(&mut Worker) -> R) -> R {
         let kept = WORKER.take().filter(|kept| kept.0 == *self);

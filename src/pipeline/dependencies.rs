@@ -5,7 +5,7 @@ use std::sync::Arc;
 use firn_schema::{Bindings, Digest, Snapshot};
 
 use super::{
-    report::Firings,
+    report::RuleCounts,
     summary::Summary,
     worker::{Job, Outcome},
 };
@@ -16,7 +16,7 @@ use crate::ir::{Facts, Index, Query, ScopeSlot, Slot, SlotMap};
 pub(super) struct Metadata {
     pub dependencies: Dependencies,
     pub nodes: u32,
-    pub firings: Firings,
+    pub rule_counts: RuleCounts,
     /// Only after `simplify` and `inline`.
     pub summary: Option<Arc<Summary>>,
 }
@@ -52,7 +52,7 @@ impl Dependencies {
 
     /// The output's bindings, if the result holds for a function whose input is bound like this.
     pub fn replay(&self, job: &Job, input: &Bindings) -> Option<Bindings> {
-        let mut facts = Facts::new(job.surroundings.clone(), job.function, input).recording();
+        let mut facts = Facts::new(job.context.clone(), job.function, input).recording();
         if !self.queries.iter().all(|query| facts.replay(query)) || Digest::from(facts.digest()?) != self.answers {
             return None;
         }

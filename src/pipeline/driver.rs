@@ -15,12 +15,12 @@ use firn_store::Record;
 use super::{
     CompileError, Compiler, Functions, Input, Member, Options, Report, UnitState,
     cache::{Cache, ImportLookup, Known},
-    compiler::Recipe,
+    compiler::SetupKey,
     dependencies::{Dependencies, Metadata},
     error::isolate,
     frontend::Language,
     reach,
-    report::Firings,
+    report::RuleCounts,
     summary::{Summary, summarize},
     table::{MERGE_TWINS, Stage},
     unit_facts::UnitFacts,
@@ -29,7 +29,7 @@ use super::{
 };
 use crate::{
     import::{Identities, Identity, ImportError, Module},
-    ir::{Body, Graph, Surroundings},
+    ir::{Body, Graph, UnitContext},
 };
 
 /// Has a say before each function enters each stage, for bisection.
@@ -46,7 +46,7 @@ impl JobObserver for () {}
 /// The work on one unit.
 pub(super) struct Driver<'a> {
     pub compiler: &'a Compiler,
-    pub recipe: Recipe,
+    pub setup_key: SetupKey,
     /// What messages call the unit.
     pub name: &'a str,
     pub cancelled: Option<Arc<AtomicBool>>,
@@ -59,7 +59,7 @@ pub(super) struct Driver<'a> {
 }
 
 /// A unit that has been through a stage.
-pub(super) struct Advance {
+pub(super) struct StageOutput {
     pub state: UnitState,
     pub effort: Effort,
     /// The functions for which no stored result held.
@@ -70,7 +70,7 @@ pub(super) struct Advance {
 pub(super) struct Finished<T> {
     pub member: Member<T>,
     pub nodes: u32,
-    pub firings: Firings,
+    pub rule_counts: RuleCounts,
     pub trace: String,
     pub reused: bool,
 }
@@ -122,15 +122,16 @@ enum Refusal {
 /// One stage's view of the unit.
 struct Step<'a> {
     stage: Stage,
-    surroundings: Arc<dyn Surroundings>,
+    context: Arc<dyn UnitContext>,
     inputs: Vec<&'a Member>,
 }
 
 impl<'a> Driver<'a> {
     pub fn new(compiler: &'a Compiler, options: &Options, name: &'a str, cache: Option<Cache<'a>>) -> Driver<'a> {
-        let recipe = Recipe { options: options.clone(), instruments: compiler.instruments, stores: cache.is_some() };
+        let setup_key =
+            SetupKey { options: options.clone(), instruments: compiler.instruments, stores: cache.is_some() };
         let (cancelled, sole_worker, report) = Default::default();
-        Driver { compiler, recipe, name, cancelled, cache, sole_worker, selection: UnitState::inputs_of, report }
+        Driver { compiler, setup_key, name, cancelled, cache, sole_worker, selection: UnitState::inputs_of, report }
     }
 
     pub fn report(&self) -> MutexGuard<'_, Report> {
@@ -141,31 +142,31 @@ impl<'a> Driver<'a> {
     pub fn timed<R>(&self, stage: Stage, step: &'static str, work: impl FnOnce() -> R) -> R {
         let start = Instant::now();
         let result = work();
-        if self.recipe.instruments.time_passes {
+        if self.setup_key.instruments.time_passes {
             self.report().time(stage, [(step, start.elapsed())]);
         }
         result
     }
 
     /// The `import` stage. Firn's own text may be at a later one.
-    pub fn import(&self, input: &Input) -> Result<Advance, CompileError> {
+    pub fn import(&self, input: &Input) -> Result<StageOutput, CompileError> {
         let start = Instant::now();
         if input.is_firn() {
-            let state = input.parse_firn(&self.recipe.options)?;
+            let state = input.parse_firn(&self.setup_key.options)?;
             let effort = effort(state.graphs().len(), 0, start.elapsed());
-            return Ok(Advance { state, effort, computed: Vec::new() });
+            return Ok(StageOutput { state, effort, computed: Vec::new() });
         }
         let module = self.timed(Stage::Import, "parse", || Module::parse(&input.text));
         let mut module = module.map_err(|error| self.bad_input(&error))?;
         let (identified, module) = (self.merge_twins(&mut module)?, &module);
         let (unit, symbols) = (Arc::new(module.unit().clone()), module.functions());
-        let surroundings: Arc<dyn Surroundings> = Arc::new(UnitView::new(Stage::Import, unit.clone(), &[], None));
+        let context: Arc<dyn UnitContext> = Arc::new(UnitView::new(Stage::Import, unit.clone(), &[], None));
         let weight = |index: usize| module.text_size(symbols[index]);
         let stored = self.cache.as_ref().map(Cache::import_lookup).transpose()?;
         let stored = stored.map(|lookup| (lookup, Identities::of(module)));
         let import = |index: usize| {
             self.check_cancelled()?;
-            let job = self.job(&surroundings, symbols[index]);
+            let job = self.job(&context, symbols[index]);
             let parse = || self.timed(Stage::Import, "parse", || module.parse_function(job.function));
             // A function is parsed for its identity, or else only if no stored result holds.
             let mut parsed = None;
@@ -196,7 +197,7 @@ impl<'a> Driver<'a> {
 
     /// Returns the identities of the functions that remain, or none if twins are not looked for.
     fn merge_twins(&self, module: &mut Module) -> Result<Vec<Identity>, CompileError> {
-        let settings = self.recipe.options.settings();
+        let settings = self.setup_key.options.settings();
         if settings.level == 0 || settings.disabled.iter().any(|name| name == MERGE_TWINS) || !module.may_have_twins() {
             return Ok(Vec::new());
         }
@@ -228,7 +229,7 @@ impl<'a> Driver<'a> {
     }
 
     /// Any stage but the first.
-    pub fn run(&self, stage: Stage, before: &UnitState) -> Result<Advance, CompileError> {
+    pub fn run(&self, stage: Stage, before: &UnitState) -> Result<StageOutput, CompileError> {
         if stage == Stage::Emit {
             return self.run_with(stage, before, |worker, job, input| worker.emit(job, input), |_| None);
         }
@@ -242,15 +243,15 @@ impl<'a> Driver<'a> {
         before: &UnitState,
         run: impl Fn(&mut Worker, &Job, &Body) -> Result<Outcome<T>, StageError> + Sync,
         graph_of: fn(&Member<T>) -> Option<&Body>,
-    ) -> Result<Advance, CompileError> {
+    ) -> Result<StageOutput, CompileError> {
         let (start, inputs) = (Instant::now(), (self.selection)(before, stage));
         let view = Arc::new(self.view(stage, before, &inputs)?);
-        let step = Step { stage, surroundings: view.clone(), inputs };
+        let step = Step { stage, context: view.clone(), inputs };
         let publish = |symbol, member: Option<&Member<T>>| view.publish(symbol, member.and_then(graph_of));
         let finished = self.run_waves(&step, |symbol| view.wave(symbol), run, publish)?;
-        let mut advance = self.gather(stage, before.unit.clone(), before.unit_address, finished, start);
-        self.link(&mut advance.state, view.take_links())?;
-        Ok(advance)
+        let mut output = self.gather(stage, before.unit.clone(), before.unit_address, finished, start);
+        self.link(&mut output.state, view.take_links())?;
+        Ok(output)
     }
 
     fn view(&self, stage: Stage, state: &UnitState, inputs: &[&Member]) -> firn_store::Result<UnitView> {
@@ -268,12 +269,12 @@ impl<'a> Driver<'a> {
         run: impl Fn(&mut Worker, &Job, &Body) -> Result<Outcome<T>, StageError> + Sync,
         publish: impl Fn(SymbolId, Option<&Member<T>>) + Sync,
     ) -> Result<Vec<Finished<T>>, CompileError> {
-        let Step { stage, surroundings, inputs } = step;
+        let Step { stage, context, inputs } = step;
         // Without a store the list is empty, and no key is made.
-        let look_up = |cache: &Cache| cache.look_up(cache.function_keys(*stage, surroundings.unit(), inputs));
+        let look_up = |cache: &Cache| cache.look_up(cache.function_keys(*stage, context.unit(), inputs));
         let known = self.cache.as_ref().map_or(Ok(Vec::new()), |it| self.timed(*stage, "store", || look_up(it)))?;
         let process = |index: usize| {
-            let (input, job) = (inputs[index], self.job(surroundings, inputs[index].symbol));
+            let (input, job) = (inputs[index], self.job(context, inputs[index].symbol));
             let work = |worker: &mut Worker, job: &Job| {
                 input.body.snapshot.load().ok_or_else(|| StageError::Failed("its input cannot be read".into()))?;
                 Ok(run(worker, job, &input.body)?)
@@ -291,8 +292,8 @@ impl<'a> Driver<'a> {
         results.into_iter().collect()
     }
 
-    fn job(&self, surroundings: &Arc<dyn Surroundings>, function: SymbolId) -> Job {
-        Job { cancelled: self.cancelled.clone(), ..Job::new(surroundings.clone(), function) }
+    fn job(&self, context: &Arc<dyn UnitContext>, function: SymbolId) -> Job {
+        Job { cancelled: self.cancelled.clone(), ..Job::new(context.clone(), function) }
     }
 
     fn check_cancelled(&self) -> Result<(), CompileError> {
@@ -336,7 +337,7 @@ impl<'a> Driver<'a> {
         work: impl FnOnce(&mut Worker, &Job) -> Result<Outcome<T>, Refusal>,
     ) -> Result<Outcome<T>, CompileError> {
         let (result, timings) = match &self.sole_worker {
-            None => self.recipe.with_worker(|worker| (work(worker, job), worker.take_timings())),
+            None => self.setup_key.with_worker(|worker| (work(worker, job), worker.take_timings())),
             Some(sole) => {
                 let (worker, observer) = &mut *sole.lock().unwrap_or_else(PoisonError::into_inner);
                 let mut job = job.clone();
@@ -370,19 +371,19 @@ impl<'a> Driver<'a> {
             .then(|| T::summary(snapshot))
             .flatten()
             .map(Arc::new);
-        let mut firings = Firings::of(&outcome.counters);
+        let mut rule_counts = RuleCounts::of(&outcome.counters);
         if let Some((cache, known)) = self.cache.as_ref().zip(known) {
             let metadata = Metadata {
                 dependencies: Dependencies::take_from(&mut outcome),
                 nodes,
-                firings,
+                rule_counts,
                 summary: summary.clone(),
             };
             cache.remember(known, &outcome.body.snapshot, &metadata)?;
-            firings = metadata.firings;
+            rule_counts = metadata.rule_counts;
         }
         let member = Member { symbol: job.function, body: outcome.body, summary };
-        Ok(Finished { member, nodes, firings, trace: outcome.trace.0, reused: false })
+        Ok(Finished { member, nodes, rule_counts, trace: outcome.trace.0, reused: false })
     }
 
     fn bad_input(&self, error: &ImportError) -> CompileError {
@@ -392,7 +393,7 @@ impl<'a> Driver<'a> {
     }
 
     fn place(&self, stage: Stage, job: &Job) -> String {
-        self.place_of(stage, job.surroundings.unit(), job.function)
+        self.place_of(stage, job.context.unit(), job.function)
     }
 
     fn place_of(&self, stage: Stage, unit: &Unit, function: SymbolId) -> String {
@@ -407,8 +408,8 @@ impl<'a> Driver<'a> {
         unit_address: Option<Digest>,
         finished: Vec<Finished<T>>,
         start: Instant,
-    ) -> Advance {
-        let counters = Firings::sum(finished.iter().map(|function| &function.firings));
+    ) -> StageOutput {
+        let counters = RuleCounts::sum(finished.iter().map(|function| &function.rule_counts));
         let mut report = self.report();
         report.count(stage, &counters);
         for Finished { member, trace, .. } in finished.iter().filter(|function| !function.trace.is_empty()) {
@@ -417,7 +418,7 @@ impl<'a> Driver<'a> {
         let computed: Vec<_> = finished.iter().filter(|it| !it.reused).map(|it| it.member.symbol).collect();
         let effort = effort(computed.len(), finished.len() - computed.len(), start.elapsed());
         let functions = T::functions(finished.into_iter().map(|function| function.member).collect());
-        Advance {
+        StageOutput {
             state: UnitState { stage, unit, unit_address, manifest: None, functions, counters },
             effort,
             computed,

@@ -9,11 +9,11 @@ use hashbrown::{HashMap, HashSet};
 use super::{
     Assignment, Member, Miss, Options, UnitState,
     cache::{Cache, fingerprint, outcomes},
-    driver::Advance,
+    driver::StageOutput,
     table::Stage,
     worker::Job,
 };
-use crate::ir::{Facts, Query, Slot, SlotMap, Surroundings};
+use crate::ir::{Facts, Query, Slot, SlotMap, UnitContext};
 
 const NOT_STORED: &str = "its result was not in the store, or was not looked for";
 
@@ -22,16 +22,16 @@ pub(super) fn misses(
     assignment: &Assignment,
     cache: &Cache,
     before: Option<&UnitState>,
-    advance: &Advance,
+    output: &StageOutput,
 ) -> Result<Vec<Miss>> {
-    let stage = advance.state.stage;
+    let stage = output.state.stage;
     let miss = |function, reason| Miss { unit: assignment.unit.name.clone(), stage, function, reason };
     let (previous, before) = match comparable(assignment, stage, before) {
         Ok(pair) => pair,
-        Err(_) if advance.effort.computed == 0 => return Ok(Vec::new()),
+        Err(_) if output.effort.computed == 0 => return Ok(Vec::new()),
         Err(reason) => return Ok(vec![miss(None, reason.into())]),
     };
-    let new = Side::new(cache, before, &advance.state);
+    let new = Side::new(cache, before, &output.state);
     let session = cache.store.session()?;
     let load = |stage: Stage| {
         UnitState::load(&session, stage, previous.artifacts.stages[stage as usize].manifest, |_, _| true)
@@ -41,7 +41,7 @@ pub(super) fn misses(
         states => states?,
     };
     let old = Side::new(cache, &old_before, &old_after);
-    let computed: HashSet<_> = advance.computed.iter().collect();
+    let computed: HashSet<_> = output.computed.iter().collect();
     let names =
         before.graphs().iter().filter(|it| computed.contains(&it.symbol)).map(|it| &before.unit.symbol(it.symbol).name);
     names.map(|name| Ok(miss(Some(name.clone()), reason(&session, name, &old, &new)?))).collect()
@@ -66,9 +66,9 @@ fn comparable<'a>(
     Ok((previous, before.ok_or("the source changed")?))
 }
 
-/// A stage's inputs and surroundings, then or now.
+/// A stage's inputs and context, then or now.
 struct Side<'a> {
-    surroundings: Arc<dyn Surroundings>,
+    context: Arc<dyn UnitContext>,
     /// With their keys, by name.
     inputs: HashMap<&'a str, (&'a Member, Digest)>,
 }
@@ -76,14 +76,14 @@ struct Side<'a> {
 impl<'a> Side<'a> {
     fn new(cache: &Cache, before: &'a UnitState, after: &UnitState) -> Side<'a> {
         let inputs = before.inputs_of(after.stage);
-        let surroundings = before.as_seen_by(after);
+        let context = before.as_seen_by(after);
         let keys = cache.function_keys(after.stage, &before.unit, &inputs);
         let by_name = |(input, key): (&'a Member, _)| (before.unit.symbol(input.symbol).name.as_str(), (input, key));
-        Side { surroundings, inputs: inputs.into_iter().zip(keys).map(by_name).collect() }
+        Side { context, inputs: inputs.into_iter().zip(keys).map(by_name).collect() }
     }
 
     fn facts(&self, input: &Member) -> Facts {
-        Facts::new(self.surroundings.clone(), input.symbol, &input.body.bindings).recording()
+        Facts::new(self.context.clone(), input.symbol, &input.body.bindings).recording()
     }
 }
 
@@ -97,20 +97,20 @@ fn reason(session: &Session, name: &str, old: &Side, new: &Side) -> Result<Strin
     if old_key != key {
         return Ok("it names other functions".into());
     }
-    let job = Job::new(old.surroundings.clone(), was.symbol);
+    let job = Job::new(old.context.clone(), was.symbol);
     let held = outcomes(session.memo(key)?)
         .find(|(_, metadata)| metadata.dependencies.replay(&job, &was.body.bindings).is_some());
     let (mut then, mut now) = (old.facts(was), new.facts(is));
     let mut queries = held.iter().flat_map(|(_, metadata)| &metadata.dependencies.queries);
     let changed = queries.find(|query| then.replay(query) != now.replay(query) || then.digest() != now.digest());
-    Ok(changed.map_or(NOT_STORED.into(), |query| describe(query, &now, &*new.surroundings)))
+    Ok(changed.map_or(NOT_STORED.into(), |query| describe(query, &now, &*new.context)))
 }
 
-fn describe(query: &Query, facts: &Facts, surroundings: &dyn Surroundings) -> String {
+fn describe(query: &Query, facts: &Facts, context: &dyn UnitContext) -> String {
     let name = |slot: u32| {
         let slots = SlotMap { symbols: vec![Slot::new(slot as usize)], scopes: Vec::new() };
         match facts.bindings(&slots).and_then(|mut bindings| bindings.symbols.pop()) {
-            Some(Binding::Symbol(id)) => surroundings.unit().symbol(id).name.clone(),
+            Some(Binding::Symbol(id)) => context.unit().symbol(id).name.clone(),
             Some(Binding::Runtime(name)) => name,
             None => format!("slot {slot}"),
         }

@@ -33,7 +33,7 @@ impl Driver<'_> {
         let visible = unit.symbol_ids().filter(|&id| !unit.symbol(id).traits.linkage.is_local());
         let mut ids = HashMap::from_iter(visible.map(|id| (unit.symbol(id).name.clone(), id)));
         for (suffix, (name, text)) in used {
-            let importer = Driver::new(self.compiler, &self.recipe.options, name, None);
+            let importer = Driver::new(self.compiler, &self.setup_key.options, name, None);
             let added = importer.import(&Input { name: name.clone(), text: text.clone() })?.state;
             if added.unit.debug.is_some() || !added.unit.assembly.is_empty() || added.stage > state.stage {
                 let cause = "definitions to link can have no debug information, assembly or lowered functions";

@@ -11,7 +11,7 @@ use hashbrown::HashMap;
 
 use super::{CompileError, Member, Options, UnitState, reach, table::Stage};
 use crate::{
-    ir::{Surroundings, text},
+    ir::{UnitContext, text},
     x86::object::{CompiledFunction, Contents, IncludePath, ObjectError},
 };
 
@@ -50,9 +50,9 @@ impl UnitState {
             return self.to_assembly(name, &defaults);
         }
         let bodies: HashMap<_, _> = self.graphs().iter().map(|member| (member.symbol, &member.body)).collect();
-        let surroundings: Arc<dyn Surroundings> = self.unit.clone();
+        let context: Arc<dyn UnitContext> = self.unit.clone();
         let body_of = |symbol| bodies.get(&symbol).copied().cloned();
-        Ok(text::print_unit(&surroundings, Some(self.stage.name()), defaults.setup().registry(), body_of))
+        Ok(text::print_unit(&context, Some(self.stage.name()), defaults.setup().registry(), body_of))
     }
 
     pub(super) fn with_contents<R>(
@@ -61,7 +61,8 @@ impl UnitState {
         options: &Options,
         write: impl FnOnce(Contents) -> Result<R, ObjectError>,
     ) -> Result<R, CompileError> {
-        let live = reach::live_symbols(&self.unit, self.code().iter().map(Member::bindings), reach::Borrowed::Dropped);
+        let live =
+            reach::live_symbols(&self.unit, self.code().iter().map(Member::bindings), reach::ExternalBodies::Dropped);
         let members: Vec<_> = self.code().iter().filter(|member| live[member.symbol.0 as usize]).collect();
         let code: Vec<Code> = members.iter().map(|member| member.body.snapshot.to_record()).collect();
         let functions: Vec<_> = (members.iter().zip(&code))

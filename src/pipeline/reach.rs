@@ -5,7 +5,7 @@ use hashbrown::{HashMap, HashSet};
 
 /// What becomes of the body of an `available_externally` function, which is never emitted.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Borrowed {
+pub(super) enum ExternalBodies {
     /// It may still be inlined, so what it names is needed.
     Inlinable,
     Dropped,
@@ -15,7 +15,7 @@ pub(super) enum Borrowed {
 pub(super) fn live_symbols<'a>(
     unit: &Unit,
     functions: impl Iterator<Item = (SymbolId, &'a Bindings)>,
-    borrowed: Borrowed,
+    external: ExternalBodies,
 ) -> Vec<bool> {
     let bodies: HashMap<SymbolId, &Bindings> = functions.collect();
     let mut groups: HashMap<&str, Vec<SymbolId>> = HashMap::new();
@@ -30,7 +30,7 @@ pub(super) fn live_symbols<'a>(
     let mut live = vec![false; unit.symbols.len()];
     while let Some(id) = pending.pop() {
         let symbol = unit.symbol(id);
-        let is_dropped = borrowed == Borrowed::Dropped && symbol.traits.linkage == Linkage::AvailableExternally;
+        let is_dropped = external == ExternalBodies::Dropped && symbol.traits.linkage == Linkage::AvailableExternally;
         if is_dropped || std::mem::replace(&mut live[id.0 as usize], true) {
             continue;
         }

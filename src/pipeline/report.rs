@@ -70,22 +70,22 @@ impl Report {
 
 /// How often each rule fired in one function, in a form that is cheap to make and to store.
 #[derive(Clone, Debug, Default, rkyv::Archive, rkyv::Serialize, rkyv::Deserialize)]
-pub(super) struct Firings {
+pub(super) struct RuleCounts {
     /// A line for each count: its pass, rule and kind, with tabs between.
     names: String,
     counts: Vec<u64>,
 }
 
-impl Firings {
-    pub fn of(Counters(counters): &Counters) -> Firings {
+impl RuleCounts {
+    pub fn of(Counters(counters): &Counters) -> RuleCounts {
         let parts = || counters.iter().flat_map(|(pass, why, _)| [pass, "\t", why.rule, "\t", why.kind.name(), "\n"]);
         let mut names = String::with_capacity(parts().map(str::len).sum());
         names.extend(parts());
-        Firings { names, counts: counters.iter().map(|&(.., count)| count).collect() }
+        RuleCounts { names, counts: counters.iter().map(|&(.., count)| count).collect() }
     }
 
     /// Adds up the counts of the same rule, and sorts them.
-    pub fn sum<'a>(all: impl Iterator<Item = &'a Firings>) -> Vec<Counter> {
+    pub fn sum<'a>(all: impl Iterator<Item = &'a RuleCounts>) -> Vec<Counter> {
         let mut sums: hashbrown::HashMap<&str, u64> = hashbrown::HashMap::new();
         for (line, count) in all.flat_map(|it| it.names.split_terminator('\n').zip(&it.counts)) {
             *sums.entry(line).or_default() += count;

@@ -113,12 +113,12 @@ impl UnitState {
     /// The functions that `stage` works on. Discardable ones that nothing reaches go before `inline`, and again
     /// after it and after `optimize`, which take calls away.
     pub(super) fn inputs_of(&self, stage: Stage) -> Vec<&Member> {
-        let borrowed = match stage {
-            Stage::Inline => reach::Borrowed::Inlinable,
-            Stage::Optimize | Stage::Lower => reach::Borrowed::Dropped,
+        let external = match stage {
+            Stage::Inline => reach::ExternalBodies::Inlinable,
+            Stage::Optimize | Stage::Lower => reach::ExternalBodies::Dropped,
             _ => return self.graphs().iter().collect(),
         };
-        let live = reach::live_symbols(&self.unit, self.graphs().iter().map(Member::bindings), borrowed);
+        let live = reach::live_symbols(&self.unit, self.graphs().iter().map(Member::bindings), external);
         self.graphs().iter().filter(|member| live[member.symbol.0 as usize]).collect()
     }
 }

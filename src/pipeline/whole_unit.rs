@@ -7,7 +7,7 @@ use firn_schema::{SymbolId, Unit};
 use hashbrown::HashMap;
 
 use super::{Member, UnitState, linking::Link, table::Stage, unit_facts::UnitFacts};
-use crate::ir::{Body, CalleeOutline, Surroundings, Usage};
+use crate::ir::{Body, CalleeOutline, UnitContext, Usage};
 
 pub(super) struct UnitView {
     stage: Stage,
@@ -84,7 +84,7 @@ impl UnitView {
     }
 }
 
-impl Surroundings for UnitView {
+impl UnitContext for UnitView {
     fn unit(&self) -> &Unit {
         &self.unit
     }
@@ -126,7 +126,7 @@ impl Surroundings for UnitView {
 
 impl UnitState {
     /// The unit as the next stage saw it, given the unit after that stage.
-    pub fn as_seen_by(&self, after: &UnitState) -> Arc<dyn Surroundings> {
+    pub fn as_seen_by(&self, after: &UnitState) -> Arc<dyn UnitContext> {
         let inputs = self.inputs_of(after.stage);
         let facts = after.stage.sees_other_functions().then(|| UnitFacts::derive(&self.unit, &inputs));
         // A result may name what a plugin has added to the unit.

@@ -18,7 +18,7 @@ use super::{
 use crate::{
     ir::{
         Body, Cfg, ChangeSet, Facts, Graph, GraphWorld, Level, Pass, Query, Registry, ScopeSlot, Slot, SlotMap,
-        Subscriptions, Surroundings,
+        Subscriptions, UnitContext,
     },
     x86,
 };
@@ -75,7 +75,7 @@ impl Setup {
 /// One function to work on.
 #[derive(Clone)]
 pub struct Job {
-    pub surroundings: Arc<dyn Surroundings>,
+    pub context: Arc<dyn UnitContext>,
     pub function: SymbolId,
     /// The gate allows no more than this many rewrites.
     pub rewrite_limit: Option<u64>,
@@ -84,8 +84,8 @@ pub struct Job {
 
 impl Job {
     /// A job that runs to its end.
-    pub fn new(surroundings: Arc<dyn Surroundings>, function: SymbolId) -> Job {
-        Job { surroundings, function, rewrite_limit: None, cancelled: None }
+    pub fn new(context: Arc<dyn UnitContext>, function: SymbolId) -> Job {
+        Job { context, function, rewrite_limit: None, cancelled: None }
     }
 }
 
@@ -229,7 +229,7 @@ impl Worker {
     }
 
     fn load<R>(&mut self, job: &Job, bindings: &Bindings, step: &'static str, fill: impl FnOnce(&mut Graph) -> R) -> R {
-        let facts = Facts::new(job.surroundings.clone(), job.function, bindings);
+        let facts = Facts::new(job.context.clone(), job.function, bindings);
         let facts = if self.setup.record_facts { facts.recording() } else { facts };
         self.timed(step, |graph| {
             *graph.facts() = facts;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use firn::internals::{
     import::{ImportError, Lexer, Module, TokenKind},
-    ir::{Op, Surroundings},
+    ir::{Op, UnitContext},
     pipeline::{Job, Setup, StageError, Worker},
 };
 use firn_schema::{Function, Snapshot, SymbolId};
@@ -27,7 +27,7 @@ fn worker() -> Worker {
 
 fn import_with(worker: &mut Worker, text: &[u8]) -> Result<Vec<Snapshot<Function>>, ImportError> {
     let module = Module::parse(text)?;
-    let unit: Arc<dyn Surroundings> = Arc::new(module.unit().clone());
+    let unit: Arc<dyn UnitContext> = Arc::new(module.unit().clone());
     let import = |&function: &SymbolId| {
         let job = Job::new(unit.clone(), function);
         let outcome = worker.import(&job, |graph| {

@@ -184,7 +184,7 @@ impl FunctionDecoder<'_> {
             let instruction = self.values.body.instructions.get_mut(number as usize);
             let instruction = instruction.ok_or_else(|| damaged("metadata is attached to no instruction"))?;
             match kind {
-                attachment::NON_NULL => instruction.promises |= NodeFlags::NON_NULL,
+                attachment::NON_NULL => instruction.flags |= NodeFlags::NON_NULL,
                 attachment::RANGE => instruction.range = node,
                 attachment::TBAA | attachment::PROFILE => instruction.annotation = node,
                 attachment::LOOP => instruction.annotation = instruction.annotation.or(node),

@@ -6,7 +6,7 @@ use super::{
     function::FunctionDecoder,
     globals::alignment,
     operands::WRONG_TYPE,
-    operations::{address_promises, fast_math, lane_of, no_such_member},
+    operations::{address_flags, fast_math, lane_of, no_such_member},
     require,
     stream::{Fields, signed},
     unknown,
@@ -62,7 +62,7 @@ impl FunctionDecoder<'_> {
                 while !fields.is_empty() {
                     self.operands.push(values.operand(fields)?);
                 }
-                values.address(pointee, address_promises(flags), &self.operands)
+                values.address(pointee, address_flags(flags), &self.operands)
             }
             code::BINARY | code::COMPARE => {
                 let left = values.operand(fields)?;
@@ -79,12 +79,12 @@ impl FunctionDecoder<'_> {
             }
             code::UNARY => {
                 let (operand, opcode) = (values.operand(fields)?, fields.next()?);
-                Ok(Instruction { promises: fast_math(fields.optional()), ..values.unary(opcode, operand)? })
+                Ok(Instruction { flags: fast_math(fields.optional()), ..values.unary(opcode, operand)? })
             }
             code::SELECT => {
                 let yes = values.operand(fields)?;
                 let (no, condition) = (values.operand_of(yes.ty, fields)?, values.operand(fields)?);
-                Ok(Instruction { promises: fast_math(fields.optional()), ..values.select([condition, yes, no])? })
+                Ok(Instruction { flags: fast_math(fields.optional()), ..values.select([condition, yes, no])? })
             }
             code::FREEZE => {
                 values.operand(fields).map(|operand| values.instruction(Kind::Freeze, operand.ty, &[operand]))

@@ -10,7 +10,7 @@ use super::{
     codes::constant,
     constants::{Constant, Form},
     damaged,
-    operations::address_promises,
+    operations::address_flags,
     require,
     stream::{Fields, signed},
     unknown,
@@ -295,18 +295,18 @@ impl<'m> Decoder<'m> {
                 self.constants([left, right, mask]).and_then(|all| self.shuffle(all))
             }
             (constant::ADDRESS_WITHOUT_FLAGS | constant::ADDRESS_IN_BOUNDS, &[pointee, ref rest @ ..]) => {
-                self.constant_address(pointee, address_promises((code == constant::ADDRESS_IN_BOUNDS).into()), rest)
+                self.constant_address(pointee, address_flags((code == constant::ADDRESS_IN_BOUNDS).into()), rest)
             }
             (constant::ADDRESS_WITH_RANGE_INDEX, &[pointee, flags, ref rest @ ..]) => {
-                self.constant_address(pointee, address_promises(flags & 1), rest)
+                self.constant_address(pointee, address_flags(flags & 1), rest)
             }
             (constant::ADDRESS, &[pointee, flags, ref rest @ ..]) => {
-                self.constant_address(pointee, address_promises(flags), rest)
+                self.constant_address(pointee, address_flags(flags), rest)
             }
             (constant::ADDRESS_WITH_RANGE, &[pointee, flags, bits, ref rest @ ..]) => {
                 let mut rest = Fields(rest);
                 rest.range(bits)?;
-                self.constant_address(pointee, address_promises(flags), rest.0)
+                self.constant_address(pointee, address_flags(flags), rest.0)
             }
             _ => Err(unknown("a constant", code)),
         }
@@ -320,10 +320,10 @@ impl<'m> Decoder<'m> {
         Ok(operands)
     }
 
-    fn constant_address(&mut self, pointee: u64, promises: NodeFlags, pairs: &[u64]) -> Checked<Instruction> {
+    fn constant_address(&mut self, pointee: u64, flags: NodeFlags, pairs: &[u64]) -> Checked<Instruction> {
         let operands = pairs.as_chunks().0.iter().map(|&[_, number]| self.constant(number));
         let operands = operands.collect::<Checked<SmallVec<[Operand; 4]>>>()?;
-        self.address(pointee, promises, &operands)
+        self.address(pointee, flags, &operands)
     }
 }
 

@@ -16,7 +16,7 @@ use crate::{
     ir::NodeFlags,
 };
 
-/// What each bit of an instruction's flags promises.
+/// What each bit of an instruction's flags means.
 type FlagBits = &'static [(u64, NodeFlags)];
 
 const NO_WRAP: FlagBits = &[(1, NodeFlags::NO_UNSIGNED_WRAP), (2, NodeFlags::NO_SIGNED_WRAP)];
@@ -29,16 +29,16 @@ const FAST_MATH: FlagBits = &[
 ];
 
 #[inline]
-fn promises(meanings: FlagBits, flags: u64) -> NodeFlags {
-    meanings.iter().filter(|(bit, _)| flags & bit != 0).map(|&(_, promise)| promise).collect()
+fn decode_flags(meanings: FlagBits, bits: u64) -> NodeFlags {
+    meanings.iter().filter(|(bit, _)| bits & bit != 0).map(|&(_, flag)| flag).collect()
 }
 
-pub fn address_promises(flags: u64) -> NodeFlags {
-    promises(&[(1, NodeFlags::IN_BOUNDS), (4, NodeFlags::NO_UNSIGNED_WRAP)], flags)
+pub fn address_flags(bits: u64) -> NodeFlags {
+    decode_flags(&[(1, NodeFlags::IN_BOUNDS), (4, NodeFlags::NO_UNSIGNED_WRAP)], bits)
 }
 
-pub fn fast_math(flags: u64) -> NodeFlags {
-    promises(FAST_MATH, flags)
+pub fn fast_math(bits: u64) -> NodeFlags {
+    decode_flags(FAST_MATH, bits)
 }
 
 fn binary_op(opcode: u64, lane: Scalar) -> Option<(BinaryOp, FlagBits)> {
@@ -95,7 +95,7 @@ impl Decoder<'_> {
     pub fn binary(&mut self, opcode: u64, both @ [left, right]: [Operand; 2], flags: u64) -> Checked<Instruction> {
         let lane = left.ty.lane().filter(|_| left.ty == right.ty);
         let (op, meanings) = lane.and_then(|lane| binary_op(opcode, lane)).ok_or_else(wrong_type)?;
-        Ok(Instruction { promises: promises(meanings, flags), ..self.instruction(Kind::Binary(op), left.ty, &both) })
+        Ok(Instruction { flags: decode_flags(meanings, flags), ..self.instruction(Kind::Binary(op), left.ty, &both) })
     }
 
     pub fn compare(&mut self, number: u64, both @ [left, right]: [Operand; 2]) -> Checked<Instruction> {
@@ -121,8 +121,8 @@ impl Decoder<'_> {
         };
         require(is_valid_cast(cast, operand.ty, to), "a cast has the wrong types")?;
         check_rounding(cast, operand.ty, to)?;
-        let promises = promises(if cast == Cast::Trunc { NO_WRAP } else { &[] }, flags);
-        Ok(Instruction { promises, ..self.instruction(Kind::Cast(cast), to, &[operand]) })
+        let flags = decode_flags(if cast == Cast::Trunc { NO_WRAP } else { &[] }, flags);
+        Ok(Instruction { flags, ..self.instruction(Kind::Cast(cast), to, &[operand]) })
     }
 
     pub fn select(&mut self, all @ [condition, yes, no]: [Operand; 3]) -> Checked<Instruction> {
@@ -151,7 +151,7 @@ impl Decoder<'_> {
     }
 
     /// A `getelementptr` from its base and indices.
-    pub fn address(&mut self, pointee: u64, promises: NodeFlags, operands: &[Operand]) -> Checked<Instruction> {
+    pub fn address(&mut self, pointee: u64, flags: NodeFlags, operands: &[Operand]) -> Checked<Instruction> {
         let mut indexing = Indexing::new(self.bitcode.types.sized(pointee)?);
         let (&base, indices) = operands.split_first().ok_or_else(wrong_type)?;
         require(base.ty.lane() == Some(Scalar::Ptr), WRONG_TYPE)?;
@@ -168,7 +168,7 @@ impl Decoder<'_> {
         indexing.finish(&mut terms);
         let address = self.instruction(Kind::Address, ty, &terms);
         self.terms = terms;
-        Ok(Instruction { promises, ..address })
+        Ok(Instruction { flags, ..address })
     }
 }
 

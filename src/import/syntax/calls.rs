@@ -19,7 +19,7 @@ impl Parser<'_, '_> {
         if opcode.ends_with(b"tail") {
             self.expect_word("call")?;
         }
-        self.promises();
+        self.flags();
         self.calling_convention()?;
         let result = self.parameter_attributes(Type::Void)?;
         let type_span = self.token.span;

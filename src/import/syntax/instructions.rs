@@ -42,7 +42,7 @@ impl Parser<'_, '_> {
             let node = self.metadata()?;
             match self.lexer.name(name) {
                 b"dbg" => instruction.location = node,
-                b"nonnull" => instruction.promises |= NodeFlags::NON_NULL,
+                b"nonnull" => instruction.flags |= NodeFlags::NON_NULL,
                 b"range" => instruction.range = node,
                 b"tbaa" | b"prof" => instruction.annotation = node,
                 b"llvm.loop" => instruction.annotation = instruction.annotation.or(node),
@@ -171,7 +171,7 @@ impl Parser<'_, '_> {
     }
 
     fn phi(&mut self) -> Result<(Kind, Type)> {
-        self.promises();
+        self.flags();
         let ty = self.value_type()?;
         while self.eat(b'[') {
             let value = self.value(ty)?;

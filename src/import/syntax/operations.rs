@@ -68,7 +68,7 @@ pub fn opcode(word: &[u8]) -> Option<Opcode> {
     })
 }
 
-pub fn promise(word: &[u8]) -> Option<NodeFlags> {
+pub fn flag(word: &[u8]) -> Option<NodeFlags> {
     Some(match word {
         b"nsw" => NodeFlags::NO_SIGNED_WRAP,
         b"nuw" => NodeFlags::NO_UNSIGNED_WRAP,
@@ -130,7 +130,7 @@ impl Parser<'_, '_> {
     pub(super) fn operation(&mut self, is_constant: bool) -> Result<Option<Instruction>> {
         let span = self.token.span;
         let Some(opcode) = self.eat_keyword(opcode) else { return Ok(None) };
-        let promises = self.promises();
+        let flags = self.flags();
         let predicate = match opcode {
             Opcode::CompareIntegers => self.eat_keyword(integer_predicate),
             Opcode::CompareFloats => self.eat_keyword(float_predicate),
@@ -160,11 +160,11 @@ impl Parser<'_, '_> {
         if is_constant {
             self.expect(b')')?;
         }
-        Ok(Some(Instruction { promises, ..Instruction::new(kind, ty, span) }))
+        Ok(Some(Instruction { flags, ..Instruction::new(kind, ty, span) }))
     }
 
-    pub(super) fn promises(&mut self) -> NodeFlags {
-        std::iter::from_fn(|| self.eat_keyword(promise)).collect()
+    pub(super) fn flags(&mut self) -> NodeFlags {
+        std::iter::from_fn(|| self.eat_keyword(flag)).collect()
     }
 
     /// Parses an operand of any type and leaves it pending.

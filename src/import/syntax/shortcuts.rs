@@ -7,7 +7,7 @@ use firn_schema::Mode;
 
 use super::{
     Parser,
-    operations::{Opcode, integer_predicate, opcode, promise},
+    operations::{Opcode, flag, integer_predicate, opcode},
 };
 use crate::{
     import::{
@@ -116,9 +116,9 @@ impl Parser<'_, '_> {
         let start = line.position();
         let opcode = if line.eat(b"getelementptr ") { Opcode::Address } else { line.keyword(opcode)? };
         let span = Span::new(start, line.position() - 1);
-        let mut promises = if line.eat(b"inbounds ") { NodeFlags::IN_BOUNDS } else { NodeFlags::empty() };
-        while let Some(promised) = line.keyword(promise) {
-            promises |= promised;
+        let mut flags = if line.eat(b"inbounds ") { NodeFlags::IN_BOUNDS } else { NodeFlags::empty() };
+        while let Some(found) = line.keyword(flag) {
+            flags |= found;
         }
         let (kind, ty) = match opcode {
             Opcode::Address => (Kind::Address, self.printed_address(line, span)?),
@@ -137,7 +137,7 @@ impl Parser<'_, '_> {
             }
             _ => return None,
         };
-        Some(Instruction { promises, ..Instruction::new(kind, ty, span) })
+        Some(Instruction { flags, ..Instruction::new(kind, ty, span) })
     }
 
     #[inline(always)]

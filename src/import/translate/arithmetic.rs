@@ -33,7 +33,7 @@ impl BinaryOp {
         }
     }
 
-    /// The promises that mean something for this operation.
+    /// The flags that mean something for this operation.
     fn flags(self) -> NodeFlags {
         match self {
             BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul | BinaryOp::Shl => {
@@ -71,7 +71,7 @@ impl Predicate {
 
 impl Translator<'_, '_> {
     pub(super) fn binary(&mut self, op: BinaryOp, left: &Datum, right: &Datum) -> Datum {
-        self.promised_binary(op, left, right, NodeFlags::empty())
+        self.flagged_binary(op, left, right, NodeFlags::empty())
     }
 
     pub(super) fn binary_with(&mut self, op: BinaryOp, left: &Datum, right: i128) -> Datum {
@@ -79,7 +79,7 @@ impl Translator<'_, '_> {
         self.binary(op, left, &right)
     }
 
-    pub(super) fn promised_binary(&mut self, op: BinaryOp, left: &Datum, right: &Datum, promises: NodeFlags) -> Datum {
+    pub(super) fn flagged_binary(&mut self, op: BinaryOp, left: &Datum, right: &Datum, flags: NodeFlags) -> Datum {
         let Type::Scalar(scalar) = left.ty else { return self.vector_binary(op, left, right) };
         let (a, b) = (left.node(), right.node());
         let node = match scalar {
@@ -91,9 +91,9 @@ impl Translator<'_, '_> {
                 // Only one right operand is defined for each of the others, and it changes nothing.
                 _ => a,
             },
-            Scalar::Int(8 | 16 | 32 | 64 | 128) => self.machine_binary(op, a, b, promises & op.flags()),
+            Scalar::Int(8 | 16 | 32 | 64 | 128) => self.machine_binary(op, a, b, flags & op.flags()),
             Scalar::Float(Mode::F32 | Mode::F64) if op != BinaryOp::FRem => {
-                self.machine_binary(op, a, b, promises & op.flags())
+                self.machine_binary(op, a, b, flags & op.flags())
             }
             Scalar::Int(129..) => return self.wide_binary(op, left, right),
             Scalar::Int(_) => return self.odd_binary(op, left, right),
@@ -181,7 +181,7 @@ impl Translator<'_, '_> {
     }
 
     pub(super) fn address(&mut self, instruction: &Instruction, operands: &[Operand]) -> Datum {
-        let in_bounds = instruction.promises.contains(NodeFlags::IN_BOUNDS);
+        let in_bounds = instruction.flags.contains(NodeFlags::IN_BOUNDS);
         let base = self.operand(operands[0]);
         let mut address = if base.ty == instruction.ty { base } else { self.splat(instruction.ty, base) };
         for term in operands[1..].chunks(2) {

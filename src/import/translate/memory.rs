@@ -77,7 +77,7 @@ impl Translator<'_, '_> {
         let (address, access) = (self.node(address), self.annotated(instruction, access));
         let value = match access.ordering {
             _ if instruction.ty == Type::PTR && access.is_plain() => {
-                let (inputs, flags) = ([self.memory, address], instruction.promises & NodeFlags::NON_NULL);
+                let (inputs, flags) = ([self.memory, address], instruction.flags & NodeFlags::NON_NULL);
                 Datum::new(
                     Type::PTR,
                     self.graph.build(NewNode::new(Op::LOAD, Mode::Ptr, &inputs).attr(access).flags(flags)),

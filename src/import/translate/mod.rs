@@ -5,6 +5,7 @@
 
 mod arithmetic;
 mod assembly;
+mod assumptions;
 mod atomics;
 mod bits;
 mod calls;
@@ -19,7 +20,6 @@ mod large_values;
 mod masked;
 mod masks;
 mod memory;
-mod promises;
 mod shuffles;
 mod stack;
 mod values;
@@ -33,10 +33,10 @@ use firn_schema::{Binding, SymbolId};
 use smallvec::SmallVec;
 
 use self::{
+    assumptions::Assumptions,
     control::Blocks,
     hints::Hints,
     large_values::Trees,
-    promises::Assumptions,
     values::{Datum, Parts, Storage},
     variables::{Variables, declared_locals},
 };
@@ -257,7 +257,7 @@ impl<'a> Translator<'a, '_> {
         third: Option<Operand>,
     ) -> Datum {
         match (instruction.kind, third.map(|third| self.operand(third))) {
-            (Kind::Binary(op), _) => self.promised_binary(op, &first, second, instruction.promises),
+            (Kind::Binary(op), _) => self.flagged_binary(op, &first, second, instruction.flags),
             (Kind::Compare(predicate), _) => self.compare(predicate, &first, second),
             (Kind::Select, Some(third)) => self.select(&first, second, &third),
             (Kind::ExtractElement, _) => self.extract_element(&first, second),

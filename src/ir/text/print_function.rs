@@ -21,8 +21,8 @@ pub struct Line {
 
 /// The text of a function line by line, without source positions.
 pub fn function_lines(graph: &GraphView) -> Vec<Line> {
-    let surroundings = graph.facts().surroundings().clone();
-    lines_with(graph, &Symbols { unit: surroundings.unit(), repeated: Default::default() }, false)
+    let context = graph.facts().context().clone();
+    lines_with(graph, &Symbols { unit: context.unit(), repeated: Default::default() }, false)
 }
 
 pub(super) fn lines_with(graph: &GraphView, symbols: &Symbols, with_origins: bool) -> Vec<Line> {

@@ -6,19 +6,19 @@ use firn_schema::{Data, DebugInfo, Definition, Initializer, Symbol, SymbolId};
 use hashbrown::HashSet;
 
 use super::{print_attr::*, print_function::lines_with, vocabulary::*};
-use crate::ir::{Body, Facts, GraphWorld, Registry, Surroundings};
+use crate::ir::{Body, Facts, GraphWorld, Registry, UnitContext};
 
 const BYTES_PER_LINE: usize = 64;
 
 /// The text of a unit whose functions have been through the named stage. A function for which `body_of` has nothing is
 /// printed as a declaration.
 pub fn print_unit(
-    surroundings: &Arc<dyn Surroundings>,
+    context: &Arc<dyn UnitContext>,
     stage: Option<&str>,
     registry: Registry,
     mut body_of: impl FnMut(SymbolId) -> Option<Body>,
 ) -> String {
-    let unit = surroundings.unit();
+    let unit = context.unit();
     let mut names = HashSet::new();
     let repeated = unit.symbol_ids().filter(|&id| !names.insert(&unit.symbol(id).name)).collect();
     let symbols = Symbols { unit, repeated };
@@ -41,7 +41,7 @@ pub fn print_unit(
         }
         match body {
             Some(body) => graphs.with(|graph| {
-                *graph.facts() = Facts::new(surroundings.clone(), id, &body.bindings);
+                *graph.facts() = Facts::new(context.clone(), id, &body.bindings);
                 graph.thaw(body.snapshot.view());
                 lines.extend(lines_with(graph, &symbols, true).into_iter().map(|line| line.text));
             }),

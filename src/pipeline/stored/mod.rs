@@ -19,7 +19,7 @@ use firn_store::{Store, digest};
 use super::{
     CompileError, Compiler, Input, Options, Report, UnitState,
     cache::{Cache, fingerprint},
-    driver::{Advance, Driver},
+    driver::{Driver, StageOutput},
     error::isolate,
     explain, new_run,
     table::Stage,
@@ -158,7 +158,7 @@ impl<'a> Attempt<'a> {
 
     /// Has `--stats` count a stage that is not computed.
     fn count_rewrites(&self, stage: Stage, finished: FinishedStage) -> Result<(), CompileError> {
-        if self.driver.recipe.instruments.stats {
+        if self.driver.setup_key.instruments.stats {
             let manifest = self.assignment.store.session()?.snapshot::<Manifest>(finished.manifest)?;
             self.driver.report().count(stage, &manifest.to_record().counters);
         }
@@ -177,18 +177,18 @@ impl<'a> Attempt<'a> {
 
     fn compute(&mut self, stage: Stage, key: Digest) -> Result<(), CompileError> {
         let before = self.take_state()?;
-        let mut advance = match &before {
+        let mut output = match &before {
             Some(before) => self.committing_beside(stage, || self.driver.run(stage, before))?,
             None => self.driver.import(self.input()?)?,
         };
-        if self.driver.recipe.instruments.explain {
-            let misses = explain::misses(self.assignment, self.cache(), before.as_ref(), &advance)?;
+        if self.driver.setup_key.instruments.explain {
+            let misses = explain::misses(self.assignment, self.cache(), before.as_ref(), &output)?;
             self.driver.report().misses.extend(misses);
         }
         self.driver.compiler.discard(before);
-        let save = || advance.state.save(&mut self.cache().pending().changes);
+        let save = || output.state.save(&mut self.cache().pending().changes);
         let finished = self.driver.timed(stage, "store", save);
-        let Advance { state, effort, .. } = advance;
+        let StageOutput { state, effort, .. } = output;
         if state.stage == stage {
             self.cache().pending().add_memo(key, Memo::Stage(finished));
         }

@@ -22,7 +22,7 @@ use firn_schema::{Binding, Definition, Linkage, Symbol, SymbolFlags, SymbolId, S
 use self::{builder::Builder, choices::Choices, function::Callable};
 use super::ENTRY;
 use crate::{
-    ir::{Facts, Graph, GraphWorld, Registry, Surroundings, text::Module},
+    ir::{Facts, Graph, GraphWorld, Registry, UnitContext, text::Module},
     pipeline::{UnitState, table::Stage},
 };
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Verdict, with_text};
 use crate::{
-    ir::{Registry, Surroundings, text, verify::check_snapshot},
+    ir::{Registry, UnitContext, text, verify::check_snapshot},
     pipeline::{
         Options, UnitState,
         worker::{Job, Worker},
@@ -34,7 +34,7 @@ pub fn check_round_trip(state: &UnitState) -> Verdict {
 }
 
 fn print(module: &text::Module, registry: &Registry) -> String {
-    let unit: Arc<dyn Surroundings> = Arc::new(module.unit.clone());
+    let unit: Arc<dyn UnitContext> = Arc::new(module.unit.clone());
     let body_of = |function| module.bodies.iter().find(|entry| entry.0 == function).map(|entry| entry.1.clone());
     text::print_unit(&unit, module.stage.as_deref(), registry.clone(), body_of)
 }

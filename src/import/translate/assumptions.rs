@@ -66,7 +66,7 @@ impl Translator<'_, '_> {
 
     /// A loaded value, with what `!range` and `!nonnull` say about it.
     pub(super) fn as_loaded(&mut self, value: Datum, load: &Instruction) -> Datum {
-        if value.ty == Type::PTR && load.promises.contains(NodeFlags::NON_NULL) {
+        if value.ty == Type::PTR && load.flags.contains(NodeFlags::NON_NULL) {
             return self.in_range(value, Some((1, 0)));
         }
         let range = load.range.and_then(|range| self.module.outline.range(range));
