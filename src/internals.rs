@@ -22,8 +22,8 @@ pub mod interp {
 
 pub mod ir {
     pub use crate::ir::{
-        Arity, Body, Event, Graph, Level, Mode, NodeFlags, Op, OpFlags, OpInfo, Pass, Pin, Registry, RewriteKind, Rule,
-        State, Subscriptions, UnitContext, system, text::parse, verify::verify,
+        Arity, Body, Event, Graph, Level, Mode, NodeFlags, Occasion, Op, OpFlags, OpInfo, Pass, Pin, Registry,
+        RewriteKind, Rule, State, Subscriptions, UnitContext, system, text::parse, verify::verify,
     };
 }
 

@@ -55,6 +55,7 @@ mod ir;
 mod lower;
 mod opt;
 mod pipeline;
+mod profile;
 mod testing;
 mod x86;
 

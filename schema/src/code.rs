@@ -26,7 +26,14 @@ record! {
         pub calls: Vec<DebugCall>,
         /// Sorted by offset. If there are any, the unit goes through the system's assembler.
         pub splices: Vec<Splice>,
+        /// The bytes below the return address that the prologue takes.
+        pub frame_size: u32,
+        pub flags: CodeFlags,
     }
+
+    /// Yes-or-no traits of a function's code.
+    #[derive(Copy, Default)]
+    pub struct CodeFlags(u8);
 
     /// A 32-bit field of an instruction that the linker fills.
     #[derive(Copy)]
@@ -83,8 +90,6 @@ record! {
         Saved { register: u8, offset: i32 },
         RememberState,
         RestoreState,
-        /// Not an instruction: the prologue has made a frame of this many bytes below the return address.
-        FrameSize(u32),
     }
 
     /// The landing pads of a function. An exception from any other call passes through.
@@ -120,5 +125,18 @@ record! {
         Symbol(u32),
         /// A number that is the same within this statement and different in every other.
         Unique,
+    }
+}
+
+bitflags::bitflags! {
+    impl CodeFlags: u8 {
+        /// Its frame grows at run time.
+        const DYNAMIC_FRAME = 1 << 0;
+        /// A profile says that some of it runs often.
+        const HOT = 1 << 1;
+        /// A profile says that it never ran.
+        const COLD = 1 << 2;
+        /// Some of it has changed since the profile was made.
+        const STALE_PROFILE = 1 << 3;
     }
 }

@@ -27,6 +27,8 @@ record! {
         pub low: u64,
         pub high: u64,
         pub successor: u32,
+        /// How many of a million values a profile has seen here. It is 0 for every case if that is unknown.
+        pub chance: u32,
     }
 
     /// What an exception edge catches.

@@ -53,6 +53,17 @@ record! {
         pub codegen: CodegenFlags,
         /// The symbol slot of the routine that interprets this function's exception tables.
         pub personality: Option<u32>,
+        /// How many bytes of no-ops the function begins with, for a tool to patch.
+        pub patchable_bytes: u16,
+        pub heat: Option<Heat>,
+    }
+
+    /// What a profile says about a function.
+    #[derive(Copy)]
+    pub struct Heat {
+        pub calls: u64,
+        /// Code that has run this often is hot.
+        pub hot_count: u64,
     }
 
     /// A node's attributes. Its op says what the fields mean.
@@ -87,11 +98,11 @@ record! {
 
     /// Choices about a function's code that its callers need not know.
     #[derive(Copy, Default)]
-    pub struct CodegenFlags(u16);
+    pub struct CodegenFlags(u32);
 }
 
 bitflags::bitflags! {
-    impl CodegenFlags: u16 {
+    impl CodegenFlags: u32 {
         /// The frame gets a canary if it still holds a buffer, or allocates at run time, after optimization.
         const PROTECT_BUFFERS = 1 << 0;
         /// The same for any stack variable.
@@ -100,19 +111,50 @@ bitflags::bitflags! {
         const NO_PLT = 1 << 2;
         /// The body assumes nothing about its callers, nor they about it.
         const NO_IPA = 1 << 3;
-        /// Its code notes the size of its frame.
-        const MEASURE_FRAME = 1 << 4;
+        /// The profile has counts for another version of it, or of a function that was inlined into it.
+        const STALE_PROFILE = 1 << 4;
+        /// Indirect calls and jumps go through a return, whose speculation is trapped.
+        const RETPOLINE = 1 << 5;
+        /// An `int3` stops straight-line speculation past each return, or past each indirect jump.
+        const TRAP_AFTER_RETURN = 1 << 6;
+        const TRAP_AFTER_JUMP = 1 << 7;
+        /// Before it returns, it clears the registers of these kinds that callers do not rely on.
+        const ZERO_GENERAL = 1 << 8;
+        const ZERO_VECTOR = 1 << 9;
+        /// Of those it clears only the ones that it uses, or only those that carry arguments.
+        const ZERO_ONLY_USED = 1 << 10;
+        const ZERO_ONLY_ARGUMENTS = 1 << 11;
+        /// It calls `__cyg_profile_func_enter` and `__cyg_profile_func_exit`, and so do its inlined copies.
+        const TRACE_CALLS = 1 << 12;
+        /// The same, but not its inlined copies.
+        const TRACE_OWN_CALLS = 1 << 13;
+        /// It begins by calling `__cyg_profile_func_enter_bare`.
+        const TRACE_ENTRY = 1 << 14;
+        /// It begins by calling `mcount`, for `gprof`.
+        const CALL_MCOUNT = 1 << 15;
+        /// It gets no counters for a profile.
+        const NO_PROFILE = 1 << 16;
     }
 }
 
 impl CodegenFlags {
     /// The flags that may lead to a canary.
     pub const PROTECTION: CodegenFlags = CodegenFlags::PROTECT_BUFFERS.union(CodegenFlags::PROTECT_VARIABLES);
+    /// The flags that a function would lose if it were inlined into one that lacks them.
+    pub const HARDENING: CodegenFlags =
+        CodegenFlags::RETPOLINE.union(CodegenFlags::ZERO_GENERAL).union(CodegenFlags::ZERO_VECTOR);
 }
 
 impl Header {
     /// Whether the function has a canary, or gets one if it needs it.
     pub fn wants_stack_protection(&self) -> bool {
         self.attributes.contains(Attributes::STACK_PROTECTOR) || self.codegen.intersects(CodegenFlags::PROTECTION)
+    }
+}
+
+impl Heat {
+    /// Whether code is hot that runs this many times for each call of the function.
+    pub fn is_hot(self, frequency: f32) -> bool {
+        self.calls as f32 * frequency >= self.hot_count as f32
     }
 }

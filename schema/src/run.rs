@@ -48,6 +48,28 @@ record! {
         /// `PASS.OPTION=VALUE`.
         pub assignments: Vec<String>,
         pub object: ObjectFlags,
+        pub profiling: Profiling,
+    }
+
+    /// What a compilation does about profiles. A folder is an absolute path.
+    #[derive(Default)]
+    pub enum Profiling {
+        #[default]
+        Off,
+        /// The program counts what it does, and adds that to a file in the folder when it exits.
+        Generate { folder: Vec<u8>, update: CounterUpdate },
+        /// The counts in the folder guide optimization.
+        Use { folder: Vec<u8> },
+    }
+
+    /// How an instrumented program adds to its counters.
+    #[derive(Copy, Default)]
+    pub enum CounterUpdate {
+        /// Atomically from the time that the process has a second thread.
+        #[default]
+        Adaptive,
+        Single,
+        Atomic,
     }
 
     /// The choices that change an object file but none of its instructions.

@@ -10,6 +10,20 @@ record! {
         pub params: Vec<Param>,
         pub results: Vec<Param>,
         pub variadic: bool,
+        pub convention: CallingConvention,
+    }
+
+    /// Which registers carry arguments, and which a callee preserves.
+    #[derive(Copy, Default)]
+    pub enum CallingConvention {
+        #[default]
+        SystemV,
+        /// Microsoft's, which C calls `ms_abi`.
+        Win64,
+        /// Like System V, but the callee preserves all general registers other than `r11` and those of its results.
+        PreserveMost,
+        /// The callee preserves only `rbp`, and more arguments travel in registers.
+        PreserveNone,
     }
 
     /// One argument or result. It is never a boolean: those travel as zero-extended `i8`.
@@ -110,6 +124,8 @@ bitflags::bitflags! {
         const NO_UNWIND_TABLE = 1 << 27;
         /// The function does not begin with `endbr64`. On a call: its target need not.
         const NO_TRACK = 1 << 28;
+        /// A coroutine that the importer has yet to split. No graph has it.
+        const COROUTINE = 1 << 29;
         /// On a call: inlining has copied it, so the unit has more calls of its callee than were counted.
         const COPIED = 1 << 30;
         /// It is called through the global offset table, not through the procedure linkage table.

@@ -200,7 +200,36 @@ impl Unit {
     }
 }
 
+impl Definition {
+    /// The symbols that an initializer, an alias or a label names.
+    pub fn named_mut(&mut self) -> impl Iterator<Item = &mut SymbolId> {
+        let (single, references) = match self {
+            Definition::Variable { contents: Some(data), .. } => (None, data.references.as_mut_slice()),
+            Definition::Alias { target: id, .. }
+            | Definition::Ifunc { resolver: id }
+            | Definition::Label { function: id, .. } => (Some(id), &mut [][..]),
+            Definition::Function { .. } | Definition::Variable { .. } => (None, &mut [][..]),
+        };
+        references.iter_mut().flat_map(|it| it.base.iter_mut().chain([&mut it.target])).chain(single)
+    }
+}
+
+impl Bindings {
+    /// The unit's symbols among the slots.
+    pub fn symbols_mut(&mut self) -> impl Iterator<Item = &mut SymbolId> {
+        self.symbols.iter_mut().filter_map(|binding| if let Binding::Symbol(id) = binding { Some(id) } else { None })
+    }
+}
+
 impl Symbol {
+    /// Whether it is more than a declaration.
+    pub fn is_defined(&self) -> bool {
+        !matches!(
+            self.definition,
+            Definition::Function { has_body: false, .. } | Definition::Variable { contents: None, .. }
+        )
+    }
+
     /// What the source asks to be told about this function.
     pub fn checks(&self) -> Option<&Checks> {
         if let Definition::Function { checks, .. } = &self.definition { checks.as_deref() } else { None }

@@ -1,4 +1,5 @@
-//! How often blocks run, guessed with the branch heuristics of Ball and Larus, "Branch Prediction for Free" (1993).
+//! How often blocks run. A branch whose chances are unknown is guessed with the heuristics of Ball and Larus, "Branch
+//! Prediction for Free" (1993).
 
 use bevy_ecs::resource::Resource;
 use smallvec::SmallVec;
@@ -7,9 +8,11 @@ use super::{
     effects::{call_attributes, effects_backwards},
     loops::{LoopIndex, Loops},
 };
-use crate::ir::{Attributes, BlockIndex, Cfg, Expectation, GraphView, Index, Lists, Mode, NodeId, Op, Relation};
+use crate::ir::{
+    Attributes, BlockIndex, Cfg, Chance, Expectation, GraphView, Index, Lists, Mode, NodeId, Op, Relation, Table,
+};
 
-/// How often a loop's header runs each time that the loop is entered.
+/// How often a loop's header is taken to run each time that the loop is entered, if there is no profile.
 const TRIPS: f32 = 10.0;
 /// Code that runs less often than this is not worth growing.
 pub const SELDOM: f32 = 0.004;
@@ -39,18 +42,25 @@ impl Frequencies {
                 probabilities.push([1.0]);
                 continue;
             }
-            let mut weights = source_weights(graph, cfg, block);
-            for (weight, &target) in weights.iter_mut().zip(cfg.successors(block)) {
-                if cold[target.index()] {
-                    *weight *= COLD;
-                } else if loops.innermost(block).is_some_and(|around| !loops.contains(around, target)) {
-                    *weight *= LEAVES_LOOP;
+            let weights = known_weights(graph, cfg.block(block)).unwrap_or_else(|| {
+                let mut weights = source_weights(graph, cfg, block);
+                for (weight, &target) in weights.iter_mut().zip(cfg.successors(block)) {
+                    if cold[target.index()] {
+                        *weight *= COLD;
+                    } else if loops.innermost(block).is_some_and(|around| !loops.contains(around, target)) {
+                        *weight *= LEAVES_LOOP;
+                    }
                 }
-            }
+                weights
+            });
             let total: f32 = weights.iter().sum();
             probabilities.push(weights.iter().map(|weight| weight / total));
         }
-        Frequencies { blocks: propagate(cfg, loops, &probabilities) }
+        let mut trips = Table::filled(loops.indices().count(), TRIPS);
+        if graph.header().heat.is_some() {
+            propagate(cfg, loops, &probabilities, &mut trips);
+        }
+        Frequencies { blocks: propagate(cfg, loops, &probabilities, &mut trips) }
     }
 
     /// How often a block runs; never zero.
@@ -75,6 +85,24 @@ fn cold_blocks(graph: &GraphView, cfg: &Cfg) -> Vec<bool> {
 fn has_cold_call(graph: &GraphView, block: NodeId) -> bool {
     let is_cold = |call| call_attributes(graph, call).intersects(Attributes::COLD | Attributes::NO_RETURN);
     effects_backwards(graph, block).any(|effect| graph.op(effect) == Op::CALL && is_cold(effect))
+}
+
+/// The weights of a block's edges, if its terminator has chances.
+fn known_weights(graph: &GraphView, block: NodeId) -> Option<SmallVec<[f32; 4]>> {
+    let fork = graph.terminator(block);
+    if graph.op(fork) == Op::COND {
+        let chance = graph.attr(fork).chance()?;
+        return Some(SmallVec::from_slice(&[chance.complement().fraction(), chance.fraction()]));
+    }
+    let cases = matches!(graph.op(fork), Op::SWITCH | Op::IJMP).then(|| graph.cases(fork))?;
+    cases.first().filter(|case| case.chance != 0)?;
+    let numbers = Vec::from_iter(graph.out_edges(block).into_iter().map(|edge| graph.proj_number(edge)));
+    let mut weights = smallvec::smallvec![1.0; numbers.len()];
+    let chances = cases.iter().map(|case| (case.successor, case.chance));
+    for (successor, chance) in chances.chain([(0, Chance::of_default(cases).millionths())]) {
+        numbers.binary_search(&successor).into_iter().for_each(|position| weights[position] += chance as f32);
+    }
+    Some(weights)
 }
 
 /// What a block's terminator says about its edges.
@@ -111,8 +139,13 @@ fn unusual_outcome(graph: &GraphView, condition: NodeId) -> Option<bool> {
 }
 
 /// Propagates frequencies along forward edges. A loop's header gets the incoming frequency times the trip count, and
-/// its exits together get the incoming frequency.
-fn propagate(cfg: &Cfg, loops: &Loops, probabilities: &Lists<BlockIndex, f32>) -> Vec<f32> {
+/// its exits together get the incoming frequency. Each trip count then becomes the one that the probabilities imply.
+fn propagate(
+    cfg: &Cfg,
+    loops: &Loops,
+    probabilities: &Lists<BlockIndex, f32>,
+    trips: &mut Table<LoopIndex, f32>,
+) -> Vec<f32> {
     let mut frequencies = vec![0.0f32; cfg.blocks().len()];
     frequencies[0] = 1.0;
     // For each loop that the sweep is inside: the frequency that entered it, and the position of its first pending
@@ -123,7 +156,7 @@ fn propagate(cfg: &Cfg, loops: &Loops, probabilities: &Lists<BlockIndex, f32>) -
         let mut frequency = frequencies[block.index()].max(RAREST);
         if let Some(headed) = loops.headed_by(block) {
             open.push((headed, frequency, edges.len()));
-            frequency = (frequency * TRIPS).min(HOTTEST);
+            frequency = (frequency * trips[headed]).min(HOTTEST);
         }
         frequencies[block.index()] = frequency;
         let mut first = edges.len();
@@ -138,9 +171,10 @@ fn propagate(cfg: &Cfg, loops: &Loops, probabilities: &Lists<BlockIndex, f32>) -
                 }
             }
             let ends_here = |&mut (index, ..): &mut (_, _, _)| loops.blocks(index).last() == Some(&block);
-            let Some((_, entered, first_exit)) = open.pop_if(ends_here) else { break };
+            let Some((ended, entered, first_exit)) = open.pop_if(ends_here) else { break };
             first = first_exit;
             let total: f32 = edges[first..].iter().map(|&(_, amount)| amount).sum();
+            trips[ended] = (frequencies[loops.header(ended).index()] / total).clamp(1.0, Chance::MILLION as f32);
             edges[first..]
                 .iter_mut()
                 .for_each(|(_, amount)| *amount = *amount / total.max(f32::MIN_POSITIVE) * entered);

@@ -77,7 +77,7 @@ impl UnitBuilder {
         let definition = Definition::Function { attributes: Attributes::empty(), has_body: false, checks: None };
         let symbol = self.add(name, SymbolTraits::default(), definition);
         let params = |modes: &[Mode]| modes.iter().copied().map(Param::plain).collect();
-        let signature = Signature { params: params(parameters), results: params(results), variadic: false };
+        let signature = Signature { params: params(parameters), results: params(results), ..Signature::default() };
         self.signatures.insert(symbol.0, signature);
         symbol
     }

@@ -37,7 +37,9 @@ impl<'w> Graph<'w> {
     /// They are private to this function, and get a suffix to their names. Equal definitions are added once for each
     /// function, so asking for a second name gives a symbol of the same copy.
     pub fn link(&mut self, definitions: &Unit, name: &str) -> Node {
-        let Some(symbol) = self.graph.linked_symbol(&definitions.0.name, &definitions.0.text, name) else {
+        let (unit_name, text) = (definitions.0.name.clone(), definitions.0.text.clone());
+        let request = crate::ir::LinkRequest { unit_name, text, symbol: name.into(), is_shared: false };
+        let Some(symbol) = self.graph.linked_symbol(&request) else {
             self.fail("definitions can be linked only in `simplify`, `inline` and `optimize`");
             return self.graph.undef(super::Mode::Ptr);
         };

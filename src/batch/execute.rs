@@ -166,7 +166,7 @@ impl Execution<'_> {
         unit: &mut Cow<RunUnit>,
         cancelled: Option<&AtomicBool>,
     ) -> Result<Option<Input>, CompileError> {
-        let read = || sources::read(&task.unit, task.options.settings().level, cancelled);
+        let read = || sources::read(&task.unit.name, &task.unit.source, task.options.settings().level, cancelled);
         if unit.artifacts.stages.is_empty() {
             let input = read()?;
             if let Some(imported) = task.previous_import().filter(|_| unchecked.contains(unit)) {

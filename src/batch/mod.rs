@@ -5,6 +5,7 @@ mod execute;
 mod overrides;
 mod place;
 mod plan;
+mod program;
 mod shard;
 pub mod slurm;
 mod sources;
@@ -17,6 +18,7 @@ pub use execute::{Execution, Observer};
 pub use overrides::Overrides;
 pub use place::Place;
 pub use plan::Plan;
+pub use program::as_one_program;
 pub use shard::Shard;
 pub use summary::{RunOverview, Summary};
 

@@ -1,6 +1,6 @@
 //! The options of a command line, and whether a stored run can still take them.
 
-use firn_schema::{RunUnit, Settings};
+use firn_schema::{Profiling, RunUnit, Settings};
 
 use super::BatchError;
 use crate::pipeline::{OptionError, Options, table::Stage};
@@ -11,6 +11,7 @@ pub struct Overrides {
     pub level: Option<u8>,
     pub disabled: Option<Vec<String>>,
     pub assignments: Option<Vec<String>>,
+    pub profiling: Option<Profiling>,
 }
 
 impl Overrides {
@@ -24,6 +25,7 @@ impl Overrides {
             level: self.level.unwrap_or(stored.level),
             disabled: self.disabled.clone().unwrap_or(stored.disabled),
             assignments: self.assignments.clone().unwrap_or(stored.assignments),
+            profiling: self.profiling.clone().unwrap_or(stored.profiling),
             ..stored
         })
     }
@@ -56,6 +58,9 @@ impl Overrides {
     fn each_over(&self, stored: &Settings) -> Vec<(String, Settings)> {
         let mut each = Vec::new();
         each.extend(self.level.map(|level| (format!("`-O{level}`"), Settings { level, ..stored.clone() })));
+        each.extend(
+            self.profiling.clone().map(|profiling| ("`-fprofile`".into(), Settings { profiling, ..stored.clone() })),
+        );
         for (option, disabled) in single_changes("--disable", &stored.disabled, self.disabled.as_deref()) {
             each.push((option, Settings { disabled, ..stored.clone() }));
         }

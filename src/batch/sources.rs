@@ -18,7 +18,7 @@ use std::{
 use firn_schema::{Artifacts, FailureKind, RunUnit, Source};
 use firn_store::{Changes, Store};
 
-use super::Plan;
+use super::{Plan, program};
 use crate::{
     cc::{DriverError, UnitCommand},
     pipeline::{CompileError, Input, Options, archive::file_of, frontend::Translation},
@@ -35,20 +35,24 @@ pub(super) enum Freshness {
 
 /// A unit's text, with the front end at this level. The front end is killed once `cancelled` is set.
 pub(super) fn read(
-    RunUnit { name, source, .. }: &RunUnit,
+    name: &str,
+    source: &Source,
     level: u8,
     cancelled: Option<&AtomicBool>,
 ) -> Result<Input, CompileError> {
     if source.path.is_empty() {
         return Err(CompileError::at(FailureKind::Input, name, "it was never imported, and its source is not known"));
     }
+    if let Some(paths) = program::paths_of(source) {
+        return program::read(name, &paths, level, cancelled);
+    }
     let command = command_of(source).map_err(|error| CompileError::at(FailureKind::Input, name, error))?;
-    let Some(language) = command.language else { return Input::read_text(name.clone(), path_of(source)) };
+    let Some(language) = command.language else { return Input::read_text(name.into(), path_of(source)) };
     // The source's path is absolute, so only arguments need the folder to be there.
     let directory = Some(Path::new(OsStr::from_bytes(&source.directory)))
         .filter(|directory| directory.is_dir() || !source.directory.is_empty() && !source.arguments.is_empty());
     let plain = Translation::of(path_of(source), language, level);
-    Input::translate(name.clone(), Translation { arguments: &command.for_clang, directory, cancelled, ..plain })
+    Input::translate(name.into(), Translation { arguments: &command.for_clang, directory, cancelled, ..plain })
 }
 
 pub(super) fn command_of(source: &Source) -> Result<UnitCommand, DriverError> {
@@ -66,7 +70,7 @@ pub(super) fn check(store: &Store, unit: &RunUnit, cancelled: Option<&AtomicBool
         None if is_untouched && !has_front_end(&unit.source) => return Ok(Freshness::Current),
         None => unit.settings.level,
     };
-    match read(unit, level, cancelled) {
+    match read(&unit.name, &unit.source, level, cancelled) {
         Ok(input) if input.gave(&store.session()?, imported)? => Ok(Freshness::Current),
         Ok(input) => Ok(Freshness::Changed((level == unit.settings.level).then_some(input))),
         Err(_) if cancelled.is_some_and(|it| it.load(Relaxed)) => Err(CompileError::Cancelled),
@@ -81,13 +85,16 @@ pub(super) fn path_of(source: &Source) -> &Path {
 
 /// Whether the source can be read again. A pipe cannot, and arguments need the folder that they were given in.
 fn is_at_hand(source: &Source) -> bool {
+    if let Some(paths) = program::paths_of(source) {
+        return paths.iter().all(|path| path.exists());
+    }
     let has_folder = source.directory.is_empty() || Path::new(OsStr::from_bytes(&source.directory)).is_dir();
     file_of(path_of(source)).is_file() && (source.arguments.is_empty() || has_folder)
 }
 
 /// Whether the unit is made of more files than its own.
 fn has_front_end(source: &Source) -> bool {
-    command_of(source).is_ok_and(|command| command.language.is_some())
+    program::paths_of(source).is_some() || command_of(source).is_ok_and(|command| command.language.is_some())
 }
 
 fn front_end_works() -> bool {

@@ -14,6 +14,7 @@ use super::{Build, CargoError, Choices, Inherited, Result, archive, runs};
 use crate::{
     import::is_bitcode,
     pipeline::{Compiler, Emit, Input, Options, Request},
+    profile::ProfileFlags,
 };
 
 /// A further thread is worth starting for this many bytes of bitcode.
@@ -45,7 +46,8 @@ pub struct UnitName {
 pub fn options(choices: &Choices, level: u8) -> Result<Options> {
     let Choices { disabled, assignments, .. } = choices.clone();
     let object = ObjectFlags::FUNCTION_SECTIONS | ObjectFlags::DATA_SECTIONS;
-    Ok(Options::new(Settings { level, disabled, assignments, object })?)
+    let profiling = ProfileFlags::from_iter(&choices.profile).profiling();
+    Ok(Options::new(Settings { level, disabled, assignments, object, profiling })?)
 }
 
 pub struct CrateCompiler<'a> {

@@ -85,7 +85,6 @@ fn store_in(target: &Path) -> PathBuf {
 
 impl CargoCommand {
     pub fn run(mut self, store: StoreChoice, choices: Choices) -> Result<ExitCode> {
-        compile::options(&choices, 0)?;
         if self.values("--help").chain(self.values("-h")).next().is_some() {
             return become_command(cargo().arg(&self.name).args(&self.arguments));
         }
@@ -100,6 +99,7 @@ impl CargoCommand {
     }
 
     fn command(&self, project: Project, store: StoreChoice, choices: Choices) -> Result<Command> {
+        let options = compile::options(&choices, 0)?;
         let config = self.config()?;
         let (Project { target, intermediates, exports_symbols }, mut command) = (project, cargo());
         let rustdoc = config.build.rustdoc.clone().unwrap_or("rustdoc".into());
@@ -118,7 +118,7 @@ impl CargoCommand {
         command.args(&self.arguments).env_remove("RUSTC_WRAPPER").env_remove("RUSTDOC");
 
         let version =
-            KeyHasher::default().with(&(fingerprint(), &choices.disabled, &choices.assignments, choices.verify));
+            KeyHasher::default().with(&(fingerprint(), options.settings(), options.profiler(), choices.verify));
         command.env(VERSION_VARIABLE, version.with(&exports_symbols).key().to_string());
         let store = match store {
             StoreChoice::Default => Some(store_in(&target)),

@@ -76,6 +76,8 @@ impl CargoError {
 pub struct Choices {
     pub disabled: Vec<String>,
     pub assignments: Vec<String>,
+    /// Flags for [`ProfileFlags`](crate::profile::ProfileFlags), with absolute paths.
+    pub profile: Vec<String>,
     pub verify: bool,
 }
 

@@ -19,8 +19,9 @@ use crate::{
     import::support::Treatment,
     pipeline::{
         Instruments, check_run_name,
-        frontend::{Language, has_extension},
+        frontend::{Language, has_extension, has_intel_syntax},
     },
+    profile::ProfileFlags,
 };
 
 /// Where the driver stops. The earliest one that is asked for counts.
@@ -87,6 +88,9 @@ pub struct Invocation {
     pub(super) needs_runtime: bool,
     /// Whether the files between the steps are kept, and if so whether beside the output.
     pub(super) temporaries_beside_output: Option<bool>,
+    pub(super) is_whole_program: bool,
+    pub(super) writes_stack_usage: bool,
+    profile: ProfileFlags,
     pub(super) query: Option<Query>,
     pub(super) dependencies: Dependencies,
     /// Without the level and the dependency flags.
@@ -141,9 +145,13 @@ impl Invocation {
         if let Some((flag, reason)) = invocation.refused.drain(..).next() {
             return Err(DriverError::Unsupported { flag: lossy(&flag), reason });
         }
+        if invocation.goal == Goal::Assembly && has_intel_syntax(&invocation.for_clang) {
+            return Err(DriverError::Unsupported { flag: "-masm=intel".into(), reason: "`-S` writes AT&T syntax" });
+        }
         // `-E` and `--driver-mode` hold for the files before them too.
         files.into_iter().try_for_each(|(position, forced)| invocation.classify(position, forced))?;
         invocation.finish_for_clang();
+        invocation.settings.profiling = invocation.profile.profiling();
         Ok(invocation)
     }
 
@@ -158,10 +166,6 @@ impl Invocation {
         // This one check of `undefined` needs data before each function. gcc's `undefined` lacks it too.
         if self.for_clang.iter().any(|flag| flag.as_bytes().starts_with(b"-fsanitize=")) {
             self.for_clang.push("-fno-sanitize=function".into());
-        }
-        // Code that asks whether it may use coroutines must not be told so.
-        if !self.for_clang.iter().any(|flag| flag == "-fcoroutines") {
-            self.for_clang.insert(0, "-U__cpp_impl_coroutine".into());
         }
         // A project that is written for gcc names warnings that clang lacks. One that mentions this group asks which.
         if !self.for_clang.iter().any(|flag| flag.as_bytes().ends_with(b"unknown-warning-option")) {
@@ -285,6 +289,11 @@ impl Invocation {
             Effect::FlushDenormals(wanted) => return self.flush_denormals = Some(wanted),
             Effect::Runtime => self.needs_runtime = true,
             Effect::SaveTemporaries { beside_output } => return self.temporaries_beside_output = Some(beside_output),
+            Effect::Linked => self.items.push(Item::LinkerFlag(flag.clone())),
+            Effect::WholeProgram(wanted) => return self.is_whole_program = wanted,
+            Effect::StackUsage => return self.writes_stack_usage = !flag.as_bytes().starts_with(b"-fno-"),
+            Effect::Profile if self.profile.read(OsStr::from_bytes(&flag.as_bytes()[b"-f".len()..])) => return,
+            Effect::Profile => return self.refused.push((flag, "it takes no such value")),
             Effect::FastMath(wanted) => self.fast_math = wanted,
             Effect::PrefixMap => self.prefix_maps.push(value.into()),
             Effect::CompilationDirectory => {

@@ -4,9 +4,11 @@ use std::{
     env,
     ffi::OsString,
     fs,
+    num::NonZeroUsize,
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     process::Command,
+    thread,
 };
 
 use firn_store::Store;
@@ -15,11 +17,12 @@ use tempfile::TempDir;
 use super::{
     DriverError, Invocation,
     arguments::{Goal, Item, Kind},
-    streams,
+    streams, whole_program,
 };
 use crate::pipeline::{
     Compiler, Emit, Input, Options, Report, Request,
     frontend::{Clang, Language, Translation, as_operand},
+    table::Stage,
     write_file,
 };
 
@@ -40,7 +43,7 @@ pub fn run(invocation: &Invocation) -> Result<Report, DriverError> {
     }
     let results: Vec<PathBuf> = results.into_iter().collect::<Option<_>>().ok_or(DriverError::Reported)?;
     if invocation.links() {
-        link(invocation, results)?;
+        build.link(&invocation.link_operands(results))?;
     }
     Ok(build.report)
 }
@@ -90,7 +93,7 @@ struct Build<'a> {
     report: Report,
 }
 
-impl Build<'_> {
+impl<'a> Build<'a> {
     /// Gives the file that was written for the input with this number.
     fn translate(&mut self, number: usize, path: &Path, kind: Kind) -> Result<PathBuf, DriverError> {
         let Invocation { goal, output, .. } = self.invocation;
@@ -208,70 +211,71 @@ impl Build<'_> {
     }
 
     fn compile(&mut self, input: &Input, output: &Path) -> Result<(), DriverError> {
-        let Invocation { goal, store, run, .. } = self.invocation;
+        let Invocation { goal, is_whole_program, writes_stack_usage, .. } = *self.invocation;
         self.invocation.check_assembler_flags()?;
+        let emit = if goal == Goal::Assembly { Emit::Assembly } else { Emit::Object };
+        let for_assembler = self.invocation.for_assembler.iter().flat_map(|word| ["-Xassembler".into(), word.clone()]);
+        let arguments = Vec::from_iter(self.invocation.for_clang.iter().cloned().chain(for_assembler));
+        // An object that is only linked has another name each time.
+        let mut bytes =
+            self.run_firn(input, emit, &arguments, if goal == Goal::Link { self.program() } else { output })?;
+        if is_whole_program && emit == Emit::Object {
+            whole_program::embed(&mut bytes, input, self.options.settings());
+        }
+        if writes_stack_usage {
+            let is_named = goal != Goal::Link && !is_standard_stream(output);
+            let path = if is_named { output.with_extension("su") } else { named_after(Path::new(&input.name), "su") };
+            let state = self.compiler.run_until(input, &self.options, Stage::Emit)?;
+            write_file(&path, state.to_stack_usage(&input.name, &self.options)?.as_bytes())?;
+        }
+        if is_standard_stream(output) {
+            return streams::print(&bytes);
+        }
+        Ok(write_file(output, &bytes)?)
+    }
+
+    fn program(&self) -> &'a Path {
+        self.invocation.output.as_deref().unwrap_or(Path::new("a.out"))
+    }
+
+    fn link(&mut self, operands: &[OsString]) -> Result<(), DriverError> {
+        let invocation = self.invocation;
+        if invocation.is_whole_program
+            && let Some(link) = whole_program::Link::survey(invocation, operands)?
+        {
+            self.options = Options::new(link.settings(&invocation.settings))?;
+            let instruments = self.compiler.instruments;
+            self.compiler = Compiler::new(thread::available_parallelism().unwrap_or(NonZeroUsize::MIN));
+            self.compiler.instruments = instruments;
+            // Each module has had its warnings.
+            let object = self.run_firn(&link.input(self.program()), Emit::Object, &["-w".into()], self.program())?;
+            if link.finish(&object)? {
+                return Ok(());
+            }
+        }
+        invocation.execute(&mut invocation.link_command(operands, invocation.output.as_deref())?)
+    }
+
+    /// `arguments` and `output` tell the unit from others of its run.
+    fn run_firn(
+        &mut self,
+        input: &Input,
+        emit: Emit,
+        arguments: &[OsString],
+        output: &Path,
+    ) -> Result<Vec<u8>, DriverError> {
+        let Invocation { store, run, .. } = self.invocation;
         let from_environment = || env::var_os("FIRN_STORE").filter(|path| !path.is_empty()).map(PathBuf::from);
         if let Some(path) = store.clone().or_else(from_environment).filter(|_| self.store.is_none()) {
             self.store = Some(Store::open_or_create(&path)?.with_automatic_runs(run.is_none()));
         }
-        let request = Request {
-            input,
-            options: &self.options,
-            emit: if *goal == Goal::Assembly { Emit::Assembly } else { Emit::Object },
-            store: self.store.as_ref().map(|store| (store, run.as_deref().unwrap_or(DEFAULT_RUN))),
-        };
-        let for_assembler = self.invocation.for_assembler.iter().flat_map(|word| ["-Xassembler".into(), word.clone()]);
-        let arguments = Vec::from_iter(self.invocation.for_clang.iter().cloned().chain(for_assembler));
-        // An object that is only linked has another name each time.
-        let program = self.invocation.output.as_deref().unwrap_or(Path::new("a.out"));
+        let store = self.store.as_ref().map(|store| (store, run.as_deref().unwrap_or(DEFAULT_RUN)));
         let mut compiled =
-            self.compiler.compile_command(request, &arguments, if *goal == Goal::Link { program } else { output })?;
+            self.compiler.compile_command(Request { input, options: &self.options, emit, store }, arguments, output)?;
         for warning in compiled.report.warnings.drain(..) {
             streams::note(format_args!("firn-cc: warning: {warning}"));
         }
         self.report.absorb(compiled.report);
-        if is_standard_stream(output) {
-            return streams::print(&compiled.bytes);
-        }
-        Ok(write_file(output, &compiled.bytes)?)
+        Ok(compiled.bytes)
     }
-}
-
-/// Clang, with the flags from which it knows the run-time libraries that the program needs.
-fn clang_as_linker(invocation: &Invocation) -> Result<Command, DriverError> {
-    const PREFIXES: [&str; 6] = ["-fopenmp", "-fno-openmp", "-fsanitize", "-fno-sanitize", "-stdlib", "--stdlib"];
-    let is_for_runtime =
-        |flag: &&OsString| PREFIXES.iter().any(|it| flag.as_encoded_bytes().starts_with(it.as_bytes()));
-    let mut command = Clang::find()?.command();
-    command.args(invocation.is_cpp.then_some("--driver-mode=g++"));
-    command.args(invocation.for_clang.iter().filter(is_for_runtime));
-    Ok(command)
-}
-
-/// `objects` stand for the inputs, in order.
-fn link(invocation: &Invocation, objects: Vec<PathBuf>) -> Result<(), DriverError> {
-    let mut command = if invocation.needs_runtime { clang_as_linker(invocation)? } else { invocation.linker()? };
-    command.args(invocation.verbose.then_some("-v"));
-    // Some distributions' gcc drops a shared library that is named before its users. Clang and plain gcc keep it.
-    command.arg("-Wl,--no-as-needed");
-    // With this gcc links the start file that flushes denormals.
-    command.args(invocation.flushes_denormals().then_some("-ffast-math"));
-    if objects.is_empty() {
-        // Clang has not seen these. Warnings and code generation mean nothing now, but a mistake must not pass.
-        let is_for_compiling =
-            |flag: &&OsString| matches!(flag.as_encoded_bytes(), [b'-', b'W' | b'f' | b'm' | b'Q', ..]);
-        command.args(invocation.unlisted.iter().filter(|flag| !is_for_compiling(flag)));
-    }
-    let mut objects = objects.into_iter();
-    for item in &invocation.items {
-        match item {
-            Item::Input(_, kind) => command.args(objects.next().filter(|_| !matches!(kind, Kind::Header(_)))),
-            Item::LinkerFile(path) => command.arg(as_operand(path)),
-            Item::LinkerFlag(flag) => command.arg(flag),
-        };
-    }
-    if let Some(output) = &invocation.output {
-        command.arg("-o").arg(output);
-    }
-    invocation.execute(&mut command)
 }

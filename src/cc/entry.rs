@@ -2,7 +2,7 @@
 
 use std::{ffi::OsString, path::Path};
 
-use firn_schema::ObjectFlags;
+use firn_schema::{ObjectFlags, Profiling};
 
 use super::{
     DriverError, Invocation,
@@ -43,6 +43,10 @@ impl UnitCommand {
             Some(other) => return Err(DriverError::Language(other.name().into())),
         };
         invocation.check_assembler_flags()?;
+        if matches!(invocation.settings.profiling, Profiling::Generate { .. }) {
+            let reason = "a batch takes it on its own command line, for all units";
+            return Err(DriverError::Unsupported { flag: "-fprofile-generate".into(), reason });
+        }
         Ok(UnitCommand { language, for_clang: invocation.for_clang, object: invocation.settings.object })
     }
 }

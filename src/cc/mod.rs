@@ -7,10 +7,12 @@ mod build;
 pub mod codegen;
 mod entry;
 mod flags;
+mod link;
 mod queries;
 mod response;
 mod streams;
 mod tools;
+mod whole_program;
 
 use std::{ffi::OsString, io, path::PathBuf};
 

@@ -18,3 +18,9 @@ pub fn print(bytes: &[u8]) -> Result<(), DriverError> {
 pub fn note(text: impl Display) {
     writeln!(io::stderr(), "{text}").ok();
 }
+
+/// Shows what a program printed.
+pub fn pass_on(output: &std::process::Output) -> Result<(), DriverError> {
+    io::stderr().write_all(&output.stderr).ok();
+    print(&output.stdout)
+}

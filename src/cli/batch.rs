@@ -37,6 +37,9 @@ pub struct Batch {
     /// Start from another run's snapshots, even another build's; PATH then only selects units
     #[arg(long, value_name = "RUN@STAGE")]
     from: Option<Place>,
+    /// Link all units into one, called `program`. If it defines `main`, nothing else of it can be named from outside
+    #[arg(long, conflicts_with_all = ["from", "shard", "slurm"])]
+    whole_program: bool,
     /// Do only the I-th of N shares of about equal size
     #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
@@ -101,6 +104,9 @@ impl Batch {
             Some(from) => {
                 let selection = Some(corpus).filter(|_| !self.paths.is_empty());
                 Plan::from_place(&store, run, self.work.until(), from, selection, &options)?
+            }
+            None if self.whole_program => {
+                Plan::of_corpus(run, self.work.until(), batch::as_one_program(&self.paths)?, &options)
             }
             None => Plan::of_corpus(run, self.work.until(), corpus, &options),
         };

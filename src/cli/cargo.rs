@@ -4,7 +4,7 @@ use std::{env, ffi::OsString, path::PathBuf, process::ExitCode};
 
 use clap::Parser;
 
-use super::print;
+use super::{options::profile_flag, print};
 use crate::{
     cargo::{
         self, CargoError, Choices,
@@ -44,6 +44,9 @@ struct Cargo {
     /// Change an option of a pass
     #[arg(long, value_name = "PASS.OPTION=VALUE")]
     set: Vec<String>,
+    /// -fprofile-generate[=DIR] or -fprofile-use[=DIR], as for `firn-cc`; they may also follow the command
+    #[arg(short = 'f', value_name = "FLAG", value_parser = profile_flag)]
+    profile: Vec<String>,
     /// Run the verifier after every pass; reuses no stored result
     #[arg(long)]
     verify: bool,
@@ -80,7 +83,22 @@ impl Cargo {
             ));
         }
         let store = if self.no_store { StoreChoice::Off } else { named.map_or(StoreChoice::Default, StoreChoice::At) };
-        let choices = Choices { disabled: self.disable, assignments: self.set, verify: self.verify };
+        let own = self.command.iter().position(|word| word == "--").unwrap_or(self.command.len());
+        let flag = |word: &OsString| profile_flag(word.to_str()?.strip_prefix("-f")?).ok();
+        self.profile
+            .extend(self.command.extract_if(1..own.max(1), |word| flag(word).is_some()).filter_map(|word| flag(&word)));
+        let profile = self.profile.iter().map(|flag| with_absolute_folder(flag)).collect();
+        let choices = Choices { disabled: self.disable, assignments: self.set, profile, verify: self.verify };
         CargoCommand { name: self.command.remove(0), arguments: self.command }.run(store, choices)
+    }
+}
+
+/// Cargo compiles each crate in that crate's own folder.
+fn with_absolute_folder(flag: &str) -> String {
+    match flag.split_once('=').unwrap_or((flag, "")) {
+        (name @ ("profile-generate" | "profile-use"), folder) => {
+            format!("{name}={}", env::current_dir().unwrap_or_default().join(folder).display())
+        }
+        _ => flag.into(),
     }
 }

@@ -5,6 +5,7 @@ mod blame;
 mod cargo;
 mod cc;
 mod compile;
+mod coverage;
 mod diff;
 mod difference;
 mod interpret;
@@ -92,6 +93,9 @@ enum Command {
     /// Write one HTML page about a run, or about what differs between two
     #[command(after_help = examples(&["report base plain -o report.html"]))]
     Report(report::Report),
+    /// Write a profile's counts by source line, in lcov's format
+    #[command(after_help = examples(&["coverage profile -o lcov.info"]))]
+    Coverage(coverage::Coverage),
     /// Find the first rewrite that makes a test command fail
     #[command(after_help = examples(&[r#"bisect a.c b.c --test 'cc "$@" && ./a.out'"#]))]
     Bisect(search::Bisect),
@@ -195,6 +199,7 @@ impl Command {
             Command::Diff(command) => command.run(common),
             Command::Blame(command) => command.run(common),
             Command::Report(command) => command.run(common),
+            Command::Coverage(command) => command.run(common),
             Command::Bisect(command) => command.run(common),
             Command::Reduce(command) => command.run(common),
             Command::Interpret(command) => command.run(common),

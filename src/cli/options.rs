@@ -14,6 +14,7 @@ use super::Error;
 use crate::{
     batch::Overrides,
     pipeline::{Compiler, Instruments, check_run_name, table::Stage},
+    profile::ProfileFlags,
 };
 
 /// More threads than this would only use up memory.
@@ -49,7 +50,7 @@ impl Common {
 pub struct Compilation {
     #[command(flatten)]
     pub tuning: Tuning,
-    /// Stop after this stage: import, simplify, optimize, lower, select, allocate or emit
+    /// Stop after this stage: import, simplify, inline, optimize, lower, select, allocate or emit
     #[arg(long, value_name = "STAGE")]
     pub until: Option<Stage>,
     #[command(flatten)]
@@ -80,6 +81,9 @@ pub struct Tuning {
     /// Change an option of a pass
     #[arg(long, value_name = "PASS.OPTION=VALUE")]
     set: Option<Vec<String>>,
+    /// -fprofile-generate[=DIR], -fprofile-use[=DIR] or -fprofile-update=HOW, as for `firn-cc`
+    #[arg(short = 'f', value_name = "FLAG", value_parser = profile_flag)]
+    profile: Vec<String>,
 }
 
 /// What a Slurm shard is told on its command line.
@@ -98,7 +102,8 @@ pub struct Resources {
 
 impl Tuning {
     pub fn overrides(&self) -> Overrides {
-        Overrides { level: self.level, disabled: self.disable.clone(), assignments: self.set.clone() }
+        let profiling = (!self.profile.is_empty()).then(|| ProfileFlags::from_iter(&self.profile).profiling());
+        Overrides { level: self.level, disabled: self.disable.clone(), assignments: self.set.clone(), profiling }
     }
 }
 
@@ -134,6 +139,11 @@ fn level(text: &str) -> Result<u8, &'static str> {
         "3" => Ok(3),
         _ => Err("the levels are 0 to 3"),
     }
+}
+
+pub fn profile_flag(text: &str) -> Result<String, &'static str> {
+    let is_known = ProfileFlags::default().read(text.as_ref());
+    is_known.then(|| text.into()).ok_or("expected -fprofile-generate, -fprofile-use or -fprofile-update")
 }
 
 pub fn run_name(text: &str) -> Result<String, &'static str> {

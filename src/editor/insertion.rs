@@ -6,7 +6,10 @@ use super::{
 };
 use crate::{
     analysis::effects::guard,
-    ir::{self, Access, Attributes, Cfg, Graph, Mode, NewNode, NodeId as Node, Op, OpFlags, Param, Reason, Signature},
+    ir::{
+        self, Access, Attributes, Cfg, Graph, Mode, NewNode, NodeId as Node, Op, OpFlags, Param, Reason, RewriteKind,
+        Signature,
+    },
 };
 
 /// Where [`Editor::insert`] puts code. A floating node has no place, so it cannot name one.
@@ -27,6 +30,8 @@ pub enum Point {
 /// A local variable that has no address, and becomes SSA values and phis. It is undefined until it is set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Variable(pub(crate) ir::Variable);
+
+const INSTRUMENT: Reason = Reason::new("instrument", RewriteKind::Normalize);
 
 /// What a function can no longer claim once a pass has added effects to it.
 const PURITY: Attributes = Attributes::NO_READS
@@ -73,8 +78,12 @@ impl Editor<'_> {
     pub fn call(&mut self, callee: Node, arguments: &[Node], results: &[Mode]) -> Vec<Node> {
         let params = arguments.iter().map(|&argument| Param::plain(self.mode(argument))).collect();
         // In the System V ABI a variadic call suits any callee.
-        let signature =
-            Signature { params, results: results.iter().copied().map(Param::plain).collect(), variadic: true };
+        let signature = Signature {
+            params,
+            results: results.iter().copied().map(Param::plain).collect(),
+            variadic: true,
+            ..Signature::default()
+        };
         let call = self.append(|graph, memory| graph.call(memory, callee, arguments, signature, Attributes::NO_UNWIND));
         (1..).zip(results).map(|(number, &mode)| self.graph.new_proj(call, number, mode)).collect()
     }
@@ -104,18 +113,35 @@ impl Editor<'_> {
 
     /// [`Editor::insert`] for code that adds no effect to the function as a whole.
     pub(crate) fn insert_for(&mut self, reason: Reason, point: Point, build: impl FnOnce(&mut Self)) -> bool {
+        let is_allowed = self.can_insert(reason, point) && self.allows(reason);
+        if is_allowed {
+            self.build_at(point, build);
+        }
+        is_allowed
+    }
+
+    /// [`Editor::insert`] for instrumentation that the user has asked for, which neither `optnone` nor bisection stops.
+    pub(crate) fn instrument(&mut self, point: Point, build: impl FnOnce(&mut Self)) {
+        if self.can_insert(INSTRUMENT, point) {
+            self.graph.requires(INSTRUMENT);
+            self.build_at(point, build);
+            self.graph.header_mut().attributes -= PURITY;
+        }
+    }
+
+    fn can_insert(&mut self, reason: Reason, point: Point) -> bool {
         if self.graph.header().attributes.contains(Attributes::NAKED) || self.graph.failure().is_some() {
             return false;
-        } else if self.sequence().point.is_some() || !self.exists(point) {
-            return self.refuse(reason.rule, "an insertion needs a live block, edge or pinned node, and cannot nest");
-        } else if !self.allows(reason) {
-            return false;
         }
+        self.sequence().point.is_none() && self.exists(point)
+            || self.refuse(reason.rule, "an insertion needs a live block, edge or pinned node, and cannot nest")
+    }
+
+    fn build_at(&mut self, point: Point, build: impl FnOnce(&mut Self)) {
         let next = self.node_following(point);
         self.go_before(next);
         build(self);
         self.sequence().point = None;
-        true
     }
 
     pub(crate) fn replace_call_for(
@@ -127,19 +153,24 @@ impl Editor<'_> {
         if !self.is_own(call, Op::CALL) {
             return self.refuse(reason.rule, "only a Call can be replaced so");
         }
-        let mut results = vec![self.graph.input(call, 0)];
+        let mut results = Vec::new();
         if guard(&self.graph, call).is_some()
             || !self.insert_for(reason, Point::Before(call), |it| results.extend(build(it)))
         {
             return false;
         }
         let wanted = self.graph.signature_of(call).results.iter().map(|result| result.mode);
-        if !wanted.eq(results[1..].iter().map(|&result| self.graph.mode(self.graph.resolve(result)))) {
+        if !wanted.eq(results.iter().map(|&result| self.graph.mode(self.graph.resolve(result)))) {
             return self.refuse(reason.rule, "the new values must have the modes of the call's results");
         }
-        self.sequence().remove(call);
-        self.graph.replace_results(call, &results);
+        self.remove_effect(call, &results);
         true
+    }
+
+    /// Takes a tuple off the memory chain, and gives its users these values for its results.
+    pub(crate) fn remove_effect(&mut self, tuple: Node, results: &[Node]) {
+        self.sequence().remove(tuple);
+        self.graph.replace_results(tuple, &[&[self.graph.input(tuple, 0)], results].concat());
     }
 
     /// Visits each node of a placed graph that is not an effect, with the insertion point before it.

@@ -1,6 +1,6 @@
 //! What the attributes of functions, calls, variables and parameters amount to, whichever format spells them.
 
-use firn_schema::{Attributes, Checks, CodegenFlags, Passing, TargetFeatures};
+use firn_schema::{Attributes, CallingConvention, Checks, CodegenFlags, Passing, TargetFeatures};
 
 use super::{
     body::Parameter,
@@ -11,7 +11,7 @@ use super::{
     support::{
         Treatment,
         attributes::{Contents, Effect, STRINGS},
-        features::{FEATURES, named, of_processor},
+        features::{FEATURES, MITIGATIONS, named, of_processor},
     },
     symbols::name_text,
     types::{Type, Types},
@@ -41,6 +41,7 @@ pub struct FunctionAttributes {
     /// What `target-features` takes away from the processor, in whichever order the two come.
     removed_features: TargetFeatures,
     pub wants_unwind_table: bool,
+    pub patchable_bytes: u16,
     /// From how many bytes on an array counts as a buffer for the stack protector.
     pub buffer_size: Option<u64>,
     /// The arguments whose product is the size of the object that a call returns.
@@ -55,6 +56,7 @@ impl FunctionAttributes {
         self.features |= other.features;
         self.codegen |= other.codegen;
         self.wants_unwind_table |= other.wants_unwind_table;
+        self.patchable_bytes = self.patchable_bytes.max(other.patchable_bytes);
         self.buffer_size = other.buffer_size.or(self.buffer_size);
         self.allocation_size = self.allocation_size.max(other.allocation_size);
         self.sections.extend_from_slice(&other.sections);
@@ -108,9 +110,15 @@ impl FunctionAttributes {
             Effect::Section(contents) => self.sections.push((contents, name_text(value)?)),
             Effect::ErrorIfCalled => self.checks.get_or_insert_default().error_if_called = Some(name_text(value)?),
             Effect::WarningIfCalled => self.checks.get_or_insert_default().warning_if_called = Some(name_text(value)?),
-            Effect::FrameLimit => {
-                self.codegen |= CodegenFlags::MEASURE_FRAME;
-                self.checks.get_or_insert_default().frame_limit = number()?.try_into().ok();
+            Effect::FrameLimit => self.checks.get_or_insert_default().frame_limit = number()?.try_into().ok(),
+            Effect::PatchableEntry => {
+                self.patchable_bytes = number()?.try_into().map_err(|_| refused("the limit is 65,535 bytes"))?;
+            }
+            Effect::ZeroRegisters => {
+                self.codegen |=
+                    zeroed_registers(value).ok_or_else(|| refused("Firn knows no such set of registers"))?;
+                // A jump to another function would skip the clearing.
+                self.flags |= Attributes::NO_TAIL_CALLS;
             }
             _ => self.add_keyword(effect),
         }
@@ -156,8 +164,27 @@ pub fn effect_of<E>(keyword: &[u8], treatment: Treatment<E>) -> Checked<Option<E
     }
 }
 
-pub fn unsupported_convention(name: &str) -> String {
-    format!("calling convention `{name}` is not supported")
+/// The calling convention with this name. `fastcc` and `coldcc` may be the C one, since only compiled code shares them.
+pub fn convention_named(name: &[u8]) -> Checked<CallingConvention> {
+    match name {
+        b"ccc" | b"fastcc" | b"coldcc" | b"x86_64_sysvcc" => Ok(CallingConvention::SystemV),
+        b"win64cc" => Ok(CallingConvention::Win64),
+        b"preserve_mostcc" => Ok(CallingConvention::PreserveMost),
+        b"preserve_nonecc" => Ok(CallingConvention::PreserveNone),
+        _ => Err(format!("calling convention `{}` is not supported", printable(name))),
+    }
+}
+
+/// Reads a value of `zero-call-used-regs`, such as `used-gpr-arg`.
+fn zeroed_registers(value: &[u8]) -> Option<CodegenFlags> {
+    let all = CodegenFlags::ZERO_GENERAL | CodegenFlags::ZERO_VECTOR;
+    value.split(|&byte| byte == b'-').try_fold(all, |flags, word| match word {
+        b"all" => Some(flags),
+        b"used" => Some(flags | CodegenFlags::ZERO_ONLY_USED),
+        b"gpr" => Some(flags - CodegenFlags::ZERO_VECTOR),
+        b"arg" => Some(flags | CodegenFlags::ZERO_ONLY_ARGUMENTS),
+        _ => None,
+    })
 }
 
 /// A later entry overrides an earlier one.
@@ -165,9 +192,14 @@ fn target_features(attributes: &mut FunctionAttributes, list: &[u8]) -> Checked<
     let mut settled = hashbrown::HashSet::new();
     let entries = list.rsplit(|&byte| byte == b',');
     for entry in entries.filter(|entry| entry.split_first().is_some_and(|(_, name)| settled.insert(name))) {
-        if let Treatment::Refused(reason) = FEATURES.find(entry).unwrap_or(Treatment::UNKNOWN) {
+        if let Some(Treatment::Honoured(flags)) = MITIGATIONS.find(entry) {
+            attributes.codegen |= flags;
+        } else if let Treatment::Refused(reason) = FEATURES.find(entry).unwrap_or(Treatment::UNKNOWN) {
             return Err(refusal(&format!("target feature `{}`", printable(entry)), reason));
         }
+    }
+    if attributes.codegen.contains(CodegenFlags::RETPOLINE) {
+        attributes.flags |= Attributes::NO_JUMP_TABLES;
     }
     // Adding a feature adds what it builds on, and removing one removes what builds on it.
     for (&sign, name) in list.split(|&byte| byte == b',').filter_map(<[u8]>::split_first) {

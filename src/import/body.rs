@@ -1,6 +1,6 @@
 //! A parsed function: flat lists of blocks, instructions and operands, with every type checked.
 
-use firn_schema::{Attributes, ParamFacts, Passing, SymbolId};
+use firn_schema::{Attributes, CallingConvention, ParamFacts, Passing, SymbolId};
 
 use super::{
     attributes::FunctionAttributes,
@@ -23,13 +23,14 @@ pub struct FunctionHeader {
     pub result: Parameter,
     pub parameters: Vec<Parameter>,
     pub variadic: bool,
+    pub convention: CallingConvention,
     pub attributes: FunctionAttributes,
     pub personality: Option<Operand>,
     pub subprogram: Option<MetadataId>,
 }
 
 /// An argument, the result of an instruction, or a label.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct LocalId(pub u32);
 
 /// A position in [`Body::blocks`].
@@ -277,6 +278,7 @@ pub struct Call {
     /// In [`Body::parameters`], one for each argument.
     pub parameters: Span,
     pub variadic: bool,
+    pub convention: CallingConvention,
     pub attributes: Attributes,
     pub must_tail: bool,
     pub exit: CallExit,

@@ -1,6 +1,6 @@
 //! How a value of any type crosses a call, as LLVM's x86-64 back end has it.
 
-use firn_schema::{Mode, Param, ParamFacts, Passing, Signature, TargetFeatures};
+use firn_schema::{CallingConvention, Mode, Param, ParamFacts, Passing, Signature, TargetFeatures};
 use smallvec::SmallVec;
 
 use super::{
@@ -93,8 +93,15 @@ impl Convention<'_> {
     }
 
     /// If the result does not fit the registers, a first parameter is added for its address.
-    pub fn signature(self, parameters: &[Parameter], result: Parameter, variadic: bool) -> Signature {
-        let mut signature = Signature { params: Vec::with_capacity(parameters.len()), results: Vec::new(), variadic };
+    pub fn signature(
+        self,
+        parameters: &[Parameter],
+        result: Parameter,
+        variadic: bool,
+        convention: CallingConvention,
+    ) -> Signature {
+        let params = Vec::with_capacity(parameters.len());
+        let mut signature = Signature { params, results: Vec::new(), variadic, convention };
         let passing = if matches!(result.passing, Passing::ZeroExtended | Passing::SignExtended) {
             result.passing
         } else {

@@ -30,7 +30,7 @@ pub struct Flow {
 impl Flow {
     /// `text` is where the locals are named, unless they come from bitcode.
     pub fn check(body: &Body, text: Option<&[u8]>) -> Result<Flow> {
-        let order = reverse_postorder(body);
+        let order = reverse_postorder(body.blocks.len(), |block| body.successors(block));
         let mut places = vec![None; body.blocks.len()];
         order.iter().zip(0..).for_each(|(&block, place)| places[block as usize] = Some(BlockIndex(place)));
         let place = |block: BlockNumber| places[block as usize].unwrap_or(BlockIndex::ENTRY);
@@ -86,14 +86,18 @@ impl Flow {
     }
 }
 
-fn reverse_postorder(body: &Body) -> Vec<BlockNumber> {
-    let (mut order, mut seen) = (Vec::with_capacity(body.blocks.len()), vec![false; body.blocks.len()]);
-    let mut stack = vec![(0, body.successors(0).iter())];
+/// The blocks that block 0 leads to.
+pub fn reverse_postorder<'a>(
+    count: usize,
+    successors_of: impl Fn(BlockNumber) -> &'a [BlockNumber],
+) -> Vec<BlockNumber> {
+    let (mut order, mut seen) = (Vec::with_capacity(count), vec![false; count]);
+    let mut stack = vec![(0, successors_of(0).iter())];
     seen[0] = true;
     while let Some((block, successors)) = stack.last_mut() {
         match successors.next_back() {
             Some(&next) if !std::mem::replace(&mut seen[next as usize], true) => {
-                stack.push((next, body.successors(next).iter()))
+                stack.push((next, successors_of(next).iter()))
             }
             Some(_) => {}
             None => {

@@ -174,10 +174,11 @@ struct Writer<'a> {
 
 impl Writer<'_> {
     fn header(&mut self, header: &FunctionHeader) {
-        let FunctionHeader { name: _, result, parameters, variadic, attributes, personality, subprogram } = header;
+        let FunctionHeader { name: _, result, parameters, variadic, convention, attributes, personality, subprogram } =
+            header;
         self.parameter(result);
         self.list(parameters, Self::parameter);
-        self.out.add((variadic, attributes));
+        self.out.add((variadic, convention, attributes));
         self.list(personality.as_slice(), Self::operand);
         self.list(subprogram.as_slice(), |writer, &id| writer.scope(id, None));
     }
@@ -294,9 +295,10 @@ impl Writer<'_> {
     }
 
     fn call(&mut self, call: &Call) {
-        let Call { callee, span: _, name, result, parameters, variadic, attributes, must_tail, exit } = *call;
+        let Call { callee, span: _, name, result, parameters, variadic, convention, attributes, must_tail, exit } =
+            *call;
         self.parameter(&result);
-        self.out.add((parameters, variadic, attributes, must_tail, exit, discriminant(&callee)));
+        self.out.add((parameters, variadic, convention, attributes, must_tail, exit, discriminant(&callee)));
         let text = |span: Span| &self.module.outline.text[span.range()];
         match callee {
             Callee::Address(address) => self.operand(&address),

@@ -2,6 +2,8 @@
 
 use super::{
     body::{BinaryOp, Operand},
+    constrained::Constrained,
+    coroutines::CoroutineOp,
     types::{Scalar, Type, Types},
     x86_intrinsic::X86Intrinsic,
 };
@@ -181,6 +183,8 @@ pub enum Intrinsic {
     FirstSetLane,
     Masked(MaskedAccess),
     X86(X86Intrinsic),
+    Constrained(Constrained),
+    Coroutine(CoroutineOp),
 }
 
 /// What an operand or result must be.
@@ -212,7 +216,13 @@ impl Intrinsic {
             return X86Intrinsic::named(name).map(Intrinsic::X86);
         }
         loop {
-            let found = memory_intrinsic(name).or_else(|| integer_intrinsic(name)).or_else(|| float_intrinsic(name));
+            let found = if let Some(name) = name.strip_prefix("experimental.constrained.") {
+                Constrained::named(name).map(Intrinsic::Constrained)
+            } else if let Some(name) = name.strip_prefix("coro.") {
+                CoroutineOp::named(name).map(Intrinsic::Coroutine)
+            } else {
+                memory_intrinsic(name).or_else(|| integer_intrinsic(name)).or_else(|| float_intrinsic(name))
+            };
             if found.is_some() {
                 return found;
             }
@@ -226,6 +236,8 @@ impl Intrinsic {
         let (first, last) = match (self, arguments) {
             (Intrinsic::Ignored, _) => return true,
             (Intrinsic::X86(intrinsic), _) => return intrinsic.accepts(result, arguments, types),
+            (Intrinsic::Constrained(op), _) => return op.accepts(result, arguments, types),
+            (Intrinsic::Coroutine(op), _) => return op.accepts(result, arguments),
             (Intrinsic::Masked(access), _) => return access.accepts(result, arguments),
             (Intrinsic::IsConstant, [only]) => return result == Type::BOOL && only.ty.is_sized(),
             (Intrinsic::AllowCheck, _) => return result == Type::BOOL,
@@ -263,7 +275,8 @@ impl Intrinsic {
         const PTR: Pattern = Exactly(Type::PTR);
         const I32: Pattern = Exactly(Type::I32);
         match self {
-            Ignored | AllowCheck | Masked(_) | X86(_) | Trap | DebugTrap | SaveRegisters => (VOID, &[]),
+            Ignored | AllowCheck | Masked(_) | X86(_) | Constrained(_) | Coroutine(_) | Trap | DebugTrap
+            | SaveRegisters => (VOID, &[]),
             IsConstant | Identity | LifetimeStart | LifetimeEnd | VaStart | StackRestore | LongJump => (VOID, &[PTR]),
             Assume => (VOID, &[Exactly(Type::BOOL)]),
             Expect => (Same, &[AnyInteger, Same]),

@@ -11,7 +11,9 @@ mod aliases;
 mod attributes;
 mod bitcode;
 mod body;
+mod constrained;
 mod convention;
+mod coroutines;
 mod data;
 mod debug;
 mod error;
@@ -48,6 +50,7 @@ pub use lexer::{Lexer, TokenKind};
 use self::{
     alias_classes::AliasClasses,
     body::ParsedFunction,
+    coroutines::Coroutines,
     debug::Scopes,
     error::{Fault, Result},
     flow::Flow,
@@ -67,6 +70,7 @@ pub struct Module<'t> {
     alias_classes: Mutex<AliasClasses>,
     flags: ModuleFlags,
     stand_ins: StandIns,
+    coroutines: Coroutines,
 }
 
 impl<'t> Module<'t> {
@@ -88,11 +92,12 @@ impl<'t> Module<'t> {
         let flags = ModuleFlags::read(outline.metadata())?;
         unit.flags = flags.unit;
         unit.assembly = target::for_gnu_assembler(&unit.assembly);
+        let coroutines = Coroutines::declare(&mut unit);
         let has_body =
             |&id: &SymbolId| matches!(unit.symbol(id).definition, Definition::Function { has_body: true, .. });
         let functions = unit.symbol_ids().filter(has_body).collect();
         let (alias_classes, stand_ins) = Default::default();
-        Ok(Module { outline, unit, functions, scopes, alias_classes, flags, stand_ins })
+        Ok(Module { outline, unit, functions, scopes, alias_classes, flags, stand_ins, coroutines })
     }
 
     /// The file's symbols and data.
@@ -107,6 +112,7 @@ impl<'t> Module<'t> {
 
     /// About how long a function is as text, as a measure of the work that it will take.
     pub fn text_size(&self, function: SymbolId) -> usize {
+        let function = self.coroutines.source_of(function);
         match &self.outline.source {
             Source::Text(text) => text.size(function),
             Source::Bitcode(bitcode) => bitcode.size(function),
@@ -115,7 +121,8 @@ impl<'t> Module<'t> {
 
     /// Parses the body of one of [`Module::functions`].
     pub fn parse_function(&self, function: SymbolId) -> Result<ParsedFunction<'_>, ImportError> {
-        self.outline.function(&self.unit, function).map_err(|fault| self.locate(function, fault))
+        let parsed = self.outline.function(&self.unit, self.coroutines.source_of(function));
+        parsed.and_then(|parsed| self.coroutines.lower(function, parsed)).map_err(|fault| self.locate(function, fault))
     }
 
     /// Builds the graph of a function that has been parsed.

@@ -166,6 +166,9 @@ impl Type {
         Type::Scalar(Scalar::Int(bits))
     }
 
+    /// Tokens only tie the intrinsics of a coroutine together, and their values mean nothing.
+    pub const TOKEN: Type = Type::I8;
+
     pub fn integer(bits: u64) -> Checked<Type> {
         match bits {
             1..=limits::INTEGER_BITS => Ok(Type::int(bits as u16)),

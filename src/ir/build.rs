@@ -220,7 +220,7 @@ impl Graph<'_> {
         let signature = Signature {
             params: arguments.iter().map(|&argument| Param::plain(self.mode(argument))).collect(),
             results: results.iter().copied().map(Param::plain).collect(),
-            variadic: false,
+            ..Signature::default()
         };
         let callee = self.address(self.runtime(name), 0);
         self.call(memory, callee, arguments, signature, Attributes::NO_UNWIND | Attributes::WILL_RETURN)

@@ -95,7 +95,7 @@ impl GraphView<'_> {
 
     /// How likely the source says that a Cond is to be true.
     pub fn expectation(&self, cond: NodeId) -> Expectation {
-        Expectation::from_number(self.attr(cond).bits)
+        self.attr(cond).expectation()
     }
 
     /// The cases of a Switch.

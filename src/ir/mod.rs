@@ -8,6 +8,7 @@ mod assignments;
 mod attr;
 mod build;
 mod cfg;
+mod chance;
 mod columns;
 mod control;
 mod def_use;
@@ -50,14 +51,15 @@ pub use assignments::assigned_node;
 pub use attr::*;
 pub use build::NewNode;
 pub use cfg::{BlockIndex, Cfg};
+pub use chance::Chance;
 pub use columns::Columns;
 pub use def_use::DefUse;
 pub use dominance::Dominators;
 pub use events::{Event, IfConversion, Subscriptions};
 pub use extensions::SHOWN;
 pub use facts::{
-    Body, Callee, CalleeOutline, Constant, Facts, Nesting, Query, SlotMap, SymbolFacts, SymbolKind, UnitContext, Usage,
-    UsageFlags,
+    Body, Callee, CalleeOutline, Constant, Facts, LinkRequest, Nesting, Query, SlotMap, SourceLine, SymbolFacts,
+    SymbolKind, UnitContext, Usage, UsageFlags,
 };
 pub use firn_schema::{Attributes, Detail, Header, Mode, Param, ParamFacts, Passing, Signature, TargetFeatures};
 pub use gate::{Gate, Reason, RewriteKind};
@@ -69,7 +71,7 @@ pub use matching::Binary;
 pub use node::{Attr, DetailId, NodeFlags, NodeId, OriginId, Rank, Register, ScopeSlot, Slot};
 pub use op::{Arity, AttrKind, AttrSyntax, Op, OpFlags, OpInfo, Pin, Registry};
 pub use order::order_blocks;
-pub use pass::{ChangeSet, Level, Pass, PassOption, system};
+pub use pass::{ChangeSet, Level, Occasion, Pass, PassOption, system};
 pub use placement::{earliest_places, find_places, latest_places};
 pub(crate) use pool::wrapping_param;
 pub use pool::{GraphAccess, GraphState, GraphWorld, PerNode};

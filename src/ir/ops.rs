@@ -49,8 +49,8 @@ ops! {
     17 COND "Cond" Pinned Unary 1 Expectation [CFOPCODE FORKING];
     /// `(memory, integer)`: takes the Proj of the matching case, or Proj 0.
     18 SWITCH "Switch" Pinned Unary 1 Detail [CFOPCODE FORKING];
-    /// `(memory, address)`: takes the Proj whose number is the label's. A function has at most one.
-    19 IJMP "IJmp" Pinned Unary 1 None [CFOPCODE FORKING];
+    /// `(memory, address)`: takes the Proj whose number is the label's. A function has at most one. Its cases, if any, only give the labels' chances.
+    19 IJMP "IJmp" Pinned Unary 1 Detail [CFOPCODE FORKING];
     /// `(memory, fragile)`: takes Proj 1 if its block's last effect failed, else Proj 0. On the exception edge of a call, Proj 2 is the exception and Proj 3 its selector.
     20 TRY "Try" Pinned Unary 1 Detail [CFOPCODE FORKING];
     /// `(memory, asm)`: takes Proj 0 if its block's last effect, an Asm, fell through, and Proj 1 for its first label.

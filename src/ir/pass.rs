@@ -17,6 +17,16 @@ pub enum Level {
     O3,
 }
 
+/// The compilations that have a pass at all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Occasion {
+    Always,
+    /// Along with the verifier. Such a pass changes nothing.
+    Verifying,
+    GeneratingProfile,
+    UsingProfile,
+}
+
 /// A number that `--set PASS.OPTION=VALUE` changes.
 #[derive(Clone, Copy, Debug)]
 pub struct PassOption {
@@ -64,8 +74,7 @@ pub struct Pass {
     /// Whether placing waits until the pass has asked for it.
     pub asks_for_placement: bool,
     pub keeps_placement: bool,
-    /// Whether it runs only along with the verifier.
-    pub is_verifying: bool,
+    pub occasion: Occasion,
     /// Whether it is a plugin's, and so is not trusted to leave a sound graph.
     pub is_plugins: bool,
     pub options: &'static [PassOption],
@@ -96,7 +105,7 @@ impl Pass {
             asks_for_placement: false,
             is_plugins: false,
             keeps_placement: false,
-            is_verifying: false,
+            occasion: Occasion::Always,
             options: &[],
             applies: |_| true,
             makes: ChangeSet::VALUES,
@@ -109,9 +118,9 @@ impl Pass {
         Pass { level: Level::O0, ..self }
     }
 
-    /// Changes nothing, and runs only along with the verifier.
-    pub const fn verifying(self) -> Pass {
-        Pass { is_verifying: true, ..self.required() }
+    /// Runs only on this occasion, and then at every level.
+    pub const fn only_when(self, occasion: Occasion) -> Pass {
+        Pass { occasion, ..self.required() }
     }
 
     /// Runs only at -O2.

@@ -15,6 +15,7 @@ pub mod popcount;
 pub mod resume;
 pub mod selections;
 pub mod switches;
+pub mod trace_calls;
 pub mod wide_integers;
 
 mod halves;

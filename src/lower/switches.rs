@@ -8,7 +8,7 @@ use firn_schema::Case;
 
 use super::lowered;
 use crate::ir::{
-    Attr, Attributes, Cfg, Conversion, Detail, Expectation, Graph, GraphView, Mode, NewNode, NodeId, Op, Pass,
+    Attr, Attributes, Cfg, Chance, Conversion, Detail, Expectation, Graph, GraphView, Mode, NewNode, NodeId, Op, Pass,
     Relation, State, system,
 };
 
@@ -24,6 +24,8 @@ const TABLE_CASES: usize = 4;
 const ENTRIES_PER_CASE: i128 = 10;
 /// Up to this many clusters are tried one after another.
 const LINEAR_CLUSTERS: usize = 3;
+/// A case with this chance, in millionths, is tried before all others.
+const DOMINANT_CHANCE: u32 = 660_000;
 
 fn lower(mut graph: Graph, cfg: Res<Cfg>) {
     for &block in cfg.blocks() {
@@ -46,6 +48,12 @@ struct Span {
 struct Arm {
     span: Span,
     successor: u32,
+    /// As in [`Case`].
+    chance: u32,
+}
+
+fn weight_of<'a>(arms: impl IntoIterator<Item = &'a Arm>) -> u64 {
+    arms.into_iter().map(|arm| u64::from(arm.chance)).sum()
 }
 
 fn span_of(arms: &[Arm]) -> Span {
@@ -57,20 +65,24 @@ fn signed_arms(cases: &[Case], mode: Mode) -> Vec<Arm> {
     let highest = (mode.mask() >> 1) as i128;
     let wrapped = |value: i128| value - highest - highest - 2;
     let (mut negative, mut positive) = (Vec::new(), Vec::new());
-    for &Case { low, high, successor } in cases.iter().filter(|case| case.successor != 0) {
+    for &Case { low, high, successor, chance } in cases.iter().filter(|case| case.successor != 0) {
         let (low, high) = (i128::from(low), i128::from(high));
         if low <= highest {
-            positive.push(Arm { span: Span { low, high: high.min(highest) }, successor });
+            positive.push(Arm { span: Span { low, high: high.min(highest) }, successor, chance });
         }
         if high > highest {
-            negative.push(Arm { span: Span { low: wrapped(low.max(highest + 1)), high: wrapped(high) }, successor });
+            negative.push(Arm {
+                span: Span { low: wrapped(low.max(highest + 1)), high: wrapped(high) },
+                successor,
+                chance,
+            });
         }
     }
     negative.append(&mut positive);
     negative.dedup_by(|next, last| {
         let continues = last.successor == next.successor && last.span.high + 1 == next.span.low;
         if continues {
-            last.span.high = next.span.high;
+            (last.span.high, last.chance) = (next.span.high, last.chance.saturating_add(next.chance));
         }
         continues
     });
@@ -135,7 +147,8 @@ fn lower_switch(graph: &mut Graph, switch: NodeId) {
             && arm.span.low <= possible.high
             && impossible.binary_search(&arm.successor).is_err()
     });
-    let clusters = clusters(&arms, !graph.header().attributes.contains(Attributes::NO_JUMP_TABLES));
+    let allows_tables = !graph.header().attributes.contains(Attributes::NO_JUMP_TABLES);
+    let default_weight = (weight_of(&arms) > 0).then(|| Chance::of_default(graph.cases(switch)).millionths().into());
 
     let mut targets = Vec::new();
     for edge in graph.out_edges(graph.block(switch)) {
@@ -145,7 +158,9 @@ fn lower_switch(graph: &mut Graph, switch: NodeId) {
         targets.push(target);
     }
     let is_exhaustive = targets.first().copied().flatten().is_none_or(|default| is_never_reached(graph, default));
-    Search { graph, memory, value, targets, is_exhaustive }.build(&clusters, possible);
+    let mut search = Search { graph, memory, value, targets, is_exhaustive, default_weight };
+    search.try_dominant_arm(&mut arms, possible);
+    search.build(&clusters(&arms, allows_tables), possible);
 }
 
 /// Builds the tests for one Switch.
@@ -157,9 +172,28 @@ struct Search<'a, 'w> {
     targets: Vec<Option<NodeId>>,
     /// Whether some case always matches.
     is_exhaustive: bool,
+    /// The chance that no case does, if there is a profile.
+    default_weight: Option<u64>,
 }
 
 impl Search<'_, '_> {
+    /// Gives an edge the chance of some arms among all those that are still possible, and the default.
+    fn weigh(&mut self, edge: NodeId, part: u64, whole: u64) {
+        let chance = self.default_weight.and_then(|default| Chance::of(part, whole + default));
+        self.graph.set_chance_of(edge, chance);
+    }
+
+    /// Tests first for an arm that most values take. It stays among the others, where it keeps a table dense.
+    fn try_dominant_arm(&mut self, arms: &mut [Arm], possible: Span) {
+        let (whole, has_others) = (weight_of(&*arms), arms.len() > 1);
+        if let Some(arm) = arms.iter_mut().find(|arm| has_others && arm.chance >= DOMINANT_CHANCE) {
+            let (inside, outside) = self.branch_on_span(arm.span, possible);
+            self.weigh(inside, std::mem::replace(&mut arm.chance, 1).into(), whole);
+            self.connect(inside, arm.successor);
+            self.enter(outside);
+        }
+    }
+
     fn build(&mut self, clusters: &[&[Arm]], possible: Span) {
         let mut pending: Vec<(NodeId, Range<usize>, Span)> =
             vec![(self.graph.cursor.block, 0..clusters.len(), possible)];
@@ -172,6 +206,10 @@ impl Search<'_, '_> {
             let middle = range.start.midpoint(range.end);
             let pivot = span_of(clusters[middle]).low;
             let (below, from) = self.branch_on(Relation::LESS, self.value, pivot);
+            let weight = |range: Range<usize>| weight_of(clusters[range].iter().copied().flatten());
+            if self.default_weight.is_some() {
+                self.weigh(below, weight(range.start..middle), weight(range.clone()));
+            }
             pending.push((self.graph.new_block(&[from]), middle..range.end, Span { low: pivot, ..possible }));
             pending.push((self.graph.new_block(&[below]), range.start..middle, Span { high: pivot - 1, ..possible }));
         }
@@ -196,6 +234,7 @@ impl Search<'_, '_> {
                 return self.dispatch(arms, span);
             }
             let (inside, outside) = self.branch_on_span(span, possible);
+            self.weigh(inside, weight_of(arms), weight_of(clusters[index..].iter().copied().flatten()));
             if let [arm] = arms {
                 self.connect(inside, arm.successor);
             } else {
@@ -246,6 +285,9 @@ impl Search<'_, '_> {
             let shifted = self.graph.combine(Op::SHR, mask, index);
             let bit = self.graph.combine_with(Op::AND, shifted, 1);
             let (set, clear) = self.branch_on(Relation::NOT_EQUAL, bit, 0);
+            let weight =
+                |keeps: fn(&u32, &u32) -> bool| weight_of(arms.iter().filter(|arm| keeps(&arm.successor, &successor)));
+            self.weigh(set, weight(u32::eq), weight(u32::ge));
             self.connect(set, successor);
             self.enter(clear);
         }
@@ -254,7 +296,9 @@ impl Search<'_, '_> {
 
     fn jump_through_table(&mut self, arms: &[Arm], span: Span, index: NodeId) {
         let successors = successors_of(arms);
+        let whole = weight_of(arms);
         let cases = arms.iter().map(|arm| Case {
+            chance: Chance::of(arm.chance.into(), whole).map_or(0, Chance::millionths),
             low: (arm.span.low - span.low) as u64,
             high: (arm.span.high - span.low) as u64,
             successor: successors.partition_point(|&other| other <= arm.successor) as u32,

@@ -36,7 +36,7 @@ fn split_signature(signature: &Signature) -> Signature {
         params.iter().flat_map(|&param| if param.mode == Mode::I128 { halves.to_vec() } else { vec![param] }).collect()
     };
     let (params, results) = (split(&signature.params, Passing::LowHalf), split(&signature.results, Passing::Plain));
-    Signature { params, results, variadic: signature.variadic }
+    Signature { params, results, ..*signature }
 }
 
 fn lower(mut graph: Graph, cfg: Res<Cfg>) {

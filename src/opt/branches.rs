@@ -83,6 +83,7 @@ fn branch_on_opposite(graph: &mut Graph, cond: NodeId, opposite: NodeId) {
     let (holds, fails) = graph.branch(graph.input(cond, 0), opposite, expectation);
     let (negated, hints) = (graph.producer(holds), graph.loop_hints(cond));
     graph.set_loop_hints(negated, hints);
+    graph.copy_chance(if_true, fails);
     graph.replace(if_true, fails);
     graph.replace(if_false, holds);
 }

@@ -12,8 +12,8 @@ use super::{
     rules::comparisons::merge,
 };
 use crate::ir::{
-    Attr, Cfg, ChangeSet, Detail, Expectation, Graph, GraphView, Mode, NodeId, NodeSet, Op, OpFlags, Pass, Reason,
-    Relation, RewriteKind, State, system,
+    Attr, Cfg, Chance, ChangeSet, Detail, Expectation, Graph, GraphView, Mode, NodeId, NodeSet, Op, OpFlags, Pass,
+    Reason, Relation, RewriteKind, State, system,
 };
 
 /// One sweep in reverse postorder, so that each block finds its predecessors clean.
@@ -235,6 +235,8 @@ impl Cleaner<'_, '_> {
                 && graph.allows(MERGE_BRANCHES)
             {
                 let middle = graph.block(inner);
+                let chances = graph.chance_of(graph.input(block, other_position)).zip(graph.chance_of(edge));
+                graph.set_chance_of(edge, chances.map(|(earlier, later)| earlier.or(later)));
                 graph.set_operand(inner, 0, merged);
                 graph.always_take(graph.input(middle, 0));
                 self.straighten(middle);
@@ -247,7 +249,7 @@ impl Cleaner<'_, '_> {
         let graph = &*self.graph;
         let is_plain = |fork| {
             graph.op(fork) == Op::COND
-                && graph.expectation(fork) == Expectation::Unknown
+                && (graph.expectation(fork) == Expectation::Unknown || graph.attr(fork).chance().is_some())
                 && graph.op(graph.operand(fork, 0)) == Op::CMP
         };
         let middle = graph.predecessor(block, position).filter(|&middle| !self.occupied.contains(middle))?;
@@ -293,7 +295,7 @@ fn merge_edges(graph: &mut Graph, fork: NodeId, edges: &[NodeId]) {
     cases.dedup_by(|next, last| {
         let continues = last.successor == next.successor && last.high + 1 == next.low;
         if continues {
-            last.high = next.high;
+            (last.high, last.chance) = (next.high, last.chance.saturating_add(next.chance));
         }
         continues
     });
@@ -314,6 +316,7 @@ fn branch_on_case(graph: &mut Graph, switch: NodeId, case: Case) {
     let span = graph.constant(graph.mode(distance), (case.high - case.low).into());
     let matches = graph.compare(Relation::BELOW_EQUAL, distance, span);
     let (inside, outside) = graph.branch(graph.input(switch, 0), matches, Expectation::Unknown);
+    graph.set_chance_of(inside, (case.chance != 0).then(|| Chance::from_millionths(case.chance)));
     for (number, edge) in [(case.successor, inside), (0, outside)] {
         graph.find_proj(switch, number).into_iter().for_each(|old| graph.replace(old, edge));
     }

@@ -19,6 +19,7 @@ use super::{
     dependencies::{Dependencies, Metadata},
     error::isolate,
     frontend::Language,
+    program::Program,
     reach,
     report::RuleCounts,
     summary::{Summary, summarize},
@@ -150,6 +151,10 @@ impl<'a> Driver<'a> {
 
     /// The `import` stage. Firn's own text may be at a later one.
     pub fn import(&self, input: &Input) -> Result<StageOutput, CompileError> {
+        Program::of(input).map_or_else(|| self.import_module(input), |program| self.import_program(program?))
+    }
+
+    pub fn import_module(&self, input: &Input) -> Result<StageOutput, CompileError> {
         let start = Instant::now();
         if input.is_firn() {
             let state = input.parse_firn(&self.setup_key.options)?;

@@ -157,6 +157,13 @@ impl Clang {
         let program = || self.program.clone();
         let mut output =
             with_short_line(&mut command, run).map_err(|error| FrontEndError::Start { program: program(), error })?;
+        // The IR gives the syntax of each statement, but not that of the assembly outside functions.
+        if has_intel_syntax(translation.arguments)
+            && let Some(first) = memchr::memmem::find(&output.stdout, b"\nmodule asm ")
+        {
+            output.stdout.splice(first..first, *b"\nmodule asm \".intel_syntax noprefix\"");
+            output.stdout.extend(b"module asm \".att_syntax\"\n");
+        }
         match output.status.code() {
             Some(0) if translation.level == 0 => {
                 output.stdout.extend(format!("!{KEEP_VARIABLES} = !{{}}\n").bytes());
@@ -167,6 +174,14 @@ impl Clang {
             None => Err(FrontEndError::Killed { program: program(), status: output.status }),
         }
     }
+}
+
+/// Whether clang's arguments ask for inline assembly in Intel's syntax.
+pub fn has_intel_syntax(arguments: &[OsString]) -> bool {
+    arguments
+        .iter()
+        .rfind(|flag| flag.as_encoded_bytes().starts_with(b"-masm="))
+        .is_some_and(|flag| flag == "-masm=intel")
 }
 
 /// Whether a file's name ends so, in either case.

@@ -1,10 +1,10 @@
-//! Adds to a unit the variables and functions that a plugin's passes have asked for, once their stage is over.
+//! Adds to a unit the variables and functions that passes have asked for, once their stage is over.
 //!
 //! Until then a function names such a symbol as it would one of a library, so its result depends on no other function's.
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use firn_schema::{Binding, Definition, FailureKind, Linkage, Symbol, SymbolId, Unit, Visibility};
+use firn_schema::{Binding, FailureKind, Linkage, Symbol, SymbolId, Unit, Visibility};
 use hashbrown::HashMap;
 
 use super::{CompileError, Functions, Input, Member, UnitState, driver::Driver};
@@ -12,8 +12,7 @@ use super::{CompileError, Functions, Input, Member, UnitState, driver::Driver};
 /// A unit to add to another.
 #[derive(Clone)]
 pub(super) struct Link {
-    /// Its name and its text.
-    pub definitions: (String, Vec<u8>),
+    pub definitions: Input,
     /// Makes the names of its definitions unique.
     pub suffix: String,
 }
@@ -32,9 +31,9 @@ impl Driver<'_> {
         let unit = Arc::make_mut(&mut state.unit);
         let visible = unit.symbol_ids().filter(|&id| !unit.symbol(id).traits.linkage.is_local());
         let mut ids = HashMap::from_iter(visible.map(|id| (unit.symbol(id).name.clone(), id)));
-        for (suffix, (name, text)) in used {
+        for (suffix, input @ Input { name, .. }) in used {
             let importer = Driver::new(self.compiler, &self.setup_key.options, name, None);
-            let added = importer.import(&Input { name: name.clone(), text: text.clone() })?.state;
+            let added = importer.import(input)?.state;
             if added.unit.debug.is_some() || !added.unit.assembly.is_empty() || added.stage > state.stage {
                 let cause = "definitions to link can have no debug information, assembly or lowered functions";
                 return Err(CompileError::at(FailureKind::Input, name, cause));
@@ -48,7 +47,7 @@ impl Driver<'_> {
                 Some((_, Some(&id))) => *binding = Binding::Symbol(id),
                 Some((name, None)) if let Some(link) = requested.get(name) => {
                     let cause = format!("it does not define `{}`", name.trim_end_matches(&link.suffix));
-                    return Err(CompileError::at(FailureKind::Input, &link.definitions.0, cause));
+                    return Err(CompileError::at(FailureKind::Input, &link.definitions.name, cause));
                 }
                 _ => {}
             }
@@ -62,15 +61,13 @@ fn runtime_name(binding: &Binding) -> Option<&str> {
     if let Binding::Runtime(name) = binding { Some(name) } else { None }
 }
 
-/// Appends another unit's symbols, and gives its functions. Its declarations join the symbols in `ids`.
+/// Appends another unit's symbols, and gives its functions. Its declarations and its `linkonce_odr`
+/// definitions join the symbols in `ids`.
 fn merge(unit: &mut Unit, ids: &mut HashMap<String, SymbolId>, added: &UnitState, suffix: &str) -> Vec<Member> {
     let first_new = unit.symbols.len();
     let mut place = |symbol: &Symbol| {
         let mut symbol = symbol.clone();
-        if !matches!(
-            symbol.definition,
-            Definition::Function { has_body: false, .. } | Definition::Variable { contents: None, .. }
-        ) {
+        if symbol.is_defined() && symbol.traits.linkage != Linkage::LinkOnceOdr {
             symbol.name += suffix;
             (symbol.traits.linkage, symbol.traits.visibility, symbol.comdat) =
                 (Linkage::Internal, Visibility::Default, None);
@@ -82,17 +79,7 @@ fn merge(unit: &mut Unit, ids: &mut HashMap<String, SymbolId>, added: &UnitState
     };
     let new_ids = Vec::from_iter(added.unit.symbols.iter().map(&mut place));
     let renumber = |id: &mut SymbolId| *id = new_ids[id.0 as usize];
-    for symbol in &mut unit.symbols[first_new..] {
-        match &mut symbol.definition {
-            Definition::Variable { contents: Some(data), .. } => {
-                data.references.iter_mut().flat_map(|it| it.base.iter_mut().chain([&mut it.target])).for_each(renumber)
-            }
-            Definition::Alias { target: id, .. }
-            | Definition::Ifunc { resolver: id }
-            | Definition::Label { function: id, .. } => renumber(id),
-            Definition::Function { .. } | Definition::Variable { .. } => {}
-        }
-    }
+    unit.symbols[first_new..].iter_mut().flat_map(|symbol| symbol.definition.named_mut()).for_each(renumber);
     for (own, more) in
         [(&mut unit.constructors, &added.unit.constructors), (&mut unit.destructors, &added.unit.destructors)]
     {
@@ -105,11 +92,8 @@ fn merge(unit: &mut Unit, ids: &mut HashMap<String, SymbolId>, added: &UnitState
     let mut members = added.graphs().to_vec();
     for member in &mut members {
         renumber(&mut member.symbol);
-        for binding in &mut member.body.bindings.symbols {
-            if let Binding::Symbol(id) = binding {
-                renumber(id);
-            }
-        }
+        member.body.bindings.symbols_mut().for_each(renumber);
     }
+    members.retain(|member| member.symbol.0 as usize >= first_new);
     members
 }

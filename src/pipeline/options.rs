@@ -7,7 +7,10 @@ use super::{
     table::{MERGE_TWINS, RULE_SETS, Stage, VALUE_NUMBERING, on_demand_passes},
     worker::Setup,
 };
-use crate::ir::{Level, Pass};
+use crate::{
+    ir::{Level, Pass},
+    profile::Profiler,
+};
 
 /// [`Settings`] that name only what this build has.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -15,6 +18,7 @@ pub struct Options {
     settings: Settings,
     /// By pass and option name.
     values: Vec<(String, String, i64)>,
+    profiler: Profiler,
     additions: SharedAdditions,
 }
 
@@ -45,13 +49,13 @@ impl Options {
         settings.disabled.iter().try_for_each(|name| check_optional(&additions, name))?;
         let values =
             settings.assignments.iter().map(|text| parse_assignment(&additions, text)).collect::<Result<_, _>>()?;
-        Ok(Options { settings, values, additions })
+        Ok(Options { profiler: Profiler::new(&settings.profiling), settings, values, additions })
     }
 
     /// The defaults of `-O0`, `-O1` or `-O2`.
     pub fn at_level(level: u8) -> Options {
         let settings = Settings { level: level.min(3), ..Settings::default() };
-        Options { settings, values: Vec::new(), additions: SharedAdditions::default() }
+        Options { settings, values: Vec::new(), profiler: Profiler::Off, additions: SharedAdditions::default() }
     }
 
     /// These options for a unit whose own command chose the layout of its object.
@@ -70,6 +74,11 @@ impl Options {
         &self.settings
     }
 
+    /// What is done about profiles.
+    pub fn profiler(&self) -> &Profiler {
+        &self.profiler
+    }
+
     /// The passes and ops that the settings speak of.
     pub fn additions(&self) -> &Additions {
         &self.additions
@@ -81,6 +90,7 @@ impl Options {
             level: [Level::O0, Level::O1, Level::O2, Level::O3][usize::from(self.settings.level)],
             disabled: self.settings.disabled.clone(),
             settings: self.values.clone(),
+            profiler: self.profiler.clone(),
             ..Setup::plain(self.additions.clone())
         }
     }
@@ -98,7 +108,12 @@ impl Options {
         };
         let disabled: Vec<_> = self.settings.disabled.iter().filter(|name| matters(name)).collect();
         let values: Vec<_> = self.values.iter().filter(|(pass, ..)| matters(pass)).collect();
-        (self.settings.level, disabled, values, self.additions.identity())
+        let profiler = match stage {
+            Stage::Simplify => Some(&self.profiler),
+            Stage::Lower => Some(&self.profiler).filter(|it| matches!(it, Profiler::Generate { .. })),
+            _ => None,
+        };
+        (self.settings.level, disabled, values, profiler, self.additions.identity())
     }
 }
 

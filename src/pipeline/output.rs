@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use firn_schema::{Code, FailureKind};
+use firn_schema::{Code, CodeFlags, FailureKind};
 use hashbrown::HashMap;
 
 use super::{CompileError, Member, Options, UnitState, reach, table::Stage};
@@ -41,6 +41,15 @@ impl UnitState {
     /// The assembler text of a unit that has been through `emit`.
     pub fn to_assembly(&self, name: &str, options: &Options) -> Result<String, CompileError> {
         self.with_contents(name, options, |contents| contents.to_assembly())
+    }
+
+    /// What `-fstack-usage` writes: a line for each function, with the size of its frame.
+    pub fn to_stack_usage(&self, name: &str, options: &Options) -> Result<String, CompileError> {
+        let line = |function: &CompiledFunction| {
+            let kind = if function.code.flags.contains(CodeFlags::DYNAMIC_FRAME) { "dynamic" } else { "static" };
+            format!("{name}:{}\t{}\t{kind}\n", self.unit.symbol(function.symbol).name, function.code.frame_size)
+        };
+        self.with_contents(name, options, |contents| Ok(contents.functions.iter().map(line).collect()))
     }
 
     /// The unit as `.firn` text, or after `emit` as assembler text.

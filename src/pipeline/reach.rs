@@ -24,7 +24,9 @@ pub(super) fn live_symbols<'a>(
     }
     let is_root = |&id: &SymbolId| {
         let symbol = unit.symbol(id);
-        !symbol.traits.linkage.is_discardable() && is_defined(symbol)
+        // A label lives and dies with its function.
+        let is_label = matches!(symbol.definition, Definition::Label { .. });
+        !symbol.traits.linkage.is_discardable() && symbol.is_defined() && !is_label
     };
     let mut pending: Vec<SymbolId> = unit.symbol_ids().filter(is_root).chain(used_from_outside(unit)).collect();
     let mut live = vec![false; unit.symbols.len()];
@@ -44,9 +46,7 @@ pub(super) fn live_symbols<'a>(
 
 /// The symbols that are used in ways that no graph and no initializer shows.
 pub(super) fn used_from_outside(unit: &Unit) -> impl Iterator<Item = SymbolId> {
-    let is_separator = |c: char| !c.is_alphanumeric() && !"_.$".contains(c);
-    let words: HashSet<&str> =
-        unit.assembly.split(is_separator).flat_map(|it| [it, it.trim_start_matches('$')]).collect();
+    let words: HashSet<&str> = possible_names(&unit.assembly).collect();
     let marked = unit.symbol_ids().filter(move |&id| {
         let symbol = unit.symbol(id);
         symbol.traits.flags.intersects(SymbolFlags::USED | SymbolFlags::RETAINED)
@@ -54,6 +54,12 @@ pub(super) fn used_from_outside(unit: &Unit) -> impl Iterator<Item = SymbolId> {
     });
     let initializers = unit.constructors.iter().chain(&unit.destructors);
     marked.chain(initializers.flat_map(|entry| entry.key.into_iter().chain([entry.function])))
+}
+
+/// The words of assembler text or of a command line that may be the names of symbols.
+pub fn possible_names(text: &str) -> impl Iterator<Item = &str> {
+    let is_separator = |c: char| !c.is_alphanumeric() && !"_.$".contains(c);
+    text.split(is_separator).flat_map(|word| [word, word.trim_start_matches('$')])
 }
 
 /// The symbols that an initializer, an alias or a label names.
@@ -74,14 +80,4 @@ pub(super) fn bound_symbols(bindings: &Bindings) -> impl Iterator<Item = SymbolI
         Binding::Symbol(id) => Some(*id),
         Binding::Runtime(_) => None,
     })
-}
-
-fn is_defined(symbol: &Symbol) -> bool {
-    match &symbol.definition {
-        Definition::Function { has_body, .. } => *has_body,
-        Definition::Variable { contents, .. } => contents.is_some(),
-        Definition::Alias { .. } | Definition::Ifunc { .. } => true,
-        // A label lives and dies with its function.
-        Definition::Label { .. } => false,
-    }
 }

@@ -5,7 +5,7 @@ use bevy_ecs::world::World;
 use crate::{
     analysis,
     ir::{ChangeSet, Pass, RuleSet},
-    lower, opt, x86,
+    lower, opt, profile, x86,
 };
 
 /// A step of compilation, after which each function has a snapshot.
@@ -57,9 +57,14 @@ impl Stage {
     pub(super) fn built_in_passes(self) -> &'static [Pass] {
         match self {
             Stage::Import => &[],
-            Stage::Simplify => {
-                &[opt::memory::aggregates::SCALAR_REPLACEMENT, opt::local::TOUCH_UP, opt::control_flow::CONTROL_FLOW]
-            }
+            Stage::Simplify => &[
+                opt::memory::aggregates::SCALAR_REPLACEMENT,
+                opt::local::TOUCH_UP,
+                opt::control_flow::CONTROL_FLOW,
+                profile::INSTRUMENT,
+                profile::ANNOTATE,
+                lower::trace_calls::TRACE_CALLS,
+            ],
             Stage::Inline => &[
                 opt::calls::arguments::CONSTANT_ARGUMENTS,
                 opt::inline::INLINE,
@@ -128,6 +133,8 @@ impl Stage {
                 opt::calls::fortified::FORTIFIED_CALLS,
                 opt::calls::library::LIBRARY,
                 lower::canary::PROTECT_STACK,
+                lower::trace_calls::TRACE_OWN_CALLS,
+                profile::LOWER_COUNTERS,
                 opt::memory::copies::MERGE_COPIES,
                 opt::memory::combine::COMBINE_ACCESSES,
                 opt::calls::tail::SIBLING_CALLS,

@@ -3,24 +3,33 @@
 use firn_schema::FailureKind;
 
 use super::{CompileError, Options, UnitState};
-use crate::x86::object::Finding;
+use crate::{profile::Profiler, x86::object::Finding};
 
 impl UnitState {
-    /// Whether its source asks for any.
-    pub(super) fn has_checks(&self) -> bool {
-        self.unit.symbols.iter().any(|symbol| symbol.checks().is_some())
+    /// Whether its source asks for any, or a profile may lead to some.
+    pub(super) fn has_checks(&self, options: &Options) -> bool {
+        matches!(options.profiler(), Profiler::Use(_))
+            || self.unit.symbols.iter().any(|symbol| symbol.checks().is_some())
     }
 
     /// The warnings about a unit that has been through `emit`, given the front end's arguments.
     pub(super) fn check(&self, name: &str, options: &Options, flags: &[String]) -> Result<Vec<String>, CompileError> {
-        if !self.has_checks() {
+        if !self.has_checks(options) {
             return Ok(Vec::new());
         }
         let (mut warnings, mut errors) = (Vec::new(), Vec::new());
+        // These are never errors, since the code is right without a profile.
+        if let Profiler::Use(profile) = options.profiler() {
+            warnings.extend(profile.notes.iter().map(|note| format!("{name}: {note}")));
+        }
         for finding in self.with_contents(name, options, |contents| Ok(contents.findings()))? {
             let group = match finding {
                 Finding::ForbiddenCall { .. } => {
                     errors.push(finding.to_string());
+                    continue;
+                }
+                Finding::StaleProfile { .. } => {
+                    warnings.push(format!("{name}: {finding}"));
                     continue;
                 }
                 Finding::DiscouragedCall { .. } => "attribute-warning",

@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use firn_schema::{SymbolId, Unit};
 use hashbrown::HashMap;
 
-use super::{Member, UnitState, linking::Link, table::Stage, unit_facts::UnitFacts};
-use crate::ir::{Body, CalleeOutline, UnitContext, Usage};
+use super::{Input, Member, UnitState, linking::Link, table::Stage, unit_facts::UnitFacts};
+use crate::ir::{Body, CalleeOutline, LinkRequest, UnitContext, Usage};
 
 pub(super) struct UnitView {
     stage: Stage,
@@ -114,11 +114,12 @@ impl UnitContext for UnitView {
     }
 
     /// What is added skips this stage, and no function can skip `lower`.
-    fn request_link(&self, caller: SymbolId, definitions: &(String, Vec<u8>), name: &str) -> Option<String> {
-        let own_name = &self.unit.symbol(caller).name;
-        let digest = firn_store::KeyHasher::default().with(&(self.stage, own_name, definitions)).key();
-        let link = Link { definitions: definitions.clone(), suffix: format!(".{}", &digest.to_string()[..16]) };
-        let given = format!("{name}{}", link.suffix);
+    fn request_link(&self, caller: SymbolId, request: &LinkRequest) -> Option<String> {
+        let owner = (!request.is_shared).then(|| (self.stage, &self.unit.symbol(caller).name));
+        let digest = firn_store::KeyHasher::default().with(&(owner, &request.unit_name, &request.text)).key();
+        let definitions = Input { name: request.unit_name.clone(), text: request.text.clone() };
+        let link = Link { definitions, suffix: format!(".{}", &digest.to_string()[..16]) };
+        let given = request.symbol.clone() + if request.is_shared { "" } else { &link.suffix };
         self.links.lock().unwrap_or_else(PoisonError::into_inner).insert(given.clone(), link);
         (Stage::Simplify..=Stage::Optimize).contains(&self.stage).then_some(given)
     }

@@ -17,9 +17,10 @@ use super::{
 };
 use crate::{
     ir::{
-        Body, Cfg, ChangeSet, Facts, Graph, GraphWorld, Level, Pass, Query, Registry, ScopeSlot, Slot, SlotMap,
-        Subscriptions, UnitContext,
+        Body, Cfg, ChangeSet, Facts, Graph, GraphWorld, Level, Occasion, Pass, Query, Registry, ScopeSlot, Slot,
+        SlotMap, Subscriptions, UnitContext,
     },
+    profile::Profiler,
     x86,
 };
 
@@ -35,6 +36,7 @@ pub struct Setup {
     pub disabled: Vec<String>,
     /// Values of pass options, by pass and option name.
     pub settings: Vec<(String, String, i64)>,
+    pub profiler: Profiler,
     pub hooks: Vec<Hook>,
     /// Runs the verifier after every pass.
     pub verify: bool,
@@ -52,12 +54,21 @@ impl Default for Setup {
 impl Setup {
     /// Every pass and rule, and no hook but the plugin's.
     pub fn plain(additions: SharedAdditions) -> Setup {
-        let (level, disabled, settings, hooks, verify, time_passes, record_facts) = Default::default();
-        Setup { additions, level, disabled, settings, hooks, verify, time_passes, record_facts }
+        let (level, disabled, settings, profiler, hooks, verify, time_passes, record_facts) = Default::default();
+        Setup { additions, level, disabled, settings, profiler, hooks, verify, time_passes, record_facts }
     }
 
     fn enables(&self, name: &str, level: Level) -> bool {
         level == Level::O0 || level <= self.level && !self.disabled.iter().any(|disabled| disabled == name)
+    }
+
+    fn is(&self, occasion: Occasion) -> bool {
+        match occasion {
+            Occasion::Always => true,
+            Occasion::Verifying => self.verify,
+            Occasion::GeneratingProfile => matches!(self.profiler, Profiler::Generate { .. }),
+            Occasion::UsingProfile => matches!(self.profiler, Profiler::Use(_)),
+        }
     }
 
     /// Every op, and the rules that are in force.
@@ -146,7 +157,8 @@ impl Worker {
         graphs.world.init_resource::<Trace>();
         graphs.world.init_resource::<x86::Emitted>();
         graphs.with(|graph| (graph.gate().settings, graph.gate().level) = (setup.settings.clone(), setup.level));
-        let is_enabled = |pass: &Pass| setup.enables(pass.name, pass.level) && (setup.verify || !pass.is_verifying);
+        graphs.world.insert_resource(setup.profiler.clone());
+        let is_enabled = |pass: &Pass| setup.enables(pass.name, pass.level) && setup.is(pass.occasion);
         let schedule = |stage| {
             StageSchedule::new(
                 additions.passes(stage).iter().copied().filter(is_enabled),

@@ -124,6 +124,7 @@ fn the_manual_lists_them() {
     section(page, "String attributes", &attributes::STRINGS, |_| true);
     section(page, "Parameter attributes", &attributes::PARAMETERS, |_| true);
     section(page, "Target features", &features::FEATURES, |_| true);
+    section(page, "Target features that harden", &features::MITIGATIONS, |_| true);
     section(page, "Module flags", &module::FLAGS, |_| true);
     section(page, "Reserved variables", &module::VARIABLES, |_| true);
     section(page, "Metadata that shows in an object", &module::METADATA, |_| true);

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, fmt::Debug, fs, sync::Arc};
 
 use bevy_ecs::prelude::*;
 use firn::internals::{
-    ir::{Arity, Event, Graph, Op, OpFlags, OpInfo, Pass, Pin, RewriteKind, State, Subscriptions, system},
+    ir::{Arity, Event, Graph, Occasion, Op, OpFlags, OpInfo, Pass, Pin, RewriteKind, State, Subscriptions, system},
     pipeline::{Hook, Job, PLACEMENT, PROVIDERS, Setup, Stage, UnitState, Worker},
     testing::{FileTest, demand},
 };
@@ -123,7 +123,7 @@ fn every_pass_that_can_edit_does_in_a_file_test() {
     });
     // These write attributes, plans and code, which are no edits. Their files' expected text shows their work.
     let others = ["infer", "protect-stack", "spill", "emit"];
-    let editing = all_passes().filter(|pass| !pass.is_verifying && !others.contains(&pass.name));
+    let editing = all_passes().filter(|pass| pass.occasion == Occasion::Always && !others.contains(&pass.name));
     assert_none(
         editing.filter(|pass| !effective.contains(pass.name)).map(|pass| pass.name),
         "no file gives these work",

@@ -1,7 +1,7 @@
 //! The tables of attributes. A group holds those of one parameter, result or function, and a list joins the groups of
 //! one function or call. Each attribute is looked up by its keyword, in the tables that text uses.
 
-use firn_schema::{ParamFacts, Passing};
+use firn_schema::{CallingConvention, ParamFacts, Passing};
 use hashbrown::HashMap;
 
 use super::{
@@ -14,7 +14,7 @@ use super::{
     unknown,
 };
 use crate::import::{
-    attributes::{FunctionAttributes, MemoryAccess, effect_of, unsupported_convention},
+    attributes::{FunctionAttributes, MemoryAccess, convention_named, effect_of},
     body::Parameter,
     error::Checked,
     support::{
@@ -219,21 +219,23 @@ fn parameter_group(mut fields: Fields, types: &TypeList, metadata: &mut Metadata
 /// The bits of `captures` that let a callee keep or return an address as a number. Nothing can be accessed through it.
 const CAPTURED_ADDRESS: u64 = 0x33;
 
-/// Every convention that is accepted may be carried out as the C one, since only compiled code shares it.
-pub fn check_convention(number: u64) -> Checked<()> {
+/// The calling convention with this number.
+pub fn convention(number: u64) -> Checked<CallingConvention> {
     let name = match number {
-        // The C one, `fastcc`, `coldcc` and `x86_64_sysvcc`.
-        0 | 8 | 9 | 78 => return Ok(()),
+        0 => "ccc",
+        8 => "fastcc",
+        9 => "coldcc",
         14 => "preserve_mostcc",
         15 => "preserve_allcc",
         16 => "swiftcc",
         18 => "tailcc",
         21 => "preserve_nonecc",
+        78 => "x86_64_sysvcc",
         79 => "win64cc",
         80 => "x86_vectorcallcc",
         83 => "x86_intrcc",
         92 => "x86_regcallcc",
         _ => &format!("cc{number}"),
     };
-    Err(unsupported_convention(name))
+    convention_named(name.as_bytes())
 }

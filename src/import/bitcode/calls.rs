@@ -2,7 +2,7 @@
 
 use firn_schema::Attributes;
 
-use super::{attributes::check_convention, constants::Form, function::FunctionDecoder, require, stream::Fields};
+use super::{attributes::convention, constants::Form, function::FunctionDecoder, require, stream::Fields};
 use crate::import::{
     body::{Call, CallExit, Callee, Instruction, Kind, Operand, Parameter, Value},
     error::{Checked, printable},
@@ -23,7 +23,6 @@ const CONVENTION: u64 = 0x3FF;
 impl FunctionDecoder<'_> {
     pub fn call(&mut self, fields: &mut Fields) -> Checked<Instruction> {
         let [attributes, flags] = fields.array()?;
-        check_convention(flags >> 1 & CONVENTION)?;
         if flags & HAS_FAST_MATH != 0 {
             fields.next()?;
         }
@@ -32,17 +31,15 @@ impl FunctionDecoder<'_> {
 
     pub fn invoke(&mut self, fields: &mut Fields) -> Checked<Instruction> {
         let [attributes, flags, normal, unwind] = fields.array()?;
-        check_convention(flags & CONVENTION)?;
         self.successor(normal)?;
         self.successor(unwind)?;
-        self.any_call(attributes, 0, CallExit::Invoke, fields)
+        self.any_call(attributes, (flags & CONVENTION) << 1, CallExit::Invoke, fields)
     }
 
     pub fn call_branch(&mut self, fields: &mut Fields) -> Checked<Instruction> {
         let [attributes, flags, normal, count] = fields.array()?;
-        check_convention(flags >> 1 & CONVENTION)?;
         [normal].iter().chain(fields.take(count)?).try_for_each(|&target| self.successor(target))?;
-        self.any_call(attributes, 0, CallExit::Goto, fields)
+        self.any_call(attributes, flags & CONVENTION << 1, CallExit::Goto, fields)
     }
 
     /// Reads from the callee's type on.
@@ -91,6 +88,7 @@ impl FunctionDecoder<'_> {
             result,
             parameters: Span::new(first, body.parameters.len()),
             variadic: signature.variadic,
+            convention: convention(flags >> 1 & CONVENTION)?,
             attributes,
             must_tail: flags & MUST_TAIL != 0,
             exit,
@@ -113,13 +111,18 @@ impl FunctionDecoder<'_> {
         Ok(callee)
     }
 
-    /// Passes over the argument unless it names a register. It is relative to the next value, though it is none.
+    /// Passes over the argument unless it names a register or a comparison. It is relative to the next value, though it is none.
     fn metadata_argument(&self, intrinsic: Intrinsic, distance: u64) -> Checked<Operand> {
         let value = match intrinsic {
             Intrinsic::ReadRegister | Intrinsic::WriteRegister => {
                 let node =
                     self.values.bitcode.metadata.node(self.numbering.id(self.values.absolute(distance).into()), 1);
                 Value::Bits(stack_register(node.unwrap_or_default().string(0).unwrap_or_default())? as u64)
+            }
+            Intrinsic::Constrained(op) => {
+                let text =
+                    self.values.bitcode.metadata.string(self.numbering.id(self.values.absolute(distance).into()));
+                Value::Bits(op.argument(self.operands.len(), text.unwrap_or_default())?)
             }
             _ => Value::Undefined,
         };

@@ -34,6 +34,7 @@ const INSTRUCTION_BYTES: usize = 5;
 #[derive(Clone, Copy)]
 pub struct Header {
     pub signature: u64,
+    pub convention: u64,
     pub attributes: u64,
     pub personality: Option<u64>,
 }
@@ -129,7 +130,8 @@ fn decode_header(values: &mut Decoder, header: &Header, name: &str) -> Checked<F
     attributes.complete(name, true, &values.types, result.ty);
     let personality = header.personality.map(|number| values.constant_of(Type::PTR, number)).transpose()?;
     let (name, variadic) = (Span::default(), signature.variadic);
-    Ok(FunctionHeader { name, result, parameters, variadic, attributes, personality, subprogram: None })
+    let convention = super::attributes::convention(header.convention)?;
+    Ok(FunctionHeader { name, result, parameters, variadic, convention, attributes, personality, subprogram: None })
 }
 
 impl FunctionDecoder<'_> {

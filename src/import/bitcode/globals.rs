@@ -4,7 +4,6 @@ use firn_schema::{Definition, Linkage, Symbol, SymbolFlags, SymbolId, SymbolTrai
 
 use super::{
     Bitcode,
-    attributes::check_convention,
     codes::module,
     constants::Constants,
     damaged,
@@ -147,8 +146,8 @@ impl<'b> ModuleRecords<'b> {
     /// The functions that have a body, in the order of those.
     pub fn definitions(&self, ids: &SymbolIds) -> impl Iterator<Item = (Header, Option<SymbolId>)> {
         self.globals.iter().zip(ids).filter_map(|(global, &id)| {
-            let [signature, _, is_declaration, _, attributes, .., personality, _, _, _, _, _] = global.fields;
-            let header = Header { signature, attributes, personality: personality.checked_sub(1) };
+            let [signature, convention, is_declaration, _, attributes, .., personality, _, _, _, _, _] = global.fields;
+            let header = Header { signature, convention, attributes, personality: personality.checked_sub(1) };
             (global.kind == GlobalKind::Function && is_declaration == 0).then_some((header, id))
         })
     }
@@ -210,7 +209,7 @@ impl<'b> ModuleRecords<'b> {
             (space != 0, ADDRESS_SPACES),
             (partition != 0, PARTITIONS),
         ])?;
-        check_convention(convention)?;
+        super::attributes::convention(convention)?;
         let (has_body, mut attributes) = (is_declaration == 0, bitcode.attributes.of_function(attributes)?.clone());
         attributes.complete(&name, has_body, types, bitcode.types.signature(ty)?.result);
         let mut symbol = symbols::new_symbol(name, traits(linkage, visibility, 0, unnamed, is_local)?);

@@ -223,6 +223,10 @@ impl<'b> MetadataTable<'b> {
         Node { fields: references.iter().map(|reference| (field(reference), Span::default())).collect() }
     }
 
+    pub fn string(&self, id: MetadataId) -> Option<&[u8]> {
+        if let Entry::String(text) = self.get(id)? { Some(text) } else { None }
+    }
+
     /// The number of the value that a node wraps.
     pub fn value(&self, id: MetadataId) -> Option<u32> {
         if let Entry::Number(_, value) | Entry::Value(value) = *self.get(id)? { Some(value) } else { None }

@@ -23,6 +23,8 @@ pub enum Effect {
     ErrorIfCalled,
     WarningIfCalled,
     FrameLimit,
+    PatchableEntry,
+    ZeroRegisters,
 }
 
 /// What `#pragma clang section` names a section for.
@@ -57,12 +59,13 @@ pub static KEYWORDS: Table<Effect> = Table::new(&[
     (flags(A::INLINE_HINT), &["inlinehint"]),
     (flags(A::COLD), &["cold"]),
     (flags(A::OPTIMIZE_SIZE), &["optsize", "minsize"]),
-    // The arithmetic of a `strictfp` function is in intrinsics that Firn refuses. Its calls must stay calls.
+    // The arithmetic of a `strictfp` function is in constrained intrinsics. Its calls must stay calls.
     (flags(A::NO_BUILTIN), &["nobuiltin", "strictfp"]),
     (flags(A::NO_RED_ZONE), &["noredzone"]),
     (flags(A::NAKED.union(A::NO_INLINE)), &["naked"]),
     (flags(A::NULL_IS_VALID), &["null_pointer_is_valid"]),
     (flags(A::NO_TRACK), &["nocf_check"]),
+    (flags(A::COROUTINE), &["presplitcoroutine"]),
     (flags(A::NON_LAZY_BIND), &["nonlazybind"]),
     (flags(A::STACK_PROTECTOR), &["sspreq"]),
     // Firn merges no calls and outlines no code.
@@ -70,6 +73,7 @@ pub static KEYWORDS: Table<Effect> = Table::new(&[
     (Honoured(Codegen(CodegenFlags::PROTECT_BUFFERS)), &["ssp"]),
     (Honoured(Codegen(CodegenFlags::PROTECT_VARIABLES)), &["sspstrong"]),
     (Honoured(Codegen(CodegenFlags::NO_IPA)), &["noipa"]),
+    (Honoured(Codegen(CodegenFlags::NO_PROFILE)), &["noprofile", "skipprofile"]),
     (Honoured(Memory), &["memory"]),
     (Honoured(UnwindTable), &["uwtable"]),
     (Honoured(AlignStack), &["alignstack"]),
@@ -81,13 +85,12 @@ pub static KEYWORDS: Table<Effect> = Table::new(&[
     ]),
     (Ignored(TUNES), &["flatten", "hot", "optdebug", "optforfuzzing"]),
     (Ignored(OTHER_TARGET), &["convergent", "hybrid_patchable", "nodivergencesource", "noduplicate", "vscale_range"]),
-    (Ignored("It turns off instrumentation, which Firn has none of"), &[
-        "disable_sanitizer_instrumentation", "noprofile", "nosanitize_bounds", "nosanitize_coverage", "skipprofile",
+    (Ignored("It turns off instrumentation that Firn does not have"), &[
+        "disable_sanitizer_instrumentation", "nosanitize_bounds", "nosanitize_coverage",
     ]),
     (Refused(NO_INSTRUMENTATION), &["sanitize_*"]),
     (Refused(NO_HARDENING), &["fn_ret_thunk_extern", "safestack", "shadowcallstack", "speculative_load_hardening"]),
     (Refused(NEEDS_SSE), &["noimplicitfloat"]),
-    (Refused("Firn does not split coroutines"), &["presplitcoroutine"]),
 ]);
 
 /// The attributes that are strings.
@@ -97,11 +100,12 @@ pub static STRINGS: Table<Effect> = Table::new(&[
     (flags(A::PROBE_STACK), &["probe-stack"]),
     (flags(A::REALIGN_STACK), &["stackrealign"]),
     (flags(A::NO_TAIL_CALLS), &["disable-tail-calls"]),
+    (flags(A::COROUTINE), &["coroutine.presplit"]),
     (flags(A::NO_JUMP_TABLES), &["no-jump-tables"]),
     (flags(A::NO_BUILTIN), &["no-builtin*"]),
     (flags(A::empty()), &[
         "disable-tail-calls=false", "fentry-call=false", "frame-pointer=none", "function-instrument=xray-never",
-        "no-jump-tables=false", "patchable-function-entry=0", "patchable-function-prefix=0", "thunk",
+        "no-jump-tables=false", "patchable-function-prefix=0", "thunk",
         "use-soft-float=false", "zero-call-used-regs=skip",
     ]),
     (Honoured(TargetFeatures), &["target-features"]),
@@ -116,6 +120,17 @@ pub static STRINGS: Table<Effect> = Table::new(&[
     (Honoured(ErrorIfCalled), &["dontcall-error"]),
     (Honoured(WarningIfCalled), &["dontcall-warn"]),
     (Honoured(FrameLimit), &["warn-stack-size"]),
+    (Honoured(PatchableEntry), &["patchable-function-entry"]),
+    (Honoured(ZeroRegisters), &["zero-call-used-regs"]),
+    (Honoured(Codegen(CodegenFlags::TRACE_CALLS)), &[
+        "instrument-function-entry=__cyg_profile_func_enter", "instrument-function-exit=__cyg_profile_func_exit",
+    ]),
+    (Honoured(Codegen(CodegenFlags::TRACE_OWN_CALLS)), &[
+        "instrument-function-entry-inlined=__cyg_profile_func_enter",
+        "instrument-function-exit-inlined=__cyg_profile_func_exit",
+    ]),
+    (Honoured(Codegen(CodegenFlags::TRACE_ENTRY)), &["instrument-function-entry-inlined=__cyg_profile_func_enter_bare"]),
+    (Honoured(Codegen(CodegenFlags::CALL_MCOUNT)), &["instrument-function-entry-inlined=mcount"]),
     (Ignored(PROMISE), &[
         "alloc-family", "alloc-variant-zeroed", "approx-func-fp-math", "correctly-rounded-divide-sqrt-fp-math",
         "denormal-fp-math", "denormal-fp-math-f32", "less-precise-fpmad", "modular-format", "no-infs-fp-math",
@@ -136,13 +151,11 @@ pub static STRINGS: Table<Effect> = Table::new(&[
         "fentry-call", "function-instrument", "instrument-function-*", "mnop-mcount", "mrecord-mcount",
         "patchable-function*", "xray-*",
     ]),
-    (Refused(NO_HARDENING), &["zero-call-used-regs"]),
     (Refused(NEEDS_SSE), &["use-soft-float"]),
     (Refused(SYSTEM_V_ONLY), &[
         "indirect-tls-seg-refs", "no_callee_saved_registers", "no_caller_saved_registers", "split-stack",
     ]),
     (Refused("Firn traps with an instruction"), &["trap-func-name"]),
-    (Refused("Firn does not split coroutines"), &["coroutine.presplit"]),
 ]);
 
 /// How an attribute of a parameter or result takes effect.

@@ -1,6 +1,6 @@
 //! The entries of a function's `target-features`.
 
-use firn_schema::TargetFeatures;
+use firn_schema::{CodegenFlags, TargetFeatures};
 
 use super::{Treatment::*, *};
 
@@ -65,9 +65,17 @@ pub static FEATURES: Table<TargetFeatures> = Table::new(&[
         "+idivl-to-divb", "+idivq-to-divl", "+lea-*", "+macrofusion", "+no-bypass-delay*", "+pad-short-functions",
         "+prefer-*", "+sbb-dep-breaking", "+slow-*", "+tuning-*", "+use-*", "+vzeroupper",
     ]),
-    (Refused(NO_HARDENING), &["+harden-sls-*", "+lvi-*", "+retpoline*", "+seses", "+tagged-globals"]),
+    (Refused(NO_HARDENING), &["+lvi-*", "+retpoline-external-thunk", "+seses", "+tagged-globals"]),
     (Refused(NEEDS_SSE), &["-sse", "-sse2", "-x87", "+soft-float"]),
     (Refused(SYSTEM_V_ONLY), &["-cmov", "+16bit-mode", "+32bit-mode", "+reserve-*", "+x32"]),
+]);
+
+/// The features that harden code against speculation.
+#[rustfmt::skip]
+pub static MITIGATIONS: Table<CodegenFlags> = Table::new(&[
+    (Honoured(CodegenFlags::RETPOLINE), &["+retpoline", "+retpoline-indirect-branches", "+retpoline-indirect-calls"]),
+    (Honoured(CodegenFlags::TRAP_AFTER_RETURN), &["+harden-sls-ret"]),
+    (Honoured(CodegenFlags::TRAP_AFTER_JUMP), &["+harden-sls-ijmp"]),
 ]);
 
 /// The feature with this name, unless Firn makes no use of it.

@@ -80,7 +80,7 @@ impl<E: Copy> Table<E> {
 pub const TUNES: &str = "It only tunes another compiler's choices";
 pub const PROMISE: &str = "It is a promise or a permission that Firn makes no use of";
 pub const OTHER_TARGET: &str = "It has no effect on x86-64 Linux";
-pub const NO_INSTRUMENTATION: &str = "Firn does not instrument code";
+pub const NO_INSTRUMENTATION: &str = "Firn does not have this kind of instrumentation";
 pub const NO_HARDENING: &str = "Firn does not have this kind of hardening";
 pub const SYSTEM_V_ONLY: &str = "Firn compiles for x86-64 Linux and its System V ABI only";
 pub const NEEDS_SSE: &str = "Firn's code uses the SSE and x87 registers as the ABI says";

@@ -1,12 +1,12 @@
 //! Attributes of functions, calls, variables and parameters, and calling conventions.
 
-use firn_schema::ParamFacts;
+use firn_schema::{CallingConvention, ParamFacts};
 
 use super::Parser;
 use crate::import::{
-    attributes::{FunctionAttributes, MemoryAccess, effect_of, unsupported_convention},
+    attributes::{FunctionAttributes, MemoryAccess, convention_named, effect_of},
     body::Parameter,
-    error::{Fault, Result, printable},
+    error::{Fault, Result},
     lexer::{TokenKind, unescape},
     support::{
         Treatment,
@@ -163,16 +163,13 @@ impl Parser<'_, '_> {
         Ok(parameter)
     }
 
-    /// Every convention that is accepted may be carried out as the C one, since only compiled code shares it.
-    pub(super) fn calling_convention(&mut self) -> Result<()> {
-        match self.word() {
-            b"ccc" | b"fastcc" | b"coldcc" | b"x86_64_sysvcc" => drop(self.advance()),
-            word if word.ends_with(b"cc") || word.starts_with(b"cc") => {
-                return Err(self.fault(unsupported_convention(&printable(word))));
-            }
-            _ => {}
+    pub(super) fn calling_convention(&mut self) -> Result<CallingConvention> {
+        if !self.word().ends_with(b"cc") && !self.word().starts_with(b"cc") {
+            return Ok(CallingConvention::SystemV);
         }
-        Ok(())
+        let convention = convention_named(self.word()).map_err(|cause| self.fault(cause))?;
+        self.advance();
+        Ok(convention)
     }
 }
 

@@ -20,7 +20,7 @@ impl Parser<'_, '_> {
             self.expect_word("call")?;
         }
         self.flags();
-        self.calling_convention()?;
+        let convention = self.calling_convention()?;
         let result = self.parameter_attributes(Type::Void)?;
         let type_span = self.token.span;
         let ty = self.callee_type()?;
@@ -58,6 +58,7 @@ impl Parser<'_, '_> {
             result: Parameter { ty: ty.result, ..result },
             parameters,
             variadic: ty.variadic == Some(true) || forwards,
+            convention,
             attributes: marks,
             must_tail: opcode == b"musttail",
             exit,
@@ -110,7 +111,7 @@ impl Parser<'_, '_> {
             match callee {
                 _ if forwards => return Ok(()),
                 Callee::Intrinsic(intrinsic) if parser.eat_word("metadata") => {
-                    return parser.metadata_argument(intrinsic);
+                    return parser.metadata_argument(intrinsic, parser.body.parameters.len() - start);
                 }
                 _ => {}
             }
@@ -130,10 +131,17 @@ impl Parser<'_, '_> {
         stack_register(node.string(0).unwrap_or_default()).map_err(Fault::at(span))
     }
 
-    /// Skips the argument unless it names a register. A value that it names does not count as used.
-    fn metadata_argument(&mut self, intrinsic: Intrinsic) -> Result<()> {
+    /// Skips the argument unless it names a register or a comparison. A value that it names does not count as used.
+    fn metadata_argument(&mut self, intrinsic: Intrinsic, position: usize) -> Result<()> {
         let value = match intrinsic {
             Intrinsic::ReadRegister | Intrinsic::WriteRegister => Value::Bits(self.named_register()? as u64),
+            Intrinsic::Constrained(op) => {
+                let (start, text) = (self.token.span, self.lexer.text);
+                self.skip_to_end_of_operand()?;
+                let string =
+                    text[start.start as usize..self.token.span.start as usize].split(|&byte| byte == b'"').nth(1);
+                Value::Bits(op.argument(position, string.unwrap_or_default()).map_err(Fault::at(start))?)
+            }
             _ => self.skip_to_end_of_operand().map(|()| Value::Undefined)?,
         };
         let parameter = self.parameter_attributes(Type::Metadata)?;

@@ -66,6 +66,7 @@ impl Parser<'_, '_> {
             b"true" => (Value::Bits(1), Type::BOOL),
             b"false" => (Value::Bits(0), Type::BOOL),
             b"zeroinitializer" => (Value::Zero, ty),
+            b"none" => (Value::Zero, Type::TOKEN),
             b"undef" | b"poison" => (Value::Undefined, ty),
             [b'f' | b'u' | b's', b'0', b'x', ..] => return self.number_constant(ty),
             b"c" => return self.string_elements(ty),

@@ -59,7 +59,7 @@ impl Parser<'_, '_> {
         let has_body = self.lexer.spelling(keyword) == b"define";
         self.attachments()?;
         let (traits, _) = self.symbol_traits()?;
-        self.calling_convention()?;
+        let convention = self.calling_convention()?;
         let mut result = self.parameter_attributes(Type::Void)?;
         result.ty = if has_body && self.word() != b"void" { self.value_type()? } else { self.parse_type()? };
         let name = self.expect_kind(TokenKind::Global, "the function's name")?;
@@ -76,8 +76,16 @@ impl Parser<'_, '_> {
         }
         let personality = if self.eat_word("personality") { Some(self.operand_of(Type::PTR)?) } else { None };
         let subprogram = if has_body { self.attachments()? } else { None };
-        let header =
-            FunctionHeader { name: name.span, result, parameters, variadic, attributes, personality, subprogram };
+        let header = FunctionHeader {
+            name: name.span,
+            result,
+            parameters,
+            variadic,
+            convention,
+            attributes,
+            personality,
+            subprogram,
+        };
         Ok((header, symbol))
     }
 

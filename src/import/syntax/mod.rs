@@ -17,6 +17,7 @@ mod shortcuts;
 mod types;
 mod unit;
 
+pub use self::operations::float_predicate;
 use firn_schema::{SymbolId, Unit};
 use hashbrown::{HashMap, HashSet};
 

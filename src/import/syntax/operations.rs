@@ -113,7 +113,7 @@ pub fn integer_predicate(word: &[u8]) -> Option<Predicate> {
     }
 }
 
-fn float_predicate(word: &[u8]) -> Option<Predicate> {
+pub fn float_predicate(word: &[u8]) -> Option<Predicate> {
     match word {
         b"false" => Some(Predicate::empty()),
         b"true" => Some(Predicate::all() - Predicate::SIGNED),

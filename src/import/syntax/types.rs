@@ -36,7 +36,8 @@ fn primitive(word: &[u8]) -> Option<Type> {
         b"metadata" => Type::Metadata,
         b"x86_mmx" => Type::Vector(Scalar::Int(64), 1),
         // Only intrinsics that Firn refuses take these, but it must read their declarations.
-        b"opaque" | b"token" | b"x86_amx" => Type::Opaque,
+        b"token" => Type::TOKEN,
+        b"opaque" | b"x86_amx" => Type::Opaque,
         _ => return None,
     })
 }

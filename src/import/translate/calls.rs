@@ -145,7 +145,7 @@ impl Translator<'_, '_> {
 
     fn call_function(&mut self, instruction: &Instruction, call: &Call, callee: Operand) -> Result<()> {
         let (ty, parameters) = (instruction.ty, &self.body.parameters[call.parameters.range()]);
-        let signature = self.convention().signature(parameters, call.result, call.variadic);
+        let signature = self.convention().signature(parameters, call.result, call.variadic, call.convention);
         let mut attributes = call_attributes(self.module, call, self.body.named_symbol(callee));
         let is_jump = call.must_tail && ty == self.header.result.ty && self.returns_next(instruction);
         if call.must_tail && call.variadic && !(is_jump && self.header.variadic) {
@@ -213,7 +213,7 @@ impl Translator<'_, '_> {
     ) -> Parts {
         let params = arguments.iter().map(|&argument| Param::plain(self.graph.mode(argument))).collect();
         let signature =
-            Signature { params, results: results.iter().copied().map(Param::plain).collect(), variadic: false };
+            Signature { params, results: results.iter().copied().map(Param::plain).collect(), ..Signature::default() };
         let callee = self.graph.address(self.graph.runtime(name), 0);
         self.emit_call(callee, arguments, signature, effects | Attributes::NO_UNWIND | Attributes::WILL_RETURN).1
     }

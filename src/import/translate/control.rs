@@ -424,7 +424,7 @@ fn number_cases(entries: &[(u64, BlockNumber)], default: BlockNumber) -> (Vec<Ca
         });
         match cases.last_mut() {
             Some(last) if last.successor == successor && last.high + 1 == value => last.high = value,
-            _ => cases.push(Case { low: value, high: value, successor }),
+            _ => cases.push(Case { low: value, high: value, successor, chance: 0 }),
         }
     }
     (cases, targets)

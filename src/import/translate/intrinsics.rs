@@ -27,6 +27,8 @@ impl Translator<'_, '_> {
                 self.expect(instruction.result, arguments[1].unsigned());
                 self.operand(arguments[0])
             }
+            Intrinsic::Constrained(op) => self.constrained(op, arguments, ty),
+            Intrinsic::Coroutine(_) => unreachable!("these are gone once a function is parsed"),
             Intrinsic::AllowCheck => Datum::new(ty, self.graph.boolean(true)),
             Intrinsic::ReadRegister => {
                 let address = match arguments[0].value == Value::Bits(StackRegister::Stack as u64) {

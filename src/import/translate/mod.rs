@@ -9,6 +9,7 @@ mod assumptions;
 mod atomics;
 mod bits;
 mod calls;
+mod constrained;
 mod control;
 mod conversions;
 mod floats;
@@ -30,6 +31,7 @@ mod wide;
 mod x86;
 
 use firn_schema::{Binding, SymbolId};
+use hashbrown::HashMap;
 use smallvec::SmallVec;
 
 use self::{
@@ -78,6 +80,8 @@ struct Translator<'a, 'w> {
     /// Where a result goes that does not fit the registers.
     result_address: Option<NodeId>,
     frame_bytes: u64,
+    /// The stack variables that constrained operations pass their values through, by size.
+    hiding_places: HashMap<u64, NodeId>,
     hints: Hints,
     assumptions: Assumptions,
     kept: KeptVariables,
@@ -104,8 +108,10 @@ pub fn translate(
         _ => find_promotions(body, flow, types, []),
     };
     let (features, codegen) = (header.attributes.features, header.attributes.codegen | module.flags.codegen);
-    let signature = Convention { types, features }.signature(&header.parameters, header.result, header.variadic);
-    let memory = graph.begin(Header { signature, attributes, features, codegen, personality: None });
+    let signature =
+        Convention { types, features }.signature(&header.parameters, header.result, header.variadic, header.convention);
+    let patchable_bytes = header.attributes.patchable_bytes;
+    let memory = graph.begin(Header { signature, attributes, features, codegen, patchable_bytes, ..Header::default() });
 
     let mut ssa = Ssa::default();
     ssa.reserve(body.instructions.len());
@@ -128,6 +134,7 @@ pub fn translate(
         block: 0,
         result_address: None,
         frame_bytes: 0,
+        hiding_places: HashMap::new(),
         hints: Hints::default(),
         assumptions: Assumptions::default(),
         kept,

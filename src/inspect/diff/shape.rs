@@ -132,10 +132,20 @@ struct Builder<'a, 'w> {
 impl Builder<'_, '_> {
     fn heading(&self) -> u64 {
         let graph = self.graph;
-        let Header { signature, attributes, features, codegen, personality } = graph.header();
+        let Header { signature, attributes, features, codegen, personality, patchable_bytes, heat } = graph.header();
         let personality = personality.map(|slot| self.symbol(Slot::new(slot as usize)));
         let declared = self.symbols.definition(graph.facts().function());
-        hash_of((signature, attributes, features, codegen, personality, declared, self.is_scheduled))
+        hash_of((
+            signature,
+            attributes,
+            features,
+            codegen,
+            personality,
+            patchable_bytes,
+            heat,
+            declared,
+            self.is_scheduled,
+        ))
     }
 
     fn symbol(&self, slot: Slot) -> u64 {

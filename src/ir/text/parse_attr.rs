@@ -8,9 +8,9 @@ use super::{
     vocabulary::*,
 };
 use crate::ir::{
-    Access, Attr, AttrKind, Attributes, BitField, Conversion, Detail, Expectation, FlagResult, Graph, GraphView, Index,
-    Masking, Modifiers, NodeFlags, OpInfo, Ordering, Overflow, Param, Passing, Registry, Relation, Rounding, Signature,
-    Slot, SymbolicKind, Update,
+    Access, Attr, AttrKind, Attributes, BitField, Chance, Conversion, Detail, Expectation, FlagResult, Graph,
+    GraphView, Index, Masking, Modifiers, NodeFlags, OpInfo, Ordering, Overflow, Param, Passing, Registry, Relation,
+    Rounding, Signature, Slot, SymbolicKind, Update,
 };
 
 /// The names that a text may use.
@@ -109,6 +109,8 @@ impl Names {
             attr.bits = Modifiers { destination: scanner.mode()?, ..modifiers }.pack();
         } else if scanner.is_at_number() || scanner.eat("size") {
             attr.bits = if scanner.is_at("-") { scanner.number::<i64>()? as u64 } else { scanner.number()? };
+        } else if matches!(kind, AttrKind::Expectation) && scanner.eat("chance") {
+            *attr = attr.with_chance(Some(Chance::from_millionths(scanner.number()?)));
         } else if scanner.eat("align") {
             let align = Some(scanner.number::<u32>()?).filter(|align| align.is_power_of_two());
             let align = align.ok_or_else(|| token.error("an alignment must be a power of two"))?;
@@ -235,6 +237,7 @@ pub fn signature<'s>(scanner: &mut Scanner<'s>, names: &mut Vec<(usize, Token<'s
         }
         Ok(())
     })?;
+    signature.convention = scanner.choice(CONVENTIONS).unwrap_or_default();
     if scanner.eat("->") {
         signature.results =
             if scanner.is_at("(") { scanner.list("()", param)? } else { vec![Param::plain(scanner.mode()?)] };
@@ -259,7 +262,8 @@ fn case(scanner: &mut Scanner) -> Parsed<Case> {
     let low = scanner.number()?;
     let high = if scanner.eat("to") { scanner.number()? } else { low };
     scanner.expect("->")?;
-    Ok(Case { low, high, successor: scanner.number()? })
+    let successor = scanner.number()?;
+    Ok(Case { low, high, successor, chance: if scanner.eat("chance") { scanner.number()? } else { 0 } })
 }
 
 fn assembly(scanner: &mut Scanner) -> Parsed<InlineAssembly> {

@@ -1,6 +1,6 @@
 //! Parses a whole unit: its symbols, their data and the headings of its functions.
 
-use firn_schema::{Checks, Data, DebugInfo, Definition, Initializer, Reference, Scope, Symbol, SymbolId, Unit};
+use firn_schema::{Checks, Data, DebugInfo, Definition, Heat, Initializer, Reference, Scope, Symbol, SymbolId, Unit};
 
 use super::{
     assemble::assemble,
@@ -227,6 +227,12 @@ impl<'s> Parser<'s> {
                 checks.get_or_insert_default().warning_if_called = Some(scanner.string()?);
             } else if scanner.eat("frame_limit") {
                 checks.get_or_insert_default().frame_limit = Some(scanner.number()?);
+            } else if scanner.eat("patchable") {
+                header.patchable_bytes = scanner.number()?;
+            } else if scanner.eat("calls") {
+                let calls = scanner.number()?;
+                scanner.expect("hot_from")?;
+                header.heat = Some(Heat { calls, hot_count: scanner.number()? });
             } else if scanner.eat("scheduled") {
                 scheduled = true;
             } else if !(scanner.flag(&mut header.attributes)

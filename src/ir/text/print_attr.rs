@@ -63,10 +63,12 @@ pub fn signature(signature: &Signature, named: bool) -> String {
     let params = signature.params.iter().enumerate();
     let params = params.map(|(index, each)| if named { format!("%{index}: {}", param(each)) } else { param(each) });
     let params = commas(params.chain(signature.variadic.then(|| "...".to_owned())));
+    let convention = CONVENTIONS.iter().find(|entry| entry.0 == signature.convention);
+    let head = convention.map_or(format!("({params})"), |(_, name)| format!("({params}) {name}"));
     match signature.results.as_slice() {
-        [] => format!("({params})"),
-        [only] if *only == Param::plain(only.mode) => format!("({params}) -> {}", param(only)),
-        results => format!("({params}) -> ({})", commas(results.iter().map(param))),
+        [] => head,
+        [only] if *only == Param::plain(only.mode) => format!("{head} -> {}", param(only)),
+        results => format!("{head} -> ({})", commas(results.iter().map(param))),
     }
 }
 
@@ -88,7 +90,7 @@ pub fn mnemonic(graph: &GraphView, node: NodeId) -> String {
         }
         AttrKind::Overflow => words.push(Overflow::from_number(attr.bits).name()),
         AttrKind::Expectation => {
-            words.extend((attr.bits != 0).then(|| Expectation::from_number(attr.bits).name()));
+            words.extend(Some(attr.expectation()).filter(|&it| it != Expectation::Unknown).map(Expectation::name));
             words.extend(LOOP_HINTS.iter().filter(|hint| graph.loop_hints(node).contains(hint.0)).map(|hint| hint.1));
         }
         AttrKind::Symbolic if attr.extra != 0 => words.push(SymbolicKind::from_number(attr.extra.into()).name()),
@@ -136,6 +138,7 @@ pub fn properties(graph: &GraphView, symbols: &Symbols, node: NodeId, attr: Attr
             items.extend(immediate.map(|immediate| immediate.to_string()));
             items.extend((destination != Mode::None).then(|| format!("into {}", destination.name())));
         }
+        AttrKind::Expectation => items.extend(attr.chance().map(|chance| format!("chance {}", chance.millionths()))),
         AttrKind::Call => items.extend(flag_words(attr.call_attributes())),
         _ => {}
     }
@@ -168,8 +171,9 @@ fn detail(graph: &GraphView, symbols: &Symbols, detail: &Detail) -> String {
     }
 }
 
-fn case(&Case { low, high, successor }: &Case) -> String {
-    if low == high { format!("{low} -> {successor}") } else { format!("{low} to {high} -> {successor}") }
+fn case(&Case { low, high, successor, chance }: &Case) -> String {
+    let values = if low == high { low.to_string() } else { format!("{low} to {high}") };
+    if chance == 0 { format!("{values} -> {successor}") } else { format!("{values} -> {successor} chance {chance}") }
 }
 
 fn assembly(statement: &InlineAssembly) -> String {

@@ -144,6 +144,8 @@ impl Printer<'_, '_> {
         words.extend(symbol.into_iter().flat_map(symbol_words));
         words.extend(flag_words(header.attributes).chain(flag_words(header.features)));
         words.extend(flag_words(header.codegen));
+        words.extend((header.patchable_bytes != 0).then(|| format!("patchable {}", header.patchable_bytes)));
+        words.extend(header.heat.map(|heat| format!("calls {} hot_from {}", heat.calls, heat.hot_count)));
         if let Some(&Definition::Function { attributes, .. }) = symbol.map(|symbol| &symbol.definition)
             && attributes != header.attributes
         {

@@ -1,7 +1,7 @@
 //! What the printer and the parser agree on: the words for things, and what goes without saying.
 
 use bitflags::Flags;
-use firn_schema::{Linkage, OperandRole, TlsModel, Visibility};
+use firn_schema::{CallingConvention, Linkage, OperandRole, TlsModel, Visibility};
 
 use crate::ir::{LoopHints, Mode, NodeFlags, Op, OpInfo, Param, Passing, Relation, Signature};
 
@@ -133,5 +133,12 @@ pub fn implied_mode(op: Op, index: usize, result: Mode, first: Option<Mode>, fun
 /// The signature of a call that is written without one.
 pub fn implied_signature(arguments: impl Iterator<Item = Mode>, results: impl Iterator<Item = Mode>) -> Signature {
     let (params, results) = (arguments.map(Param::plain).collect(), results.map(Param::plain).collect());
-    Signature { params, results, variadic: false }
+    Signature { params, results, ..Signature::default() }
 }
+
+/// System V's goes without saying.
+pub const CONVENTIONS: &[(CallingConvention, &str)] = &[
+    (CallingConvention::Win64, "win64"),
+    (CallingConvention::PreserveMost, "preserve_most"),
+    (CallingConvention::PreserveNone, "preserve_none"),
+];

@@ -4,8 +4,8 @@ use bitflags::Flags;
 
 use super::Checked;
 use crate::ir::{
-    Attr, AttrKind, Attributes, Conversion, Detail, Expectation, GraphView, LoopHints, Modifiers, NodeFlags, NodeId,
-    Op, Ordering, Overflow, Param, Passing, Placement, Relation, Signature, SymbolicKind, Update,
+    Attr, AttrKind, Attributes, Conversion, Detail, GraphView, LoopHints, Modifiers, NodeFlags, NodeId, Op, Ordering,
+    Overflow, Param, Passing, Placement, Relation, Signature, SymbolicKind, Update,
 };
 
 pub fn check(graph: &GraphView, node: NodeId) -> Checked {
@@ -65,8 +65,8 @@ fn are_sound(graph: &GraphView, node: NodeId) -> bool {
         AttrKind::Conversion => one_of(Conversion::ALL.len()),
         AttrKind::Overflow => one_of(Overflow::ALL.len()),
         AttrKind::Expectation => {
-            let is_known = bits < Expectation::ALL.len() as u64 && LoopHints::from_bits(extra).is_some();
-            is_known && symbol.is_none() && detail.is_none()
+            let plain = Attr { extra, ..attr.expectation().into() };
+            attr == plain.with_chance(attr.chance()) && LoopHints::from_bits(extra).is_some()
         }
         AttrKind::Access => is_access && bits == 0,
         AttrKind::SizedAccess => is_access,
@@ -86,7 +86,7 @@ fn are_sound(graph: &GraphView, node: NodeId) -> bool {
 
 fn suits(op: Op, detail: Option<&Detail>) -> bool {
     match op {
-        Op::SWITCH => match detail {
+        Op::SWITCH | Op::IJMP => match detail {
             Some(Detail::Cases(cases)) => {
                 cases.iter().all(|case| case.low <= case.high) && cases.is_sorted_by(|a, b| a.high < b.low)
             }

@@ -1,6 +1,7 @@
 //! Calls whose results are returned at once become jumps: to the function's own start, or to the callee.
 
 use bevy_ecs::system::Res;
+use firn_schema::CallingConvention;
 use smallvec::SmallVec;
 
 use crate::{
@@ -153,7 +154,8 @@ fn tail_recursion(mut graph: Graph, outs: Res<Outs>, variables: Res<Variables>) 
 
 fn sibling_calls(mut graph: Graph, cfg: Res<Cfg>) {
     let calls = cfg.blocks().iter().filter_map(|&block| tail_call(&graph, block));
-    let calls: Vec<NodeId> = calls.filter(|&call| fits_registers(&graph.signature_of(call).params)).collect();
+    let calls: Vec<NodeId> =
+        calls.filter(|&call| suits_jump(graph.signature_of(call), &graph.header().signature)).collect();
     if calls.is_empty()
         || graph.may_contain(Op::LOCAL) && lends_frame(&Variables::new(&graph, &Outs::new(&graph, &cfg)))
     {
@@ -167,11 +169,14 @@ fn sibling_calls(mut graph: Graph, cfg: Res<Cfg>) {
     }
 }
 
-fn fits_registers(params: &[Param]) -> bool {
+/// Whether the callee preserves the registers that the caller must, and takes all its arguments in others.
+fn suits_jump(Signature { params, convention, .. }: &Signature, caller: &Signature) -> bool {
     let count = |test: fn(Mode) -> bool| params.iter().filter(|param| test(param.mode)).count();
     let integers = count(|mode| mode == Mode::Ptr || mode.is_integer() && mode != Mode::I128);
     let vectors = count(|mode| mode.is_vector() || matches!(mode, Mode::F32 | Mode::F64));
-    integers <= Signature::INTEGER_REGISTERS
+    *convention == caller.convention
+        && matches!(convention, CallingConvention::SystemV | CallingConvention::PreserveNone)
+        && integers <= Signature::INTEGER_REGISTERS
         && vectors <= Signature::VECTOR_REGISTERS
         && integers + vectors == params.len()
 }

@@ -1,6 +1,6 @@
 //! What the inliner reads off a callee's snapshot before it builds a single node.
 
-use firn_schema::unarchive;
+use firn_schema::{CodegenFlags, unarchive};
 
 use super::cost;
 use crate::{
@@ -110,6 +110,7 @@ impl Body {
             && (signature.results.is_empty() || match_up(&signature.results, &own.results))
             // A callee must not lose its canary, nor a caller that is meant to have none gain one.
             && (is_demanded || caller.wants_stack_protection() == self.header.wants_stack_protection())
+            && (is_demanded || caller.codegen.contains(self.header.codegen & CodegenFlags::HARDENING))
             && caller.features.contains(self.header.features)
             && caller.personality.zip(self.personality()).is_none_or(|(outer, inner)| outer == inner)
             && (guard(graph, call).is_none() || !self.has_alloca && self.resumes_what_it_caught())

@@ -66,6 +66,8 @@ const MAX_NESTED_GROWTH: i64 = 20;
 const MAX_FRAME: u64 = 512;
 /// From this frequency on a call is hot.
 const HOT: f32 = 2.0;
+/// A call that a profile shows to be hot may add this many times the threshold.
+const PROFILED_HOT_FACTOR: i64 = 10;
 
 fn may_inline(graph: &GraphView) -> bool {
     graph.may_contain(Op::CALL) && !graph.header().attributes.contains(Attributes::NAKED)
@@ -214,16 +216,20 @@ impl Inliner {
 
     fn is_small(&mut self, graph: &mut Graph, call: NodeId, body: &Body, context: &mut Context) -> bool {
         let (attributes, usual) = (call_attributes(graph, call), self.threshold.unwrap_or(0));
-        let threshold = if context.frequency < SELDOM || attributes.intersects(Attributes::COLD | Attributes::NO_RETURN)
-        {
+        // With a profile, a call that is rare within its function may still run often.
+        let is_seldom =
+            context.frequency < SELDOM && !graph.header().heat.is_some_and(|it| it.is_hot(context.frequency));
+        let threshold = if is_seldom || attributes.intersects(Attributes::COLD | Attributes::NO_RETURN) {
             0
+        } else if context.within.is_empty() && graph.header().heat.is_some_and(|heat| heat.is_hot(context.frequency)) {
+            usual * PROFILED_HOT_FACTOR
         } else if graph.header().attributes.contains(Attributes::OPTIMIZE_SIZE) {
             usual / 3
         } else {
             let bonuses = [attributes.contains(Attributes::INLINE_HINT), context.frequency >= HOT];
             usual + usual * bonuses.into_iter().map(i64::from).sum::<i64>()
         };
-        if context.within.len() >= MAX_DEPTH || body.size > cost::MOST_SAVED * usual.max(10) {
+        if context.within.len() >= MAX_DEPTH || body.size > (cost::MOST_SAVED * usual.max(10)).max(2 * threshold) {
             return false;
         }
         // In a cycle of calls the body is not optimized yet, and will grow by what only it calls.

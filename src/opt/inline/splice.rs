@@ -181,7 +181,7 @@ fn inherit(graph: &mut Graph, body: &Body) {
     // A function without protection may be the one that sets the canary up or changes it.
     if header.wants_stack_protection() {
         header.attributes |= attributes & Attributes::STACK_PROTECTOR;
-        header.codegen |= body.header.codegen & CodegenFlags::PROTECTION;
+        header.codegen |= body.header.codegen & (CodegenFlags::PROTECTION | CodegenFlags::STALE_PROFILE);
     }
     if !attributes.intersects(Attributes::MUST_PROGRESS | Attributes::WILL_RETURN) {
         header.attributes -= Attributes::MUST_PROGRESS;

@@ -237,7 +237,7 @@ impl<'a> Attempt<'a> {
         }
         let state = self.take_state()?.expect("every stage is finished");
         self.driver.report().warnings = state.check(&self.unit.name, options, &self.unit.source.arguments)?;
-        let has_checks = state.has_checks();
+        let has_checks = state.has_checks(options);
         let (has_assembly, stored) = (state.has_assembly(), self.unit.artifacts.object.filter(|_| !self.is_last));
         if let Some(address) = stored.filter(|_| !has_assembly) {
             return Ok(store.session()?.bytes(address)?);

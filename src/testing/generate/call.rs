@@ -31,8 +31,10 @@ impl Builder<'_, '_> {
     fn call_named(&mut self, name: &str, arguments: &[NodeId], result: Option<Mode>, attributes: Attributes) -> NodeId {
         let params = arguments.iter().map(|&argument| Param::plain(self.graph.mode(argument))).collect();
         let variadic = matches!(name, "printf" | "first_extra");
-        let (callee, signature) =
-            (self.global(name, 0), Signature { params, results: Vec::from_iter(result.map(Param::plain)), variadic });
+        let (callee, signature) = (
+            self.global(name, 0),
+            Signature { params, results: Vec::from_iter(result.map(Param::plain)), variadic, ..Signature::default() },
+        );
         let call = self.call_with(Op::CALL, callee, arguments, signature, attributes);
         result.map_or(call, |mode| self.graph.new_proj(call, 1, mode))
     }

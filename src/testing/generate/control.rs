@@ -100,7 +100,7 @@ impl Builder<'_, '_> {
         let (mut cases, mut next, widest_gap) = (Vec::new(), Some(first), self.choices.pick(&[1, 1, 3, 1000]));
         while let Some(low) = next.filter(|&low| u128::from(low) <= mode.mask() && cases.len() < 2 * arms) {
             let high = low.saturating_add(self.choices.pick(&[0, 0, 0, 2])).min(mode.mask() as u64);
-            cases.push(Case { low, high, successor: self.choices.below(arms) as u32 });
+            cases.push(Case { low, high, successor: self.choices.below(arms) as u32, chance: 0 });
             next = high.checked_add(1 + self.choices.below(widest_gap) as u64);
         }
         let mut selector = self.expression(mode, 2);

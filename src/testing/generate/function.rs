@@ -72,7 +72,8 @@ impl Callable {
             (2, other) if other.bits() <= 64 => vec![Mode::I64, other],
             _ => vec![Mode::I64],
         };
-        let signature = Signature { params, results: results.into_iter().map(Param::plain).collect(), variadic: false };
+        let signature =
+            Signature { params, results: results.into_iter().map(Param::plain).collect(), ..Signature::default() };
         let mut function = Callable { reach, ..Callable::new(symbol, signature) };
         function.throws = reach == Reach::Writes && choices.one_in(5);
         function.may_set_jump = reach == Reach::Writes && choices.one_in(6);

@@ -32,8 +32,11 @@ impl<'a, 'w> Builder<'a, 'w> {
         let mode = choices.pick(&[Mode::I8, if other.is_wide() { other.with_bytes(16) } else { other }]);
         let result = choices.weighted(&[(6, mode), (3, Mode::Bool), (1, Mode::I32), (1, Mode::F64)]);
         let returned = if result == Mode::Bool { Mode::I8 } else { result };
-        let signature =
-            Signature { params: vec![Param::plain(mode); 2], results: vec![Param::plain(returned)], variadic: false };
+        let signature = Signature {
+            params: vec![Param::plain(mode); 2],
+            results: vec![Param::plain(returned)],
+            ..Signature::default()
+        };
         let mut builder = Builder::new(graph, program, choices, Callable::new(id, signature));
         let zero = builder.graph.integer(Mode::I64, 0);
         builder.write(builder.checksum, zero);

@@ -9,7 +9,9 @@ use smallvec::{SmallVec, smallvec};
 
 use super::{SpillSlot, liveness::jump_positions};
 use crate::{
-    ir::{Attr, BlockIndex, Cfg, Graph, GraphView, Index, NodeId, NodeMap, Op, Pass, Register, State, system},
+    ir::{
+        Attr, BlockIndex, Cfg, Graph, GraphView, Index, NodeId, NodeMap, Occasion, Op, Pass, Register, State, system,
+    },
     x86::{
         demands::{Convention, commutes, form, is_rematerializable, is_tied, results},
         form::Shape,
@@ -19,11 +21,11 @@ use crate::{
 };
 
 pub const RECORD_USES: Pass =
-    Pass::new("record-uses", "Notes which value each input means", || system(record)).verifying();
+    Pass::new("record-uses", "Notes which value each input means", || system(record)).only_when(Occasion::Verifying);
 
 pub const CHECK_ALLOCATION: Pass =
     Pass::new("check-allocation", "Checks that every use finds its value", || system(check))
-        .verifying()
+        .only_when(Occasion::Verifying)
         .requires(State::CONSISTENT_DOMINANCE);
 
 /// The program as it was before allocation.

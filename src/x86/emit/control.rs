@@ -1,9 +1,9 @@
 //! Terminators.
 
-use firn_schema::Case;
+use firn_schema::{Case, CodegenFlags};
 use iced_x86::Code;
 
-use super::{Emitter, assembler::Label, encode::Operand, special::NO_TRACK_PREFIX};
+use super::{Emitter, assembler::Label, calls::Transfer};
 use crate::{
     ir::{Attributes, BlockIndex, NodeId, Table},
     x86::{demands::form, form::Condition, frequency::frequency, ops},
@@ -37,14 +37,16 @@ impl Emitter<'_, '_> {
                 self.go_to(regular, next);
             }
             (ops::IJMP, _) => {
-                if self.graph.attr(node).detail.is_some() && self.protects_branches() {
-                    // The targets of a read-only table need no marks.
-                    self.assembler.bytes(&[NO_TRACK_PREFIX]);
-                }
-                self.op(Code::Jmp_rm64, &[Operand::quad(self.input_register(node, 0))]);
+                // The targets of a read-only table need no marks.
+                let is_untracked = self.graph.attr(node).detail.is_some() && self.protects_branches();
+                self.branch_to_register(Transfer::Jump, self.input_register(node, 0), is_untracked);
             }
-            (ops::RETURN, _) => self.epilogue(|emitter| emitter.op(Code::Retnq, &[])),
-            (ops::TAIL_CALL, _) => self.epilogue(|emitter| emitter.call(node, [Code::Jmp_rel32_64, Code::Jmp_rm64])),
+            (ops::RETURN, _) => self.epilogue(|emitter| {
+                emitter.zero_registers(node);
+                emitter.op(Code::Retnq, &[]);
+                emitter.trap_if(CodegenFlags::TRAP_AFTER_RETURN);
+            }),
+            (ops::TAIL_CALL, _) => self.epilogue(|emitter| emitter.call(node, Transfer::Jump)),
             // A return address must lie within its function, and no two functions may begin at one address.
             (ops::UNREACHABLE, _) if next.is_none() => self.op(Code::Ud2, &[]),
             (ops::UNREACHABLE, _) => {}

@@ -3,18 +3,19 @@
 //! From the top: the return address, saved registers, the canary, stack variables, spill slots, arguments for calls.
 //! In a frame that is realigned for its contents, all below the saved registers moves down with the stack pointer.
 
-use firn_schema::{CodegenFlags, MachineValue, RelocationTarget, UnwindStep};
+use firn_schema::{CallingConvention, CodegenFlags, MachineValue, RelocationTarget, UnwindStep};
 use iced_x86::{Code, MemoryOperand, Register as Iced};
 
-use super::{Emitter, encode::Operand};
+use super::{Emitter, calls::Transfer, encode::Operand};
 use crate::{
-    ir::{Attributes, GraphView, NodeFlags, NodeId, NodeMap, Op, Register},
+    ir::{Attributes, GraphView, Header, NodeFlags, NodeId, NodeMap, Op, Register},
     x86::{
+        abi,
         allocate::SpillSlot,
-        demands::{Convention, form},
+        demands::{Convention, form, results},
         form::{Condition, Width},
         ops::{self, Row, Traits},
-        registers::{R10, R11, RBP, RSP, RegisterSet},
+        registers::{Class, R10, R11, RBP, RSP, RegisterSet, SCRATCH},
         select::MAX_ALIGNMENT,
     },
 };
@@ -29,7 +30,13 @@ const CANARY_OFFSET: i64 = 0x28;
 #[derive(Default)]
 pub struct Frame {
     has_pointer: bool,
+    /// The registers that the code may write.
+    pub used: RegisterSet,
+    /// The general registers that are pushed.
     saved: RegisterSet,
+    /// The SSE registers that are saved, and the depth of the first.
+    saved_vectors: (RegisterSet, i32),
+    pub moves_stack: bool,
     /// From the frame's address, just above the return address, down to the stack pointer.
     size: i32,
     pub outgoing: i32,
@@ -47,7 +54,7 @@ pub struct Frame {
 
 impl Frame {
     pub fn new(graph: &GraphView) -> Result<Frame, &'static str> {
-        let attributes = graph.header().attributes;
+        let &Header { attributes, codegen, ref signature, .. } = graph.header();
         let mut frame = Frame {
             has_pointer: attributes.contains(Attributes::FRAME_POINTER),
             realignment: attributes.contains(Attributes::REALIGN_STACK).then_some(16),
@@ -55,18 +62,21 @@ impl Frame {
             ..Frame::default()
         };
         let (mut objects, mut spill_counts, mut has_slot_phis) = (Vec::new(), [0u64; SpillSlot::AREAS], false);
-        let mut moves_stack = false;
-        let mut is_leaf =
-            !frame.has_canary && !attributes.intersects(Attributes::NO_RED_ZONE | Attributes::FRAME_POINTER);
+        // A retpoline pushes a return address.
+        let mut is_leaf = !frame.has_canary
+            && !attributes.intersects(Attributes::NO_RED_ZONE | Attributes::FRAME_POINTER)
+            && !codegen.contains(CodegenFlags::RETPOLINE)
+            && signature.convention != CallingConvention::Win64;
         for &block in &graph.schedule().blocks {
             for node in graph.phis(block).chain(graph.schedule().nodes[block].iter().copied()) {
                 let op = graph.op(node);
-                frame.saved |= graph.register(node).into_iter().collect();
-                if op == Op::PERM || Row::of(op).has(Traits::FIXED) {
-                    frame.saved |= graph.projs(node).filter_map(|proj| graph.register(proj)).collect();
-                    frame.saved |=
+                frame.used |= graph.register(node).into_iter().collect();
+                if op == Op::PERM || Row::of(op).has(Traits::FIXED | Traits::IMPLICIT) {
+                    frame.used |= results(graph, node).into_iter().filter_map(|proj| graph.register(proj)).collect();
+                    frame.used |=
                         Convention::of(graph, node).map_or(RegisterSet::EMPTY, |convention| convention.blocked());
-                    is_leaf &= matches!(op, Op::PERM | ops::ENTRY | ops::RETURN | ops::TAIL_CALL);
+                    is_leaf &=
+                        !Row::of(op).has(Traits::FIXED) || matches!(op, ops::ENTRY | ops::RETURN | ops::TAIL_CALL);
                 }
                 if SpillSlot::is_value(graph, node) {
                     let SpillSlot { area, number } = SpillSlot::of(graph, node);
@@ -75,7 +85,7 @@ impl Frame {
                 } else if op == ops::FRAME {
                     objects.push(node);
                 } else if matches!(op, ops::ALLOCA | ops::SET_STACK) {
-                    moves_stack = true;
+                    frame.moves_stack = true;
                 } else if op == ops::CALL {
                     let call = form(graph, node);
                     frame.outgoing = frame.outgoing.max(call.displacement);
@@ -87,13 +97,20 @@ impl Frame {
         let wanted =
             objects.iter().map(|&object| graph.attr(object).extra).fold(widest_slot, u32::max).min(MAX_ALIGNMENT);
         // Slots are only faster if they are aligned, and selection has made sure of this for variables.
-        frame.is_shifted = wanted > 16 && !moves_stack && (frame.has_pointer || !frame.saved.contains(RBP));
+        frame.is_shifted = wanted > 16 && !frame.moves_stack && (frame.has_pointer || !frame.used.contains(RBP));
         let alignment = if frame.is_shifted { u64::from(wanted) } else { 16 };
         if frame.is_shifted {
             (frame.has_pointer, frame.realignment, is_leaf) = (true, frame.realignment.max(Some(wanted as i32)), false);
         }
-        frame.saved =
-            (frame.saved & RegisterSet::CALLEE_SAVED) - frame.has_pointer.then_some(RBP).into_iter().collect();
+        if frame.has_canary {
+            frame.used |= [R10, R11].into_iter().collect();
+        }
+        if !(frame.used & Class::Sse.registers()).is_empty() || spill_counts.iter().any(|&count| count > 0) {
+            frame.used |= SCRATCH.into();
+        }
+        let saved = (frame.used & abi::preserved(signature)) - frame.has_pointer.then_some(RBP).into_iter().collect();
+        let saved_vectors = saved & Class::Sse.registers();
+        frame.saved = saved - saved_vectors;
 
         let mut depth = frame.pushed() as u64 + if frame.has_canary { 8 } else { 0 };
         let mut reserve = |size: u64, align: u64| {
@@ -109,6 +126,7 @@ impl Frame {
             let attr = graph.attr(object);
             frame.depths[object] = reserve(attr.bits.max(1), u64::from(attr.extra).clamp(1, alignment));
         }
+        frame.saved_vectors = (saved_vectors, reserve(16 * saved_vectors.len() as u64, 16));
         frame.spare_depth = reserve(if has_slot_phis { widest_slot.max(16).into() } else { 0 }, 8);
         for area in (0..SpillSlot::AREAS).rev() {
             frame.spill_depths[area] = reserve(spill_counts[area] * (8 << area), alignment.min(8 << area));
@@ -126,6 +144,17 @@ impl Frame {
     /// The size of the return address and the saved registers.
     fn pushed(&self) -> i32 {
         8 * (1 + i32::from(self.has_pointer) + self.saved.len() as i32)
+    }
+
+    /// The bytes that the prologue takes.
+    pub fn bytes(&self) -> u32 {
+        self.size as u32 - 8
+    }
+
+    /// Each SSE register that is saved, with its depth.
+    fn vector_places(&self) -> impl Iterator<Item = (Register, i32)> + use<> {
+        let (registers, first) = self.saved_vectors;
+        registers.iter().zip((0..).map(move |number| first - 16 * number))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -201,10 +230,10 @@ impl Emitter<'_, '_> {
         if room > 0 && !has_pointer {
             self.frame_address(RSP, self.frame.size);
         }
-        if self.graph.header().codegen.contains(CodegenFlags::MEASURE_FRAME) {
-            self.unwind(UnwindStep::FrameSize(self.frame.size as u32 - 8));
-        }
         self.realign();
+        for (register, depth) in self.frame.vector_places() {
+            self.store_vector(self.at_depth(depth), register, 16);
+        }
         if self.frame.has_canary {
             self.op(Code::Mov_r64_rm64, &[Operand::quad(R11), secret()]);
             self.op(Code::Mov_rm64_r64, &[self.at_depth(pushed + 8), Operand::quad(R11)]);
@@ -245,6 +274,9 @@ impl Emitter<'_, '_> {
         if self.frame.is_empty() {
             return leave(self);
         }
+        for (register, depth) in self.frame.vector_places() {
+            self.load_vector(register, self.at_depth(depth), 16);
+        }
         self.unwind(UnwindStep::RememberState);
         if has_pointer {
             self.op(Code::Lea_r64_m, &[Operand::quad(RSP), self.at_depth(pushed)]);
@@ -268,7 +300,7 @@ impl Emitter<'_, '_> {
     pub(super) fn report_smashed_stack(&mut self) {
         if let Some(label) = self.smashed {
             self.assembler.bind(label);
-            self.call_symbol([Code::Call_rel32_64, Code::Call_rm64], RelocationTarget::StackCheckFail);
+            self.call_symbol(Transfer::Call, RelocationTarget::StackCheckFail);
             self.op(Code::Ud2, &[]);
         }
     }

@@ -1,9 +1,11 @@
 //! The final system: an allocated graph to bytes, relocations and unwind rows.
 
 mod assembler;
+mod calls;
 mod control;
 mod encode;
 mod frame;
+mod hardening;
 mod instruction;
 mod layout;
 mod moves;
@@ -16,7 +18,8 @@ use std::ops::Range;
 
 use bevy_ecs::prelude::*;
 use firn_schema::{
-    CallSite, Code, ExceptionTable, NO_INDEX, Origin, PoolEntry, Relocation, Splice, SplicePiece, UnwindStep,
+    CallSite, Code, CodeFlags, CodegenFlags, ExceptionTable, NO_INDEX, Origin, PoolEntry, Relocation, Splice,
+    SplicePiece, UnwindStep,
 };
 use hashbrown::HashMap;
 use indexmap::IndexSet;
@@ -126,6 +129,7 @@ impl Emitter<'_, '_> {
         if !self.graph.header().attributes.contains(Attributes::NO_TRACK) {
             self.mark_indirect_target();
         }
+        self.patchable_entry();
         if !self.graph.header().attributes.contains(Attributes::NAKED) {
             self.prologue();
         }
@@ -317,12 +321,25 @@ impl Emitter<'_, '_> {
                 .into_iter()
                 .map(|(mark, pieces)| Splice { offset: offsets.of(mark), pieces })
                 .collect(),
+            frame_size: self.frame.bytes(),
+            flags: code_flags(graph, cfg, &self.frame),
             bytes,
             pool,
             labels,
             lines,
         }
     }
+}
+
+fn code_flags(graph: &GraphView, cfg: &Cfg, frame: &Frame) -> CodeFlags {
+    let (header, mut flags) = (graph.header(), CodeFlags::empty());
+    flags.set(CodeFlags::DYNAMIC_FRAME, frame.moves_stack);
+    flags.set(CodeFlags::STALE_PROFILE, header.codegen.contains(CodegenFlags::STALE_PROFILE));
+    if let Some(heat) = header.heat {
+        flags.set(CodeFlags::COLD, heat.calls == 0);
+        flags.set(CodeFlags::HOT, cfg.blocks().iter().any(|&block| heat.is_hot(frequency(graph, block))));
+    }
+    flags
 }
 
 /// The graph's source positions, and for each origin the number of its own. Origins may differ in assignments alone.

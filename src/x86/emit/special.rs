@@ -1,14 +1,14 @@
 //! The nodes that are not one instruction of the op table.
 
-use firn_schema::{CodegenFlags, Relocation, RelocationKind, RelocationTarget, SymbolFlags};
-use iced_x86::{Code, Instruction, MemoryOperand, OpKind, Register as Iced};
+use iced_x86::{Code, Instruction, OpKind, Register as Iced};
 
 use super::{
     Emitter,
+    calls::Transfer,
     encode::{Operand, indexed, variant, with_condition},
 };
 use crate::{
-    ir::{Attributes, Index, NodeFlags, NodeId, Op, Register, Slot, SymbolKind, Update},
+    ir::{Index, NodeId, Op, Register, Update},
     x86::{
         demands::form,
         form::{Condition, Form, Shape, Width},
@@ -16,14 +16,6 @@ use crate::{
         registers::{RAX, RBP, RCX, RDX, RSP},
     },
 };
-
-/// `lea symbol@tlsgd(%rip), %rdi; call __tls_get_addr`, padded as the psABI demands so that linkers can rewrite it.
-const GENERAL_DYNAMIC_LEA: [u8; 8] = [0x66, 0x48, 0x8d, 0x3d, 0, 0, 0, 0];
-const GENERAL_DYNAMIC_PLT_CALL: [u8; 8] = [0x66, 0x66, 0x48, 0xe8, 0, 0, 0, 0];
-const GENERAL_DYNAMIC_GOT_CALL: [u8; 8] = [0x66, 0x48, 0xff, 0x15, 0, 0, 0, 0];
-
-/// Lets an indirect branch land where there is no `endbr64`.
-pub const NO_TRACK_PREFIX: u8 = 0x3e;
 
 impl Emitter<'_, '_> {
     /// Any node but a terminator. `keeps_flags` says whether a later one reads the flags as they are now.
@@ -44,7 +36,7 @@ impl Emitter<'_, '_> {
                 self.constant(result, selector as u64, keeps_flags);
             }
             ops::ADD if matches!(form.shape, Shape::Registers | Shape::Immediate) => self.add(node, form),
-            ops::CALL => self.call(node, [Code::Call_rel32_64, Code::Call_rm64]),
+            ops::CALL => self.call(node, Transfer::Call),
             ops::INSTRUCTION => self.instruction(node, form),
             ops::FLOAD if self.graph.mode(node).is_wide() => {
                 let address = self.address(node, form);
@@ -62,7 +54,7 @@ impl Emitter<'_, '_> {
                 [(RCX, 8), (RBP, 0), (RSP, 16)]
                     .into_iter()
                     .for_each(|(to, at)| self.op(Code::Mov_r64_rm64, &[Operand::quad(to), Operand::memory(RAX, at)]));
-                self.op(Code::Jmp_rm64, &[Operand::quad(RCX)]);
+                self.branch_to_register(Transfer::Jump, RCX, false);
             }
             ops::ALLOCA => self.alloca(result),
             ops::READ_REGISTER => self.copy(result, Register(form.immediate as u8 % 16)),
@@ -126,55 +118,6 @@ impl Emitter<'_, '_> {
                 let sum = Operand::Memory(indexed(Some(left), right.map(|right| (right, 1)), form.immediate), None);
                 self.op(variant(Row::of(ops::LEA).plain, form.width), &[sized(result), sum]);
             }
-        }
-    }
-
-    /// A call or tail call, given its direct and indirect instructions.
-    pub(super) fn call(&mut self, node: NodeId, codes: [Code; 2]) {
-        let (start, flags) = (self.assembler.here(), self.graph.flags(node));
-        match self.symbol_of(node) {
-            Some(target) => self.call_symbol(codes, target),
-            None => {
-                if flags.contains(NodeFlags::NO_TRACK) {
-                    self.assembler.bytes(&[NO_TRACK_PREFIX]);
-                }
-                self.op(codes[1], &[Operand::quad(self.input_register(node, self.graph.input_count(node) - 1))]);
-            }
-        }
-        self.last_call = start..self.assembler.here();
-        if flags.contains(NodeFlags::RETURNS_TWICE) {
-            self.mark_indirect_target();
-        }
-    }
-
-    pub(super) fn call_symbol(&mut self, [direct, indirect]: [Code; 2], target: RelocationTarget) {
-        if self.avoids_plt(target) {
-            let relocation = Some((RelocationKind::GotBranch, target, 0));
-            self.op(indirect, &[Operand::Memory(MemoryOperand::with_base(Iced::RIP), relocation)]);
-        } else {
-            self.branch_to_symbol(direct, RelocationKind::Plt32, target);
-        }
-    }
-
-    /// Whether a function is to be called through the global offset table.
-    fn avoids_plt(&self, target: RelocationTarget) -> bool {
-        let for_all = self.graph.header().codegen.contains(CodegenFlags::NO_PLT);
-        let RelocationTarget::Slot(slot) = target else { return for_all };
-        let facts = self.graph.symbol(Slot::new(slot as usize));
-        let is_marked = matches!(facts.kind, SymbolKind::Function(it) if it.contains(Attributes::NON_LAZY_BIND));
-        !facts.traits.flags.contains(SymbolFlags::DSO_LOCAL) && (is_marked || for_all && !facts.defined)
-    }
-
-    fn tls_call(&mut self, node: NodeId) {
-        let (start, helper) = (self.assembler.here(), RelocationTarget::TlsGetAddr);
-        let (call, kind) = match self.avoids_plt(helper) {
-            true => (GENERAL_DYNAMIC_GOT_CALL, RelocationKind::GotBranch),
-            false => (GENERAL_DYNAMIC_PLT_CALL, RelocationKind::Plt32),
-        };
-        self.assembler.bytes(&[GENERAL_DYNAMIC_LEA, call].concat());
-        let variable = self.symbol_of(node).map(|target| (4, RelocationKind::GeneralDynamic, target));
-        for (field, kind, target) in variable.into_iter().chain([(12, kind, helper)]) {
-            self.relocations.push((start.plus(field), Relocation { offset: 0, kind, target, addend: -4 }));
         }
     }
 

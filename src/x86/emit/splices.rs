@@ -37,8 +37,13 @@ impl Emitter<'_, '_> {
                 .get_or_insert_with(|| "inline assembly uses `rbp`, which is this function's frame pointer".into());
         }
         if !self.assembly.is_empty() {
-            self.splices.push((self.assembler.here(), std::mem::take(&mut self.assembly)));
-            self.op(Code::Nopd, &[]);
+            let pieces = std::mem::take(&mut self.assembly);
+            self.splice(pieces);
         }
+    }
+
+    pub(super) fn splice(&mut self, pieces: Vec<SplicePiece>) {
+        self.splices.push((self.assembler.here(), pieces));
+        self.op(Code::Nopd, &[]);
     }
 }

@@ -42,6 +42,7 @@ fn lower_fork(graph: &mut Graph, fork: NodeId) {
     let exit = graph.new_proj(assembly, outputs, Mode::I32);
     let has_edge = |&successor: &u32| graph.find_proj(fork, successor).is_some();
     let cases = (1..=labels).filter(has_edge).map(|successor| Case {
+        chance: 0,
         low: successor.into(),
         high: successor.into(),
         successor,

@@ -1,6 +1,6 @@
-//! What the `error` and `warning` attributes and a limit on frames have to say about a unit's final code.
+//! What the `error` and `warning` attributes, a limit on frames and a profile have to say about a unit's final code.
 
-use firn_schema::{Binding, Checks, RelocationKind, RelocationTarget, Unit, UnwindStep};
+use firn_schema::{Binding, Checks, CodeFlags, RelocationKind, RelocationTarget, Unit};
 
 use super::{CompiledFunction, Contents};
 
@@ -13,6 +13,8 @@ pub enum Finding {
     DiscouragedCall { caller: String, callee: String, message: String },
     #[error("the stack frame of `{function}` takes {size} bytes, more than {limit}")]
     LargeFrame { function: String, size: u32, limit: u32 },
+    #[error("the profile is stale for `{function}`, or for a function that is inlined into it")]
+    StaleProfile { function: String },
 }
 
 impl Contents<'_> {
@@ -21,7 +23,9 @@ impl Contents<'_> {
         let is_written = |function: &&CompiledFunction| {
             self.unit.symbol(function.symbol).traits.linkage != firn_schema::Linkage::AvailableExternally
         };
-        let of_function = |&function| calls(self.unit, function).chain(large_frame(self.unit, function));
+        let of_function = |&function| {
+            calls(self.unit, function).chain(large_frame(self.unit, function)).chain(stale_profile(self.unit, function))
+        };
         let mut findings = Vec::from_iter(self.functions.iter().filter(is_written).flat_map(of_function));
         findings.dedup();
         findings
@@ -44,11 +48,11 @@ fn calls(unit: &Unit, function: CompiledFunction) -> impl Iterator<Item = Findin
 
 fn large_frame(unit: &Unit, function: CompiledFunction) -> Option<Finding> {
     let symbol = unit.symbol(function.symbol);
-    let limit = symbol.checks()?.frame_limit?;
-    function.code.unwind.iter().find_map(|&(_, step)| match step {
-        UnwindStep::FrameSize(size) if size > limit => {
-            Some(Finding::LargeFrame { function: symbol.name.clone(), size, limit })
-        }
-        _ => None,
-    })
+    let (limit, size) = (symbol.checks()?.frame_limit?, function.code.frame_size);
+    (size > limit).then(|| Finding::LargeFrame { function: symbol.name.clone(), size, limit })
+}
+
+fn stale_profile(unit: &Unit, function: CompiledFunction) -> Option<Finding> {
+    let is_stale = function.code.flags.contains(CodeFlags::STALE_PROFILE);
+    is_stale.then(|| Finding::StaleProfile { function: unit.symbol(function.symbol).name.clone() })
 }

@@ -188,7 +188,6 @@ fn write_unwind_step(out: &mut fmt::Formatter, step: UnwindStep) -> fmt::Result 
         UnwindStep::Saved { register, offset } => writeln!(out, "\t.cfi_offset %{}, {offset}", name(register)),
         UnwindStep::RememberState => writeln!(out, "\t.cfi_remember_state"),
         UnwindStep::RestoreState => writeln!(out, "\t.cfi_restore_state"),
-        UnwindStep::FrameSize(_) => Ok(()),
     }
 }
 

@@ -194,7 +194,7 @@ impl<'a> Layout<'a> {
         self.names.enter_function(function);
         let align = u64::from(code.align.max(source.traits.align).max(1));
         let piece = Piece { name, align, body: Body::Code(self.functions.len()) };
-        self.sections.append(SectionKey::for_function(source, self.flags), piece);
+        self.sections.append(SectionKey::for_function(source, code.flags, self.flags), piece);
 
         let pool: Vec<NameId> = code.pool.iter().map(|entry| self.add_pool_entry(symbol, entry)).collect();
         let fixups = code.relocations.iter().map(|relocation| Fixup {

@@ -23,6 +23,7 @@ use firn_schema::{Bindings, Code, ObjectFlags, SymbolId, Unit};
 
 pub use assembler::IncludePath;
 pub use checks::Finding;
+pub use debug::debug_entries;
 use layout::Layout;
 
 /// Everything that goes into one object file.

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use firn_schema::{Attributes, Data, Definition, ObjectFlags, Symbol, SymbolFlags};
+use firn_schema::{Attributes, CodeFlags, Data, Definition, ObjectFlags, Symbol, SymbolFlags};
 use hashbrown::HashMap;
 use object::elf;
 
@@ -78,8 +78,10 @@ impl<'a> SectionKey<'a> {
         SectionKey::named(format!(".rodata.cst{size}"), SectionClass::Constants(size))
     }
 
-    pub fn for_function(symbol: &'a Symbol, flags: ObjectFlags) -> Self {
+    pub fn for_function(symbol: &'a Symbol, code: CodeFlags, flags: ObjectFlags) -> Self {
         let prefix = match symbol.definition {
+            _ if code.contains(CodeFlags::HOT) => ".text.hot",
+            _ if code.contains(CodeFlags::COLD) => ".text.unlikely",
             Definition::Function { attributes, .. } if attributes.contains(Attributes::COLD) => ".text.unlikely",
             _ => ".text",
         };

@@ -76,7 +76,7 @@ fn add_instructions(entry: &mut FrameDescriptionEntry, steps: &[(u32, UnwindStep
                 base = remembered.pop().unwrap_or(base);
                 CallFrameInstruction::RestoreState
             }
-            UnwindStep::RememberState | UnwindStep::FrameSize(_) => continue,
+            UnwindStep::RememberState => continue,
         };
         entry.add_instruction(offset, instruction);
     }

@@ -1,5 +1,6 @@
 //! Calls, returns and the function's own parameters.
 
+use firn_schema::CallingConvention;
 use smallvec::SmallVec;
 
 use super::{Selector, address::Address, stack::SAVED_GENERAL_BYTES};
@@ -7,11 +8,11 @@ use crate::{
     analysis::effects::call_attributes,
     ir::{Attr, Attributes, Mode, NodeFlags, NodeId, Param, Passing, Register, Signature},
     x86::{
-        abi::{Arguments, GENERAL_ARGUMENTS, Location, SSE_ARGUMENTS, result_registers},
+        abi::{self, Arguments, GENERAL_ARGUMENTS, Location, SSE_ARGUMENTS, WIN64_ARGUMENTS, result_registers},
         demands::Convention,
         form::{Base, Form, Width},
         ops,
-        registers::{R11, RAX, RCX, RDI, RSI, RegisterSet, xmm},
+        registers::{Class, R11, RAX, RCX, RDI, RSI, RegisterSet, xmm},
     },
 };
 
@@ -35,8 +36,8 @@ impl InRegisters {
 impl Selector<'_, '_> {
     /// Defines the parameters. This comes last, so it is known which are needed.
     pub(super) fn entry(&mut self) {
-        let (start, params) = (self.graph.start(), self.graph.header().signature.params.clone());
-        let arguments = Arguments::of(&params);
+        let (start, signature) = (self.graph.start(), self.graph.header().signature.clone());
+        let (arguments, params) = (self.arguments(&signature), signature.params);
         if self.graph.header().attributes.contains(Attributes::REALIGN_STACK) {
             self.keep_frame_pointer();
         }
@@ -79,10 +80,22 @@ impl Selector<'_, '_> {
         }
     }
 
+    fn arguments(&mut self, signature: &Signature) -> Arguments {
+        abi::obstacle(signature).into_iter().for_each(|cause| self.graph.fail(cause));
+        Arguments::of(signature)
+    }
+
     /// The registers that may hold variadic arguments, and where `va_arg` will look for each.
     fn unnamed_arguments(&self, named: &Arguments) -> Vec<(Register, Mode, Address)> {
+        let own = &self.graph.header().signature;
+        if own.variadic && own.convention == CallingConvention::Win64 {
+            let homes = (0..).zip(WIN64_ARGUMENTS).skip(named.locations.len());
+            return homes
+                .map(|(number, register)| (register, Mode::I64, Address::new(Base::Incoming, 8 * number)))
+                .collect();
+        }
         let Some(area) = self.frame.save_area.map(Address::frame) else { return Vec::new() };
-        let general = (0..).zip(GENERAL_ARGUMENTS).skip(named.general_used.into());
+        let general = (0..).zip(GENERAL_ARGUMENTS).skip(named.general.len());
         let sse = (named.sse_used..SSE_ARGUMENTS)
             .map(|number| (xmm(number), Mode::I64x2, area.plus(SAVED_GENERAL_BYTES + 16 * i32::from(number))));
         general.map(|(number, register)| (register, Mode::I64, area.plus(8 * number))).chain(sse).collect()
@@ -97,7 +110,7 @@ impl Selector<'_, '_> {
         if returns_twice {
             self.graph.header_mut().attributes |= Attributes::CALLS_RETURNS_TWICE;
         }
-        passed.convention.clobbers = if returns_twice { RegisterSet::ALL } else { RegisterSet::CALLER_SAVED };
+        passed.convention.clobbers = if returns_twice { RegisterSet::ALL } else { abi::clobbered(&signature) };
         passed.convention.outputs = registers[..].into();
         let tuple = self.with_convention(ops::CALL, Mode::Tuple, &passed.values, attr, &passed.convention);
         self.note_branch_tracking(call, tuple);
@@ -110,9 +123,11 @@ impl Selector<'_, '_> {
 
     pub(super) fn tail_call(&mut self, call: NodeId) {
         let signature = self.graph.signature_of(call).clone();
-        if Arguments::of(&signature.params).stack_size > Arguments::of(&self.graph.header().signature.params).stack_size
-        {
+        let own = &self.graph.header().signature;
+        if Arguments::of(&signature).stack_size > Arguments::of(own).stack_size {
             return self.graph.fail("a tail call needs more room for arguments on the stack than its caller was given");
+        } else if signature.convention != own.convention || own.convention == CallingConvention::PreserveMost {
+            return self.graph.fail("a tail call needs its caller's convention, and that cannot be `preserve_most`");
         }
         // No load may be folded past the stores to this function's own arguments.
         self.memory = self.graph.entry();
@@ -160,15 +175,22 @@ impl Selector<'_, '_> {
     /// Stores the arguments that go on the stack. In the attributes, the displacement is their size and the immediate
     /// any unusual alignment.
     fn pass_arguments(&mut self, call: NodeId, signature: &Signature, area: Base) -> (InRegisters, Attr) {
-        let arguments = Arguments::of(&signature.params);
+        let arguments = self.arguments(signature);
         let mut values: SmallVec<[NodeId; 8]> = self.graph.operands(call).skip(1).collect();
         if area == Base::Incoming {
             self.detach_from_incoming(&mut values, signature);
         }
         let mut passed = InRegisters::default();
+        let is_variadic_win64 = signature.variadic && signature.convention == CallingConvention::Win64;
         for ((value, &param), &location) in values.into_iter().zip(&signature.params).zip(&arguments.locations) {
             let value = self.extended(value, param);
             match (location, param.passing) {
+                (Location::Register(register), _) if is_variadic_win64 && Class::holding(register) == Class::Sse => {
+                    // The callee does not know the type, and looks in the general register of the same position.
+                    let bits = self.float_bits(value, param.mode);
+                    passed.push(bits, WIN64_ARGUMENTS[usize::from(register.0 - xmm(0).0)]);
+                    passed.push(value, register);
+                }
                 (Location::Register(register), _) => passed.push(value, register),
                 (Location::Stack(offset), Passing::ByValue { size, .. }) => {
                     self.copy_bytes(Address::new(area, offset as i32), value, size)
@@ -201,6 +223,12 @@ impl Selector<'_, '_> {
         }
         let displacement = arguments.stack_size.min(i32::MAX as u32) as i32;
         (passed, Attr { symbol, ..Form { displacement, ..Form::QUAD.with(over_aligned) }.into() })
+    }
+
+    fn float_bits(&mut self, value: NodeId, mode: Mode) -> NodeId {
+        let scratch = self.scratch();
+        self.store_to(scratch, value, mode);
+        self.load_from(scratch, Mode::I64)
     }
 
     /// Copies by-value arguments aside, since a tail call may be about to overwrite where they are.

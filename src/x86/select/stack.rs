@@ -1,5 +1,7 @@
 //! Stack variables, and the ops that know about frames.
 
+use firn_schema::CallingConvention;
+
 use super::{Selector, Source, address::Address};
 use crate::{
     ir::{Attr, Attributes, Mode, NewNode, NodeId, NodeMap, Op, Register},
@@ -161,10 +163,17 @@ impl Selector<'_, '_> {
     }
 
     fn start_variadic_list(&mut self, list: NodeId) {
-        let named = Arguments::of(&self.graph.header().signature.params);
+        let named = Arguments::of(&self.graph.header().signature);
+        if self.graph.header().signature.convention == CallingConvention::Win64 {
+            // That convention's list is only a pointer to the next argument.
+            let next = self.lea(Address::new(Base::Incoming, 8 * named.locations.len() as i32));
+            let list = self.address(list);
+            self.store_to(list, next, Mode::Ptr);
+            return;
+        }
         let save_area = self.save_area();
         let list = self.address(list);
-        let offsets = [8 * i32::from(named.general_used), SAVED_GENERAL_BYTES + 16 * i32::from(named.sse_used)];
+        let offsets = [8 * named.general.len() as i32, SAVED_GENERAL_BYTES + 16 * i32::from(named.sse_used)];
         for (field, offset) in [0, 4].into_iter().zip(offsets) {
             self.on_memory(ops::STORE, Width::Long, list.plus(field), Source::Immediate(offset));
         }

@@ -4,8 +4,7 @@
 //! Before changing one of those, or `Manifest`, copy it here.
 
 use firn_schema::{
-    self as new, Artifacts, Attributes, Detail, Digest, Effort, Extension, Failure, ObjectFlags, Origin, Signature,
-    Source, TargetFeatures,
+    self as new, Artifacts, Attributes, Digest, Effort, Extension, Failure, ObjectFlags, Origin, Source, TargetFeatures,
 };
 use rkyv::{Archive, Deserialize};
 
@@ -39,6 +38,32 @@ struct Header {
     attributes: Attributes,
     features: u32,
     personality: Option<u32>,
+}
+
+#[derive(Archive, Deserialize)]
+struct Signature {
+    params: Vec<new::Param>,
+    results: Vec<new::Param>,
+    variadic: bool,
+}
+
+#[derive(Archive, Deserialize)]
+enum Detail {
+    Wide(u128),
+    Signature(Signature),
+    Cases(Vec<Case>),
+    AliasClass(Vec<u64>),
+    Assembly(new::InlineAssembly),
+    Handler(new::Handler),
+    Name(String),
+    Words(Vec<u32>),
+}
+
+#[derive(Archive, Deserialize)]
+struct Case {
+    low: u64,
+    high: u64,
+    successor: u32,
 }
 
 #[derive(Archive, Deserialize)]
@@ -145,9 +170,31 @@ impl From<Header> for new::Header {
     fn from(Header { signature, attributes, features, personality }: Header) -> new::Header {
         // The five features of format 1 have kept their bits.
         let features = TargetFeatures::from_bits_truncate((features as u8).into());
-        // One of its attributes marked a function whose loop passes were still to run, which a stage now says.
-        let attributes = Attributes::from_bits_truncate(attributes.bits());
-        new::Header { signature, attributes, features, personality, ..new::Header::default() }
+        // This bit marked a function whose loop passes were still to run, which a stage now says.
+        let attributes = attributes - Attributes::COROUTINE;
+        new::Header { signature: signature.into(), attributes, features, personality, ..new::Header::default() }
+    }
+}
+
+impl From<Signature> for new::Signature {
+    fn from(Signature { params, results, variadic }: Signature) -> new::Signature {
+        new::Signature { params, results, variadic, convention: new::CallingConvention::SystemV }
+    }
+}
+
+impl From<Detail> for new::Detail {
+    fn from(old: Detail) -> new::Detail {
+        let case = |Case { low, high, successor }| new::Case { low, high, successor, chance: 0 };
+        match old {
+            Detail::Wide(bits) => new::Detail::Wide(bits),
+            Detail::Signature(signature) => new::Detail::Signature(signature.into()),
+            Detail::Cases(cases) => new::Detail::Cases(cases.into_iter().map(case).collect()),
+            Detail::AliasClass(path) => new::Detail::AliasClass(path),
+            Detail::Assembly(statement) => new::Detail::Assembly(statement),
+            Detail::Handler(handler) => new::Detail::Handler(handler),
+            Detail::Name(name) => new::Detail::Name(name),
+            Detail::Words(words) => new::Detail::Words(words),
+        }
     }
 }
 
@@ -166,7 +213,7 @@ impl From<Function> for new::Function {
             registers: old.registers,
             inputs: old.inputs,
             attribute_table: old.attribute_table.into_iter().map(attribute).collect(),
-            details: old.details,
+            details: old.details.into_iter().map(Into::into).collect(),
             origin_table: old.origin_table,
             assignments: None,
             header: old.header.into(),
@@ -199,7 +246,7 @@ impl From<RunUnit> for new::RunUnit {
         let mut object = ObjectFlags::empty();
         object.set(ObjectFlags::FUNCTION_SECTIONS, function_sections);
         object.set(ObjectFlags::DATA_SECTIONS, data_sections);
-        let settings = new::Settings { level, disabled, assignments, object };
+        let settings = new::Settings { level, disabled, assignments, object, profiling: new::Profiling::Off };
         new::RunUnit { name, source, settings, compiler, artifacts, efforts, failure }
     }
 }

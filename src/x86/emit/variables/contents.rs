@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use firn_schema::CodegenFlags;
 use smallvec::SmallVec;
 
 use crate::{
     ir::{BlockIndex, Cfg, GraphView, Index, NodeId, NodeSet, Op, Register, Table},
     x86::{
+        abi,
         allocate::SpillSlot,
         demands::{Convention, results},
         emit::frame::Frame,
@@ -100,7 +102,9 @@ impl Tracker<'_, '_> {
         let mut registers = Convention::of(graph, node).map_or(RegisterSet::EMPTY, |it| it.blocked());
         let is_exit = matches!(op, ops::RETURN | ops::TAIL_CALL);
         if is_exit {
-            registers = RegisterSet::CALLEE_SAVED | R10.into();
+            let header = graph.header();
+            let clears = header.codegen.contains(CodegenFlags::ZERO_GENERAL);
+            registers = if clears { RegisterSet::ALL } else { abi::preserved(&header.signature) | R10.into() };
         }
         let (mut made, mut slot) = (SmallVec::new(), None);
         let targets = if op == Op::SPILL { SmallVec::from_slice(&[node]) } else { results(graph, node) };

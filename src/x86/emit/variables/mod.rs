@@ -284,7 +284,11 @@ impl<'a, 'w> Locator<'a, 'w> {
 
     fn unused_parameter(&self, number: u32) -> Option<MachineValue> {
         let params = &self.tracker.graph.header().signature.params;
-        match *Arguments::of(params).locations.get(number as usize).filter(|_| !self.has_tail_calls)? {
+        match *Arguments::of(&self.tracker.graph.header().signature)
+            .locations
+            .get(number as usize)
+            .filter(|_| !self.has_tail_calls)?
+        {
             Location::Register(register) if Class::holding(register) == Class::General => {
                 Some(MachineValue::OnEntry(dwarf(register)))
             }

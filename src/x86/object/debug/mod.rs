@@ -16,7 +16,10 @@ use gimli::{
 use hashbrown::{HashMap, HashSet};
 
 use self::lines::or_unknown;
-pub use self::lines::{Files, Row, Source};
+pub use self::{
+    entries::of as debug_entries,
+    lines::{Files, Row, Source},
+};
 use super::{
     ObjectError,
     layout::{Blob, FixupKind, Layout, PRODUCER, Place},

@@ -3,8 +3,11 @@
 //! Questions and answers speak of slots, never of the unit's own numbers. So asking the same questions in another unit,
 //! and getting the same digest, proves that a stored result holds there too.
 
+mod questions;
+
 use std::{
     hash::{Hash, Hasher},
+    path::{Path, PathBuf},
     sync::Arc,
 };
 
@@ -15,7 +18,7 @@ use firn_schema::{
 };
 use indexmap::IndexSet;
 
-use super::{Attributes, GraphView, Index, ScopeSlot, Slot, Table};
+use super::{Attributes, Index, ScopeSlot, Slot, Table};
 
 type Interned<T> = IndexSet<T, hashbrown::DefaultHashBuilder>;
 
@@ -57,9 +60,9 @@ pub trait UnitContext: Send + Sync {
         None
     }
 
-    /// Asks for a unit, given by its name and text, to be added for `caller`. Returns what one of its symbols will be
-    /// called, unless the stage can add nothing.
-    fn request_link(&self, _caller: SymbolId, _definitions: &(String, Vec<u8>), _name: &str) -> Option<String> {
+    /// Asks for another unit to be added for `caller`. Returns what its symbol will be called, unless the stage can add
+    /// nothing.
+    fn request_link(&self, _caller: SymbolId, _request: &LinkRequest) -> Option<String> {
         None
     }
 }
@@ -173,12 +176,33 @@ pub enum Query {
     Symbol(u32),
     LibraryName(u32),
     Runtime(String),
+    Named(String),
     Callee(u32),
     Outline(u32),
     Usage(u32),
     Contents { symbol: u32, offset: u64, size: u32 },
     Name(u32),
-    Link { definitions: (String, Vec<u8>), name: String },
+    Link(LinkRequest),
+    Scope(u32),
+}
+
+/// A unit that a pass wants added to its own, for the sake of one symbol.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, rkyv::Archive, rkyv::Serialize, rkyv::Deserialize)]
+pub struct LinkRequest {
+    pub unit_name: String,
+    /// LLVM IR, or `.firn` text if the name says so.
+    pub text: Vec<u8>,
+    pub symbol: String,
+    /// The symbol is `linkonce_odr`, so all functions share it. Otherwise each gets a copy of its own.
+    pub is_shared: bool,
+}
+
+/// A line of the source.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SourceLine {
+    /// With the folder that it was compiled in.
+    pub file: PathBuf,
+    pub line: u32,
 }
 
 /// One function's view of its unit during one stage.
@@ -263,10 +287,12 @@ impl Facts {
         match query {
             Query::Own => Some(_ = self.own()),
             Query::Runtime(name) => Some(_ = self.runtime(name)),
+            Query::Named(name) => Some(_ = self.named(name)),
             Query::Symbol(number) => slot(number).map(|slot| _ = self.symbol(slot)),
             Query::LibraryName(number) => slot(number).map(|slot| _ = self.library_name(slot)),
             Query::Name(number) => slot(number).map(|slot| _ = self.name(slot)),
-            Query::Link { definitions, name } => Some(_ = self.link(definitions, name)),
+            Query::Link(request) => Some(_ = self.link(request)),
+            Query::Scope(number) => ((*number as usize) < self.scopes.len()).then(|| _ = self.start_of_scope(*number)),
             Query::Callee(number) => slot(number).map(|slot| _ = self.callee(slot)),
             Query::Outline(number) => slot(number).map(|slot| _ = self.outline(slot)),
             Query::Usage(number) => slot(number).map(|slot| _ = self.usage(slot)),
@@ -327,6 +353,12 @@ impl Facts {
         self.record(|| Query::Runtime(name.into()), slot)
     }
 
+    fn named(&mut self, name: &str) -> Option<Slot> {
+        let unit = self.context.unit();
+        let slot = unit.symbol_ids().find(|&id| unit.symbol(id).name == name).map(|id| self.bind(Binding::Symbol(id)));
+        self.record(|| Query::Named(name.into()), slot)
+    }
+
     fn symbol(&mut self, slot: Slot) -> SymbolFacts {
         if let Some(facts) = self.declared[slot] {
             return facts;
@@ -357,10 +389,21 @@ impl Facts {
         self.record(|| Query::Name(slot.index() as u32), name)
     }
 
-    fn link(&mut self, definitions: &(String, Vec<u8>), name: &str) -> Option<Slot> {
-        let given = self.context.request_link(self.function, definitions, name);
+    fn start_of_scope(&mut self, slot: u32) -> Option<SourceLine> {
+        let start = self.context.unit().debug.as_ref().and_then(|debug| {
+            let scope = debug.scopes.get(*self.scopes.get_index(slot as usize)? as usize)?;
+            Some(SourceLine {
+                file: Path::new(&debug.directory).join(debug.files.get(scope.file as usize)?),
+                line: scope.line,
+            })
+        });
+        self.record(|| Query::Scope(slot), start)
+    }
+
+    fn link(&mut self, request: &LinkRequest) -> Option<Slot> {
+        let given = self.context.request_link(self.function, request);
         let slot = given.map(|given| self.bind(Binding::Runtime(given)));
-        self.record(|| Query::Link { definitions: definitions.clone(), name: name.into() }, slot)
+        self.record(|| Query::Link(request.clone()), slot)
     }
 
     fn id_unless_interposable(&self, slot: Slot) -> Option<SymbolId> {
@@ -449,72 +492,4 @@ fn declared_facts(unit: &Unit, id: Option<SymbolId>) -> SymbolFacts {
         _ => false,
     };
     SymbolFacts { traits, kind, defined, interposable }
-}
-
-impl GraphView<'_> {
-    /// The slot for a symbol of the unit. Only for front ends: a pass has no ids.
-    pub fn bind(&self, binding: Binding) -> Slot {
-        self.shared.facts.borrow_mut().bind(binding)
-    }
-
-    /// The slot for a source scope of the unit. Only for front ends.
-    pub fn bind_scope(&self, scope: u32) -> ScopeSlot {
-        self.shared.facts.borrow_mut().bind_scope(scope)
-    }
-
-    /// The accessor itself, for code that starts or ends a stage, or prints.
-    pub fn facts(&self) -> std::cell::RefMut<'_, Facts> {
-        std::cell::RefMut::map(self.shared.facts.borrow_mut(), |facts| &mut **facts)
-    }
-
-    /// The slot of the function itself.
-    pub fn own_symbol(&self) -> Slot {
-        self.shared.facts.borrow_mut().own()
-    }
-
-    /// The slot of a library function that the compiler calls.
-    pub fn runtime(&self, name: &str) -> Slot {
-        self.shared.facts.borrow_mut().runtime(name)
-    }
-
-    /// What is declared about a symbol.
-    pub fn symbol(&self, slot: Slot) -> SymbolFacts {
-        self.shared.facts.borrow_mut().symbol(slot)
-    }
-
-    /// The name of any symbol. Asking keeps the result from being reused for a twin of another name.
-    pub fn symbol_name(&self, slot: Slot) -> String {
-        self.shared.facts.borrow_mut().name(slot)
-    }
-
-    /// The slot of a symbol of another unit, which is to be added to this one.
-    pub fn linked_symbol(&self, unit_name: &str, text: &[u8], name: &str) -> Option<Slot> {
-        self.shared.facts.borrow_mut().link(&(unit_name.into(), text.into()), name)
-    }
-
-    /// The name of a function that another unit defines.
-    pub fn library_name(&self, slot: Slot) -> Option<String> {
-        self.shared.facts.borrow_mut().library_name(slot)
-    }
-
-    /// The body of a function that cannot be interposed. If the linker may keep another copy of it (`linkonce_odr`,
-    /// `weak_odr`, `available_externally`), it may be inlined, but nothing may be inferred from it.
-    pub fn callee(&self, slot: Slot) -> Option<Callee> {
-        self.shared.facts.borrow_mut().callee(slot).filter(|callee| callee.snapshot.load().is_some())
-    }
-
-    /// The same for a pass that copies no node, or has yet to decide whether to.
-    pub fn callee_outline(&self, slot: Slot) -> Option<CalleeOutline> {
-        self.shared.facts.borrow_mut().outline(slot).filter(|outline| outline.snapshot.load().is_some())
-    }
-
-    /// What the unit does with a symbol that only it can name.
-    pub fn usage(&self, slot: Slot) -> Option<Usage> {
-        self.shared.facts.borrow_mut().usage(slot)
-    }
-
-    /// A part of this unit's first value for a variable, whether or not the variable can change or be interposed.
-    pub fn contents(&self, slot: Slot, offset: u64, size: u32) -> Option<Constant> {
-        self.shared.facts.borrow_mut().contents(slot, offset, size)
-    }
 }
