@@ -33,19 +33,8 @@ mod unit;
 
 #[doc(hidden)]
 pub use self::{
-    code::*,
-    debug::*,
-    detail::*,
-    features::*,
-    function::*,
-    mode::*,
-    pack::*,
-    packed::{ArchivedFunction, Shape},
-    result::*,
-    run::*,
-    signature::*,
-    snapshot::*,
-    unit::*,
+    code::*, debug::*, detail::*, features::*, function::*, mode::*, pack::*, packed::ArchivedFunction, result::*,
+    run::*, signature::*, snapshot::*, unit::*,
 };
 
 /// The version of the layout of every record in this crate.

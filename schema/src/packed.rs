@@ -1,9 +1,9 @@
-//! The stored form of a [`Function`], which is much smaller and is read in place.
+//! The stored form of a [`Function`], which is much smaller.
 //!
 //! Most nodes share their op, mode, flags and number of inputs with many others, and their attributes too, so each is
 //! an index into a table of the distinct ones. Inputs, ranks and origins are differences, which are mostly small.
 
-use hashbrown::HashMap;
+use hashbrown::HashTable;
 use rkyv::{Archive, Deserialize, Place, Serialize, rancor::Fallible};
 
 use crate::{Assignments, Attribute, Detail, Extension, Function, Header, NO_INDEX, Origin, table::Table, unarchive};
@@ -18,32 +18,19 @@ const REGISTER: usize = 5;
 
 /// The columns of the table of shapes.
 const OP: usize = 0;
-const MODE: usize = 1;
 const INPUT_COUNT: usize = 3;
-
-/// For every so many nodes, the place of their first input is stored. That of the others is counted from there.
-const NODES_PER_START: usize = 8;
-
-/// What many nodes have in common.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Shape {
-    pub op: u16,
-    pub mode: u8,
-    pub flags: u16,
-    pub input_count: u32,
-}
 
 /// See [`Function`] for the fields. A column of indices that may be absent holds each plus one, and 0 for none.
 #[derive(Archive, Serialize)]
 #[rkyv(archived = ArchivedFunction)]
 pub struct PackedFunction {
     nodes: Table<6>,
+    /// The op, mode, flags and number of inputs.
     shapes: Table<4>,
     /// The low and the high half of `bits`, `extra`, `symbol` and `detail`.
     attributes: Table<5>,
     /// Each as its distance from the node that has it.
     inputs: Table<1>,
-    input_starts: Table<1>,
     origins: Table<4>,
     pub assignments: Option<Box<Assignments>>,
     pub details: Vec<Detail>,
@@ -83,23 +70,30 @@ fn from_differences(mut values: Vec<u32>, step: u32) -> Vec<u32> {
 }
 
 /// Numbers distinct rows in the order in which they come.
-struct Distinct<K, const N: usize> {
-    numbers: HashMap<K, u32>,
+struct Distinct<const N: usize> {
+    numbers: HashTable<u32>,
     rows: Vec<[u32; N]>,
 }
 
-impl<K: Eq + std::hash::Hash, const N: usize> Distinct<K, N> {
+impl<const N: usize> Distinct<N> {
     fn new(nodes: usize) -> Self {
-        let expected = nodes.min(32 + nodes / 16);
-        Distinct { numbers: HashMap::with_capacity(expected), rows: Vec::with_capacity(expected) }
+        let expected = nodes.min(48 + nodes / 8);
+        Distinct { numbers: HashTable::with_capacity(expected), rows: Vec::with_capacity(expected) }
     }
 
-    /// The key stands for the row, and is quicker to hash.
-    #[inline]
-    fn number(&mut self, key: K, row: [u32; N]) -> u32 {
-        *self.numbers.entry(key).or_insert_with(|| {
-            self.rows.push(row);
-            self.rows.len() as u32 - 1
+    #[inline(always)]
+    fn hash(row: &[u32; N]) -> u64 {
+        let mixed = row.iter().fold(0u64, |hash, &word| hash.rotate_left(13) ^ u64::from(word));
+        let product = mixed.wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        product ^ product >> 32
+    }
+
+    #[inline(always)]
+    fn number(&mut self, row: [u32; N]) -> u32 {
+        let (Distinct { numbers, rows }, hash) = (self, Self::hash(&row));
+        numbers.find(hash, |&number| rows[number as usize] == row).copied().unwrap_or_else(|| {
+            rows.push(row);
+            *numbers.insert_unique(hash, rows.len() as u32 - 1, |&number| Self::hash(&rows[number as usize])).get()
         })
     }
 }
@@ -109,17 +103,18 @@ impl PackedFunction {
     fn new(function: &Function) -> PackedFunction {
         let count = function.ops.len();
         let (mut distinct_shapes, mut shapes) = (Distinct::new(count), Vec::with_capacity(count));
-        let (mut inputs, mut input_starts) = (Vec::with_capacity(function.inputs.len()), Vec::new());
+        let mut inputs = vec![0; function.inputs.len()];
+        let mut start = 0;
         let kinds = function.ops.iter().zip(&function.modes).zip(&function.flags);
         for (node, (((&op, &mode), &flags), &end)) in kinds.zip(&function.input_ends).enumerate() {
-            if node % NODES_PER_START == 0 {
-                input_starts.push(inputs.len() as u32);
+            let own = function.inputs.get(start..end as usize).unwrap_or_default();
+            for (distance, &input) in inputs[start..].iter_mut().zip(own) {
+                *distance = zigzag((node as u32).wrapping_sub(input));
             }
-            let own = function.inputs.get(inputs.len()..end as usize).unwrap_or_default();
-            inputs.extend(own.iter().map(|&input| zigzag((node as u32).wrapping_sub(input))));
-            let key = (u64::from(op) << 32 | u64::from(flags) << 8 | u64::from(mode), own.len() as u32);
-            shapes.push(distinct_shapes.number(key, [op.into(), mode.into(), flags.into(), own.len() as u32]));
+            start += own.len();
+            shapes.push(distinct_shapes.number([op.into(), mode.into(), flags.into(), own.len() as u32]));
         }
+        inputs.truncate(start);
 
         let mut distinct_attributes = Distinct::new(function.attribute_table.len());
         let attributes = Vec::from_iter(function.attributes.iter().map(|&index| {
@@ -127,7 +122,7 @@ impl PackedFunction {
                 return 0;
             };
             let row = [bits as u32, (bits >> 32) as u32, extra, symbol.wrapping_add(1), detail.wrapping_add(1)];
-            distinct_attributes.number((bits, u64::from(symbol) << 32 | u64::from(detail), extra), row) + 1
+            distinct_attributes.number(row) + 1
         }));
         let (ranks, origins) = (to_differences(&function.ranks, 1), to_differences(&function.origins, 0));
         let registers = Vec::from_iter(function.registers.iter().map(|register| register.wrapping_add(1).into()));
@@ -138,7 +133,6 @@ impl PackedFunction {
             shapes: Table::of_rows(&distinct_shapes.rows),
             attributes: Table::of_rows(&distinct_attributes.rows),
             inputs: Table::new([&inputs]),
-            input_starts: Table::new([&input_starts]),
             origins: Table::of_rows(&Vec::from_iter(function.origin_table.iter().map(origin))),
             assignments: function.assignments.clone(),
             details: function.details.clone(),
@@ -153,140 +147,34 @@ impl PackedFunction {
     }
 }
 
-/// Reading one node.
 impl ArchivedFunction {
     /// How many nodes there are, blocks included.
-    #[inline]
     pub fn node_count(&self) -> usize {
         self.nodes.len()
     }
 
-    /// How many inputs all nodes have together.
-    pub fn edge_count(&self) -> usize {
-        self.inputs.len()
-    }
-
-    #[inline]
-    fn of_shape(&self, column: usize, node: usize) -> u32 {
-        self.shapes.get(column, self.nodes.get(SHAPE, node) as usize)
-    }
-
-    /// The number of a node's op.
-    #[inline]
-    pub fn op(&self, node: usize) -> u16 {
-        self.of_shape(OP, node) as u16
-    }
-
-    /// The number of a node's mode.
-    #[inline]
-    pub fn mode(&self, node: usize) -> u8 {
-        self.of_shape(MODE, node) as u8
-    }
-
-    /// A node's block.
-    #[inline]
-    pub fn block(&self, node: usize) -> u32 {
-        self.nodes.get(BLOCK, node)
-    }
-
-    /// A node's attributes, if it has any.
-    #[inline]
-    pub fn attribute(&self, node: usize) -> Option<Attribute> {
-        self.nodes.get(ATTRIBUTE, node).checked_sub(1).map(|row| attribute(self.attributes.row(row as usize)))
-    }
-
-    /// A node's inputs, in order.
-    #[inline]
-    pub fn inputs(&self, node: usize) -> impl ExactSizeIterator<Item = u32> + use<'_> {
-        self.edges(node).map(move |edge| self.source(node, edge))
-    }
-
-    /// One of a node's inputs.
-    #[inline]
-    pub fn input(&self, node: usize, position: usize) -> Option<u32> {
-        self.edges(node).nth(position).map(|edge| self.source(node, edge))
-    }
-
-    #[inline]
-    fn edges(&self, node: usize) -> std::ops::Range<usize> {
-        let (shape, input_count) = (self.nodes.reader(SHAPE), self.shapes.reader(INPUT_COUNT));
-        let count = |node| input_count(shape(node) as usize) as usize;
-        let earlier: usize = (node - node % NODES_PER_START..node).map(count).sum();
-        let start = self.input_starts.get(0, node / NODES_PER_START) as usize + earlier;
-        start..start + count(node)
-    }
-
-    #[inline]
-    fn source(&self, node: usize, edge: usize) -> u32 {
-        (node as u32).wrapping_sub(unzigzag(self.inputs.get(0, edge)))
-    }
-}
-
-/// Reading whole columns.
-impl ArchivedFunction {
-    /// The distinct shapes.
-    pub fn shapes(&self) -> impl ExactSizeIterator<Item = Shape> + use<'_> {
-        self.shapes.rows().map(|[op, mode, flags, input_count]| Shape {
-            op: op as u16,
-            mode: mode as u8,
-            flags: flags as u16,
-            input_count,
-        })
-    }
-
-    /// For each node, its place among the [shapes](Self::shapes).
-    pub fn shape_indices(&self) -> Vec<u32> {
-        self.nodes.column(SHAPE)
-    }
-
     /// The number of each node's op.
-    pub fn ops(&self) -> impl Iterator<Item = u16> + use<'_> {
-        (0..self.node_count()).map(|node| self.op(node))
+    pub fn ops(&self) -> impl Iterator<Item = u16> + use<> {
+        let ops = self.shapes.column(OP);
+        self.nodes.column(SHAPE).into_iter().map(move |shape| ops.get(shape as usize).map_or(0, |&op| op as u16))
     }
 
-    /// The distinct attributes.
-    pub fn attributes(&self) -> impl ExactSizeIterator<Item = Attribute> + use<'_> {
-        self.attributes.rows().map(attribute)
+    /// Whether the tables fit each other, so that decoding them gives columns that do.
+    pub fn is_consistent(&self) -> bool {
+        let (shapes, input_counts) = (self.nodes.column(SHAPE), self.shapes.column(INPUT_COUNT));
+        let edges: Option<u64> =
+            shapes.iter().map(|&shape| input_counts.get(shape as usize).copied().map(u64::from)).sum();
+        edges == Some(self.inputs.len() as u64)
+            && self.nodes.column(ATTRIBUTE).iter().all(|&number| number as usize <= self.attributes.len())
     }
 
-    /// For each node, its place among the [attributes](Self::attributes) plus one, or 0 if it has none.
-    pub fn attribute_numbers(&self) -> Vec<u32> {
-        self.nodes.column(ATTRIBUTE)
-    }
-
-    /// As [`Function::blocks`].
-    pub fn blocks(&self) -> Vec<u32> {
-        self.nodes.column(BLOCK)
-    }
-
-    /// As [`Function::ranks`].
-    pub fn ranks(&self) -> Vec<u32> {
-        from_differences(self.nodes.column(RANK), 1)
-    }
-
-    /// As [`Function::origins`].
-    pub fn origins(&self) -> Vec<u32> {
-        if self.origins.len() == 0 { Vec::new() } else { from_differences(self.nodes.column(ORIGIN), 0) }
-    }
-
-    /// As [`Function::origin_table`].
-    pub fn origin_table(&self) -> impl ExactSizeIterator<Item = Origin> + use<'_> {
-        self.origins.rows().map(|[scope, line, column, inlined_at]| Origin {
-            scope,
-            line: unzigzag(line).cast_signed(),
-            column,
-            inlined_at: inlined_at.wrapping_sub(1),
-        })
-    }
-
-    /// As [`Function::registers`].
-    pub fn registers(&self) -> Vec<u8> {
+    fn registers(&self) -> Vec<u8> {
         let stored = if self.nodes.is_all_zeros(REGISTER) { Vec::new() } else { self.nodes.column(REGISTER) };
         stored.into_iter().map(|register| (register as u8).wrapping_sub(1)).collect()
     }
 
     /// As [`Function::inputs`], given how many each node has.
-    pub fn all_inputs(&self, counts: impl Iterator<Item = u32>) -> Vec<u32> {
+    fn inputs(&self, counts: impl Iterator<Item = u32>) -> Vec<u32> {
         let mut inputs = self.inputs.column(0);
         let mut rest = inputs.iter_mut();
         for (node, count) in (0_u32..).zip(counts) {
@@ -294,21 +182,10 @@ impl ArchivedFunction {
         }
         inputs
     }
+}
 
-    /// Whether the tables fit each other, so that reading one node agrees with reading the columns.
-    pub fn is_consistent(&self) -> bool {
-        let (shapes, starts, mut edges) = (self.shape_indices(), self.input_starts.column(0), 0_u64);
-        let mut is_next_start = |(nodes, &start): (&[u32], &u32)| {
-            let is_next = edges == u64::from(start);
-            edges += nodes.iter().map(|&shape| u64::from(self.shapes.get(INPUT_COUNT, shape as usize))).sum::<u64>();
-            is_next
-        };
-        shapes.iter().all(|&shape| (shape as usize) < self.shapes.len())
-            && self.attribute_numbers().iter().all(|&number| number as usize <= self.attributes.len())
-            && starts.len() == shapes.len().div_ceil(NODES_PER_START)
-            && shapes.chunks(NODES_PER_START).zip(&starts).all(&mut is_next_start)
-            && edges == self.edge_count() as u64
-    }
+fn origin([scope, line, column, inlined_at]: [u32; 4]) -> Origin {
+    Origin { scope, line: unzigzag(line).cast_signed(), column, inlined_at: inlined_at.wrapping_sub(1) }
 }
 
 #[inline]
@@ -338,32 +215,36 @@ where
 
 impl<D: Fallible + ?Sized> Deserialize<Function, D> for ArchivedFunction {
     fn deserialize(&self, _: &mut D) -> Result<Function, D::Error> {
-        let distinct = Vec::from_iter(self.shapes());
-        let shape = |index: u32| distinct.get(index as usize).copied().unwrap_or_default();
-        let shapes = Vec::from_iter(self.shape_indices().into_iter().map(shape));
+        let (distinct_shapes, distinct_attributes) = (self.shapes.rows(), self.attributes.rows());
+        let shape = |index: u32| distinct_shapes.get(index as usize).copied().unwrap_or_default();
+        let shapes = Vec::from_iter(self.nodes.column(SHAPE).into_iter().map(shape));
         let (mut attribute_table, mut end) = (Vec::new(), 0_u32);
-        let mut add = |attribute| {
-            attribute_table.push(attribute);
+        let mut add = |&row| {
+            attribute_table.push(attribute(row));
             attribute_table.len() as u32 - 1
         };
+        let attributes = self.nodes.column(ATTRIBUTE).into_iter();
+        let has_origins = self.origins.len() > 0;
         Ok(Function {
-            ops: shapes.iter().map(|shape| shape.op).collect(),
-            modes: shapes.iter().map(|shape| shape.mode).collect(),
-            flags: shapes.iter().map(|shape| shape.flags).collect(),
-            blocks: self.blocks(),
-            ranks: self.ranks(),
+            ops: shapes.iter().map(|&[op, ..]| op as u16).collect(),
+            modes: shapes.iter().map(|&[_, mode, ..]| mode as u8).collect(),
+            flags: shapes.iter().map(|&[_, _, flags, _]| flags as u16).collect(),
+            blocks: self.nodes.column(BLOCK),
+            ranks: from_differences(self.nodes.column(RANK), 1),
             input_ends: Vec::from_iter(shapes.iter().map(|shape| {
-                end = end.saturating_add(shape.input_count);
+                end = end.saturating_add(shape[INPUT_COUNT]);
                 end
             })),
-            attributes: (0..shapes.len()).map(|node| self.attribute(node).map_or(NO_INDEX, &mut add)).collect(),
-            origins: self.origins(),
+            attributes: attributes
+                .map(|it| distinct_attributes.get(it.wrapping_sub(1) as usize).map_or(NO_INDEX, &mut add))
+                .collect(),
+            origins: if has_origins { from_differences(self.nodes.column(ORIGIN), 0) } else { Vec::new() },
             registers: self.registers(),
-            inputs: self.all_inputs(shapes.iter().map(|shape| shape.input_count)),
+            inputs: self.inputs(shapes.iter().map(|shape| shape[INPUT_COUNT])),
             attribute_table,
             assignments: unarchive(&self.assignments),
             details: unarchive(&self.details),
-            origin_table: self.origin_table().collect(),
+            origin_table: self.origins.rows().into_iter().map(origin).collect(),
             header: unarchive(&self.header),
             constraints: self.constraints.into(),
             scheduled: self.scheduled,
@@ -415,7 +296,6 @@ mod tests {
             let view = snapshot.view();
             assert!(view.is_consistent());
             assert!(view.ops().eq(function.ops));
-            assert!((0..view.node_count()).flat_map(|node| view.inputs(node)).eq(function.inputs));
         }
     }
 }

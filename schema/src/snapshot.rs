@@ -1,7 +1,7 @@
-//! A record in its stored form, shared cheaply and read in place.
+//! A record and its stored form, shared cheaply. Each is made from the other only when it is first needed, so a
+//! compilation with no store serializes nothing.
 
 use std::{
-    marker::PhantomData,
     panic::{RefUnwindSafe, UnwindSafe},
     sync::{Arc, OnceLock},
 };
@@ -16,26 +16,38 @@ use rkyv::{
 
 use crate::Digest;
 
-/// The bytes of a record `T`, known to be well-formed.
+/// A record `T`, whose bytes are known to be well-formed.
 pub struct Snapshot<T> {
-    shared: Arc<Shared>,
-    record: PhantomData<fn() -> T>,
+    shared: Arc<Shared<T>>,
 }
 
-struct Shared {
+struct Shared<T> {
     address: OnceLock<Digest>,
     size: usize,
     bytes: OnceLock<Arc<[u8]>>,
-    /// Gives the bytes, if they were not there from the start.
-    fetch: Option<Box<Fetch>>,
+    record: OnceLock<T>,
+    source: Source<T>,
+}
+
+/// Where the bytes come from.
+enum Source<T> {
+    Given,
+    Record(fn(&T, usize) -> Arc<[u8]>),
+    Store(Box<Fetch>),
 }
 
 type Fetch = dyn Fn() -> Option<Arc<[u8]>> + Send + Sync + RefUnwindSafe + UnwindSafe;
 
 impl<T> Snapshot<T> {
+    fn from_source(source: Source<T>, size: usize) -> Self {
+        let (address, bytes, record) = Default::default();
+        Snapshot { shared: Arc::new(Shared { address, size, bytes, record, source }) }
+    }
+
     fn of_checked(bytes: Arc<[u8]>) -> Self {
-        let shared = Shared { address: OnceLock::new(), size: bytes.len(), bytes: bytes.into(), fetch: None };
-        Snapshot { shared: Arc::new(shared), record: PhantomData }
+        let snapshot = Snapshot::from_source(Source::Given, bytes.len());
+        snapshot.shared.bytes.get_or_init(|| bytes);
+        snapshot
     }
 
     /// A snapshot that is fetched only if it is looked into. Whoever does that calls [`Snapshot::load`] first.
@@ -44,21 +56,21 @@ impl<T> Snapshot<T> {
         size: usize,
         fetch: impl Fn() -> Option<Snapshot<T>> + Send + Sync + RefUnwindSafe + UnwindSafe + 'static,
     ) -> Self {
-        let fetch: Box<Fetch> = Box::new(move || fetch().map(|snapshot| snapshot.bytes().clone()));
-        let shared = Shared { address: address.into(), size, bytes: OnceLock::new(), fetch: Some(fetch) };
-        Snapshot { shared: Arc::new(shared), record: PhantomData }
+        let fetch = Box::new(move || fetch().map(|snapshot| snapshot.bytes().clone()));
+        Snapshot::from_source(Source::Store(fetch), size).at_address(address)
     }
 
     /// Whether it came from [`Snapshot::deferred`].
     pub fn is_deferred(&self) -> bool {
-        self.shared.fetch.is_some()
+        matches!(self.shared.source, Source::Store(_))
     }
 
-    /// The stored form, unless it is deferred and cannot be fetched.
+    /// Returns false if it is deferred and cannot be fetched.
     #[inline]
-    pub fn load(&self) -> Option<&Arc<[u8]>> {
-        let Shared { bytes, fetch, .. } = &*self.shared;
-        bytes.get().or_else(|| fetch.as_ref()?().map(|fetched| bytes.get_or_init(|| fetched)))
+    #[must_use]
+    pub fn load(&self) -> bool {
+        let Shared { bytes, source: Source::Store(fetch), .. } = &*self.shared else { return true };
+        bytes.get().is_some() || fetch().map(|fetched| bytes.get_or_init(|| fetched)).is_some()
     }
 
     /// Spares hashing bytes again whose digest is known.
@@ -71,12 +83,16 @@ impl<T> Snapshot<T> {
     /// The stored form.
     #[inline]
     pub fn bytes(&self) -> &Arc<[u8]> {
-        self.load().expect("a deferred snapshot is loaded before it is read")
+        let Shared { bytes, record, source, size, .. } = &*self.shared;
+        match (source, record.get()) {
+            (Source::Record(serialize), Some(record)) => bytes.get_or_init(|| serialize(record, *size)),
+            _ => self.load().then(|| bytes.get()).flatten().expect("a deferred snapshot is loaded before it is read"),
+        }
     }
 
-    /// The length of the stored form.
+    /// The length of the stored form or, until there is one, a guess at it.
     pub fn size(&self) -> usize {
-        self.shared.size
+        self.shared.bytes.get().map_or(self.shared.size, |bytes| bytes.len())
     }
 
     /// The digest of the stored form.
@@ -94,16 +110,24 @@ impl<T: Archive> Snapshot<T> {
     where
         T: for<'a> Serialize<HighSerializer<Vec<u8>, ArenaHandle<'a>, Panic>>,
     {
-        Snapshot::with_capacity(record, 0)
+        Snapshot::of_checked(Self::serialize(record, 0))
     }
 
-    /// [`Snapshot::new`] for a record that is expected to fit in this many bytes.
-    pub fn with_capacity(record: &T, bytes: usize) -> Self
+    /// Keeps a record, which is expected to take about `size` bytes if it is ever stored.
+    pub fn of_record(record: T, size: usize) -> Self
     where
         T: for<'a> Serialize<HighSerializer<Vec<u8>, ArenaHandle<'a>, Panic>>,
     {
-        let bytes = rkyv::rancor::ResultExt::always_ok(rkyv::api::high::to_bytes_in(record, Vec::with_capacity(bytes)));
-        Snapshot::of_checked(bytes.into())
+        let snapshot = Snapshot::from_source(Source::Record(Self::serialize), size);
+        snapshot.shared.record.get_or_init(|| record);
+        snapshot
+    }
+
+    fn serialize(record: &T, size: usize) -> Arc<[u8]>
+    where
+        T: for<'a> Serialize<HighSerializer<Vec<u8>, ArenaHandle<'a>, Panic>>,
+    {
+        rkyv::rancor::ResultExt::always_ok(rkyv::api::high::to_bytes_in(record, Vec::with_capacity(size))).into()
     }
 
     /// Checks the layout of bytes from outside. Indices within the record are the reader's to check.
@@ -115,7 +139,15 @@ impl<T: Archive> Snapshot<T> {
         Ok(Snapshot::of_checked(bytes))
     }
 
-    /// The record, in place.
+    /// The record, which is decoded at most once.
+    pub fn record(&self) -> &T
+    where
+        T::Archived: Deserialize<T, HighDeserializer<Panic>>,
+    {
+        self.shared.record.get_or_init(|| unarchive(self.view()))
+    }
+
+    /// The stored form, read in place.
     pub fn view(&self) -> &T::Archived {
         // SAFETY: the bytes are always a valid archive of `T`, and the `unaligned` format needs no alignment.
         unsafe { rkyv::access_unchecked(self.bytes()) }
@@ -137,7 +169,7 @@ pub fn unarchive<T>(archived: &impl Deserialize<T, HighDeserializer<Panic>>) -> 
 
 impl<T> Clone for Snapshot<T> {
     fn clone(&self) -> Self {
-        Snapshot { shared: self.shared.clone(), record: PhantomData }
+        Snapshot { shared: self.shared.clone() }
     }
 }
 

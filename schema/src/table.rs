@@ -7,7 +7,7 @@ use rkyv::{
 };
 
 /// `N` columns of equal length. A column is stored as the lowest byte of every value, then the next byte of every
-/// value, and so on for as long as one is not zero. So a column of zeros takes no room, and any value is read in place.
+/// value, and so on for as long as one is not zero. So a column of zeros takes no room.
 #[derive(Archive, Serialize)]
 #[rkyv(bytecheck(verify))]
 pub(crate) struct Table<const N: usize> {
@@ -62,32 +62,7 @@ impl<const N: usize> ArchivedTable<N> {
         self.planes(column).is_empty()
     }
 
-    /// For reading several values of one column.
-    #[inline]
-    pub fn reader(&self, column: usize) -> impl Fn(usize) -> u32 + Copy + use<'_, N> {
-        let (rows, planes) = (self.len(), self.planes(column));
-        let (bytes, width) = (&self.bytes.as_slice()[planes.start * rows..], planes.len());
-        // A row that is not there gives some number, and no panic.
-        let byte = move |at: usize| bytes.get(at).map_or(0, |&byte| u32::from(byte));
-        move |row| match width {
-            0 => 0,
-            1 => byte(row),
-            2 => byte(row) | byte(rows + row) << 8,
-            _ => (0..width).fold(0, |value, plane| value | byte(plane * rows + row) << (8 * plane)),
-        }
-    }
-
-    #[inline]
-    pub fn get(&self, column: usize, row: usize) -> u32 {
-        self.reader(column)(row)
-    }
-
-    #[inline]
-    pub fn row(&self, row: usize) -> [u32; N] {
-        std::array::from_fn(|column| self.get(column, row))
-    }
-
-    pub fn rows(&self) -> impl ExactSizeIterator<Item = [u32; N]> + use<'_, N> {
+    pub fn rows(&self) -> Vec<[u32; N]> {
         let mut rows = vec![[0; N]; self.len()];
         for column in 0..N {
             for (shift, plane) in (0..4).map(|byte| 8 * byte).zip(self.planes(column)) {
@@ -95,7 +70,7 @@ impl<const N: usize> ArchivedTable<N> {
                 rows.iter_mut().zip(plane).for_each(|(row, &byte)| row[column] |= u32::from(byte) << shift);
             }
         }
-        rows.into_iter()
+        rows
     }
 
     pub fn column(&self, column: usize) -> Vec<u32> {

@@ -216,7 +216,9 @@ impl Aliases<'_, '_> {
 
     /// Whether two locations may overlap, whatever their addresses are. It holds across the trips of a loop too.
     pub fn may_share_memory(self, a: &Location, b: &Location) -> bool {
-        a.object.may_be(b.object) && self.types_overlap(a.alias_class, b.alias_class)
+        // Programs read a local array as another type more often than C allows, and other compilers let them.
+        let are_locals = a.object.is_in_frame() && b.object.is_in_frame();
+        a.object.may_be(b.object) && (are_locals || self.types_overlap(a.alias_class, b.alias_class))
     }
 
     fn types_overlap(self, a: Option<DetailId>, b: Option<DetailId>) -> bool {

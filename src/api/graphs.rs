@@ -14,7 +14,7 @@ pub struct Graphs {
     options: Options,
 }
 
-/// One function's snapshot, read in place.
+/// One function's snapshot.
 #[derive(Clone, Copy)]
 pub struct FunctionView<'a> {
     pub(super) name: &'a str,
@@ -53,7 +53,7 @@ impl Graphs {
     pub fn functions(&self) -> impl ExactSizeIterator<Item = FunctionView<'_>> {
         self.state.graphs().iter().map(|member| FunctionView {
             name: &self.state.unit.symbol(member.symbol).name,
-            columns: Columns(member.body.snapshot.view()),
+            columns: Columns(member.body.snapshot.record()),
             registry: &self.registry,
         })
     }
@@ -130,6 +130,6 @@ impl<'a> NodeView<'a> {
     pub fn stored_bits(self, name: &str) -> u64 {
         let column =
             self.function.columns.0.extensions.iter().find(|column| column.name.trim_start_matches(SHOWN) == name);
-        column.and_then(|column| column.values.get(self.number)).map_or(0, |bits| bits.to_native())
+        column.and_then(|column| column.values.get(self.number)).copied().unwrap_or(0)
     }
 }

@@ -15,7 +15,7 @@ pub struct Callee<'w> {
 impl Callee<'_> {
     /// Its nodes.
     pub fn view(&self) -> FunctionView<'_> {
-        FunctionView { name: &self.name, columns: Columns(self.snapshot.view()), registry: self.registry }
+        FunctionView { name: &self.name, columns: Columns(self.snapshot.record()), registry: self.registry }
     }
 }
 

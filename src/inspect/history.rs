@@ -146,10 +146,10 @@ impl Version<'_> {
         let damaged = |fault| firn_store::Error::Damaged(format!("in snapshot {}, {fault}", self.entry.snapshot));
         check_snapshot(&body, &self.layer.symbols.unit).map_err(damaged)?;
         Ok(GRAPHS.with_borrow_mut(|graphs| {
-            graphs.learn_ops_of(body.snapshot.view());
+            graphs.learn_ops_of(body.snapshot.record());
             graphs.with(|graph| {
                 *graph.facts() = Facts::new(self.layer.symbols.unit.clone(), self.entry.symbol, &body.bindings);
-                graph.thaw(body.snapshot.view());
+                graph.thaw(body.snapshot.record());
                 look(graph)
             })
         }))

@@ -3,19 +3,15 @@
 use super::{GraphView, NodeId, NodeMap};
 
 impl GraphView<'_> {
-    /// The inputs of all these nodes in one list, and beside it the user of each.
-    pub fn edges_from(&self, users: &[NodeId]) -> (Vec<NodeId>, Vec<NodeId>) {
+    /// The inputs of all these nodes in one list.
+    pub fn inputs_of(&self, users: &[NodeId]) -> Vec<NodeId> {
         // Copying too many and writing over the rest spares the processor a guess at each node's count.
         const STRIDE: usize = 4;
         let total: usize = users.iter().map(|&user| self.input_count(user)).sum();
-        let (mut inputs, mut owners) = (vec![self.entry(); total + STRIDE], vec![self.entry(); total + STRIDE]);
-        let mut end = 0;
+        let (mut inputs, mut end) = (vec![self.entry(); total + STRIDE], 0);
         for &user in users {
             let run = self.nodes.row(user).inputs.edges();
-            let mut copy = |run: &[NodeId]| {
-                inputs[end..end + run.len()].copy_from_slice(run);
-                owners[end..end + run.len()].fill(user);
-            };
+            let mut copy = |run: &[NodeId]| inputs[end..end + run.len()].copy_from_slice(run);
             match self.data.edges[run.start..].first_chunk::<STRIDE>() {
                 Some(stride) if run.len() <= STRIDE => copy(stride),
                 _ => copy(&self.data.edges[run.clone()]),
@@ -23,15 +19,14 @@ impl GraphView<'_> {
             end += run.len();
         }
         inputs.truncate(total);
-        owners.truncate(total);
         inputs.iter_mut().for_each(|input| *input = self.resolve(*input));
-        (inputs, owners)
+        inputs
     }
 
     /// For each node, how many inputs of these nodes it is.
     pub fn use_counts(&self, users: &[NodeId]) -> NodeMap<u32> {
         let mut counts = NodeMap::filled(self.id_count(), 0);
-        self.edges_from(users).0.into_iter().for_each(|input| counts[input] += 1);
+        self.inputs_of(users).into_iter().for_each(|input| counts[input] += 1);
         counts
     }
 }

@@ -1,10 +1,10 @@
 //! A snapshot's named extension columns, on their way to and from a plugin's components. The graph only hands them
 //! over: a column that nobody takes is dropped with the function.
 
-use firn_schema::{ArchivedFunction, Extension, Snapshot};
+use firn_schema::{Extension, Function};
 use hashbrown::HashMap;
 
-use super::{Appended, Body, Cfg, Graph, GraphView, NodeId};
+use super::{Appended, Body, Cfg, Graph, GraphView, NodeId, snapshot_of};
 
 /// The name of a column that text and `diff` show begins with this.
 pub const SHOWN: char = '#';
@@ -28,10 +28,10 @@ impl GraphView<'_> {
 
 impl Graph<'_> {
     #[cold]
-    pub(super) fn receive_extensions(&mut self, function: &ArchivedFunction, nodes: Appended) {
+    pub(super) fn receive_extensions(&mut self, function: &Function, nodes: Appended) {
         for column in function.extensions.iter() {
             for (node, value) in nodes.nodes().zip(column.values.iter()) {
-                self.set_extension(&column.name, node, value.to_native());
+                self.set_extension(&column.name, node, *value);
             }
         }
     }
@@ -56,6 +56,6 @@ impl Graph<'_> {
             function.extensions.extend(self.extension(&cfg, name, |node| values.get(&node).copied().unwrap_or(0)));
         }
         let bindings = self.facts().bindings(&slots).expect("every slot was bound as it was used");
-        Body { snapshot: Snapshot::new(&function), bindings }
+        Body { snapshot: snapshot_of(function), bindings }
     }
 }

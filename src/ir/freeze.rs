@@ -8,6 +8,15 @@ use super::{
     SlotMap, State, Table,
 };
 
+/// About what a node takes in a store.
+const BYTES_PER_NODE: usize = 12;
+
+/// The snapshot of a frozen graph.
+pub fn snapshot_of(function: Function) -> Snapshot<Function> {
+    let size = 256 + BYTES_PER_NODE * function.ops.len();
+    Snapshot::of_record(function, size)
+}
+
 /// Hands out numbers in order of first use.
 struct Renumbering<K> {
     numbers: Table<K, u32>,
@@ -85,7 +94,7 @@ impl Graph<'_> {
     pub fn freeze(&mut self) -> Body {
         let (function, slots) = self.freeze_with(&mut Cfg::default());
         let bindings = self.facts().bindings(&slots).expect("every slot was bound as it was used");
-        Body { snapshot: Snapshot::new(&function), bindings }
+        Body { snapshot: snapshot_of(function), bindings }
     }
 
     /// The live part of the graph and the graph's slots for the snapshot's, given the blocks as they were last found.
@@ -112,7 +121,7 @@ impl Graph<'_> {
             scheduled,
             ..Function::default()
         };
-        function.inputs = self.edges_from(&nodes).0.into_iter().map(|input| numbers[input]).collect();
+        function.inputs = self.inputs_of(&nodes).into_iter().map(|input| numbers[input]).collect();
         let mut end = 0;
         function.input_ends = (nodes.iter().map(|&node| {
             end += self.input_count(node) as u32;

@@ -62,6 +62,7 @@ pub use facts::{
     SymbolKind, UnitContext, Usage, UsageFlags,
 };
 pub use firn_schema::{Attributes, Detail, Header, Mode, Param, ParamFacts, Passing, Signature, TargetFeatures};
+pub use freeze::snapshot_of;
 pub use gate::{Gate, Reason, RewriteKind};
 pub use graph::{Cursor, Graph, GraphView, Placement, Schedule};
 pub use hints::LoopHints;

@@ -10,7 +10,7 @@ use bevy_ecs::{
     system::{SystemAccess, SystemMeta, SystemParam, SystemParamValidationError, SystemState},
     world::unsafe_world_cell::UnsafeWorldCell,
 };
-use firn_schema::ArchivedFunction;
+use firn_schema::Function;
 
 use super::{
     Arity, Event, Facts, Graph, GraphView, Op, OpInfo, Pin, Registry, Subscriptions,
@@ -195,7 +195,7 @@ impl GraphWorld {
     }
 
     /// Makes up rows for the ops of an absent plugin that a snapshot holds. They are good for showing and comparing it.
-    pub fn learn_ops_of(&mut self, function: &ArchivedFunction) {
+    pub fn learn_ops_of(&mut self, function: &Function) {
         for name in function.op_names.iter().map(|entry| entry.1.as_str()) {
             let mut registry = self.world.resource_mut::<Registry>();
             let next = registry.user_ops().last().map_or(Some(Op::FIRST_USER.0), |last| last.op.0.checked_add(1));

@@ -1,10 +1,10 @@
-//! A snapshot, read in place, to nodes: as the whole graph, or added to one for inlining.
+//! A snapshot to nodes: as the whole graph, or added to one for inlining.
 
-use firn_schema::{ArchivedFunction, Assignments, NO_INDEX, Origin, unarchive};
+use firn_schema::{Assignments, Function, NO_INDEX, Origin};
 
 use super::{
-    Attr, Cursor, Detail, DetailId, Graph, GraphView, Index, Mode, NodeFlags, NodeId, NodeMap, Op, OpFlags, OriginId,
-    Rank, Register, Schedule, ScopeSlot, Slot, SlotMap, State, Subscriptions,
+    Attr, Columns, Cursor, Detail, DetailId, Graph, GraphView, Index, Mode, NodeFlags, NodeId, NodeMap, Op, OpFlags,
+    OriginId, Rank, Register, Schedule, ScopeSlot, Slot, SlotMap, State, Subscriptions,
     node::{InBlock, Inputs, NodeMode, NodeOrigin},
 };
 
@@ -38,19 +38,17 @@ impl GraphView<'_> {
 
 impl Graph<'_> {
     /// Makes a snapshot the graph. Its slots become the graph's first slots, as in a new [`Facts`](super::Facts).
-    pub fn thaw(&mut self, function: &ArchivedFunction) {
+    pub fn thaw(&mut self, function: &Function) {
         self.clear();
-        self.view.data.header = unarchive(&function.header);
-        self.set_state(
-            State::from_bits_retain(function.constraints.into()) | State::NO_BADS | State::NO_UNREACHABLE_CODE,
-        );
+        self.view.data.header = function.header.clone();
+        self.set_state(State::from_bits_retain(function.constraints) | State::NO_BADS | State::NO_UNREACHABLE_CODE);
         let slots = SlotMap {
-            symbols: (0..function.symbol_slots.to_native() as usize).map(Slot::new).collect(),
-            scopes: (0..function.scope_slots.to_native() as usize).map(ScopeSlot::new).collect(),
+            symbols: (0..function.symbol_slots as usize).map(Slot::new).collect(),
+            scopes: (0..function.scope_slots as usize).map(ScopeSlot::new).collect(),
         };
         let appended = self.copy_nodes(function, &slots, None, Rank::new);
         self.view.data.thawed = appended.len;
-        for (node, register) in appended.nodes().zip(function.registers()).filter(|&(_, register)| register != u8::MAX)
+        for (node, &register) in appended.nodes().zip(&function.registers).filter(|&(_, &register)| register != u8::MAX)
         {
             self.set_register(node, Register(register));
         }
@@ -81,69 +79,57 @@ impl Graph<'_> {
 
     /// Adds a copy of another function, as if inlined at the cursor's rank and source position. Nothing leads to the
     /// copy yet, and it has a Start and an End of its own.
-    pub fn append(&mut self, function: &ArchivedFunction, slots: &SlotMap) -> Appended {
+    pub fn append(&mut self, function: &Function, slots: &SlotMap) -> Appended {
         let Cursor { rank, origin, .. } = self.cursor;
         self.copy_nodes(function, slots, origin, |position| rank.within(position))
     }
 
     fn copy_nodes(
         &mut self,
-        function: &ArchivedFunction,
+        function: &Function,
         slots: &SlotMap,
         inlined_at: Option<OriginId>,
         rank: impl Fn(u32) -> Rank,
     ) -> Appended {
-        let appended = Appended { first: self.id_count(), len: function.node_count() };
+        let appended = Appended { first: self.id_count(), len: function.ops.len() };
         let copy_of = |number: u32| NodeId::new(appended.first + number as usize);
         let details = self.copy_details(function, slots);
         let origins = self.copy_origins(function, slots, inlined_at);
-        // Ops, modes and flags are worked out once for each shape, and attributes once for each distinct one.
-        let (shapes, shape_of, blocks) =
-            (Vec::from_iter(function.shapes()), function.shape_indices(), function.blocks());
-        let inputs = function.all_inputs(shape_of.iter().map(|&shape| shapes[shape as usize].input_count));
-        let mut ops = Vec::from_iter(shapes.iter().map(|shape| Op(shape.op)));
-        // Blocks come first, and a cycle has an edge from a block that is not earlier.
-        let (mut edges, nodes) = (inputs.iter(), shape_of.iter().map(|&shape| shapes[shape as usize]));
-        self.view.data.seen_cycle |=
-            (0..).zip(nodes.take_while(|shape| Op(shape.op) == Op::BLOCK)).any(|(block, shape)| {
-                edges.by_ref().take(shape.input_count as usize).any(|&edge| blocks[edge as usize] >= block)
-            });
+        self.view.data.seen_cycle |= Columns(function).has_cycle();
         let (first_edge, ids) = (self.view.data.edges.len() as u32, appended.first..appended.first + appended.len);
-        self.view.data.edges.extend(inputs.into_iter().map(copy_of));
-        if !function.op_names.is_empty() {
-            self.translate_ops(function, &mut ops);
-        }
+        self.view.data.edges.extend(function.inputs.iter().copied().map(copy_of));
+        let translated = (!function.op_names.is_empty()).then(|| self.translate_ops(function));
+        let ops = translated.as_ref().unwrap_or(&function.ops);
         if !function.extensions.is_empty() {
             self.receive_extensions(function, appended);
         }
-        let traits = Vec::from_iter(ops.iter().map(|&op| self.view.registry.traits(op)));
-        let attributes = Vec::from_iter([Attr::NONE].into_iter().chain(function.attributes().map(|stored| Attr {
-            bits: stored.bits,
-            extra: stored.extra,
-            symbol: slots.symbols.get(stored.symbol as usize).copied(),
-            detail: details.get(stored.detail as usize).copied(),
-        })));
-        let run = self.view.nodes.run_mut(ids.clone());
-        fill(run.op, &shape_of, |shape| ops[shape as usize]);
-        fill(run.traits, &shape_of, |shape| traits[shape as usize]);
-        fill(run.mode, &shape_of, |shape| NodeMode(Mode::ALL[usize::from(shapes[shape as usize].mode)]));
-        fill(run.flags, &shape_of, |shape| NodeFlags::from_bits_retain(shapes[shape as usize].flags));
-        fill(run.block, &blocks, |block| InBlock(copy_of(block)));
-        fill(run.rank, &function.ranks(), rank);
-        let mut end = first_edge;
-        fill(run.inputs, &shape_of, |shape| {
-            let len = shapes[shape as usize].input_count;
-            end += len;
-            Inputs { start: end - len, len, capacity: len }
+        let (registry, run) = (self.view.registry, self.view.nodes.run_mut(ids.clone()));
+        fill(run.op, ops, Op);
+        fill(run.traits, ops, |op| registry.traits(Op(op)));
+        fill(run.mode, &function.modes, |mode| NodeMode(Mode::ALL[usize::from(mode)]));
+        fill(run.flags, &function.flags, NodeFlags::from_bits_retain);
+        fill(run.block, &function.blocks, |block| InBlock(copy_of(block)));
+        fill(run.rank, &function.ranks, rank);
+        let mut previous_end = 0;
+        fill(run.inputs, &function.input_ends, |end| {
+            let start = std::mem::replace(&mut previous_end, end);
+            Inputs { start: first_edge + start, len: end - start, capacity: end - start }
         });
-        fill(run.attr, &function.attribute_numbers(), |number| attributes[number as usize]);
+        fill(run.attr, &function.attributes, |index| {
+            function.attribute_table.get(index as usize).map_or(Attr::NONE, |stored| Attr {
+                bits: stored.bits,
+                extra: stored.extra,
+                symbol: slots.symbols.get(stored.symbol as usize).copied(),
+                detail: details.get(stored.detail as usize).copied(),
+            })
+        });
         run.origin.fill(NodeOrigin(inlined_at));
-        fill(run.origin, &function.origins(), |index| NodeOrigin(origins.get(index as usize).copied().or(inlined_at)));
+        fill(run.origin, &function.origins, |index| NodeOrigin(origins.get(index as usize).copied().or(inlined_at)));
         run.register.fill(Default::default());
         run.links.fill(Default::default());
         run.listed.fill(Default::default());
         self.view.data.len = ids.end;
-        self.view.data.note_kinds(ops.iter().copied().zip(shapes.iter().map(|shape| shape.mode)));
+        self.view.data.note_kinds(ops.iter().copied().map(Op).zip(function.modes.iter().copied()));
         if self.view.data.subscriptions.contains(Subscriptions::NODES) {
             appended.nodes().for_each(|node| self.announce_new(node));
         }
@@ -154,33 +140,31 @@ impl Graph<'_> {
 
     /// A user's op goes by its name, since its number may be another here.
     #[cold]
-    fn translate_ops(&mut self, function: &ArchivedFunction, ops: &mut [Op]) {
-        for op in ops {
-            let Some(name) = function.op_names.iter().find(|entry| entry.0 == op.0).map(|entry| &entry.1) else {
-                continue;
-            };
-            *op = self.registry.named(name).map_or(Op(u16::MAX), |row| row.op);
-            if self.registry.find(*op).is_none() {
+    fn translate_ops(&mut self, function: &Function) -> Vec<u16> {
+        let translate = |&stored: &u16| {
+            let Some((_, name)) = function.op_names.iter().find(|entry| entry.0 == stored) else { return stored };
+            self.registry.named(name).map(|row| row.op.0).unwrap_or_else(|| {
                 self.fail(format!("op `{}` belongs to a plugin that is not installed", name.escape_debug()));
-            }
-        }
+                u16::MAX
+            })
+        };
+        function.ops.iter().map(translate).collect()
     }
 
-    fn copy_details(&mut self, function: &ArchivedFunction, slots: &SlotMap) -> Vec<DetailId> {
-        let copy = |stored| {
-            let mut detail: Detail = unarchive(stored);
+    fn copy_details(&mut self, function: &Function, slots: &SlotMap) -> Vec<DetailId> {
+        let copy = |stored: &Detail| {
+            let mut detail = stored.clone();
             detail.slots_mut(|slot| *slot = slots.symbols[*slot as usize].index() as u32);
             self.intern(detail)
         };
         function.details.iter().map(copy).collect()
     }
 
-    fn copy_origins(&mut self, function: &ArchivedFunction, slots: &SlotMap, outer: Option<OriginId>) -> Vec<OriginId> {
-        let mut origins: Vec<OriginId> = Vec::with_capacity(function.origin_table().len());
-        let assignments: Option<Box<Assignments>> = unarchive(&function.assignments);
-        let Assignments { table, of_origins } = assignments.map(|it| *it).unwrap_or_default();
+    fn copy_origins(&mut self, function: &Function, slots: &SlotMap, outer: Option<OriginId>) -> Vec<OriginId> {
+        let mut origins: Vec<OriginId> = Vec::with_capacity(function.origin_table.len());
+        let Assignments { table, of_origins } = function.assignments.as_deref().cloned().unwrap_or_default();
         let first_assignment = self.assignments().len() as u32;
-        for origin in function.origin_table() {
+        for &origin in &function.origin_table {
             let last = of_origins.get(origins.len()).and_then(|&last| Some(first_assignment + last?));
             let inlined_at = origins.get(origin.inlined_at as usize).copied().or(outer);
             origins.push(self.intern_position_after(
@@ -200,6 +184,6 @@ impl Graph<'_> {
 }
 
 /// Sets a column from a stored one.
-fn fill<T>(column: &mut [T], stored: &[u32], mut convert: impl FnMut(u32) -> T) {
+fn fill<T, S: Copy>(column: &mut [T], stored: &[S], mut convert: impl FnMut(S) -> T) {
     column.iter_mut().zip(stored).for_each(|(value, &stored)| *value = convert(stored));
 }

@@ -77,7 +77,7 @@ pub(super) struct Finished<T> {
 }
 
 /// What a stage can make.
-pub(super) trait Product: Record + 'static {
+pub(super) trait Product: Record + Send + Sync + 'static {
     fn nodes(snapshot: &Snapshot<Self>) -> usize;
     fn summary(snapshot: &Snapshot<Self>) -> Option<Summary>;
     fn functions(members: Vec<Member<Self>>) -> Functions;
@@ -85,7 +85,7 @@ pub(super) trait Product: Record + 'static {
 
 impl Product for Function {
     fn nodes(snapshot: &Snapshot<Self>) -> usize {
-        snapshot.view().node_count()
+        snapshot.record().ops.len()
     }
 
     fn summary(snapshot: &Snapshot<Self>) -> Option<Summary> {
@@ -281,7 +281,12 @@ impl<'a> Driver<'a> {
         let process = |index: usize| {
             let (input, job) = (inputs[index], self.job(context, inputs[index].symbol));
             let work = |worker: &mut Worker, job: &Job| {
-                input.body.snapshot.load().ok_or_else(|| StageError::Failed("its input cannot be read".into()))?;
+                input
+                    .body
+                    .snapshot
+                    .load()
+                    .then_some(())
+                    .ok_or_else(|| StageError::Failed("its input cannot be read".into()))?;
                 Ok(run(worker, job, &input.body)?)
             };
             let result = self.finish(*stage, &job, &input.body.bindings, known.get(index), work);
@@ -318,7 +323,7 @@ impl<'a> Driver<'a> {
         self.check_cancelled()?;
         let reuse_or_compute = || match known.and_then(|known| known.reuse(job, input)) {
             // The object is made of the code of all functions.
-            Some(finished) if stage != Stage::Emit || finished.member.body.snapshot.load().is_some() => Ok(finished),
+            Some(finished) if stage != Stage::Emit || finished.member.body.snapshot.load() => Ok(finished),
             _ => {
                 let outcome = self.compute(stage, job, work);
                 self.cache.as_ref().map_or(Ok(()), Cache::check_reads)?;

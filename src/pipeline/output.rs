@@ -34,7 +34,7 @@ impl UnitState {
 
     /// Whether its object may come from the system's assembler, and so depend on that and on the files that it reads.
     pub(super) fn has_assembly(&self) -> bool {
-        let has_splices = |member: &Member<Code>| !member.body.snapshot.view().splices.is_empty();
+        let has_splices = |member: &Member<Code>| !member.body.snapshot.record().splices.is_empty();
         !self.unit.assembly.trim().is_empty() || self.code().iter().any(has_splices)
     }
 
@@ -72,11 +72,12 @@ impl UnitState {
     ) -> Result<R, CompileError> {
         let live =
             reach::live_symbols(&self.unit, self.code().iter().map(Member::bindings), reach::ExternalBodies::Dropped);
-        let members: Vec<_> = self.code().iter().filter(|member| live[member.symbol.0 as usize]).collect();
-        let code: Vec<Code> = members.iter().map(|member| member.body.snapshot.to_record()).collect();
-        let functions: Vec<_> = (members.iter().zip(&code))
-            .map(|(member, code)| CompiledFunction { symbol: member.symbol, code, bindings: &member.body.bindings })
-            .collect();
+        let members = self.code().iter().filter(|member| live[member.symbol.0 as usize]);
+        let functions = Vec::from_iter(members.map(|Member { symbol, body, .. }| CompiledFunction {
+            symbol: *symbol,
+            code: body.snapshot.record(),
+            bindings: &body.bindings,
+        }));
         write(Contents { unit: &self.unit, functions: &functions, live: &live, flags: options.settings().object })
             .map_err(|error| CompileError::of_object(name, error))
     }

@@ -1,6 +1,6 @@
 //! What one function does with the symbols that it names, read off its snapshot without building a graph.
 
-use firn_schema::{ArchivedDetail, Detail, Function, NO_INDEX, Snapshot, unarchive};
+use firn_schema::{Detail, Function, Snapshot};
 
 use crate::ir::{Attributes, Columns, Mode, Op, UsageFlags};
 
@@ -26,39 +26,26 @@ pub(super) enum Mention {
 }
 
 pub(super) fn summarize(snapshot: &Snapshot<Function>) -> Summary {
-    let columns = Columns(snapshot.view());
-    let mut mentions = Vec::new();
-    let mut mention = |slot: u32, mention| mentions.push((slot, mention));
-    // Every node and edge is looked at, so whole columns are quicker than single nodes.
-    let (shapes, shape_of) = (Vec::from_iter(columns.0.shapes()), columns.0.shape_indices());
-    let shape = |node: usize| shapes[shape_of[node] as usize];
-    let slots = Vec::from_iter([NO_INDEX].into_iter().chain(columns.0.attributes().map(|it| it.symbol)));
-    let slot_of = Vec::from_iter(columns.0.attribute_numbers().into_iter().map(|number| slots[number as usize]));
-    let all_inputs = columns.0.all_inputs(columns.nodes().map(|node| shape(node).input_count));
-    let mut rest = all_inputs.as_slice();
+    let (function, mut mentions) = (snapshot.record(), Vec::new());
+    let (columns, mut mention) = (Columns(function), |slot: u32, mention| mentions.push((slot, mention)));
     for node in columns.nodes() {
-        let inputs = rest.split_off(..shape(node).input_count as usize).unwrap_or_default();
-        if slot_of[node] != NO_INDEX && Op(shape(node).op) != Op::SYM_CONST {
-            mention(slot_of[node], Mention::Other);
+        if let Some(slot) = columns.slot(node).filter(|_| columns.op(node) != Op::SYM_CONST) {
+            mention(slot, Mention::Other);
         }
-        for (position, &input) in inputs.iter().enumerate() {
-            let slot = slot_of[input as usize];
-            if slot != NO_INDEX && Op(shape(input as usize).op) == Op::SYM_CONST {
-                mention(slot, mention_by(columns, node, inputs, position));
-            }
+        for (position, input) in columns.inputs(node).enumerate().filter(|&(_, it)| columns.op(it) == Op::SYM_CONST) {
+            columns.slot(input).into_iter().for_each(|slot| mention(slot, mention_by(columns, node, position)));
         }
     }
-    for handler in columns.0.details.iter().filter(|detail| matches!(detail, ArchivedDetail::Handler(_))) {
-        unarchive::<Detail>(handler).slots_mut(|slot| mention(*slot, Mention::Other));
+    for handler in function.details.iter().filter(|detail| matches!(detail, Detail::Handler(_))) {
+        handler.clone().slots_mut(|slot| mention(*slot, Mention::Other));
     }
-    columns.0.header.personality.iter().for_each(|slot| mention(slot.to_native(), Mention::Other));
-    let params = columns.0.header.signature.params.iter().map(|param| unarchive(&param.mode)).collect();
-    Summary { params, mentions }
+    function.header.personality.into_iter().for_each(|slot| mention(slot, Mention::Other));
+    Summary { params: function.header.signature.params.iter().map(|param| param.mode).collect(), mentions }
 }
 
 /// How `user` uses the address that is its input at `position`.
-fn mention_by(columns: Columns, user: usize, inputs: &[u32], position: usize) -> Mention {
-    let mut operands = inputs.iter().skip(2).map(|&input| input as usize);
+fn mention_by(columns: Columns, user: usize, position: usize) -> Mention {
+    let mut operands = columns.inputs(user).skip(2);
     match (columns.op(user), position) {
         (Op::CALL | Op::TAIL_CALL, 1) => Mention::Call {
             arguments: operands.map(|it| (columns.mode(it), columns.constant(it))).collect(),

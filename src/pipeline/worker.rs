@@ -18,14 +18,11 @@ use super::{
 use crate::{
     ir::{
         Body, Cfg, ChangeSet, Facts, Graph, GraphWorld, Level, Occasion, Pass, Query, Registry, ScopeSlot, Slot,
-        SlotMap, Subscriptions, UnitContext,
+        SlotMap, Subscriptions, UnitContext, snapshot_of,
     },
     profile::Profiler,
     x86,
 };
-
-/// Rather more than a snapshot usually needs.
-const BYTES_PER_NODE: usize = 24;
 
 /// How a worker compiles, and what it keeps notes on.
 #[derive(Clone, Debug)]
@@ -200,7 +197,9 @@ impl Worker {
     pub fn emit(&mut self, job: &Job, input: &Body) -> Result<Outcome<Code>, StageError> {
         self.thaw(job, input);
         self.run_stage(Stage::Emit)?;
-        let snapshot = Snapshot::new(&self.take::<x86::Emitted>().0);
+        let code = self.take::<x86::Emitted>().0;
+        let size = 2 * code.bytes.len();
+        let snapshot = Snapshot::of_record(code, size);
         let slots = SlotMap {
             symbols: (0..input.bindings.symbols.len()).map(Slot::new).collect(),
             scopes: (0..input.bindings.scopes.len()).map(ScopeSlot::new).collect(),
@@ -237,7 +236,7 @@ impl Worker {
     }
 
     fn thaw(&mut self, job: &Job, input: &Body) {
-        self.load(job, &input.bindings, "thaw", |graph| graph.thaw(input.snapshot.view()));
+        self.load(job, &input.bindings, "thaw", |graph| graph.thaw(input.snapshot.record()));
     }
 
     fn load<R>(&mut self, job: &Job, bindings: &Bindings, step: &'static str, fill: impl FnOnce(&mut Graph) -> R) -> R {
@@ -286,7 +285,7 @@ impl Worker {
             function
                 .extensions
                 .extend(columns.iter().filter_map(|(name, values)| graph.extension(&cfg, name, |node| values[node])));
-            (Snapshot::with_capacity(&function, BYTES_PER_NODE * function.ops.len()), slots)
+            (snapshot_of(function), slots)
         });
         *self.world().resource_mut() = cfg;
         after_pass(&mut self.graphs.world);

@@ -36,14 +36,21 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn of(signature: &Signature) -> Arguments {
-        let mut arguments =
-            Arguments { locations: SmallVec::new(), general: RegisterSet::EMPTY, sse_used: 0, stack_size: 0, stack_align: 16 };
+        let mut arguments = Arguments {
+            locations: SmallVec::new(),
+            general: RegisterSet::EMPTY,
+            sse_used: 0,
+            stack_size: 0,
+            stack_align: 16,
+        };
         let mut follows_low_half_on_stack = false;
         for param in &signature.params {
             let location = match signature.convention {
                 Win64 => arguments.place_by_position(param),
                 _ if follows_low_half_on_stack => arguments.on_stack(8, 8),
-                PreserveNone if matches!(param.mode, Mode::I8 | Mode::I16) => arguments.place(param, &GENERAL_ARGUMENTS),
+                PreserveNone if matches!(param.mode, Mode::I8 | Mode::I16) => {
+                    arguments.place(param, &GENERAL_ARGUMENTS)
+                }
                 convention => arguments.place(param, general_arguments(convention)),
             };
             follows_low_half_on_stack = param.passing == Passing::LowHalf && matches!(location, Location::Stack(_));

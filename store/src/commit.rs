@@ -169,13 +169,13 @@ impl<'a> Commit<'a> {
             }
         }
         let used = UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
-        let (mut group, mut start, mut size) = (MemoGroup { used, memos: Vec::new() }, 0, 0);
+        let (mut pending, mut start, mut size) = (Vec::new(), 0, 0);
         for (end, memo) in (1..).zip(memos) {
             size += size_of_memo(&memo);
-            group.memos.push(memo);
+            pending.push(memo);
             if size >= GROUP_SIZE || end == keys.len() {
-                self.records.data(&keys[start..end], 0, Snapshot::with_capacity(&group, size + 64).bytes());
-                group.memos.clear();
+                let group = MemoGroup { used, memos: std::mem::take(&mut pending) };
+                self.records.data(&keys[start..end], 0, Snapshot::of_record(group, size + 64).bytes());
                 (start, size) = (end, 0);
             }
         }

@@ -50,7 +50,7 @@ fn modules_are_inlined_into_each_other_and_what_others_see_stays() {
             );
         }
     }
-    assert_contains(&scratch.run("gdb -q -batch -ex 'break scale' -ex run -ex 'print counter' a.out"), "$1 = 4");
+    assert_contains(&scratch.run("gdb -q -batch -ex 'break called_back' -ex run -ex 'print counter' a.out"), "$1 = 4");
     assert_eq!(scratch.run("cc main.o native.o weak.o scale.o; ./a.out"), "42 2 41 1 4\n");
 }
 

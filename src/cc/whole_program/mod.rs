@@ -126,8 +126,9 @@ impl<'a> Link<'a> {
 
         let output = self.invocation.output.as_deref().unwrap_or(Path::new("a.out"));
         let linked = run_linker(self.invocation, &operands, output, self.scratch.path())?;
-        let is_expected =
-            |file: &OsString| *file == whole || file == output || kept.contains(file) || !replaced.contains(file) && is_runtime(file);
+        let is_expected = |file: &OsString| {
+            *file == whole || file == output || kept.contains(file) || !replaced.contains(file) && is_runtime(file)
+        };
         let Some((_, messages)) = linked.filter(|(survey, _)| survey.files.iter().all(is_expected)) else {
             return Ok(give_up::<()>("the linker then takes other files").is_some());
         };

@@ -28,14 +28,14 @@ impl Program {
     }
 
     pub fn nodes(&self) -> usize {
-        self.bodies.values().map(|body| body.snapshot.view().node_count()).sum()
+        self.bodies.values().map(|body| body.snapshot.record().ops.len()).sum()
     }
 
     /// What every step lowers, so that the search ends. Constants come for free.
     pub fn size(&self) -> impl Ord + use<> {
-        let functions = || self.bodies.values().map(|body| body.snapshot.view());
-        let nodes = functions().flat_map(|function| function.ops()).filter(|&op| op != Op::CONST.0).count();
-        let edges: usize = functions().map(|function| function.edge_count()).sum();
+        let functions = || self.bodies.values().map(|body| body.snapshot.record());
+        let nodes = functions().flat_map(|function| &function.ops).filter(|&&op| op != Op::CONST.0).count();
+        let edges: usize = functions().map(|function| function.inputs.len()).sum();
         let Unit { symbols, assembly, constructors, destructors, debug, .. } = &*self.unit;
         (nodes, edges, symbols.len(), assembly.len() + constructors.len() + destructors.len(), debug.is_some())
     }
@@ -48,7 +48,7 @@ impl Program {
         let body = &self.bodies[&function];
         graphs.with(|graph| {
             *graph.facts() = Facts::new(self.unit.clone(), function, &body.bindings);
-            graph.thaw(body.snapshot.view());
+            graph.thaw(body.snapshot.record());
             look(graph)
         })
     }

@@ -65,12 +65,12 @@ impl GraphView<'_> {
     /// The body of a function that cannot be interposed. If the linker may keep another copy of it (`linkonce_odr`,
     /// `weak_odr`, `available_externally`), it may be inlined, but nothing may be inferred from it.
     pub fn callee(&self, slot: Slot) -> Option<Callee> {
-        self.shared.facts.borrow_mut().callee(slot).filter(|callee| callee.snapshot.load().is_some())
+        self.shared.facts.borrow_mut().callee(slot).filter(|callee| callee.snapshot.load())
     }
 
     /// The same for a pass that copies no node, or has yet to decide whether to.
     pub fn callee_outline(&self, slot: Slot) -> Option<CalleeOutline> {
-        self.shared.facts.borrow_mut().outline(slot).filter(|outline| outline.snapshot.load().is_some())
+        self.shared.facts.borrow_mut().outline(slot).filter(|outline| outline.snapshot.load())
     }
 
     /// What the unit does with a symbol that only it can name.

@@ -33,7 +33,7 @@ pub fn print_unit(
     let mut graphs = GraphWorld::new(registry);
     let has_body = |id| matches!(unit.symbol(id).definition, Definition::Function { has_body: true, .. });
     let bodies: Vec<Option<Body>> = unit.symbol_ids().map(|id| has_body(id).then(|| body_of(id)).flatten()).collect();
-    bodies.iter().flatten().for_each(|body| graphs.learn_ops_of(body.snapshot.view()));
+    bodies.iter().flatten().for_each(|body| graphs.learn_ops_of(body.snapshot.record()));
     let is_dropped = |id: SymbolId| has_body(id) && bodies[id.0 as usize].is_none();
     for (id, body) in unit.symbol_ids().zip(&bodies) {
         if lines.last().is_some_and(|last| body.is_some() || last == "}") {
@@ -42,7 +42,7 @@ pub fn print_unit(
         match body {
             Some(body) => graphs.with(|graph| {
                 *graph.facts() = Facts::new(context.clone(), id, &body.bindings);
-                graph.thaw(body.snapshot.view());
+                graph.thaw(body.snapshot.record());
                 lines.extend(lines_with(graph, &symbols, true).into_iter().map(|line| line.text));
             }),
             None => lines.push(declaration(&symbols, id, owners(unit, id).any(is_dropped))),

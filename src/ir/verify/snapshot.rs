@@ -7,7 +7,7 @@ use crate::ir::{Body, Mode, Op, State};
 
 /// Checks that every index in a function of this unit is in range, and that its links can be followed.
 pub fn check_snapshot(body: &Body, unit: &Unit) -> Result<(), String> {
-    let function = &body.snapshot.to_record();
+    let function = body.snapshot.record();
     require(body.snapshot.view().is_consistent(), "tables that do not fit each other")
         .and_then(|()| check_bindings(function, &body.bindings, unit))
         .and_then(|()| check_columns(function))

@@ -1,7 +1,7 @@
 //! Applies to each call what is known about its callee.
 
 use bevy_ecs::system::Res;
-use firn_schema::{Linkage, unarchive};
+use firn_schema::Linkage;
 use hashbrown::HashMap;
 
 use super::{calls, infer::INFERRED};
@@ -50,7 +50,7 @@ fn callee_facts(mut graph: Graph, cfg: Res<Cfg>) {
 fn exact_header(graph: &GraphView, callee: Slot) -> Option<Header> {
     let facts = graph.symbol(callee);
     let is_exact = facts.defined && (facts.traits.linkage.is_local() || facts.traits.linkage == Linkage::External);
-    Some(unarchive(&is_exact.then(|| graph.callee_outline(callee))??.snapshot.view().header))
+    Some(is_exact.then(|| graph.callee_outline(callee))??.snapshot.record().header.clone())
 }
 
 fn learn(graph: &mut Graph, call: NodeId, callee: &Header) {

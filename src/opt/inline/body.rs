@@ -1,6 +1,6 @@
 //! What the inliner reads off a callee's snapshot before it builds a single node.
 
-use firn_schema::{CodegenFlags, unarchive};
+use firn_schema::CodegenFlags;
 
 use super::cost;
 use crate::{
@@ -41,14 +41,14 @@ impl Body {
             .union(Attributes::RETURNS_TWICE)
             .union(Attributes::CALLS_RETURNS_TWICE);
         let outline = graph.callee_outline(symbol)?;
-        let (function, columns) = (outline.snapshot.view(), Columns(outline.snapshot.view()));
-        let header: Header = unarchive(&function.header);
+        let (function, columns) = (outline.snapshot.record(), Columns(outline.snapshot.record()));
+        let header = function.header.clone();
         let is_large = columns.nodes().len() > MAX_NODES && !header.attributes.contains(Attributes::ALWAYS_INLINE);
         let masking = |state: State| state.contains(State::IMPLICIT_BITFIELD_MASKING);
         let is_label = |&slot: &Slot| matches!(graph.symbol(slot).kind, SymbolKind::Label { .. });
         if is_large && !super::is_only_call(graph, symbol, Attributes::empty())
             || header.attributes.intersects(BARRED)
-            || masking(State::from_bits_retain(function.constraints.into())) != masking(graph.state())
+            || masking(State::from_bits_retain(function.constraints)) != masking(graph.state())
         {
             return None;
         }
@@ -90,7 +90,7 @@ impl Body {
 
     /// Its nodes.
     pub fn columns(&self) -> Columns<'_> {
-        Columns(self.callee.snapshot.view())
+        Columns(self.callee.snapshot.record())
     }
 
     /// The caller's slot number for its personality routine.

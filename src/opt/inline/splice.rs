@@ -40,7 +40,7 @@ impl Copy {
         let terminator = graph.terminator(graph.block(call));
         graph.move_to(call);
         let first_assignment = graph.assignments().len();
-        let appended = graph.append(body.callee.snapshot.view(), &body.callee.slots);
+        let appended = graph.append(body.callee.snapshot.record(), &body.callee.slots);
         let mut copy = Copy { call, terminator, appended, locals: Vec::new(), stack_pointer: None, calls: Vec::new() };
         let start = copy.adopt(graph, is_moved);
         inherit(graph, body);

@@ -9,7 +9,7 @@ mod resolve;
 
 use std::{sync::Arc, time::Instant};
 
-use firn_schema::{ArchivedDetail, Binding, Effort, FailureKind, Unit, UnitFlags};
+use firn_schema::{Binding, Detail, Effort, FailureKind, Unit, UnitFlags};
 use hashbrown::{HashMap, HashSet};
 use rkyv::{rancor, util::AlignedVec};
 
@@ -140,8 +140,8 @@ fn link(states: &[UnitState], Resolution { symbols, modules }: Resolution, expor
 }
 
 fn assembly_templates(member: &super::Member) -> impl Iterator<Item = String> {
-    let details = member.body.snapshot.load().into_iter().flat_map(|_| member.body.snapshot.view().details.iter());
+    let details = member.body.snapshot.load().then(|| &member.body.snapshot.record().details).into_iter().flatten();
     details.filter_map(
-        |detail| if let ArchivedDetail::Assembly(it) = detail { Some(it.template.to_string()) } else { None },
+        |detail| if let Detail::Assembly(statement) = detail { Some(statement.template.clone()) } else { None },
     )
 }

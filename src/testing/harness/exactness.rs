@@ -53,8 +53,8 @@ pub fn check_exactness(before: &UnitState, after: &UnitState, registry: &Registr
 }
 
 fn ignores_signs_of_zeros(member: &Member) -> bool {
-    let mut shapes = member.body.snapshot.view().shapes();
-    shapes.any(|shape| NodeFlags::from_bits_retain(shape.flags).contains(NodeFlags::NO_SIGNED_ZEROS))
+    let mut flags = member.body.snapshot.record().flags.iter();
+    flags.any(|&flags| NodeFlags::from_bits_retain(flags).contains(NodeFlags::NO_SIGNED_ZEROS))
 }
 
 fn allows(mode: Mode, expected: Value, found: Value, is_lax: bool) -> bool {

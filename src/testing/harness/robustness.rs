@@ -85,7 +85,7 @@ pub fn damaged_snapshot(program: &UnitState, damage: &[u8]) -> Verdict {
 /// Prints, parses, runs and compiles a unit that the verifier has accepted.
 fn exercise(mut state: UnitState) -> Verdict {
     check_round_trip(&state)?;
-    if state.graphs().iter().any(|member| member.body.snapshot.view().scheduled) {
+    if state.graphs().iter().any(|member| member.body.snapshot.record().scheduled) {
         return Ok(());
     }
     let options = Options::at_level(2);
