@@ -147,8 +147,8 @@ fn what_text_is_refused_for_so_is_bitcode() {
     for (module, message) in [
         ("define void @f() sanitize_address { ret void }", "attribute `sanitize_address` is not supported"),
         ("define void @f() \"split-stack\" { ret void }", "attribute `\"split-stack\"` is not supported"),
-        ("define void @f() \"target-features\"=\"+retpoline\" { ret void }", "target feature `+retpoline`"),
-        ("declare win64cc void @f()", "calling convention `win64cc`"),
+        ("define void @f() \"target-features\"=\"+seses\" { ret void }", "target feature `+seses`"),
+        ("declare x86_regcallcc void @f()", "calling convention `x86_regcallcc`"),
         ("@x = global i9000 0", "which is the limit"),
         ("!llvm.module.flags = !{!0}\n!0 = !{i32 4, !\"kcfi\", i32 1}", "module flag `kcfi`"),
         ("declare void @llvm.nothing()\ndefine void @f() { call void @llvm.nothing()\nret void }", "`@llvm.nothing`"),

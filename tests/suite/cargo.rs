@@ -111,12 +111,12 @@ fn profiles_may_abort_on_panic_or_ask_for_lto() {
 #[test]
 fn what_firn_cannot_do_is_an_error_that_names_the_crate() {
     let scratch = Scratch::with(&[
-        ("Cargo.toml", "[package]\nname = \"windows-style\"\nedition = \"2024\"\n"),
-        ("src/lib.rs", "#[unsafe(no_mangle)] pub extern \"win64\" fn entry() {}"),
+        ("Cargo.toml", "[package]\nname = \"last-register\"\nedition = \"2024\"\n"),
+        ("src/lib.rs", "#[unsafe(no_mangle)] pub fn entry() { unsafe { std::arch::asm!(\"\", in(\"xmm15\") 1.0) } }"),
     ]);
     let message = scratch.fail(101, &clean("cargo firn build"));
-    assert_contains(&message, "Firn cannot compile the crate `windows_style`");
-    assert_contains(&message, "`entry`: calling convention `win64cc` is not supported");
+    assert_contains(&message, "Firn cannot compile the crate `last_register`");
+    assert_contains(&message, "xmm15");
     let message = scratch.fail(101, &clean("RUSTFLAGS=-Cinstrument-coverage cargo firn build"));
     assert_contains(&message, "`-C instrument-coverage` is not supported");
     assert_contains(&scratch.fail(1, &clean("rm Cargo.toml; cargo firn build")), "could not find `Cargo.toml`");

@@ -95,7 +95,10 @@ fn every_pass_is_named_in_a_file_test() {
     let files = String::from_iter(test_files().into_iter().map(|path| fs::read_to_string(path).unwrap()));
     let lists = files.lines().filter_map(|line| line.strip_prefix("; passes:"));
     let named = BTreeSet::from_iter(lists.flat_map(|list| list.split(',')).map(str::trim));
-    let names = all_passes().chain(PROVIDERS).chain([&PLACEMENT]).map(|pass| pass.name);
+    // These need a program that writes a profile, so `profiles::` has their tests.
+    let needs_profile = |pass: &Pass| matches!(pass.occasion, Occasion::GeneratingProfile | Occasion::UsingProfile);
+    let passes = all_passes().chain(PROVIDERS).chain([&PLACEMENT]);
+    let names = passes.filter(|pass| !needs_profile(pass)).map(|pass| pass.name);
     assert_none(names.filter(|name| !named.contains(name)), "these need a file in tests/files");
 }
 

@@ -39,7 +39,7 @@ pub static FLAGS: Table<Flag> = Table::new(&[
     ]),
     (Ignored("It picks one of several encodings of the same debug information"), &["DWARF64"]),
     (Ignored(TUNES), &["CG Profile", "CSProfileSummary", "Large Data Threshold", "ProfileSummary", "SkipRaxSetup"]),
-    (Ignored("It only changes calls of retpolines, which are refused"), &["indirect_branch_cs_prefix"]),
+    (Ignored("It only makes room for a kernel to patch calls of its own retpolines, which are refused"), &["indirect_branch_cs_prefix"]),
     (Ignored(OTHER_TARGET), &[
         "CodeView*", "MaxTLSAlign", "NumRegisterParameters", "branch-protection-pauth-lr", "branch-target-enforcement",
         "cfguard*", "ehcontguard", "guarded-control-stack", "import-call-optimization", "ms-kernel", "ptrauth-*",
