@@ -69,6 +69,8 @@ record! {
         pub functions: Vec<ManifestEntry>,
         /// Summed over the functions, and sorted.
         pub counters: Vec<Counter>,
+        /// The work of each pass that ran, summed over the functions. It depends on the input and the build alone.
+        pub work: Vec<(String, u64)>,
     }
 
     /// One function of a [`Manifest`].
@@ -77,6 +79,8 @@ record! {
         /// The address of a [`Function`](crate::Function) or, after `emit`, of a [`Code`](crate::Code).
         pub snapshot: Digest,
         pub bindings: Bindings,
+        /// The work of all passes on it.
+        pub work: u32,
     }
 }
 

@@ -159,7 +159,8 @@ impl Plugin {
     /// Each thread has its own, and hooks run in the order in which they were added. They hear nothing of functions
     /// whose results are reused from a store.
     pub fn hook(mut self, system: fn() -> BoxedSystem) -> Plugin {
-        self.hooks.push(Hook { subscriptions: Subscriptions::all() - Subscriptions::REGISTRY, system });
+        let subscriptions = Subscriptions::all() - Subscriptions::REGISTRY - Subscriptions::MISSES;
+        self.hooks.push(Hook { subscriptions, system });
         self
     }
 

@@ -86,7 +86,11 @@ impl Store {
             symbol: Some(change.function.clone()),
             kind,
         };
-        let changed = found.changed.iter().map(|it| of_function(it, DifferenceKind::Changed(it.first_stage)));
+        let changed = found
+            .changed
+            .iter()
+            .chain(&found.vanished)
+            .map(|it| of_function(it, DifferenceKind::Changed(it.first_stage)));
         let added = found.added.iter().map(|it| of_function(it, DifferenceKind::Added));
         let removed = found.removed.iter().map(|it| of_function(it, DifferenceKind::Removed));
         let data = found.data.iter().map(|it| Difference {

@@ -11,7 +11,10 @@ use std::{
 use firn_schema::Source;
 use walkdir::WalkDir;
 
-use super::{BatchError, sources::restamped};
+use super::{
+    BatchError,
+    sources::{has_front_end, restamped},
+};
 use crate::{
     cc::{DriverError, UnitCommand, unit_arguments},
     import,
@@ -30,6 +33,15 @@ pub struct Corpus {
     pub units: BTreeMap<String, Source>,
     /// Files that were left out, each with the reason.
     pub skipped: Vec<(PathBuf, String)>,
+}
+
+impl Corpus {
+    /// Gives the units of C and C++ more flags for the front end.
+    pub fn with_flags(mut self, flags: &[String]) -> Corpus {
+        let sources = self.units.values_mut().filter(|source| !flags.is_empty() && has_front_end(source));
+        sources.for_each(|source| source.arguments.extend_from_slice(flags));
+        self
+    }
 }
 
 /// An entry of `compile_commands.json`.

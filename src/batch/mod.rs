@@ -6,6 +6,7 @@ mod overrides;
 mod place;
 mod plan;
 mod program;
+mod recipe;
 mod shard;
 pub mod slurm;
 mod sources;
@@ -19,6 +20,7 @@ pub use overrides::Overrides;
 pub use place::Place;
 pub use plan::Plan;
 pub use program::as_one_program;
+pub use recipe::Recipe;
 pub use shard::Shard;
 pub use summary::{RunOverview, Summary};
 

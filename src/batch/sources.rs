@@ -43,8 +43,8 @@ pub(super) fn read(
     if source.path.is_empty() {
         return Err(CompileError::at(FailureKind::Input, name, "it was never imported, and its source is not known"));
     }
-    if let Some(paths) = program::paths_of(source) {
-        return program::read(name, &paths, level, cancelled);
+    if program::paths_of(source).is_some() {
+        return program::read(name, source, level, cancelled);
     }
     let command = command_of(source).map_err(|error| CompileError::at(FailureKind::Input, name, error))?;
     let Some(language) = command.language else { return Input::read_text(name.into(), path_of(source)) };
@@ -93,7 +93,7 @@ fn is_at_hand(source: &Source) -> bool {
 }
 
 /// Whether the unit is made of more files than its own.
-fn has_front_end(source: &Source) -> bool {
+pub(super) fn has_front_end(source: &Source) -> bool {
     program::paths_of(source).is_some() || command_of(source).is_ok_and(|command| command.language.is_some())
 }
 

@@ -6,7 +6,7 @@ use firn_schema::{FailureKind, Run, RunUnit};
 use firn_store::{Progress, Session};
 use serde::{Serialize, Serializer};
 
-use super::Place;
+use super::{Place, Recipe};
 use crate::pipeline::table::Stage;
 
 /// The state of a run, with the work that it took when each unit was last worked on.
@@ -20,6 +20,8 @@ pub struct Summary {
     #[serde(serialize_with = "by_stage_name")]
     pub stages: [Count; Stage::ALL.len()],
     pub failures: Vec<FailedUnit>,
+    #[serde(flatten)]
+    pub recipe: Recipe,
 }
 
 /// A run as `firn runs` lists it.
@@ -27,6 +29,8 @@ pub struct RunOverview {
     pub run: Run,
     pub until: Stage,
     pub units: UnitCounts,
+    /// That of one of its units.
+    pub recipe: Recipe,
 }
 
 /// A run's units. Those that are neither done nor failed are still to do.
@@ -95,6 +99,7 @@ impl Summary {
             units: UnitCounts::of(&Vec::from_iter(units.iter().map(Progress::of)), until),
             stages,
             failures,
+            recipe: Recipe::of(units),
         }
     }
 
@@ -112,11 +117,13 @@ impl Summary {
 }
 
 impl RunOverview {
-    /// Every stored run, by name. This reads no unit's record.
+    /// Every stored run, by name. This reads the record of one unit of each.
     pub fn of_every_run(session: &Session) -> firn_store::Result<Vec<RunOverview>> {
         let overview = |run: Run| {
             let until = last_stage(&run);
-            Ok(RunOverview { units: UnitCounts::of(&session.progress(&run.name)?, until), run, until })
+            // A run is listed even if that record is damaged.
+            let recipe = Recipe::of(&session.sample_unit(&run.name).ok().flatten());
+            Ok(RunOverview { units: UnitCounts::of(&session.progress(&run.name)?, until), run, until, recipe })
         };
         session.runs()?.into_iter().map(overview).collect()
     }

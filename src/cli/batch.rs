@@ -15,7 +15,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::{
     Error, Exit, exit_status,
-    options::{Common, Compilation, Resources, run_name, seconds},
+    options::{Common, Compilation, FrontEnd, Resources, run_name, seconds},
     print, signals,
 };
 use crate::{
@@ -52,6 +52,8 @@ pub struct Batch {
     /// Options for sbatch
     #[arg(last = true, value_name = "SBATCH_OPTION", requires = "slurm")]
     sbatch_options: Vec<String>,
+    #[command(flatten)]
+    front_end: FrontEnd,
     #[command(flatten)]
     work: Work,
 }
@@ -93,7 +95,11 @@ struct Work {
 impl Batch {
     pub fn run(self, common: &Common) -> Exit {
         let options = self.work.compilation.tuning.overrides().options()?;
-        let corpus = batch::discover(&self.paths)?;
+        let flags = self.front_end.arguments();
+        if self.from.is_some() && !flags.is_empty() {
+            return Err(Error::Usage("-g, -I and -D are for sources, which --from does not read".into()));
+        }
+        let corpus = batch::discover(&self.paths)?.with_flags(&flags);
         for (path, reason) in &corpus.skipped {
             print::note(format_args!("note: skipped {}: {reason}", path.display()));
         }
@@ -106,7 +112,7 @@ impl Batch {
                 Plan::from_place(&store, run, self.work.until(), from, selection, &options)?
             }
             None if self.whole_program => {
-                Plan::of_corpus(run, self.work.until(), batch::as_one_program(&self.paths)?, &options)
+                Plan::of_corpus(run, self.work.until(), batch::as_one_program(&self.paths, &flags)?, &options)
             }
             None => Plan::of_corpus(run, self.work.until(), corpus, &options),
         };
@@ -164,6 +170,9 @@ impl Work {
         let advice = format!("interrupted; to go on, run the same command again, or `firn resume {}`", plan.run);
         let interrupted = &*signals::catch(advice.clone());
         let compiler = &self.compilation.compiler();
+        if let Some(other) = &compiler.explained_by {
+            store.session()?.run(other)?;
+        }
         let in_use = store.use_run(&plan.run)?;
         if let Some(out) = &self.out {
             plan.prepare_out(store, out)?;

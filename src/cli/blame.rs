@@ -31,6 +31,7 @@ impl Blame {
         let mut entries = Vec::new();
         for found in find(&store, &self.place, &Selection::new(self.unit.as_deref(), Some(&self.function)))? {
             let (lines, unit, stage) = (blame(&store, &found)?, &found.history.record.name, found.stage.name());
+            super::show::note_other_build(&found.history);
             if common.json {
                 let lines = Vec::from_iter(lines.iter().map(to_json));
                 entries.push(json!({"unit": unit, "function": found.function, "stage": stage, "lines": lines}));
@@ -45,19 +46,24 @@ impl Blame {
     }
 }
 
+fn sources(line: &Blamed) -> Vec<String> {
+    line.source.iter().map(ToString::to_string).collect()
+}
+
 fn to_json(line: &Blamed) -> Value {
     let causes = line.causes.iter().map(|it| json!({"stage": it.stage.name(), "pass": it.pass, "rule": it.rule}));
-    json!({"text": line.text, "source": line.source, "causes": Vec::from_iter(causes)})
+    json!({"text": line.text, "source": sources(line), "causes": Vec::from_iter(causes)})
 }
 
 fn to_text(lines: &[Blamed]) -> String {
-    let nodes = || lines.iter().filter(|line| !line.causes.is_empty());
+    let is_noted = |line: &&Blamed| !line.causes.is_empty() || !line.source.is_empty();
+    let nodes = || lines.iter().filter(is_noted);
     let width = nodes().map(|line| line.text.chars().count()).max().unwrap_or(0).min(WIDEST_TEXT);
     let text = |line: &Blamed| {
-        if line.causes.is_empty() {
+        if !is_noted(&line) {
             return line.text.clone();
         }
-        let source = if line.source.is_empty() { String::new() } else { line.source.join(" in ") + "  " };
+        let source = if line.source.is_empty() { String::new() } else { sources(line).join(" in ") + "  " };
         format!(
             "{:width$} ; {source}{}",
             line.text,

@@ -14,13 +14,14 @@ use crate::{
 };
 
 /// The commands of `firn` that look into a store.
-const INSPECTING: [&str; 7] = ["runs", "status", "show", "diff", "blame", "report", "store"];
+const INSPECTING: [&str; 11] =
+    ["runs", "status", "show", "diff", "blame", "why", "find", "report", "fuzz", "prove", "store"];
 
 const COMMANDS: &str = "\
 Commands:
   build, run, test, bench, install, clean
           As in cargo, with cargo's arguments. Output goes below target/firn
-  runs, status, show, diff, blame, report, store
+  runs, status, show, diff, blame, why, find, report, fuzz, prove, store
           As in `firn`, on this project's store
 
 Examples:

@@ -7,10 +7,13 @@ use firn_store::Store;
 
 use super::{
     Error, Exit, exit_status,
-    options::{Common, Compilation, check_distinct, run_name},
+    options::{Common, Compilation, FrontEnd, check_distinct, run_name},
     print,
 };
-use crate::pipeline::{Emit, Input, Request, table::Stage, write_file};
+use crate::{
+    cc::UnitCommand,
+    pipeline::{Emit, Input, Request, table::Stage, write_file},
+};
 
 #[derive(Args)]
 pub struct Compile {
@@ -25,6 +28,8 @@ pub struct Compile {
     /// The run that the unit joins, if there is a store [default: compile]
     #[arg(long, value_name = "NAME", value_parser = run_name)]
     run: Option<String>,
+    #[command(flatten)]
+    front_end: FrontEnd,
     #[command(flatten)]
     compilation: Compilation,
 }
@@ -43,7 +48,9 @@ impl Compile {
     pub fn run(self, common: &Common) -> Exit {
         let (options, emit) = (self.compilation.tuning.overrides().options()?, self.emit()?);
         let output = self.output(emit)?;
-        let input = Input::read(&self.file, &options)?;
+        let command = UnitCommand::parse(&self.front_end.arguments(), Path::new("unit.c"));
+        let for_clang = command.map_err(|error| Error::Usage(error.to_string()))?.for_clang;
+        let input = Input::read_with(&self.file, &options, &for_clang)?;
         let store = common.named_store().map(|path| Store::open_or_create(&path)).transpose()?;
         let store = store.map(|store| store.with_automatic_runs(self.run.is_none()));
         let store = store.as_ref().map(|store| (store, self.run.as_deref().unwrap_or("compile")));

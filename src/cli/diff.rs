@@ -1,24 +1,28 @@
 //! `firn diff`.
 
-use std::io::{self, Write};
+use std::{collections::BTreeMap, io};
 
 use clap::Args;
 use firn_store::Store;
 use serde_json::{Value, json};
 
-use super::{Error, Exit, difference::Layout, exit_status, options::Common, print};
+use super::{
+    Error, Exit,
+    difference::Layout,
+    document::{Document, Format},
+    exit_status,
+    options::Common,
+    print, show,
+};
 use crate::{
-    batch::Place,
+    batch::{Place, Recipe},
     inspect::{
-        Selection, demangle,
-        diff::{Change, Comparison, Measure, NEW, OLD, Row, Summary},
+        PassDifference, Selection, demangle,
+        diff::{Change, Comparison, Measure, NEW, OLD, ObjectSizes, Row, Summary},
         pass_differences,
     },
-    pipeline::isolate,
+    pipeline::{isolate, table::Stage},
 };
-
-/// An example of a pattern is cut off after this many lines.
-const EXAMPLE_LINES: usize = 12;
 
 #[derive(Args)]
 pub struct Diff {
@@ -40,6 +44,9 @@ pub struct Diff {
     /// How many entries each list of the summary has
     #[arg(long, value_name = "N", default_value_t = 5)]
     top: usize,
+    /// How the summary and the listings are written
+    #[arg(long, default_value = "text", conflicts_with = "json")]
+    format: Format,
     #[command(flatten)]
     layout: Layout,
 }
@@ -60,7 +67,8 @@ impl Diff {
         let selection = Selection::new(self.unit.as_deref(), self.function.as_deref());
         let comparison = Comparison::new(&store, [&self.old, &self.new], &selection)?;
         *is_same = comparison.is_empty();
-        let printer = Printer { command: self, store: &store, comparison: &comparison };
+        let document = Document { format: self.format, layout: self.layout, top: self.top };
+        let printer = Printer { command: self, store: &store, comparison: &comparison, document };
         match (common.json, &self.function) {
             (true, _) => Ok(print::json(&printer.json()?)?),
             (false, Some(_)) if !*is_same => printer.listings(),
@@ -73,6 +81,7 @@ struct Printer<'a> {
     command: &'a Diff,
     store: &'a Store,
     comparison: &'a Comparison,
+    document: Document,
 }
 
 impl Printer<'_> {
@@ -84,105 +93,161 @@ impl Printer<'_> {
         format!("{} in {}", demangle(&change.function).as_ref().unwrap_or(&change.function), self.unit(change))
     }
 
+    fn run_names(&self) -> [&str; 2] {
+        [&self.command.old.run, &self.command.new.run]
+    }
+
     fn listings(&self) -> Result<(), Error> {
-        let Diff { old, new, layout, passes, .. } = self.command;
-        for change in self.comparison.changes() {
+        let (Diff { old, new, layout, passes, .. }, document) = (self.command, &self.document);
+        let heading =
+            |text: &str| if document.format == Format::Text { layout.heading(text) } else { document.line(text) };
+        for change in self.comparison.changes().chain(&self.comparison.vanished) {
             let ([from, to], first) = (change.shown.map(|stage| stage.name()), change.first_stage.name());
-            layout.heading(&format!("--- {}@{from}\n+++ {}@{to}", old.run, new.run))?;
-            layout.heading(&format!("{}, first different after {first}", self.name(change)))?;
-            let differences = if *passes { pass_differences(self.store, self.comparison, change)? } else { Vec::new() };
+            heading(&format!("--- {}@{from}\n+++ {}@{to}", old.run, new.run))?;
+            heading(&format!("{}, first different after {first}", self.name(change)))?;
+            let differences = if *passes { self.pass_differences(change)? } else { Vec::new() };
             if differences.is_empty() {
-                layout.rows(&self.comparison.rows(self.store, change)?)?;
+                document.rows(&self.comparison.rows(self.store, change)?)?;
             }
             for difference in differences {
                 let is_same = if difference.rows.iter().all(Row::is_same) { ": the same again" } else { "" };
-                layout
-                    .heading(&format!("; {}{is_same}", super::show::step_title(difference.stage, difference.pass)))?;
-                layout.rows(&difference.rows)?;
+                heading(&format!("; {}{is_same}", show::step_title(difference.stage, difference.pass)))?;
+                document.rows(&difference.rows)?;
             }
         }
         for change in &self.comparison.data {
-            layout.heading(&format!("{} in {}", change.symbol.as_deref().unwrap_or("the preamble"), change.unit))?;
-            layout.rows(&change.rows)?;
+            heading(&format!("{} in {}", change.symbol.as_deref().unwrap_or("the preamble"), change.unit))?;
+            document.rows(&change.rows)?;
         }
-        self.list("Got further on one side", self.comparison.uneven.iter().cloned())
+        Ok(self.troubles()?)
+    }
+
+    fn pass_differences(&self, change: &Change) -> Result<Vec<PassDifference>, Error> {
+        self.comparison.units[change.unit].sides.iter().flatten().for_each(show::note_other_build);
+        Ok(pass_differences(self.store, self.comparison, change)?)
     }
 
     fn corpus(&self) -> Result<(), Error> {
-        let Comparison { functions, changed, added, removed, data, uneven, .. } = self.comparison;
+        let (Comparison { functions, changed, added, removed, vanished, data, .. }, document) =
+            (self.comparison, &self.document);
+        let functions = print::count(functions, "function");
         if self.comparison.is_empty() {
-            return Ok(print::line(format_args!("no difference in {}", print::count(functions, "function")))?);
+            document.line(&format!("no difference in {functions}"))?;
+            self.troubles()?;
+            return Ok(self.work()?);
         }
-        let counts = format!("{} changed, {} added, {} removed", changed.len(), added.len(), removed.len());
-        print::line(format_args!("{}: {counts}", print::count(functions, "function")))?;
+        document.line(&format!(
+            "{functions}: {} changed, {} added, {} removed",
+            changed.len(),
+            added.len(),
+            removed.len()
+        ))?;
         let summary = self.comparison.summary();
         let stages = summary.first_stages.iter().map(|(stage, count)| format!("{} {count}", stage.name()));
         if !changed.is_empty() {
-            print::line(format_args!("first different after: {}", Vec::from_iter(stages).join(", ")))?;
+            document.line(&format!("first different after: {}", Vec::from_iter(stages).join(", ")))?;
         }
+        for (run, records) in self.run_names().into_iter().zip(&self.comparison.records) {
+            document.line(&format!("{run}: {}", Recipe::of(records)))?;
+        }
+        self.troubles()?;
         self.totals(&summary)?;
         let measure = summary.measure;
-        let with_delta =
-            |change: &&Change| format!("{:>+7} {}  {}", change.delta(measure), measure.name(), self.name(change));
-        self.list("Largest gains", summary.gains.iter().map(with_delta))?;
-        self.list("Largest regressions", summary.regressions.iter().map(with_delta))?;
+        let with_delta = |change: &&Change| {
+            let [old, new] = change.sizes.map(|sizes| sizes[measure as usize] as u64);
+            let share = if new == 0 {
+                "removed".into()
+            } else if old == 0 {
+                "added".into()
+            } else {
+                percent([old, new])
+            };
+            format!("{:>+7} {}  {} ({share})", change.delta(measure), measure.name(), self.name(change))
+        };
+        document.list("Largest gains", summary.gains.iter().map(with_delta))?;
+        document.list("Largest regressions", summary.regressions.iter().map(with_delta))?;
         let same_size = changed.iter().filter(|change| change.delta(measure) == 0);
-        self.list("Changed, with the same size", same_size.map(|change| self.name(change)))?;
-        self.list("Added", added.iter().map(|change| self.name(change)))?;
-        self.list("Removed", removed.iter().map(|change| self.name(change)))?;
+        document.list("Changed, with the same size", same_size.map(|change| self.name(change)))?;
+        document.list("Added", added.iter().map(|change| self.name(change)))?;
+        document.list("Removed", removed.iter().map(|change| self.name(change)))?;
+        document
+            .list("Changed, but inlined or unused on both sides", vanished.iter().map(|change| self.name(change)))?;
         let data = data
             .iter()
             .map(|it| format!("{} {} in {}", it.verb(), it.symbol.as_deref().unwrap_or("preamble"), it.unit));
-        self.list("Data", data)?;
-        self.list("Got further on one side", uneven.iter().cloned())?;
-        let counters = summary
-            .counters
-            .iter()
-            .map(|it| format!("{:>+7}  {}:{}", it.counts[NEW] as i64 - it.counts[OLD] as i64, it.pass, it.rule));
-        self.list("Rewrites", counters)?;
+        document.list("Data", data)?;
+        let counters = summary.counters.iter().map(|it| format!("{:>+7}  {}:{}", delta(it.counts), it.pass, it.rule));
+        document.list("Rewrites", counters)?;
+        self.work()?;
         self.patterns(&summary)
     }
 
-    fn totals(&self, summary: &Summary) -> Result<(), Error> {
-        let Diff { old, new, .. } = self.command;
-        let rows = summary.totals.iter().map(|&(measure, [old, new])| {
-            [measure.name().into(), old.to_string(), new.to_string(), format!("{:+}", new as i64 - old as i64)]
-        });
-        if !summary.totals.is_empty() {
-            let table =
-                print::table(["Sum over those", &format!(">{}", old.run), &format!(">{}", new.run), ">change"], rows);
-            print::line(format_args!("\n{table}"))?;
-        }
-        Ok(())
+    /// Each failed unit, with its side.
+    fn failures(&self) -> impl Iterator<Item = (usize, &str, &str)> {
+        [OLD, NEW].into_iter().flat_map(|side| {
+            let units = self.comparison.records[side].iter();
+            units.filter_map(move |unit| Some((side, &*unit.name, &*unit.failure.as_ref()?.message)))
+        })
     }
 
-    fn list(&self, title: &str, mut entries: impl Iterator<Item = String>) -> Result<(), Error> {
-        let shown = Vec::from_iter(entries.by_ref().take(self.command.top));
-        if !shown.is_empty() {
-            self.command.layout.heading(&format!("\n{title}"))?;
-            let more = Some(entries.count()).filter(|&more| more > 0).map(|more| format!("and {more} more"));
-            shown.into_iter().chain(more).try_for_each(|entry| print::line(format_args!("  {entry}")))?;
-        }
-        Ok(())
+    fn troubles(&self) -> io::Result<()> {
+        let failure = |(side, unit, message): (usize, &str, &str)| {
+            format!("{unit} failed in {}: {}", self.run_names()[side], message.lines().next().unwrap_or_default())
+        };
+        self.document.list("Failed", self.failures().map(failure))?;
+        let progress = |name: &String| {
+            let [old, new] = [OLD, NEW].map(|side| {
+                let unit = self.comparison.records[side].iter().find(|unit| unit.name == *name);
+                let last = unit.map(|unit| Stage::ALL[..unit.artifacts.stages.len()].last());
+                let state = last.map_or("absent".into(), |it| {
+                    it.map_or("not imported".into(), |it| format!("through {}", it.name()))
+                });
+                format!("{state} in {}", self.run_names()[side])
+            });
+            format!("{name}: {old}, {new}")
+        };
+        self.document.list("Got further on one side", self.comparison.uneven.iter().map(progress))
+    }
+
+    fn totals(&self, summary: &Summary) -> Result<(), Error> {
+        let [old, new] = self.run_names().map(|name| format!(">{name}"));
+        let row = |name: &str, sums: [u64; 2]| {
+            [name.into(), sums[OLD].to_string(), sums[NEW].to_string(), format!("{:+}", delta(sums)), percent(sums)]
+        };
+        let objects = self.object_sizes()?.into_iter().map(|(name, sums)| row(name, sums));
+        self.document.table(["All objects", &old, &new, ">change", ">"], objects.collect())?;
+        let sums = summary.totals.iter().map(|&(measure, sums)| {
+            row(if measure == Measure::Bytes { "instruction bytes" } else { measure.name() }, sums.map(|it| it as u64))
+        });
+        Ok(self.document.table(["Functions that differ", &old, &new, ">change", ">"], sums.collect())?)
+    }
+
+    fn object_sizes(&self) -> Result<Vec<(&'static str, [u64; 2])>, Error> {
+        let sides = self.comparison.object_sizes(self.store)?.map(|sides| sides.map(ObjectSizes::by_name));
+        let pairs = sides.into_iter().flat_map(|[old, new]| old.into_iter().zip(new));
+        Ok(pairs.map(|((name, old), (_, new))| (name, [old, new])).collect())
+    }
+
+    fn work(&self) -> io::Result<()> {
+        let line = |work: [u64; 2], what: String| format!("{:>+9}  {what} ({})", delta(work), percent(work));
+        let passes = self.comparison.work_by_pass().into_iter().filter(|_| self.command.function.is_none());
+        self.document
+            .list("Work, by pass", passes.map(|it| line(it.work, format!("{} in {}", it.subject.pass, it.stage))))?;
+        let functions = self.comparison.work_by_function().into_iter().map(|it| {
+            let name = demangle(it.subject.function).unwrap_or(it.subject.function.into());
+            line(it.work, format!("{} on {name} in {}", it.stage, it.subject.unit))
+        });
+        self.document.list("Work, by function", functions)
     }
 
     fn patterns(&self, summary: &Summary) -> Result<(), Error> {
-        let mut layout = self.command.layout;
-        layout.context = 0;
         let mut examples: Vec<&Change> = Vec::new();
         for cluster in summary.clusters.iter().take(self.command.top) {
-            layout.heading(&format!(
-                "\nPattern in {}: {}",
-                print::count(cluster.functions, "function"),
-                cluster.pattern
-            ))?;
-            print::line(format_args!("smallest: {}", self.name(cluster.example)))?;
+            let functions = print::count(cluster.functions, "function");
+            self.document.heading(&format!("Pattern in {functions}: {}", cluster.pattern))?;
+            self.document.line(&format!("smallest: {}", self.name(cluster.example)))?;
             if !examples.iter().any(|&shown| std::ptr::eq(shown, cluster.example)) {
-                let mut lines = layout.lines(&self.comparison.rows(self.store, cluster.example)?);
-                if lines.len() > EXAMPLE_LINES {
-                    lines.splice(EXAMPLE_LINES.., [format!("and {} more lines", lines.len() - EXAMPLE_LINES)]);
-                }
-                writeln!(io::stdout(), "{}", lines.join("\n"))?;
+                self.document.example(&self.comparison.rows(self.store, cluster.example)?)?;
                 examples.push(cluster.example);
             }
         }
@@ -190,7 +255,7 @@ impl Printer<'_> {
     }
 
     fn json(&self) -> Result<Value, Error> {
-        let Comparison { functions, changed, added, removed, data, uneven, .. } = self.comparison;
+        let Comparison { functions, changed, added, removed, vanished, data, uneven, records, .. } = self.comparison;
         let entries = |changes: &[Change]| changes.iter().map(|it| self.entry(it)).collect::<Result<Vec<_>, _>>();
         let summary = self.comparison.summary();
         let patterns = summary.clusters.iter().map(|it| {
@@ -198,11 +263,19 @@ impl Printer<'_> {
             json!({"pattern": it.pattern.to_string(), "functions": it.functions, "example": example})
         });
         let data = data.iter().map(|it| json!({"unit": it.unit, "symbol": it.symbol, "change": it.verb()}));
+        let failures = self.failures().map(|(side, unit, message)| {
+            json!({"side": (["old", "new"][side]), "run": self.run_names()[side], "unit": unit, "message": message})
+        });
         Ok(json!({
+            "runs": records.each_ref().map(Recipe::of),
+            "totals": BTreeMap::from_iter(self.object_sizes()?),
+            "failures": Vec::from_iter(failures),
+            "work": {"passes": self.comparison.work_by_pass(), "functions": self.comparison.work_by_function()},
             "functions": functions,
             "changed": entries(changed)?,
             "added": entries(added)?,
             "removed": entries(removed)?,
+            "vanished": entries(vanished)?,
             "data": Vec::from_iter(data),
             "uneven_units": uneven,
             "rewrites": summary.counters,
@@ -221,11 +294,23 @@ impl Printer<'_> {
             entry["lines"] = changed_rows(self.comparison.rows(self.store, change)?);
         }
         if self.command.passes {
-            let passes = pass_differences(self.store, self.comparison, change)?.into_iter();
+            let passes = self.pass_differences(change)?.into_iter();
             entry["passes"] = passes
                 .map(|it| json!({"stage": it.stage.name(), "pass": it.pass, "lines": changed_rows(it.rows)}))
                 .collect();
         }
         Ok(entry)
+    }
+}
+
+fn delta(counts: [u64; 2]) -> i64 {
+    counts[NEW] as i64 - counts[OLD] as i64
+}
+
+fn percent(counts: [u64; 2]) -> String {
+    match counts {
+        [0, 0] => String::new(),
+        [0, _] => "new".into(),
+        [old, _] => format!("{:+.2}%", 100.0 * delta(counts) as f64 / old as f64),
     }
 }

@@ -30,6 +30,10 @@ pub struct Layout {
 }
 
 impl Layout {
+    pub fn without_colour(self) -> Layout {
+        Layout { color: ColorChoice::Never, ..self }
+    }
+
     pub fn heading(self, text: &str) -> io::Result<()> {
         writeln!(io::stdout(), "{}", self.paint(Style::new().bold(), text))
     }

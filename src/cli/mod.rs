@@ -8,17 +8,22 @@ mod compile;
 mod coverage;
 mod diff;
 mod difference;
+mod document;
+mod find;
+mod fuzz;
 mod interpret;
 mod manual;
 mod options;
 mod passes;
 mod print;
+mod prove;
 mod report;
 mod runs;
 mod search;
 mod show;
 mod signals;
 mod store;
+mod why;
 
 use std::{io, process::ExitCode};
 
@@ -70,8 +75,8 @@ enum Command {
     #[command(disable_help_flag = true, after_help = examples(&["cc -O2 main.c util.c -o program -lm"]))]
     Cc(cc::Cc),
     /// List the runs in the store
-    #[command(after_help = examples(&["runs --store /scratch/firn"]))]
-    Runs,
+    #[command(after_help = examples(&["runs --store /scratch/firn", "runs --duplicates"]))]
+    Runs(runs::Runs),
     /// Tell how far a run got, and why units failed
     #[command(after_help = examples(&["status base --json"]))]
     Status(runs::Status),
@@ -84,13 +89,20 @@ enum Command {
     /// Compare two runs or two stages by structure
     #[command(after_help = examples(&[
         "diff base plain",
+        "diff base plain --format markdown",
         "diff base@simplify base@optimize --function main --passes",
     ]))]
     Diff(diff::Diff),
     /// Tell which passes and rules made each node of a function
     #[command(after_help = examples(&["blame base@optimize --function main"]))]
     Blame(blame::Blame),
-    /// Write one HTML page about a run, or about what differs between two
+    /// Tell what was not inlined, vectorized, unrolled, hoisted or kept in registers, and why
+    #[command(after_help = examples(&["why base", "why base --function main --pass vectorize"]))]
+    Why(why::Why),
+    /// List the places in a run that match a pattern of nodes
+    #[command(after_help = examples(&["find base 'Sub(Add(x, y), y)'", "find base@import 'Call(@memcpy, _, _, Const)'"]))]
+    Find(find::Find),
+    /// Write one HTML page about a run, or about how runs differ
     #[command(after_help = examples(&["report base plain -o report.html"]))]
     Report(report::Report),
     /// Write a profile's counts by source line, in lcov's format
@@ -102,6 +114,12 @@ enum Command {
     /// Shrink an input for as long as a test command succeeds on it
     #[command(after_help = examples(&[r#"reduce a.ll --test '! firn compile "$1" --verify' -o small.firn"#]))]
     Reduce(search::Reduce),
+    /// Look for miscompilations with generated programs, and with mutations of a run's functions
+    #[command(after_help = examples(&["fuzz --seconds 60", "fuzz base --seconds 600 --out findings"]))]
+    Fuzz(fuzz::Fuzz),
+    /// Prove the local rules with z3, or that each stage of a run refines the one before
+    #[command(after_help = examples(&["prove", "prove base --function main"]))]
+    Prove(prove::Prove),
     /// Run a unit's graphs, and report undefined behaviour
     #[command(after_help = examples(&["interpret queens.c", "interpret a.ll --at optimize --function gcd 12 18"]))]
     Interpret(interpret::Interpret),
@@ -193,11 +211,15 @@ impl Command {
             Command::Batch(command) => command.run(common),
             Command::Resume(command) => command.run(common),
             Command::Cc(command) => Ok(command.run(common)),
-            Command::Runs => runs::list(common),
+            Command::Runs(command) => command.run(common),
             Command::Status(command) => command.run(common),
             Command::Show(command) => command.run(common),
             Command::Diff(command) => command.run(common),
             Command::Blame(command) => command.run(common),
+            Command::Why(command) => command.run(common),
+            Command::Find(command) => command.run(common),
+            Command::Fuzz(command) => command.run(common),
+            Command::Prove(command) => command.run(common),
             Command::Report(command) => command.run(common),
             Command::Coverage(command) => command.run(common),
             Command::Bisect(command) => command.run(common),

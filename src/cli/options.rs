@@ -13,6 +13,7 @@ use firn_store::Store;
 use super::Error;
 use crate::{
     batch::Overrides,
+    inspect::Selection,
     pipeline::{Compiler, Instruments, check_run_name, table::Stage},
     profile::ProfileFlags,
 };
@@ -45,6 +46,48 @@ impl Common {
     }
 }
 
+/// Which units and functions of a run a command is about.
+#[derive(Args)]
+pub struct Picks {
+    /// Only these units; * and ? are wildcards
+    #[arg(long, short)]
+    unit: Option<String>,
+    /// Only these functions, by mangled or demangled name; * and ? are wildcards
+    #[arg(long, short)]
+    function: Option<String>,
+}
+
+impl Picks {
+    pub fn selection(&self) -> Selection {
+        Selection::new(self.unit.as_deref(), self.function.as_deref())
+    }
+}
+
+/// What clang is told about C and C++.
+#[derive(Args)]
+#[command(next_help_heading = "C and C++")]
+pub struct FrontEnd {
+    /// Add debug information, from which `why`, `blame` and `report` take source lines
+    #[arg(short = 'g')]
+    debug: bool,
+    /// Look for headers in this folder
+    #[arg(short = 'I', value_name = "DIR")]
+    include: Vec<String>,
+    /// Define a macro
+    #[arg(short = 'D', value_name = "NAME[=VALUE]")]
+    define: Vec<String>,
+}
+
+impl FrontEnd {
+    /// Folders are absolute, since the units of a compilation database are compiled in folders of their own.
+    pub fn arguments(&self) -> Vec<String> {
+        let absolute = |folder: &String| std::path::absolute(folder).unwrap_or(folder.into());
+        let folders = self.include.iter().map(|folder| format!("-I{}", absolute(folder).display()));
+        let macros = self.define.iter().map(|definition| format!("-D{definition}"));
+        self.debug.then(|| "-g".into()).into_iter().chain(folders).chain(macros).collect()
+    }
+}
+
 #[derive(Args)]
 #[command(next_help_heading = "Compilation")]
 pub struct Compilation {
@@ -64,9 +107,9 @@ pub struct Compilation {
     /// Print every change to every graph; reuses no stored result
     #[arg(long)]
     trace: bool,
-    /// Say why each function that is computed was not found in the store
-    #[arg(long)]
-    explain: bool,
+    /// Say why each function that is computed was not found in the store, by what this run or another held before
+    #[arg(long, value_name = "RUN", require_equals = true, value_parser = run_name)]
+    explain: Option<Option<String>>,
 }
 
 /// The options that decide a unit's output.
@@ -86,12 +129,24 @@ pub struct Tuning {
     profile: Vec<String>,
 }
 
-/// What a Slurm shard is told on its command line.
 #[derive(Args)]
-pub struct Resources {
+pub struct Threads {
     /// Work on this many functions at once [default: one for each core]
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
+}
+
+impl Threads {
+    pub fn count(&self) -> NonZeroUsize {
+        self.jobs.or_else(|| std::thread::available_parallelism().ok()).unwrap_or(NonZeroUsize::MIN).min(MOST_THREADS)
+    }
+}
+
+/// What a Slurm shard is told on its command line.
+#[derive(Args)]
+pub struct Resources {
+    #[command(flatten)]
+    threads: Threads,
     /// Run the verifier after every pass; reuses no stored result
     #[arg(long)]
     verify: bool,
@@ -110,7 +165,8 @@ impl Tuning {
 impl Compilation {
     pub fn compiler(&self) -> Compiler {
         let mut compiler = self.resources.compiler();
-        let Compilation { stats, time_passes, trace, explain, .. } = *self;
+        let (&Compilation { stats, time_passes, trace, .. }, explain) = (self, self.explain.is_some());
+        compiler.explained_by = self.explain.clone().flatten();
         compiler.instruments = Instruments { stats, time_passes, trace, explain, ..compiler.instruments };
         compiler
     }
@@ -118,14 +174,13 @@ impl Compilation {
 
 impl Resources {
     pub fn compiler(&self) -> Compiler {
-        let threads = self.jobs.or_else(|| std::thread::available_parallelism().ok()).unwrap_or(NonZeroUsize::MIN);
-        let mut compiler = Compiler::new(threads.min(MOST_THREADS));
+        let mut compiler = Compiler::new(self.threads.count());
         (compiler.instruments.verify, compiler.max_nodes) = (self.verify, self.max_nodes);
         compiler
     }
 
     pub fn to_arguments(&self) -> impl Iterator<Item = String> {
-        let jobs = self.jobs.map(|jobs| format!("--jobs={jobs}"));
+        let jobs = self.threads.jobs.map(|jobs| format!("--jobs={jobs}"));
         let max_nodes = self.max_nodes.map(|limit| format!("--max-nodes={limit}"));
         [jobs, max_nodes, self.verify.then(|| "--verify".into())].into_iter().flatten()
     }

@@ -79,6 +79,10 @@ pub fn summary(summary: &Summary, elapsed: Option<Duration>) -> io::Result<()> {
     }
     line(head + &elapsed.map(|time| format!(", in {:.2} s", time.as_secs_f64())).unwrap_or_default())?;
 
+    if units.total > 0 {
+        line(&summary.recipe)?;
+    }
+
     let stages = Stage::ALL.into_iter().zip(summary.stages).filter(|&(stage, _)| stage <= summary.until);
     let rows = stages.map(|(stage, count)| {
         let seconds = format!("{:.2}", count.microseconds as f64 / 1e6);

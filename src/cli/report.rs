@@ -17,12 +17,9 @@ use crate::{
 
 #[derive(Args)]
 pub struct Report {
-    /// The run to report on
-    #[arg(value_parser = run_name)]
-    run: String,
-    /// A second run, to compare the first with
-    #[arg(value_name = "RUN", value_parser = run_name)]
-    other: Option<String>,
+    /// The runs, the oldest first. The functions of the last are compared with those of the first
+    #[arg(value_name = "RUN", value_parser = run_name, required = true)]
+    runs: Vec<String>,
     /// The page to write
     #[arg(short, long, value_name = "FILE.html")]
     output: PathBuf,
@@ -37,7 +34,7 @@ pub struct Report {
 impl Report {
     pub fn run(self, common: &Common) -> Exit {
         let selection = Selection::new(self.unit.as_deref(), self.function.as_deref());
-        let page = report(&common.open_store()?, &self.run, self.other.as_deref(), &selection)?;
+        let page = report(&common.open_store()?, &self.runs, &selection)?;
         write_file(&self.output, page.as_bytes())?;
         if common.json {
             print::json(&json!({"output": self.output.display().to_string(), "bytes": page.len()}))?;

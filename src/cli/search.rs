@@ -27,6 +27,24 @@ struct Test {
     timeout: Duration,
 }
 
+impl Test {
+    fn command(&self) -> Result<TestCommand, InspectError> {
+        Ok(TestCommand::new(&self.command, self.timeout)?)
+    }
+}
+
+/// A test that fails from the start is most likely wrong itself, and its output says how.
+fn show_output(test: &TestCommand, error: &InspectError) {
+    if let (InspectError::FailsAtOnce(_), Ok(output)) = (error, test.last_output()) {
+        let output = output.trim_end();
+        print::note(if output.is_empty() {
+            "the test printed nothing".into()
+        } else {
+            format!("the test printed:\n{output}")
+        });
+    }
+}
+
 #[derive(Args)]
 pub struct Bisect {
     /// The program's units. The test gets their object files, and succeeds if the program is right
@@ -44,12 +62,13 @@ impl Bisect {
     pub fn run(self, common: &Common) -> Exit {
         let options = &self.tuning.overrides().options()?;
         let inputs = &self.files.iter().map(|path| Input::read(path, options)).collect::<Result<Vec<_>, _>>()?;
-        let (test, mut count) = (TestCommand::new(&self.test.command, self.test.timeout), 0);
+        let (test, mut count) = (self.test.command()?, 0);
         let culprit = Bisection { inputs, options, rules: &[] }.run(|objects| {
             count += 1;
             let outcome = |&passes: &bool| if passes { "passes" } else { "fails" };
             test.succeeds(objects).inspect(|passes| print::note(format_args!("test {count} {}", outcome(passes))))
-        })?;
+        });
+        let culprit = culprit.inspect_err(|error| show_output(&test, error))?;
         let Culprit { unit, function, stage, pass, reason, number, total, rows } = culprit;
         let (stage, rule) = (stage.name(), reason.rule);
         if common.json {
@@ -84,7 +103,7 @@ impl Reduce {
     pub fn run(self, common: &Common) -> Exit {
         check_distinct(&self.file, &self.output)?;
         let input = Input::read(&self.file, &Options::at_level(2))?;
-        let test = TestCommand::new(&self.test.command, self.test.timeout);
+        let test = self.test.command()?;
         let folder = tempfile::tempdir().map_err(InspectError::from)?;
         let candidate = [folder.path().join("candidate.firn")];
         let reduced = reduce(&input, |text| {
@@ -95,7 +114,8 @@ impl Reduce {
                 print::note(format_args!("{} kept", print::count(text.lines().count(), "line")));
             }
             Ok(holds)
-        })?;
+        });
+        let reduced = reduced.inspect_err(|error| show_output(&test, error))?;
         let ([before, after], tests) = (reduced.nodes, reduced.tests);
         if common.json {
             print::json(&json!({"nodes": reduced.nodes, "tests": tests}))?;

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::{Error, Exit, exit_status, options::Common, print};
 use crate::{
     batch::Place,
-    inspect::{Found, Listing, Replay, Selection, draw, find, find_units},
+    inspect::{Found, History, Listing, Replay, Selection, draw, find, find_units},
     pipeline::table::Stage,
 };
 
@@ -59,6 +59,16 @@ pub fn step_title(stage: Stage, pass: &str) -> String {
     if pass == "thaw" { format!("before {}", stage.name()) } else { format!("{}, after {pass}", stage.name()) }
 }
 
+/// Says what is missing from the answer about a unit that cannot be replayed.
+pub fn note_other_build(history: &History) {
+    if !Replay::is_possible(history) {
+        print::note(format_args!(
+            "note: `{}` was compiled by another build of Firn, so its stages are known but not what each pass did",
+            history.record.name
+        ));
+    }
+}
+
 impl Show {
     pub fn run(self, common: &Common) -> Exit {
         let store = common.open_store()?;
@@ -105,7 +115,8 @@ impl Show {
                 title: pass.map_or(format!("after {}", stage.name()), |pass| step_title(stage, pass)),
             };
             if self.passes {
-                let steps = Replay::new(store, &history)?.steps(stage, &function)?;
+                note_other_build(&history);
+                let steps = Replay::steps(store, &history, stage, &function)?;
                 shown
                     .extend(steps.iter().filter_map(|step| Some(entry(Some(step.pass), &step.view.as_ref()?.listing))));
             } else {

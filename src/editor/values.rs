@@ -3,7 +3,7 @@
 use super::{Editor, Relation, plugin_rule};
 use crate::{
     analysis::effects::guard,
-    ir::{Arity, AttrKind, Conversion, Mode, NewNode, NodeId as Node, Op, OpInfo, Pin},
+    ir::{Arity, AttrKind, Conversion, Mode, NewNode, NodeId as Node, Obstacle, Op, OpInfo, Pin},
 };
 
 impl Editor<'_> {
@@ -64,6 +64,11 @@ impl Editor<'_> {
             self.replace(node, build);
         }
         is_allowed
+    }
+
+    /// Tells `firn why` that a node was not `done`, because of a `cause`: `missed(node, "folded", "it may overflow")`.
+    pub fn missed(&self, node: Node, done: &'static str, cause: &'static str) {
+        self.graph.missed(self.graph.resolve(node), done, Obstacle::Fact(cause));
     }
 
     pub(crate) fn replace(&mut self, node: Node, build: impl FnOnce(&mut Self) -> Node) {

@@ -13,6 +13,7 @@ use super::{
     InspectError, Result, Step,
     diff::{Row, rows},
     journal::{JOURNAL, Journal},
+    locate::faulty_stage,
     symbols::Symbols,
 };
 use crate::{
@@ -59,9 +60,10 @@ impl Bisection<'_> {
             ));
         }
         if !passes(&objects.with_prefix(0)?)? {
-            let cause = "the test fails even without any optional rewrite: the fault is in the test, the program, \
-                         required lowering or the back end";
-            return Err(InspectError::Unsuitable(cause.into()));
+            let cause = faulty_stage(self.inputs, self.options);
+            return Err(InspectError::FailsAtOnce(format!(
+                "the test fails even without any optional rewrite: {cause}"
+            )));
         }
         let (mut good, mut bad) = (0, total);
         while bad - good > 1 {
@@ -112,9 +114,9 @@ impl Bisection<'_> {
 
 /// Hands a number of rewrites out to the jobs as they come.
 #[derive(Default)]
-struct Budget {
+pub struct Budget {
     limit: u64,
-    spent: u64,
+    pub spent: u64,
     /// Jobs are known by their turn.
     turn: usize,
     last_busy: Option<usize>,
@@ -125,7 +127,7 @@ struct Budget {
 }
 
 impl Budget {
-    fn new(limit: u64) -> Budget {
+    pub fn new(limit: u64) -> Budget {
         Budget { limit, ..Budget::default() }
     }
 }

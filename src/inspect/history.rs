@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     ir::{Body, Facts, Graph, GraphWorld, Op, verify::check_snapshot},
-    pipeline::{Options, table::Stage},
+    pipeline::{Options, keep_emitted, table::Stage},
 };
 
 thread_local! {
@@ -33,6 +33,7 @@ pub(super) struct Layer {
     pub symbols: Arc<Symbols>,
     pub functions: IndexMap<String, ManifestEntry>,
     pub counters: Vec<Counter>,
+    pub work: Vec<(String, u64)>,
 }
 
 /// One function after one stage.
@@ -47,18 +48,22 @@ impl History {
         let session = store.session()?;
         let mut layers: Vec<Layer> = Vec::new();
         for (stage, finished) in Stage::ALL.into_iter().zip(&record.artifacts.stages) {
-            let manifest = session.snapshot::<Manifest>(finished.manifest)?.to_record();
+            let mut manifest = session.snapshot::<Manifest>(finished.manifest)?.to_record();
             let symbols = match layers.last().filter(|layer| layer.unit_address == manifest.unit) {
                 Some(layer) => layer.symbols.clone(),
                 None => Arc::new(Symbols::new(Arc::new(session.snapshot::<Unit>(manifest.unit)?.to_record()))),
             };
+            if stage == Stage::Emit {
+                keep_emitted(&symbols.unit, &mut manifest.functions);
+            }
             let mut functions = IndexMap::with_capacity(manifest.functions.len());
             for entry in manifest.functions {
                 let name = &symbols.unit.symbol(entry.symbol).name;
                 let is_taken = functions.contains_key(name);
                 functions.insert(if is_taken { format!("{name}#{}", entry.symbol.0) } else { name.clone() }, entry);
             }
-            layers.push(Layer { stage, unit_address: manifest.unit, symbols, functions, counters: manifest.counters });
+            let Manifest { unit: unit_address, counters, work, .. } = manifest;
+            layers.push(Layer { stage, unit_address, symbols, functions, counters, work });
         }
         Ok(History { record, layers })
     }
@@ -67,6 +72,11 @@ impl History {
     pub fn view(&self, store: &Store, stage: Stage, function: &str) -> Result<View> {
         let missing = || InspectError::NotFound(format!("there is no function `{function}` after {}", stage.name()));
         self.version(stage, function).ok_or_else(missing)?.view(store)
+    }
+
+    /// Whether the work of passes was counted, which it was not in format 1.
+    pub(super) fn has_work(&self) -> bool {
+        self.layers.iter().any(|layer| !layer.work.is_empty())
     }
 
     pub(super) fn layers(&self) -> &[Layer] {
@@ -101,6 +111,16 @@ impl Version<'_> {
         let symbols = &self.layer.symbols;
         let bound = self.entry.bindings.symbols.iter().map(|binding| symbols.bound(binding));
         (symbols.definition(self.entry.symbol), bound.collect())
+    }
+
+    /// One of its lines, with the bytes of the literals that it names as a comment.
+    pub fn with_literals(self, line: &str) -> String {
+        let words = Vec::from_iter(line.split([' ', ',', '+', '(', '{', '}']).map(|it| it.trim_start_matches('@')));
+        let texts = self.entry.bindings.symbols.iter().filter_map(|binding| {
+            let (name, bytes) = self.layer.symbols.literal(binding)?;
+            words.iter().any(|word| word.ends_with(name)).then(|| format!(" ; \"{}\"", bytes.escape_ascii()))
+        });
+        texts.fold(line.into(), |line, text| line + &text)
     }
 
     pub fn body<T: firn_store::Record>(self, store: &Store) -> Result<Body<T>> {

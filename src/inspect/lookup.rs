@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use firn_schema::{Digest, Manifest, RunUnit, Unit, unarchive};
 use firn_store::{Session, Store};
+use rayon::prelude::*;
 
 use super::{History, InspectError, Result, Selection, selection::suggestions};
 use crate::{
@@ -18,24 +19,52 @@ pub struct Found {
     pub stage: Stage,
 }
 
+/// The selected functions that the last stage of each unit still has.
+pub fn find_survivors(store: &Store, run: &str, selection: &Selection) -> Result<Vec<Found>> {
+    let place = &Place { run: run.into(), stage: None };
+    find_with(store, place, selection, |record, _| Stage::ALL[record.artifacts.stages.len() - 1], false)
+}
+
 /// The selected functions at a place. It is an error if there are none.
 pub fn find(store: &Store, place: &Place, selection: &Selection) -> Result<Vec<Found>> {
-    let (mut imported, mut found) = (Vec::new(), Vec::new());
-    let (units, session) = (selected_units(store, place, selection)?, store.session()?);
-    let reached = units[units.len() - 1].1;
-    for (record, stage) in units {
-        imported.push(record.artifacts.stages[0].manifest);
+    find_with(store, place, selection, |_, stage| stage, true)
+}
+
+/// The same, but there may be none unless a function is named.
+pub fn find_all(store: &Store, place: &Place, selection: &Selection) -> Result<Vec<Found>> {
+    find_with(store, place, selection, |_, stage| stage, false)
+}
+
+fn find_with(
+    store: &Store,
+    place: &Place,
+    selection: &Selection,
+    stage_of: fn(&RunUnit, Stage) -> Stage,
+    needs_one: bool,
+) -> Result<Vec<Found>> {
+    let units = selected_units(store, place, selection)?;
+    let reached = units.last().map_or(Stage::Import, |(record, stage)| stage_of(record, *stage));
+    let imported = Vec::from_iter(units.iter().map(|(record, _)| record.artifacts.stages[0].manifest));
+    let in_unit = |(record, stage): (RunUnit, Stage)| {
         // Most units of a large run do not have the function, and that shows without reading their other stages.
         // Functions without a name are told apart by numbers that only a history has.
-        let is_wanted = |name: &str| name.is_empty() || selection.has_function(name);
-        if !any_function(&session, record.artifacts.stages[stage as usize].manifest, is_wanted)? {
-            continue;
+        let (stage, is_wanted) =
+            (stage_of(&record, stage), |name: &str| name.is_empty() || selection.has_function(name));
+        if !any_function(&store.session()?, record.artifacts.stages[stage as usize].manifest, is_wanted)? {
+            return Ok(Vec::new());
         }
         let history = Arc::new(History::load(store, record)?);
         let names = history.layers()[stage as usize].functions.keys().filter(|name| selection.has_function(name));
-        found.extend(names.map(|name| Found { history: history.clone(), function: name.clone(), stage }));
-    }
-    if !found.is_empty() {
+        Ok(names.map(|name| Found { history: history.clone(), function: name.clone(), stage }).collect())
+    };
+    // Starting threads would take longer than one unit does.
+    let found: Result<Vec<_>> = if units.len() > 1 {
+        units.into_par_iter().map(in_unit).collect()
+    } else {
+        units.into_iter().map(in_unit).collect()
+    };
+    let (found, session) = (Vec::from_iter(found?.into_iter().flatten()), store.session()?);
+    if !found.is_empty() || !needs_one && selection.function().is_none() {
         return Ok(found);
     }
     let mut known = Vec::new();

@@ -9,27 +9,33 @@ mod history;
 mod journal;
 mod lineage;
 mod listing;
+mod locate;
 mod lookup;
 mod reduce;
 mod replay;
 mod report;
+mod search;
 mod selection;
+mod source;
 mod symbols;
 mod view;
+mod why;
 
-pub use bisect::{Bisection, Culprit};
+pub use bisect::{Bisection, Budget, Culprit};
 pub use blame::{Blamed, blame};
 pub use command::TestCommand;
 pub use history::History;
 pub use journal::Step;
 pub use lineage::Cause;
 pub use listing::Listing;
-pub use lookup::{Found, find, find_units};
-pub use reduce::reduce;
-pub use replay::{Replay, pass_differences};
+pub use lookup::{Found, find, find_all, find_survivors, find_units};
+pub use reduce::{Program, reduce};
+pub use replay::{PassDifference, Replay, pass_differences};
 pub use report::report;
+pub use search::{Match, search, twins};
 pub use selection::{Selection, demangle};
 pub use view::View;
+pub use why::{Note, why};
 
 use crate::pipeline::{CompileError, OptionError};
 
@@ -50,6 +56,9 @@ pub enum InspectError {
     NotReproduced { stage: &'static str, function: String },
     #[error("{0}")]
     Unsuitable(String),
+    /// The user's test fails where it must not, so its output is worth showing.
+    #[error("{0}")]
+    FailsAtOnce(String),
     #[error("cannot go on testing: {0}")]
     Test(#[from] std::io::Error),
     #[error(transparent)]

@@ -1,6 +1,6 @@
 //! Runs a stored stage again from its input snapshot, to see what happened within it.
 
-use std::{fs::File, sync::Arc, time::Duration};
+use std::{fs::File, sync::Arc};
 
 use firn_schema::{Code, Digest, Function};
 use firn_store::{Store, digest};
@@ -15,6 +15,7 @@ use crate::{
     ir::UnitContext,
     pipeline::{
         Options, UnitState, fingerprint,
+        hooks::Hook,
         table::Stage,
         worker::{Job, Outcome, Setup, Worker},
     },
@@ -29,46 +30,43 @@ pub struct Replay<'a> {
 }
 
 impl<'a> Replay<'a> {
+    /// Only the build that compiled a unit has its passes.
+    pub fn is_possible(history: &History) -> bool {
+        history.record.compiler == fingerprint() || driver_fingerprints().any(|it| it == history.record.compiler)
+    }
+
     /// Refuses a unit that another build compiled.
-    pub fn new(store: &'a Store, history: &'a History) -> Result<Replay<'a>> {
-        Replay::with(store, history, |setup| Setup { hooks: vec![JOURNAL], ..setup })
+    pub(super) fn new(store: &'a Store, history: &'a History) -> Result<Replay<'a>> {
+        Replay::with_hook(store, history, JOURNAL)
     }
 
-    /// A replay that only takes the time.
-    pub(super) fn timed(store: &'a Store, history: &'a History) -> Result<Replay<'a>> {
-        Replay::with(store, history, |setup| Setup { time_passes: true, ..setup })
-    }
-
-    fn with(store: &'a Store, history: &'a History, adjust: impl FnOnce(Setup) -> Setup) -> Result<Replay<'a>> {
-        if history.record.compiler != fingerprint() && Some(history.record.compiler) != driver_fingerprint() {
+    pub(super) fn with_hook(store: &'a Store, history: &'a History, hook: Hook) -> Result<Replay<'a>> {
+        if !Replay::is_possible(history) {
             return Err(InspectError::OtherBuild(history.record.name.clone()));
         }
-        let worker = Worker::new(adjust(Options::new(history.record.settings.clone())?.setup()));
+        let worker = Worker::new(Setup { hooks: vec![hook], ..Options::new(history.record.settings.clone())?.setup() });
         Ok(Replay { store, history, worker, context: Default::default() })
     }
 
-    /// Each pass that ran on a function in a stage, starting with the stage's input.
-    pub fn steps(&mut self, stage: Stage, function: &str) -> Result<Vec<Step>> {
+    /// Each pass that ran on a function in a stage, starting with the stage's input. Of another build's passes, only
+    /// their joint result is known.
+    pub fn steps(store: &Store, history: &History, stage: Stage, function: &str) -> Result<Vec<Step>> {
         let step = |pass, view| Step { stage, pass, rewrites: Vec::new(), view: Some(view) };
         let Some(before) = Stage::ALL[..stage as usize].last().copied() else {
-            return Ok(vec![step("import", self.history.view(self.store, stage, function)?)]);
+            return Ok(vec![step("import", history.view(store, stage, function)?)]);
         };
-        let input = step("thaw", self.history.view(self.store, before, function)?);
-        let Some(output) = self.history.version(stage, function) else { return Ok(vec![input]) };
-        Journal::of_views(stage, output.layer.symbols.clone()).install(&mut self.worker);
-        let ran = self.run(stage, function);
-        let journal = Journal::take(&mut self.worker);
-        Ok(match ran? {
-            true if stage == Stage::Emit => vec![input, step("emit", output.view(self.store)?)],
-            true => journal.map_or(Vec::new(), |journal| journal.steps),
+        let input = step("thaw", history.view(store, before, function)?);
+        let Some(output) = history.version(stage, function) else { return Ok(vec![input]) };
+        if !Replay::is_possible(history) {
+            return Ok(vec![input, step("all its passes", output.view(store)?)]);
+        }
+        let mut replay = Replay::new(store, history)?;
+        Journal::of_views(stage, output.layer.symbols.clone()).install(&mut replay.worker);
+        Ok(match replay.run(stage, function)? {
+            true if stage == Stage::Emit => vec![input, step("emit", output.view(store)?)],
+            true => Journal::take(&mut replay.worker).map_or(Vec::new(), |journal| journal.steps),
             false => vec![input],
         })
-    }
-
-    /// How long each pass takes on a function.
-    pub(super) fn time(&mut self, function: &str) -> Result<Vec<(&'static str, Duration)>> {
-        Stage::ALL[1..].iter().try_for_each(|&stage| self.run(stage, function).map(drop))?;
-        Ok(self.worker.take_timings())
     }
 
     /// Runs a stage after `import`, and checks that it gives what is stored. Says whether there was anything to run.
@@ -106,10 +104,12 @@ impl<'a> Replay<'a> {
     }
 }
 
-/// `firn-cc` is the same compiler in another executable, which is installed beside this one.
-fn driver_fingerprint() -> Option<Digest> {
-    let file = ReadCache::new(File::open(std::env::current_exe().ok()?.with_file_name("firn-cc")).ok()?);
-    object::File::parse(&file).ok()?.build_id().ok()?.map(digest)
+/// The drivers are the same compiler in other executables, which are installed beside this one.
+fn driver_fingerprints() -> impl Iterator<Item = Digest> {
+    ["firn", "firn-cc", "firn-cxx", "cargo-firn"].into_iter().filter_map(|name| {
+        let file = ReadCache::new(File::open(std::env::current_exe().ok()?.with_file_name(name)).ok()?);
+        object::File::parse(&file).ok()?.build_id().ok()?.map(digest)
+    })
 }
 
 /// How a function differs after one pass.
@@ -123,14 +123,14 @@ pub struct PassDifference {
 pub fn pass_differences(store: &Store, comparison: &Comparison, change: &Change) -> Result<Vec<PassDifference>> {
     let [Some(old), Some(new)] = &comparison.units[change.unit].sides else { return Ok(Vec::new()) };
     let ([from, to], function) = (change.shown, change.function.as_str());
-    let mut replay = Replay::new(store, new)?;
+    let steps = |history, stage| Replay::steps(store, history, stage, function);
     if from == to {
-        return Ok(side_by_side([Replay::new(store, old)?.steps(to, function)?, replay.steps(to, function)?]));
+        return Ok(side_by_side([steps(old, to)?, steps(new, to)?]));
     }
     let (mut differences, mut last) = (Vec::new(), old.view(store, from, function)?);
     let stages = Stage::ALL.into_iter().filter(|&stage| from < stage && stage <= to);
     for stage in stages.filter(|&stage| new.version(stage, function).is_some()) {
-        for Step { pass, view, .. } in replay.steps(stage, function)? {
+        for Step { pass, view, .. } in steps(new, stage)? {
             let Some(view) = view else { continue };
             differences.push(PassDifference { stage, pass, rows: rows(Some(&last), Some(&view)) });
             last = view;

@@ -7,13 +7,13 @@ const MOST_SUGGESTIONS: usize = 4;
 const SIMILAR: f64 = 0.8;
 
 /// Which units and functions a command is about.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Selection {
     unit: Option<Glob>,
     function: Option<Glob>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 struct Glob {
     text: String,
     pattern: WildMatch,

@@ -56,6 +56,14 @@ impl Symbols {
         }
     }
 
+    /// The name and the first bytes of a literal.
+    pub fn literal(&self, binding: &Binding) -> Option<(&str, &[u8])> {
+        let &Binding::Symbol(id) = binding else { return None };
+        let symbol = Some(self.unit.symbol(id)).filter(|symbol| is_literal(symbol))?;
+        let Definition::Variable { contents: Some(data), .. } = &symbol.definition else { return None };
+        Some((&symbol.name, data.chunks.first().map_or(&[], |(_, bytes)| &bytes[..bytes.len().min(200)])))
+    }
+
     /// All that the unit says about a symbol.
     pub fn definition(&self, id: SymbolId) -> u64 {
         definition(self.unit.symbol(id), |id| self.identity(id))

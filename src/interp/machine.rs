@@ -163,6 +163,11 @@ impl<'u> Interpreter<'u> {
         Ok(status)
     }
 
+    /// Moves the stack variables and allocations that are still to come to other addresses.
+    pub fn shift_addresses(&mut self) -> Result<(), Stop> {
+        (0..0x155).try_for_each(|_| self.memory.allocate(0, 1, Kind::Constant).map(drop))
+    }
+
     /// What a variable holds now.
     pub fn contents(&mut self, name: &str) -> Option<Vec<Byte>> {
         let address = self.address_of(name)?;

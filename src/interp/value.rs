@@ -27,7 +27,8 @@ impl Value {
         Value::partial(0, mode.mask())
     }
 
-    pub(super) const fn poison(mode: Mode) -> Value {
+    /// All of a value of this mode is poison.
+    pub const fn poison(mode: Mode) -> Value {
         Value { bits: 0, undefined: 0, poison: mode.mask() }
     }
 

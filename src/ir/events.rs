@@ -3,7 +3,7 @@
 use bevy_ecs::message::Message;
 use firn_schema::SymbolId;
 
-use super::{DetailId, GraphView, Mode, NodeId, Op, Reason, Slot};
+use super::{DetailId, GraphView, Mode, NodeId, Obstacle, Op, Reason, Slot};
 
 /// Something that happened. It carries what a reader needs, since its nodes may be gone by the time hooks run.
 #[derive(Message, Clone, Copy, Debug, PartialEq)]
@@ -45,6 +45,18 @@ pub enum Event {
     Rewrite {
         pass: &'static str,
         reason: Reason,
+    },
+    /// A pass has ended. Its work is the number of nodes that the graph had made by then, plus that of its own edits.
+    Work {
+        pass: &'static str,
+        amount: u32,
+    },
+    /// A rewrite was not made.
+    Missed {
+        pass: &'static str,
+        node: NodeId,
+        done: &'static str,
+        obstacle: Obstacle,
     },
 
     NewGraph {
@@ -107,9 +119,11 @@ bitflags::bitflags! {
         /// New nodes, changed inputs, normalization and lowering.
         const NODES = 1 << 0;
         const REPLACEMENTS = 1 << 1;
+        /// With the work that each pass took.
         const REWRITES = 1 << 2;
         const GRAPHS = 1 << 3;
         const REGISTRY = 1 << 4;
+        const MISSES = 1 << 5;
     }
 }
 
@@ -123,7 +137,8 @@ impl Event {
                 Subscriptions::NODES
             }
             Replace { .. } => Subscriptions::REPLACEMENTS,
-            Rewrite { .. } => Subscriptions::REWRITES,
+            Rewrite { .. } | Work { .. } => Subscriptions::REWRITES,
+            Missed { .. } => Subscriptions::MISSES,
             NewGraph { .. } | FreeGraph | Walk | BlockWalk | PassStart { .. } | PassEnd { .. } => Subscriptions::GRAPHS,
             Inline { .. } | TailRecursion { .. } | IfConversion { .. } => Subscriptions::GRAPHS,
             OpAdded { .. } | OpRemoved { .. } | NewType { .. } | NewEntity { .. } => Subscriptions::REGISTRY,

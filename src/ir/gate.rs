@@ -79,6 +79,8 @@ pub struct Gate {
     pub pass: &'static str,
     /// Whether that pass cannot be left out.
     pub is_required: bool,
+    /// The pass and the reason of the rewrite that reached the limit.
+    pub last_allowed: Option<(&'static str, Reason)>,
     pub(super) reason: Reason,
 }
 
@@ -122,6 +124,9 @@ impl Graph<'_> {
             return false;
         }
         gate.count += 1;
+        if gate.limit == Some(gate.count) {
+            gate.last_allowed = Some((gate.pass, reason));
+        }
         self.requires(reason);
         true
     }

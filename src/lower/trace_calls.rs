@@ -4,7 +4,7 @@ use firn_schema::CodegenFlags;
 
 use crate::{
     editor::{Editor, Point},
-    ir::{Attr, Mode, NewNode, Op, Pass, system},
+    ir::{Attr, Attributes, Mode, NewNode, Op, Pass, system},
 };
 
 /// Runs before inlining, so that a copy still reports the function that it was made of.
@@ -36,6 +36,8 @@ fn trace_own_calls(mut editor: Editor) {
         [(CodegenFlags::TRACE_ENTRY, "__cyg_profile_func_enter_bare"), (CodegenFlags::CALL_MCOUNT, "mcount")]
     {
         if flags.contains(flag) {
+            // These hooks look at their caller's frame, so none may become a jump.
+            editor.graph.header_mut().attributes |= Attributes::NO_TAIL_CALLS;
             editor.instrument(entry, |editor| {
                 let hook = editor.function(name);
                 editor.call(hook, &[], &[]);

@@ -9,7 +9,10 @@ use std::{
 
 use bevy_ecs::world::World;
 
-use super::{hooks::Hook, table::Stage};
+use super::{
+    hooks::Hook,
+    table::{Stage, on_demand_passes},
+};
 use crate::ir::{NodeMap, OpInfo, Pass};
 
 static INSTALLED: OnceLock<SharedAdditions> = OnceLock::new();
@@ -64,6 +67,11 @@ impl Additions {
     /// A stage's passes in order, the plugin's among them.
     pub fn passes(&self, stage: Stage) -> &[Pass] {
         &self.stages[stage as usize]
+    }
+
+    /// The names of the passes that may run in a stage.
+    pub(super) fn names_in(&self, stage: Stage) -> impl Iterator<Item = &'static str> {
+        on_demand_passes().chain(self.passes(stage)).map(|pass| pass.name)
     }
 
     /// Tells apart the plugins of one executable. It is `None` for the plain compiler.

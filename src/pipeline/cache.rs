@@ -240,7 +240,8 @@ impl<T> Known<T> {
     pub fn reuse(&self, job: &Job, input: &Bindings) -> Option<Finished<T>> {
         self.candidates.iter().find_map(|(snapshot, Metadata { dependencies, nodes, rule_counts, summary, .. })| {
             let body = Body { snapshot: snapshot.clone(), bindings: dependencies.replay(job, input)? };
-            let member = Member { symbol: job.function, body, summary: summary.clone() };
+            let member =
+                Member { symbol: job.function, body, summary: summary.clone(), work: rule_counts.total_work() };
             Some(Finished {
                 member,
                 nodes: *nodes,

@@ -14,6 +14,8 @@ pub struct Compiler {
     pub instruments: Instruments,
     /// A unit fails if a function has more nodes than this after any stage.
     pub max_nodes: Option<usize>,
+    /// The run that `--explain` compares with, in place of what the unit's own run held before.
+    pub explained_by: Option<String>,
     threads: NonZeroUsize,
     /// Started when there first is work for two. If that fails, the calling thread does it all.
     pool: OnceLock<Option<ThreadPool>>,
@@ -35,7 +37,13 @@ thread_local! {
 impl Compiler {
     /// A compiler that works on up to this many functions at once.
     pub fn new(threads: NonZeroUsize) -> Compiler {
-        Compiler { instruments: Instruments::default(), max_nodes: None, threads, pool: OnceLock::new() }
+        Compiler {
+            instruments: Instruments::default(),
+            max_nodes: None,
+            explained_by: None,
+            threads,
+            pool: OnceLock::new(),
+        }
     }
 
     /// How many functions it works on at once.

@@ -281,12 +281,9 @@ impl<'a> Driver<'a> {
         let process = |index: usize| {
             let (input, job) = (inputs[index], self.job(context, inputs[index].symbol));
             let work = |worker: &mut Worker, job: &Job| {
-                input
-                    .body
-                    .snapshot
-                    .load()
-                    .then_some(())
-                    .ok_or_else(|| StageError::Failed("its input cannot be read".into()))?;
+                if !input.body.snapshot.load() {
+                    return Err(StageError::Failed("its input cannot be read".into()).into());
+                }
                 Ok(run(worker, job, &input.body)?)
             };
             let result = self.finish(*stage, &job, &input.body.bindings, known.get(index), work);
@@ -381,7 +378,7 @@ impl<'a> Driver<'a> {
             .then(|| T::summary(snapshot))
             .flatten()
             .map(Arc::new);
-        let mut rule_counts = RuleCounts::of(&outcome.counters);
+        let mut rule_counts = RuleCounts::of(&outcome.counters, self.setup_key.options.additions(), stage);
         if let Some((cache, known)) = self.cache.as_ref().zip(known) {
             let metadata = Metadata {
                 dependencies: Dependencies::take_from(&mut outcome),
@@ -392,7 +389,7 @@ impl<'a> Driver<'a> {
             cache.remember(known, &outcome.body.snapshot, &metadata)?;
             rule_counts = metadata.rule_counts;
         }
-        let member = Member { symbol: job.function, body: outcome.body, summary };
+        let member = Member { symbol: job.function, body: outcome.body, summary, work: rule_counts.total_work() };
         Ok(Finished { member, nodes, rule_counts, trace: outcome.trace.0, reused: false })
     }
 
@@ -420,6 +417,8 @@ impl<'a> Driver<'a> {
         start: Instant,
     ) -> StageOutput {
         let counters = RuleCounts::sum(finished.iter().map(|function| &function.rule_counts));
+        let work =
+            RuleCounts::sum_work(finished.iter().map(|it| &it.rule_counts), self.setup_key.options.additions(), stage);
         let mut report = self.report();
         report.count(stage, &counters);
         for Finished { member, trace, .. } in finished.iter().filter(|function| !function.trace.is_empty()) {
@@ -429,7 +428,7 @@ impl<'a> Driver<'a> {
         let effort = effort(computed.len(), finished.len() - computed.len(), start.elapsed());
         let functions = T::functions(finished.into_iter().map(|function| function.member).collect());
         StageOutput {
-            state: UnitState { stage, unit, unit_address, manifest: None, functions, counters },
+            state: UnitState { stage, unit, unit_address, manifest: None, functions, counters, work },
             effort,
             computed,
         }

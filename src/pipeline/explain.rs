@@ -1,4 +1,4 @@
-//! `--explain`: which part of a key made a look-up miss, told by comparing with what the run held before.
+//! `--explain`: which part of a key made a look-up miss, told by comparing with what a run held before.
 
 use std::sync::Arc;
 
@@ -20,19 +20,22 @@ const NOT_STORED: &str = "its result was not in the store, or was not looked for
 /// A reason for each function that a stage computed, or one for all of them.
 pub(super) fn misses(
     assignment: &Assignment,
+    other_run: Option<&str>,
     cache: &Cache,
     before: Option<&UnitState>,
     output: &StageOutput,
 ) -> Result<Vec<Miss>> {
     let stage = output.state.stage;
     let miss = |function, reason| Miss { unit: assignment.unit.name.clone(), stage, function, reason };
-    let (previous, before) = match comparable(assignment, stage, before) {
+    let session = cache.store.session()?;
+    let other = other_run.map(|run| session.unit(run, &assignment.unit.name)).transpose()?;
+    let previous = other.as_ref().map_or(assignment.previous, Option::as_ref);
+    let (previous, before) = match comparable(assignment, previous, stage, before) {
         Ok(pair) => pair,
         Err(_) if output.effort.computed == 0 => return Ok(Vec::new()),
         Err(reason) => return Ok(vec![miss(None, reason.into())]),
     };
     let new = Side::new(cache, before, &output.state);
-    let session = cache.store.session()?;
     let load = |stage: Stage| {
         UnitState::load(&session, stage, previous.artifacts.stages[stage as usize].manifest, |_, _| true)
     };
@@ -49,12 +52,13 @@ pub(super) fn misses(
 
 /// The earlier record and the stage's input, unless one reason covers the whole unit.
 fn comparable<'a>(
-    assignment: &Assignment<'a>,
+    assignment: &Assignment,
+    previous: Option<&'a RunUnit>,
     stage: Stage,
     before: Option<&'a UnitState>,
 ) -> std::result::Result<(&'a RunUnit, &'a UnitState), &'static str> {
-    let previous = assignment.previous.filter(|previous| previous.artifacts.stages.len() > stage as usize);
-    let previous = previous.ok_or("this run had not taken the unit so far before")?;
+    let previous = previous.filter(|previous| previous.artifacts.stages.len() > stage as usize);
+    let previous = previous.ok_or("the run had not taken the unit so far before")?;
     if previous.compiler != fingerprint() {
         return Err("the compiler is another build");
     }

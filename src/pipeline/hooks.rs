@@ -19,26 +19,37 @@ pub const STATISTICS: Hook = Hook { subscriptions: Subscriptions::REWRITES, syst
 /// Fills [`Trace`].
 pub const TRACE: Hook = Hook { subscriptions: Subscriptions::all(), system: || system(trace) };
 
-/// How often each pass has rewritten for each reason. A pair may be listed more than once.
+/// What passes have done. An entry may be listed more than once.
 #[derive(Resource, Clone, Debug, Default)]
-pub struct Counters(pub Vec<(&'static str, Reason, u64)>);
+pub struct Counters {
+    /// How often each pass has rewritten for each reason.
+    pub rewrites: Vec<(&'static str, Reason, u64)>,
+    pub work: Vec<(&'static str, u32)>,
+}
 
 /// A line for each event.
 #[derive(Resource, Clone, Debug, Default)]
 pub struct Trace(pub String);
 
 fn count(mut events: MessageReader<Event>, mut counters: ResMut<Counters>) {
-    for event in events.read() {
-        if let &Event::Rewrite { pass, reason } = event {
-            // Comparing addresses is far quicker than comparing names.
-            match counters
-                .0
-                .iter_mut()
-                .rfind(|it| ptr::eq(it.1.rule, reason.rule) && ptr::eq(it.0, pass) && it.1.kind == reason.kind)
-            {
-                Some((.., count)) => *count += 1,
-                None => counters.0.push((pass, reason, 1)),
+    let Counters { rewrites, work } = &mut *counters;
+    for &event in events.read() {
+        // Comparing addresses is far quicker than comparing names.
+        match event {
+            Event::Rewrite { pass, reason } => {
+                let is_same = |it: &&mut (&str, Reason, u64)| {
+                    ptr::eq(it.1.rule, reason.rule) && ptr::eq(it.0, pass) && it.1.kind == reason.kind
+                };
+                match rewrites.iter_mut().rfind(is_same) {
+                    Some((.., count)) => *count += 1,
+                    None => rewrites.push((pass, reason, 1)),
+                }
             }
+            Event::Work { pass, amount } => match work.iter_mut().find(|it| ptr::eq(it.0, pass)) {
+                Some((_, sum)) => *sum = sum.saturating_add(amount),
+                None => work.push((pass, amount)),
+            },
+            _ => {}
         }
     }
 }

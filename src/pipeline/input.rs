@@ -1,6 +1,7 @@
 //! A unit's text, read from a file or made by the front end.
 
 use std::{
+    ffi::OsString,
     fs::File,
     io::{self, Read},
     path::Path,
@@ -31,9 +32,17 @@ pub struct Input {
 impl Input {
     /// Reads a file, or standard input for `-`. C and C++ go through clang.
     pub fn read(path: &Path, options: &Options) -> Result<Input, CompileError> {
+        Input::read_with(path, options, &[])
+    }
+
+    /// The same with more arguments for clang.
+    pub fn read_with(path: &Path, options: &Options, arguments: &[OsString]) -> Result<Input, CompileError> {
         let name = if path == Path::new("-") { "<stdin>".into() } else { path.display().to_string() };
         match Language::of_path(path) {
-            Some(language) => Input::translate(name, Translation::of(path, language, options.settings().level)),
+            Some(language) => Input::translate(
+                name,
+                Translation { arguments, ..Translation::of(path, language, options.settings().level) },
+            ),
             None => Input::read_text(name, path),
         }
     }

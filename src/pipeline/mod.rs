@@ -43,7 +43,7 @@ pub use error::{CompileError, isolate, report_panics_as_failures};
 pub use input::Input;
 pub use options::{OptionError, Options};
 pub use output::write_file;
-pub use reach::possible_names;
+pub use reach::{keep_emitted, possible_names};
 pub use report::{Instruments, Miss, Report};
 pub use request::{Emit, Request, check_run_name, new_run, new_unit};
 pub use state::{Functions, Member, UnitState};

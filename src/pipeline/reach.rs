@@ -11,6 +11,12 @@ pub(super) enum ExternalBodies {
     Dropped,
 }
 
+/// Leaves only the functions that the unit's object has.
+pub fn keep_emitted(unit: &Unit, functions: &mut Vec<firn_schema::ManifestEntry>) {
+    let live = live_symbols(unit, functions.iter().map(|it| (it.symbol, &it.bindings)), ExternalBodies::Dropped);
+    functions.retain(|entry| live[entry.symbol.0 as usize]);
+}
+
 /// By symbol id: whether anything that must be kept leads to the symbol's definition.
 pub(super) fn live_symbols<'a>(
     unit: &Unit,

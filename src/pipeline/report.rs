@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use firn_schema::{Counter, Digest};
 
-use super::{hooks::Counters, table::Stage};
+use super::{Additions, hooks::Counters, table::Stage};
 
 /// Which checks run and which notes are kept. None of them changes the output.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -68,20 +68,40 @@ impl Report {
     }
 }
 
-/// How often each rule fired in one function, in a form that is cheap to make and to store.
+/// How often each rule fired in one function and what each pass took, in a form that is cheap to make and to store.
 #[derive(Clone, Debug, Default, rkyv::Archive, rkyv::Serialize, rkyv::Deserialize)]
 pub(super) struct RuleCounts {
     /// A line for each count: its pass, rule and kind, with tabs between.
     names: String,
     counts: Vec<u64>,
+    /// Each pass goes by its position among [`Additions::names_in`] the stage.
+    work: Vec<(u16, u32)>,
 }
 
 impl RuleCounts {
-    pub fn of(Counters(counters): &Counters) -> RuleCounts {
+    pub fn of(Counters { rewrites: counters, work }: &Counters, additions: &Additions, stage: Stage) -> RuleCounts {
         let parts = || counters.iter().flat_map(|(pass, why, _)| [pass, "\t", why.rule, "\t", why.kind.name(), "\n"]);
         let mut names = String::with_capacity(parts().map(str::len).sum());
         names.extend(parts());
-        RuleCounts { names, counts: counters.iter().map(|&(.., count)| count).collect() }
+        let position = |pass: &str| additions.names_in(stage).position(|name| name == pass);
+        let work = work.iter().filter_map(|&(pass, amount)| Some((position(pass)? as u16, amount))).collect();
+        RuleCounts { names, counts: counters.iter().map(|&(.., count)| count).collect(), work }
+    }
+
+    /// The work of all passes.
+    pub fn total_work(&self) -> u32 {
+        self.work.iter().fold(0, |sum, &(_, amount)| sum.saturating_add(amount))
+    }
+
+    /// Adds up the work of each pass.
+    pub fn sum_work<'a>(
+        all: impl Iterator<Item = &'a RuleCounts>,
+        additions: &Additions,
+        stage: Stage,
+    ) -> Vec<(String, u64)> {
+        let mut sums = Vec::from_iter(additions.names_in(stage).map(|name| (name, 0)));
+        all.flat_map(|it| &it.work).for_each(|&(pass, amount)| sums[usize::from(pass)].1 += u64::from(amount));
+        sums.into_iter().filter(|&(_, sum)| sum > 0).map(|(name, sum)| (name.into(), sum)).collect()
     }
 
     /// Adds up the counts of the same rule, and sorts them.

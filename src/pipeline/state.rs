@@ -20,6 +20,8 @@ pub struct UnitState {
     pub functions: Functions,
     /// How often each rule fired in this stage, if that was counted.
     pub counters: Vec<Counter>,
+    /// The work of each pass, likewise.
+    pub work: Vec<(String, u64)>,
 }
 
 /// A unit's functions, in the order of its source.
@@ -37,12 +39,14 @@ pub struct Member<T = Function> {
     pub body: Body<T>,
     /// What it does with the unit's symbols, if that is known without reading it.
     pub(super) summary: Option<Arc<Summary>>,
+    /// What the stage took to make it, if that was counted.
+    pub(super) work: u32,
 }
 
 impl UnitState {
     /// A unit that is in no store.
     pub fn new(stage: Stage, unit: Arc<Unit>, functions: Vec<(SymbolId, Body)>) -> UnitState {
-        let members = functions.into_iter().map(|(symbol, body)| Member { symbol, body, summary: None });
+        let members = functions.into_iter().map(|(symbol, body)| Member { symbol, body, summary: None, work: 0 });
         UnitState {
             stage,
             unit,
@@ -50,6 +54,7 @@ impl UnitState {
             manifest: None,
             functions: Functions::Graphs(members.collect()),
             counters: Vec::new(),
+            work: Vec::new(),
         }
     }
 
@@ -60,7 +65,8 @@ impl UnitState {
         manifest: Digest,
         wanted: impl Fn(&Unit, SymbolId) -> bool,
     ) -> firn_store::Result<UnitState> {
-        let Manifest { unit: address, mut functions, counters } = session.snapshot::<Manifest>(manifest)?.to_record();
+        let Manifest { unit: address, mut functions, counters, work } =
+            session.snapshot::<Manifest>(manifest)?.to_record();
         let unit = Arc::new(session.snapshot::<Unit>(address)?.to_record());
         let named = functions.iter().flat_map(|entry| reach::bound_symbols(&entry.bindings).chain([entry.symbol]));
         if named
@@ -75,7 +81,7 @@ impl UnitState {
             _ => Functions::Graphs(load_members(session, functions)?),
         };
         let state =
-            UnitState { stage, unit, unit_address: Some(address), manifest: Some(manifest), functions, counters };
+            UnitState { stage, unit, unit_address: Some(address), manifest: Some(manifest), functions, counters, work };
         let checked = state.graphs().iter().try_for_each(|member| check_snapshot(&member.body, &state.unit));
         checked.map_err(|fault| firn_store::Error::Damaged(format!("in manifest {manifest}, {fault}")))?;
         Ok(state)
@@ -90,7 +96,8 @@ impl UnitState {
             Functions::Code(members) => save_members(members, changes),
         };
         let count = functions.len() as u32;
-        let manifest = Snapshot::new(&Manifest { unit, functions, counters: self.counters.clone() });
+        let manifest =
+            Snapshot::new(&Manifest { unit, functions, counters: self.counters.clone(), work: self.work.clone() });
         FinishedStage { manifest: *self.manifest.insert(changes.add_manifest(&manifest)), functions: count }
     }
 
@@ -130,19 +137,19 @@ impl<T> Member<T> {
 }
 
 fn load_members<T: Record>(session: &Session, entries: Vec<ManifestEntry>) -> firn_store::Result<Vec<Member<T>>> {
-    let load = |ManifestEntry { symbol, snapshot, bindings }| {
-        Ok(Member { symbol, body: Body { snapshot: session.snapshot(snapshot)?, bindings }, summary: None })
+    let load = |ManifestEntry { symbol, snapshot, bindings, work }| {
+        Ok(Member { symbol, body: Body { snapshot: session.snapshot(snapshot)?, bindings }, summary: None, work })
     };
     entries.into_iter().map(load).collect()
 }
 
 fn save_members<T>(members: &[Member<T>], changes: &mut Changes) -> Vec<ManifestEntry> {
-    let save = |Member { symbol, body: Body { snapshot, bindings }, .. }: &Member<T>| {
+    let save = |Member { symbol, body: Body { snapshot, bindings }, work, .. }: &Member<T>| {
         // A deferred snapshot is in the store, and the commit of its unit makes sure that it still is.
         if !snapshot.is_deferred() {
             changes.add_hashed_snapshot(snapshot.address(), snapshot.bytes().clone());
         }
-        ManifestEntry { symbol: *symbol, snapshot: snapshot.address(), bindings: bindings.clone() }
+        ManifestEntry { symbol: *symbol, snapshot: snapshot.address(), bindings: bindings.clone(), work: *work }
     };
     members.iter().map(save).collect()
 }

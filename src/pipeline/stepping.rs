@@ -28,8 +28,30 @@ impl Worker {
 
     /// Every function after these passes, which see the unit as those of `inline` do: whole, and callees first.
     pub fn run_passes_on_unit(&mut self, passes: &[Pass], state: &UnitState) -> Result<UnitState, CompileError> {
+        self.run_passes_observed(passes, state, &mut ())
+    }
+
+    /// The unit after a stage.
+    pub fn run_stage_on_unit(
+        &mut self,
+        stage: Stage,
+        state: &UnitState,
+        options: &Options,
+        observer: &mut dyn JobObserver,
+    ) -> Result<UnitState, CompileError> {
+        let run = || self.drive("unit", options, observer, |driver| Ok(driver.run(stage, state)?.state));
+        super::isolate(|| stage.name().into(), run)
+    }
+
+    /// [`Worker::run_passes_on_unit`] with an observer.
+    pub fn run_passes_observed(
+        &mut self,
+        passes: &[Pass],
+        state: &UnitState,
+        observer: &mut dyn JobObserver,
+    ) -> Result<UnitState, CompileError> {
         let options = self.default_options();
-        self.drive("unit", &options, &mut (), |mut driver| {
+        self.drive("unit", &options, observer, |mut driver| {
             driver.selection = |state, _| state.graphs().iter().collect();
             let run = |worker: &mut Worker, job: &_, input: &_| worker.run_passes(passes, job, input);
             let after = driver.run_with(Stage::Inline, state, run, |member| Some(&member.body))?;

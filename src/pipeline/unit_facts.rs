@@ -26,7 +26,7 @@ pub(super) struct UnitFacts {
 impl UnitFacts {
     pub fn derive(unit: &Unit, functions: &[&Member]) -> UnitFacts {
         let mut summaries = vec![None; unit.symbols.len()];
-        for Member { symbol, body, summary } in functions {
+        for Member { symbol, body, summary, .. } in functions {
             summaries[symbol.0 as usize] = summary.clone().or_else(|| Some(Arc::new(summarize(&body.snapshot))));
         }
         let mut tallies = Tally::of_data(unit);

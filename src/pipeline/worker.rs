@@ -127,6 +127,8 @@ pub struct Worker {
     graphs: GraphWorld,
     setup: Setup,
     schedules: [StageSchedule; Stage::ALL.len()],
+    /// That of the last call of [`Worker::run_passes`].
+    custom: Option<StageSchedule>,
 }
 
 impl Worker {
@@ -162,7 +164,7 @@ impl Worker {
                 Stage::incoming_changes(stage),
             )
         };
-        Worker { graphs, schedules: Stage::ALL.map(schedule), setup }
+        Worker { graphs, schedules: Stage::ALL.map(schedule), custom: None, setup }
     }
 
     /// The `import` stage: `build` makes the graph, starting with [`Graph::begin`].
@@ -187,8 +189,11 @@ impl Worker {
     pub fn run_passes(&mut self, passes: &[Pass], job: &Job, input: &Body) -> Result<Outcome, StageError> {
         self.thaw(job, input);
         after_pass(&mut self.graphs.world);
-        let passes = passes.iter().map(|&pass| Pass { woken_by: None, ..pass });
-        StageSchedule::new(passes, ChangeSet::empty()).run(&mut self.graphs.world);
+        let build =
+            || StageSchedule::new(passes.iter().map(|&pass| Pass { woken_by: None, ..pass }), ChangeSet::empty());
+        let mut schedule = self.custom.take().filter(|schedule| schedule.is_of(passes)).unwrap_or_else(build);
+        schedule.run(&mut self.graphs.world);
+        self.custom = Some(schedule);
         self.check()?;
         Ok(self.freeze())
     }

@@ -1,8 +1,8 @@
 //! Holds a test program to what the interpreter saw it do before anything changed it.
 
-use super::{ENTRY, OBSERVED, Verdict};
+use super::{ENTRY, OBSERVED, Runner, Verdict};
 use crate::{
-    interp::{Byte, Stop, Value},
+    interp::{Byte, Interpreter, Stop, Value},
     ir::{Mode, Registry},
     pipeline::{Options, UnitState},
 };
@@ -20,7 +20,10 @@ pub struct Behaviour {
 
 impl Behaviour {
     fn interpret(state: &UnitState, registry: &Registry, steps: u64) -> Result<Behaviour, Stop> {
-        let mut interpreter = state.interpreter(registry)?;
+        Behaviour::of(state.interpreter(registry)?, steps)
+    }
+
+    fn of(mut interpreter: Interpreter, steps: u64) -> Result<Behaviour, Stop> {
         interpreter.steps = steps;
         interpreter.call(ENTRY, &[])?;
         Ok(Behaviour { observed: interpreter.contents(OBSERVED).unwrap_or_default(), output: interpreter.output })
@@ -57,6 +60,17 @@ impl Oracle {
     pub fn new(program: &UnitState) -> Result<Oracle, Stop> {
         let registry = Options::at_level(0).setup().registry();
         Ok(Oracle { expected: Behaviour::interpret(program, &registry, STEPS)?, registry })
+    }
+
+    /// Whether the program does the same with its stack and heap elsewhere, as they are once it is optimized.
+    pub fn ignores_stack_addresses(&self, program: &UnitState) -> bool {
+        let shifted = program.interpreter(&self.registry).and_then(|mut it| it.shift_addresses().map(|()| it));
+        shifted.and_then(|interpreter| Behaviour::of(interpreter, STEPS)).is_ok_and(|it| it == self.expected)
+    }
+
+    /// Checks the machine code.
+    pub fn check_object(&self, object: &[u8], runner: &mut Runner) -> Verdict {
+        self.expected.admit(&runner.run(object, self.expected.observed.len())?)
     }
 
     /// Checks the graphs of any stage up to `lower`.

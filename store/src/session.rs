@@ -232,6 +232,12 @@ impl<'store> Session<'store> {
         self.units_among(run, RunId::of(run).units())
     }
 
+    /// Any one of a run's units. The others are not read.
+    pub fn sample_unit(&self, run: &str) -> Result<Option<RunUnit>> {
+        let first = || Ok::<_, Error>(self.unit_entries(RunId::of(run), RunId::of(run).units())?.into_iter().next());
+        self.retrying(|| first()?.map(|entry| self.unit_at(run, entry)).transpose())
+    }
+
     /// Those of a run's units whose names end in the same file name as this one. The others are not read.
     pub fn namesakes(&self, run: &str, name: &str) -> Result<Vec<RunUnit>> {
         let file_name = |name: &str| std::path::Path::new(name).file_name().map(std::ffi::OsStr::to_owned);

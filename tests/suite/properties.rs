@@ -72,7 +72,7 @@ fn text_and_snapshots_round_trip() {
 
 #[test]
 fn each_pass_alone_keeps_the_interpreters_result() {
-    for pick in 0..optional_passes().len() as u8 {
+    for pick in 0..early_passes().len() as u8 {
         for_programs(2 + u32::from(pick) % 3, Just(()), |program, ()| passes_keep_behaviour(program, &[pick], true));
     }
 }

@@ -16,8 +16,8 @@ use crate::{
 
 /// The names of the variants of [`Event`], and of the outcomes of if-conversion.
 #[rustfmt::skip]
-const EVENTS: [&str; 23] = [
-    "NewNode", "SetInput", "Replace", "TurnIntoId", "Normalize", "Lower", "Rewrite",
+const EVENTS: [&str; 25] = [
+    "NewNode", "SetInput", "Replace", "TurnIntoId", "Normalize", "Lower", "Rewrite", "Work", "Missed",
     "NewGraph", "FreeGraph", "Walk", "BlockWalk", "PassStart", "PassEnd", "Inline", "TailRecursion",
     "IfConversion", "Converted", "HasEffects", "TooCostly",
     "OpAdded", "OpRemoved", "NewType", "NewEntity",

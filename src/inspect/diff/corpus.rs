@@ -28,9 +28,15 @@ pub struct Comparison {
     pub changed: Vec<Change>,
     pub added: Vec<Change>,
     pub removed: Vec<Change>,
+    /// Those that differ on the way, and that neither side has at the end.
+    pub vanished: Vec<Change>,
     pub data: Vec<DataChange>,
     /// The units that failed or stopped short on one side, and so were compared only as far as both got.
     pub uneven: Vec<String>,
+    /// Every selected unit of each side.
+    pub records: [Vec<RunUnit>; 2],
+    pub(super) selection: Selection,
+    pub(super) covers_objects: bool,
 }
 
 /// A unit on both sides. One side may lack it.
@@ -89,6 +95,7 @@ impl Comparison {
     pub fn new(store: &Store, places: [&Place; 2], selection: &Selection) -> Result<Comparison> {
         let named = places[OLD].stage.or(places[NEW].stage).map(|any| places.map(|place| place.stage.unwrap_or(any)));
         let mut records = paired_records(store, places, selection)?;
+        let all = [OLD, NEW].map(|side| records.values().filter_map(|sides| sides[side].clone()).collect());
         let uneven =
             records.iter().filter(|(_, sides)| is_uneven(sides, named)).map(|(name, _)| name.clone()).collect();
         let covers_objects = selection.function().is_none() && named.is_none_or(|stages| stages == [Stage::Emit; 2]);
@@ -101,8 +108,20 @@ impl Comparison {
         }
         let load = |(name, sides)| UnitPair::load(store, name, sides, named);
         let units: Vec<UnitPair> = Vec::from_iter(records).into_par_iter().map(load).collect::<Result<_>>()?;
-        let (changed, added, removed) = Default::default();
-        let mut comparison = Comparison { units, functions, changed, added, removed, data, uneven };
+        let ((changed, added, removed, vanished), records) = (Default::default(), all);
+        let mut comparison = Comparison {
+            units,
+            functions,
+            changed,
+            added,
+            removed,
+            vanished,
+            data,
+            uneven,
+            records,
+            selection: selection.clone(),
+            covers_objects,
+        };
         comparison.compare_functions(store, selection, named.is_some())?;
         comparison.compare_data(selection);
         Ok(comparison)
@@ -110,7 +129,7 @@ impl Comparison {
 
     /// Whether nothing differs.
     pub fn is_empty(&self) -> bool {
-        self.changes().next().is_none() && self.data.is_empty() && self.uneven.is_empty()
+        self.changes().chain(&self.vanished).next().is_none() && self.data.is_empty() && self.uneven.is_empty()
     }
 
     /// The functions that were changed, added and removed.
@@ -122,7 +141,16 @@ impl Comparison {
     pub fn rows(&self, store: &Store, change: &Change) -> Result<Vec<Row>> {
         let versions = self.units[change.unit].versions(change.shown, &change.function);
         let [old, new] = versions.map(|version| version.map(|version| version.view(store)).transpose());
-        Ok(rows(old?.as_ref(), new?.as_ref()))
+        let mut rows = rows(old?.as_ref(), new?.as_ref());
+        for row in &mut rows {
+            // Literals are known by their contents, which the line alone does not show.
+            if let (Row::Changed(old, new), [Some(before), Some(after)]) = (row, versions)
+                && old == new
+            {
+                (*old, *new) = (before.with_literals(old), after.with_literals(new));
+            }
+        }
+        Ok(rows)
     }
 
     fn compare_functions(&mut self, store: &Store, selection: &Selection, is_named: bool) -> Result<()> {
@@ -144,6 +172,7 @@ impl Comparison {
             match unit.stages.last().map(|&last| unit.versions(last, &change.function)) {
                 Some([None, Some(_)]) => self.added.push(change),
                 Some([Some(_), None]) => self.removed.push(change),
+                Some([None, None]) => self.vanished.push(change),
                 _ => self.changed.push(change),
             }
         }

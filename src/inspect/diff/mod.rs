@@ -8,6 +8,7 @@ mod patterns;
 mod rows;
 mod shape;
 mod summary;
+mod totals;
 
 pub use corpus::{Change, Comparison, Measure, Sizes, UnitPair};
 pub use data::DataChange;
@@ -15,6 +16,7 @@ pub use patterns::Pattern;
 pub use rows::{Row, hunks, rows};
 pub(super) use shape::Shape;
 pub use summary::Summary;
+pub use totals::ObjectSizes;
 
 /// A function reduced to what a comparison looks at.
 #[derive(Clone)]

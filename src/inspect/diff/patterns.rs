@@ -1,7 +1,11 @@
 //! Sums up a difference as its separate edits, each named by the ops that went and came, so that like edits can be
 //! counted across a corpus.
 
-use std::{collections::BTreeSet, fmt};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
 
 use super::{
     Form, NEW, OLD,
@@ -9,14 +13,17 @@ use super::{
     shape::{Class, LinkKind, VertexId},
 };
 
-/// An edit that involves more kinds of op than this on one side is not told apart from others like it.
+/// An edit with more kinds of op than this on one side is named by those whose number changed most.
 const MOST_OPS: usize = 3;
 
 /// A kind of edit.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Pattern {
-    /// Nodes with the first ops gave way to nodes with the second. `None` stands for many.
-    Rewritten([Option<Vec<&'static str>>; 2]),
+    /// Nodes with the first ops gave way to nodes with the second.
+    Rewritten([Ops; 2]),
+    /// Many nodes gave way to a call, or a call to many nodes.
+    NoLongerInlined,
+    NowInlined,
     /// The same nodes have other inputs, successors or registers.
     Rewired,
     Moved,
@@ -24,15 +31,51 @@ pub enum Pattern {
     Code,
 }
 
+/// One side of an edit.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Ops {
+    names: BTreeSet<&'static str>,
+    has_more: bool,
+}
+
+/// How many nodes of each op.
+type Census = BTreeMap<&'static str, usize>;
+
+impl Pattern {
+    fn of_edit(sides: &[Census; 2]) -> Pattern {
+        let surplus = |side: usize, op: &str| {
+            let [own, other] = [side, 1 - side].map(|side| sides[side].get(op).copied().unwrap_or(0));
+            own.saturating_sub(other)
+        };
+        let is_call_for_many = |side: usize| {
+            sides[1 - side].len() > MOST_OPS && sides[side].len() < sides[1 - side].len() && surplus(side, "Call") > 0
+        };
+        let ops = |side: usize| {
+            let (mut names, has_more) = (Vec::from_iter(sides[side].keys().copied()), sides[side].len() > MOST_OPS);
+            names.sort_by_key(|name| Reverse((surplus(side, name), sides[side][name])));
+            Ops { names: names.into_iter().take(MOST_OPS).collect(), has_more }
+        };
+        match () {
+            _ if is_call_for_many(NEW) => Pattern::NoLongerInlined,
+            _ if is_call_for_many(OLD) => Pattern::NowInlined,
+            _ => Pattern::Rewritten([OLD, NEW].map(ops)),
+        }
+    }
+}
+
+impl fmt::Display for Ops {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let names = Vec::from_iter(self.names.iter().copied().chain(self.has_more.then_some("and others")));
+        out.write_str(&if names.is_empty() { "(nothing)".into() } else { names.join(" ") })
+    }
+}
+
 impl fmt::Display for Pattern {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let list = |ops: &Option<Vec<&str>>| match ops.as_deref() {
-            None => "(many ops)".into(),
-            Some([]) => "(nothing)".into(),
-            Some(ops) => ops.join(" "),
-        };
         match self {
-            Pattern::Rewritten([old, new]) => write!(out, "{} -> {}", list(old), list(new)),
+            Pattern::Rewritten([old, new]) => write!(out, "{old} -> {new}"),
+            Pattern::NoLongerInlined => out.write_str("a call is no longer inlined"),
+            Pattern::NowInlined => out.write_str("a call is now inlined"),
             Pattern::Rewired => out.write_str("other edges or registers"),
             Pattern::Moved => out.write_str("nodes moved"),
             Pattern::Heading => out.write_str("other signature, attributes or linkage"),
@@ -87,14 +130,16 @@ fn is_rewritten(matching: &Matching, side: usize, id: VertexId) -> bool {
 
 /// Collects the rewritten nodes that hang together with this one, directly or through a user that they changed.
 fn edit_around(matching: &Matching, side: usize, id: VertexId, seen: &mut [Vec<bool>; 2]) -> Pattern {
-    let mut ops = [BTreeSet::new(), BTreeSet::new()];
+    let mut ops = [Census::new(), Census::new()];
     let mut pending = vec![(side, id)];
     while let Some((side, id)) = pending.pop() {
         if matching.fate(side, id) == Fate::Same || std::mem::replace(&mut seen[side][id as usize], true) {
             continue;
         }
         let (shape, rewritten) = (matching.shapes[side], is_rewritten(matching, side, id));
-        ops[side].extend(rewritten.then_some(shape.vertex(id).name));
+        if rewritten {
+            *ops[side].entry(shape.vertex(id).name).or_default() += 1;
+        }
         let is_new_here = |id| matching.fate(side, id) == Fate::Alone || is_rewritten(matching, side, id);
         let links = shape.links[id].iter().filter(|link| match link.kind {
             LinkKind::Input => is_new_here(link.to),
@@ -104,5 +149,5 @@ fn edit_around(matching: &Matching, side: usize, id: VertexId, seen: &mut [Vec<b
         pending.extend(links.map(|link| (side, link.to)));
         pending.extend(matching.partner(side, id).map(|partner| (1 - side, partner)));
     }
-    Pattern::Rewritten(ops.map(|ops| (ops.len() <= MOST_OPS).then(|| ops.into_iter().collect())))
+    Pattern::of_edit(&ops)
 }

@@ -13,7 +13,7 @@ pub struct Summary<'a> {
     pub totals: Vec<(Measure, [usize; 2])>,
     /// The latest measure that there is: by this the changes are ranked.
     pub measure: Measure,
-    /// The changed functions that shrank, and those that grew, the furthest first.
+    /// The functions that shrank or went, and those that grew or came, the furthest first.
     pub gains: Vec<&'a Change>,
     pub regressions: Vec<&'a Change>,
     /// The largest change first.
@@ -48,11 +48,11 @@ impl Comparison {
             (measure, [OLD, NEW].map(|side| self.changes().map(|change| change.sizes[side][measure as usize]).sum()))
         };
         let totals: Vec<_> = Measure::ALL.into_iter().map(total).filter(|(_, sums)| *sums != [0, 0]).collect();
-        let has_code = totals.iter().any(|&(measure, sums)| measure == Measure::Bytes && !sums.contains(&0));
+        let has_code = totals.iter().any(|&(measure, sums)| measure == Measure::Bytes && sums != [0, 0])
+            && self.units.iter().all(|unit| unit.stages.last().is_none_or(|it| it[OLD] == it[NEW]));
         let measure = if has_code { Measure::Bytes } else { Measure::Nodes };
         let ranked = |sign: i64| {
-            let mut changes =
-                Vec::from_iter(self.changed.iter().filter(|change| change.delta(measure).signum() == sign));
+            let mut changes = Vec::from_iter(self.changes().filter(|change| change.delta(measure).signum() == sign));
             changes.sort_by_key(|change| Reverse(change.delta(measure).abs()));
             changes
         };

@@ -8,7 +8,8 @@ use std::io;
 
 use firn_schema::SymbolId;
 
-use self::{cuts::Cut, program::Program};
+use self::cuts::Cut;
+pub use self::program::Program;
 use super::{InspectError, Result};
 use crate::{
     ir::GraphWorld,
@@ -37,7 +38,7 @@ pub fn reduce(input: &Input, holds: impl FnMut(&str) -> io::Result<bool>) -> Res
     let mut search = Search { graphs: GraphWorld::new(options.setup().registry()), best, holds, tests: 1, parts: 1 };
     if !(search.holds)(&text)? {
         let cause = "the test fails on the whole input; it must succeed on what is to be kept";
-        return Err(InspectError::Unsuitable(cause.into()));
+        return Err(InspectError::FailsAtOnce(cause.into()));
     }
     for parts in FINENESS {
         search.parts = parts;

@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use firn_schema::{Binding, Definition, Function, Linkage, Snapshot, Symbol, SymbolId, Unit};
+use indexmap::IndexSet;
 
 use crate::{
     inspect::Result,
@@ -42,6 +43,37 @@ impl Program {
 
     pub fn functions(&self) -> Vec<SymbolId> {
         self.bodies.keys().copied().collect()
+    }
+
+    pub fn unit(&self) -> &Unit {
+        &self.unit
+    }
+
+    /// A function with what it names, and with as many of its callees as have `most_nodes` in all. Gives its new id too.
+    pub fn around(&self, function: SymbolId, most_nodes: usize) -> Option<(Program, SymbolId)> {
+        let (mut needed, mut next, mut room, mut left_out) = (IndexSet::from([function]), 0, most_nodes, Vec::new());
+        while let Some(&id) = needed.get_index(next) {
+            next += 1;
+            needed.extend(mentions(&mut self.unit.symbol(id).clone()).into_iter().map(|id| *id));
+            let Some(body) = self.bodies.get(&id) else { continue };
+            let Some(rest) = room.checked_sub(body.snapshot.record().ops.len()) else {
+                left_out.push((id != function).then_some(id)?);
+                continue;
+            };
+            room = rest;
+            needed.extend(
+                body.bindings
+                    .symbols
+                    .iter()
+                    .filter_map(|it| if let Binding::Symbol(id) = *it { Some(id) } else { None }),
+            );
+        }
+        let unused = Vec::from_iter(self.unit.symbol_ids().filter(|id| !needed.contains(id)));
+        let new_id = |id: SymbolId| SymbolId(id.0 - unused.partition_point(|&gone| gone < id) as u32);
+        Some((
+            self.without_symbols(&unused).without_bodies(&Vec::from_iter(left_out.into_iter().map(new_id))),
+            new_id(function),
+        ))
     }
 
     pub fn look_at<R>(&self, graphs: &mut GraphWorld, function: SymbolId, look: impl FnOnce(&mut Graph) -> R) -> R {

@@ -1,31 +1,36 @@
-//! One HTML page about a run or a pair of runs. It needs no other file: its script draws it from the JSON within.
+//! One HTML page about some runs. It needs no other file: its script draws it from the JSON within.
 
+mod detail;
+mod excerpt;
 mod overview;
-mod panes;
+
+use std::cmp::Reverse;
 
 use firn_store::Store;
+use indexmap::IndexMap;
+use rayon::prelude::*;
 use serde::Serialize;
 
 use self::{
-    overview::{Chart, Overview},
-    panes::Pane,
+    detail::{Describer, Subject},
+    overview::{Chart, Overview, Totals},
 };
 use super::{
-    History, Result, Selection, demangle,
-    diff::{Change, Comparison, Measure, NEW, OLD, Sizes},
+    Replay, Result, Selection, demangle,
+    diff::{Change, Comparison, Measure, Sizes},
     draw::escape,
 };
-use crate::batch::Place;
+use crate::{batch::Place, pipeline::table::Stage};
 
 /// Unless functions are asked for by name, one with more nodes than this gets no listings.
 const MOST_NODES: usize = 800;
-/// No more functions get listings once the page has this many lines.
+/// No more functions get listings once the page has about this many lines.
 const MOST_LINES: usize = 120_000;
 const MOST_PATTERNS: usize = 12;
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 struct Page {
-    runs: Vec<String>,
+    runs: Vec<Totals>,
     facts: Vec<String>,
     charts: Vec<Chart>,
     patterns: Vec<PatternRow>,
@@ -46,27 +51,34 @@ struct PatternRow {
 struct FunctionRow {
     unit: String,
     name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
     demangled: Option<String>,
     /// For a pair: `added`, `removed`, or the first stage that differs.
+    #[serde(skip_serializing_if = "Option::is_none")]
     change: Option<&'static str>,
-    /// For each run.
+    /// For one run, or for both of a pair.
     sizes: Vec<Sizes>,
-    panes: Vec<Pane>,
+    /// JSON, which the page parses only when the function is shown.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    detail: Option<String>,
 }
 
-/// The page about one run, or about how a second differs from it.
-pub fn report(store: &Store, run: &str, other: Option<&str>, selection: &Selection) -> Result<String> {
-    let places = [Some(run), other].into_iter().flatten().map(|run| Place { run: run.into(), stage: None });
-    let places = Vec::from_iter(places);
+/// The page about one run, or about the course of several and how the last differs from the first.
+pub fn report(store: &Store, runs: &[String], selection: &Selection) -> Result<String> {
+    let places = Vec::from_iter(runs.iter().map(|run| Place { run: run.clone(), stage: None }));
     let overviews = places.iter().map(|place| Overview::new(store, place, selection)).collect::<Result<Vec<_>>>()?;
-    let (charts, patterns, functions, omissions) = Default::default();
-    let runs = Vec::from_iter(places.iter().map(|place| place.run.clone()));
-    let mut page =
-        Page { runs, facts: overviews.iter().map(Overview::fact).collect(), charts, patterns, functions, omissions };
-    page.charts = overview::charts(store, &overviews, &mut page.omissions)?;
-    match places.as_slice() {
-        [old, new] => page.describe_pair(store, &Comparison::new(store, [old, new], selection)?, selection)?,
-        _ => page.describe_run(store, &overviews[0], selection)?,
+    let runs = overviews.iter().map(|overview| overview.totals(store)).collect::<Result<_>>()?;
+    let mut page = Page { runs, ..Page::default() };
+    match (places.as_slice(), overviews.as_slice()) {
+        ([old, .., new], [before, .., after]) => {
+            page.charts = overview::charts(&[before, after]);
+            page.describe_pair(store, &Comparison::new(store, [old, new], selection)?, selection)?;
+        }
+        (_, [only]) => {
+            page.charts = overview::charts(&[only]);
+            page.describe_run(store, only, selection)?;
+        }
+        _ => {}
     }
     Ok(page.to_html())
 }
@@ -74,14 +86,13 @@ pub fn report(store: &Store, run: &str, other: Option<&str>, selection: &Selecti
 impl Page {
     fn describe_run(&mut self, store: &Store, overview: &Overview, selection: &Selection) -> Result<()> {
         let mut functions = Vec::from_iter(overview.functions());
-        functions.sort_by_key(|(_, _, sizes)| std::cmp::Reverse(sizes[Measure::Nodes as usize]));
-        let row = |&(history, name, sizes): &(&History, &str, Sizes)| {
+        functions.sort_by_key(|(_, _, sizes)| Reverse(sizes[Measure::Nodes as usize]));
+        let row = |&(history, name, sizes): &(&super::History, &str, Sizes)| {
             FunctionRow::new(&history.record.name, name, vec![sizes])
         };
         self.functions = functions.iter().map(row).collect();
-        self.add_panes(0..functions.len(), selection, |index| {
-            panes::of_run(store, functions[index].0, functions[index].1)
-        })
+        let subjects = functions.iter().map(|&(history, name, _)| Subject::Function(history, name));
+        self.add_details(store, subjects.enumerate(), selection)
     }
 
     fn describe_pair(&mut self, store: &Store, comparison: &Comparison, selection: &Selection) -> Result<()> {
@@ -97,10 +108,10 @@ impl Page {
         let others =
             added.iter().map(|change| (change, "added")).chain(removed.iter().map(|change| (change, "removed")));
         let mut changes: Vec<(&Change, &'static str)> = changed.chain(others).collect();
-        changes[..changed_count].sort_by_key(|(change, _)| std::cmp::Reverse(change.delta(summary.measure).abs()));
+        changes.sort_by_key(|(change, _)| Reverse(change.delta(summary.measure).abs()));
         let row = |&(change, what): &(&Change, &'static str)| FunctionRow {
             change: Some(what),
-            ..FunctionRow::new(&units[change.unit].name, &change.function, vec![change.sizes[OLD], change.sizes[NEW]])
+            ..FunctionRow::new(&units[change.unit].name, &change.function, change.sizes.into())
         };
         self.functions = changes.iter().map(row).collect();
         for cluster in summary.clusters.iter().take(MOST_PATTERNS) {
@@ -111,30 +122,45 @@ impl Page {
                 example,
             });
         }
-        self.omissions.push("Functions that are the same in both runs are not listed.".into());
-        let order = Vec::from_iter(self.patterns.iter().map(|pattern| pattern.example).chain(0..changes.len()));
-        self.add_panes(order, selection, |index| {
-            panes::of_change(store, &units[changes[index].0.unit], changes[index].0)
-        })
+        self.omissions.push("Functions that are the same in the first and the last run are not listed.".into());
+        let order =
+            indexmap::IndexSet::<usize>::from_iter(self.patterns.iter().map(|it| it.example).chain(0..changes.len()));
+        let subjects =
+            order.into_iter().map(|index| (index, Subject::Change(&units[changes[index].0.unit], changes[index].0)));
+        self.add_details(store, subjects, selection)
     }
 
     /// Gives listings to functions in this order, as far as the limits allow.
-    fn add_panes(
+    fn add_details<'a>(
         &mut self,
-        order: impl IntoIterator<Item = usize>,
+        store: &Store,
+        subjects: impl Iterator<Item = (usize, Subject<'a>)>,
         selection: &Selection,
-        panes: impl Fn(usize) -> Result<Vec<Pane>>,
     ) -> Result<()> {
-        let mut lines = 0;
-        for index in order {
-            let function = &mut self.functions[index];
-            let is_small = function.sizes.iter().all(|sizes| sizes[Measure::Nodes as usize] <= MOST_NODES);
-            if lines < MOST_LINES && function.panes.is_empty() && (is_small || selection.function().is_some()) {
-                function.panes = panes(index)?;
-                lines += function.panes.iter().map(Pane::lines).sum::<usize>();
+        let (mut lines, mut by_unit) = (0, IndexMap::<&str, Vec<_>>::new());
+        for (index, subject) in subjects {
+            let nodes = subject.nodes(store, &self.functions[index].sizes)?;
+            if lines >= MOST_LINES {
+                break;
+            } else if nodes <= MOST_NODES || selection.function().is_some() {
+                lines += nodes * Stage::ALL.len();
+                by_unit.entry(subject.history().record.name.as_str()).or_default().push((index, subject));
             }
         }
-        let left_out = self.functions.iter().filter(|function| function.panes.is_empty()).count();
+        if by_unit.values().flatten().any(|(_, subject)| !Replay::is_possible(subject.history())) {
+            self.omissions.push("Units that another build compiled have no notes on what was not done.".into());
+        }
+        let describe = |subjects: Vec<(usize, Subject)>| {
+            let mut describer = Describer::new(store);
+            subjects
+                .into_iter()
+                .map(|(index, subject)| Ok((index, describer.describe(subject)?)))
+                .collect::<Result<Vec<_>>>()
+        };
+        let details: Vec<_> =
+            Vec::from_iter(by_unit.into_values()).into_par_iter().map(describe).collect::<Result<_>>()?;
+        details.into_iter().flatten().for_each(|(index, detail)| self.functions[index].detail = Some(detail));
+        let left_out = self.functions.iter().filter(|function| function.detail.is_none()).count();
         if left_out > 0 {
             self.omissions.push(format!(
                 "{left_out} of {} functions have no listings: those of over {MOST_NODES} nodes, and all after the first \
@@ -148,8 +174,8 @@ impl Page {
     fn to_html(&self) -> String {
         // With no `<` in it, nothing from the input can end the script element.
         let data = serde_json::to_string(self).expect("a page is plain data").replace('<', "\\u003c");
-        let title = escape(&self.runs.join(" → "));
-        let (style, script) = (include_str!("page.css"), include_str!("page.js"));
+        let title = escape(&Vec::from_iter(self.runs.iter().map(|run| run.name.as_str())).join(" → "));
+        let (style, script) = (include_str!("page.css"), concat!(include_str!("drawings.js"), include_str!("page.js")));
         format!(include_str!("page.html"), title = title, style = style, data = data, script = script)
     }
 }
@@ -162,7 +188,7 @@ impl FunctionRow {
             demangled: demangle(name),
             change: None,
             sizes,
-            panes: Vec::new(),
+            detail: None,
         }
     }
 }

@@ -2,24 +2,24 @@
 
 use std::sync::Arc;
 
+use firn_schema::RunUnit;
 use firn_store::Store;
 use indexmap::IndexMap;
 use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::{
-    batch::Place,
+    batch::{Place, Recipe},
     inspect::{
-        History, InspectError, Replay, Result, Selection,
-        diff::{Measure, Sizes},
-        find,
+        History, Result, Selection,
+        diff::{Measure, ObjectSizes, Sizes},
+        find_all,
+        history::Layer,
     },
     pipeline::table::Stage,
 };
 
-/// Times of single passes are not stored, so they come from replaying about this many nodes' worth of functions.
-const TIMED_NODES: usize = 60_000;
-const MOST_BARS: usize = 10;
+const MOST_BARS: usize = 8;
 
 /// Labelled bars, one for each run.
 #[derive(Serialize)]
@@ -28,11 +28,26 @@ pub struct Chart {
     bars: Vec<(String, Vec<f64>)>,
 }
 
+/// What the page says of a run as a whole.
+#[derive(Serialize)]
+pub struct Totals {
+    pub name: String,
+    recipe: String,
+    units: usize,
+    /// How many of those have no object.
+    unfinished: usize,
+    functions: usize,
+    /// The text of the objects, as `size` counts it.
+    size: u64,
+    spills: usize,
+    work: u64,
+}
+
 pub struct Overview {
     run: String,
+    /// The selected units, and again those that have a selected function.
+    records: Vec<RunUnit>,
     units: Vec<UnitSizes>,
-    /// How many of the selected units have no object.
-    unfinished: usize,
 }
 
 struct UnitSizes {
@@ -46,27 +61,22 @@ type Figures = Vec<(String, f64)>;
 
 impl Overview {
     pub fn new(store: &Store, place: &Place, selection: &Selection) -> Result<Overview> {
-        let found = find(store, &Place { stage: Some(Stage::Import), ..place.clone() }, selection)?;
+        let found = find_all(store, &Place { stage: Some(Stage::Import), ..place.clone() }, selection)?;
         let units = Vec::from_iter(found.chunk_by(|a, b| Arc::ptr_eq(&a.history, &b.history)));
         let units = units.into_par_iter().map(|found| {
-            let (history, names) = (found[0].history.clone(), found.iter().map(|it| it.function.as_str()));
+            let (history, names) = (found[0].history.clone(), found.par_iter().map(|it| it.function.as_str()));
             let last = history.layers().last().map_or(Stage::Import, |layer| layer.stage);
             let sizes = |name: &str| Ok((name.into(), history.sizes(store, name, last.min(Stage::Optimize), last)?));
             let nodes = Stage::ALL[..=last.min(Stage::Allocate) as usize].iter().map(|&stage| {
-                names
-                    .clone()
-                    .filter_map(|name| history.version(stage, name))
-                    .map(|it| it.size(store))
-                    .sum::<Result<usize>>()
+                let versions = names.clone().filter_map(|name| history.version(stage, name));
+                versions.map(|version| version.size(store)).sum::<Result<usize>>()
             });
             let (nodes, functions) = (nodes.collect::<Result<_>>()?, names.clone().map(sizes).collect::<Result<_>>()?);
             Ok(UnitSizes { history, functions, nodes })
         });
         let mut records = place.units(&store.session()?)?;
-        records.retain(|unit| {
-            selection.has_unit(&unit.name) && (unit.failure.is_some() || unit.artifacts.object.is_none())
-        });
-        Ok(Overview { run: place.run.clone(), units: units.collect::<Result<_>>()?, unfinished: records.len() })
+        records.retain(|unit| selection.has_unit(&unit.name));
+        Ok(Overview { run: place.run.clone(), records, units: units.collect::<Result<_>>()? })
     }
 
     pub fn functions(&self) -> impl Iterator<Item = (&History, &str, Sizes)> {
@@ -75,18 +85,21 @@ impl Overview {
             .flat_map(|unit| unit.functions.iter().map(|(name, sizes)| (&*unit.history, name.as_str(), *sizes)))
     }
 
-    pub fn fact(&self) -> String {
-        let total = |measure: Measure| self.functions().map(|(_, _, sizes)| sizes[measure as usize]).sum::<usize>();
-        let (units, functions) = (self.units.len(), self.functions().count());
-        let (bytes, spills) = (total(Measure::Bytes), total(Measure::Spills));
-        let unfinished = match self.unfinished {
-            0 => String::new(),
-            count => format!(" Units that failed or stopped before they had an object: {count}."),
-        };
-        format!(
-            "{}: units {units}, functions {functions}, bytes of code {bytes}, spills {spills}.{unfinished}",
-            self.run
-        )
+    pub fn totals(&self, store: &Store) -> Result<Totals> {
+        Ok(Totals {
+            name: self.run.clone(),
+            recipe: Recipe::of(&self.records).to_string(),
+            units: self.records.len(),
+            unfinished: self.records.iter().filter(|it| it.failure.is_some() || it.artifacts.object.is_none()).count(),
+            functions: self.functions().count(),
+            size: ObjectSizes::of(store, &self.records)?.text,
+            spills: self.functions().map(|(_, _, sizes)| sizes[Measure::Spills as usize]).sum(),
+            work: self.layers().flat_map(|layer| &layer.work).map(|(_, work)| work).sum(),
+        })
+    }
+
+    fn layers(&self) -> impl Iterator<Item = &Layer> {
+        self.units.iter().flat_map(|unit| unit.history.layers())
     }
 
     fn nodes_by_stage(&self) -> Figures {
@@ -94,26 +107,19 @@ impl Overview {
     }
 
     fn time_by_stage(&self) -> Figures {
-        let efforts = self.units.iter().map(|unit| unit.history.record.efforts.iter());
+        let efforts = self.records.iter().map(|record| record.efforts.iter());
         efforts.flat_map(|efforts| by_stage(efforts.map(|effort| effort.microseconds as f64 / 1e3))).collect()
     }
 
     fn rewrites_by_pass(&self) -> Figures {
-        let counters = self.units.iter().flat_map(|unit| unit.history.layers()).flat_map(|layer| &layer.counters);
-        counters.map(|counter| (counter.pass.clone(), counter.count as f64)).collect()
+        self.layers()
+            .flat_map(|layer| &layer.counters)
+            .map(|counter| (counter.pass.clone(), counter.count as f64))
+            .collect()
     }
 
-    /// Replays every `stride`th function.
-    fn time_by_pass(&self, store: &Store, stride: usize) -> Result<Figures> {
-        let (mut figures, mut turn) = (Figures::new(), 0..);
-        for unit in &self.units {
-            let mut replay = Replay::timed(store, &unit.history)?;
-            for ((name, _), _) in unit.functions.iter().zip(&mut turn).filter(|(_, turn)| turn % stride == 0) {
-                figures
-                    .extend(replay.time(name)?.into_iter().map(|(pass, time)| (pass.into(), time.as_secs_f64() * 1e3)));
-            }
-        }
-        Ok(figures)
+    fn work_by_pass(&self) -> Figures {
+        self.layers().flat_map(|layer| &layer.work).map(|(pass, work)| (pass.clone(), *work as f64)).collect()
     }
 }
 
@@ -121,24 +127,14 @@ fn by_stage(values: impl Iterator<Item = f64>) -> impl Iterator<Item = (String, 
     Stage::ALL.into_iter().map(|stage| stage.name().to_owned()).zip(values)
 }
 
-pub fn charts(store: &Store, runs: &[Overview], omissions: &mut Vec<String>) -> Result<Vec<Chart>> {
-    let mut charts = vec![
-        Chart::new("Nodes after each stage", runs.iter().map(Overview::nodes_by_stage)),
-        Chart::new("Time per stage, ms (none if reused)", runs.iter().map(Overview::time_by_stage)),
-        Chart::new("Rewrites per pass", runs.iter().map(Overview::rewrites_by_pass)).largest(),
-    ];
-    let stride = runs[0].units.iter().map(|unit| unit.nodes[0]).sum::<usize>().div_ceil(TIMED_NODES).max(1);
-    match runs.iter().map(|run| run.time_by_pass(store, stride)).collect::<Result<Vec<_>>>() {
-        Ok(figures) => {
-            charts.push(Chart::new("Time per pass, ms (replayed)", figures.into_iter()).largest());
-            omissions.extend((stride > 1).then(|| format!("Passes were timed on one function in {stride}.")));
-        }
-        Err(error @ (InspectError::OtherBuild(_) | InspectError::NotReproduced { .. })) => {
-            omissions.push(format!("Passes were not timed: {error}."));
-        }
-        Err(error) => return Err(error),
-    }
-    Ok(charts)
+pub fn charts(runs: &[&Overview]) -> Vec<Chart> {
+    let chart = |title, figures: fn(&Overview) -> Figures| Chart::new(title, runs.iter().map(|run| figures(run)));
+    vec![
+        chart("Nodes after each stage", Overview::nodes_by_stage),
+        chart("Time per stage, ms (none if reused)", Overview::time_by_stage),
+        chart("Rewrites per pass", Overview::rewrites_by_pass).largest(),
+        chart("Work per pass", Overview::work_by_pass).largest(),
+    ]
 }
 
 impl Chart {

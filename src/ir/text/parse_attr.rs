@@ -60,11 +60,16 @@ impl Names {
         Ok(graph.bind(self.symbols.get(&key).map_or(Binding::Runtime(key.0), |&id| Binding::Symbol(id))))
     }
 
-    pub fn mnemonic(&self, token: Token) -> Parsed<Mnemonic> {
+    /// The op that a mnemonic begins with.
+    pub fn op(&self, token: Token) -> Parsed<OpInfo> {
         let text = token.text;
         let ends = text.match_indices('.').map(|(end, _)| end).chain([text.len()]);
         let info = ends.take(4).filter_map(|end| self.ops.get(&text[..end])).last();
-        let info = *info.ok_or_else(|| token.error(format!("there is no op `{text}`")))?;
+        info.copied().ok_or_else(|| token.error(format!("there is no op `{text}`")))
+    }
+
+    pub fn mnemonic(&self, token: Token) -> Parsed<Mnemonic> {
+        let (text, info) = (token.text, self.op(token)?);
         let mut mnemonic = Mnemonic { info, attr: Attr::NONE, flags: NodeFlags::empty() };
         let mut is_qualified = false;
         for word in text[info.name.len()..].split('.').skip(1) {
@@ -177,6 +182,11 @@ impl Names {
 
 fn meaning<T: Copy>(words: &[(T, &str)], word: &str) -> Option<T> {
     words.iter().find(|entry| entry.1 == word).map(|entry| entry.0)
+}
+
+/// Whether a mnemonic may have this word.
+pub fn is_word_of(kind: AttrKind, word: &str) -> bool {
+    meaning(NODE_FLAGS, word).is_some() || qualify(kind, Attr::NONE, word).is_some()
 }
 
 /// Attributes with what one more word of a mnemonic says.

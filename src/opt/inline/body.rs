@@ -6,7 +6,8 @@ use super::cost;
 use crate::{
     analysis::effects::guard,
     ir::{
-        Attributes, Callee, Columns, GraphView, Header, Nesting, NodeId, Op, Param, Passing, Slot, State, SymbolKind,
+        Attributes, Callee, Columns, GraphView, Header, Nesting, NodeId, Obstacle, Op, Param, Passing, Slot, State,
+        SymbolKind,
     },
 };
 
@@ -34,31 +35,35 @@ pub struct Body {
 }
 
 impl Body {
-    /// A callee's body, or `None` if it is not available or can never be inlined.
-    pub fn of(graph: &GraphView, symbol: Slot) -> Option<Body> {
+    /// A callee's body, or why it can never be inlined.
+    pub fn of(graph: &GraphView, symbol: Slot) -> Result<Body, Obstacle> {
+        const UNCOPYABLE: Obstacle =
+            Obstacle::Fact("it is naked or optnone, or has a computed goto, variadic arguments, musttail or setjmp");
         const BARRED: Attributes = Attributes::NAKED
             .union(Attributes::NO_OPTIMIZE)
             .union(Attributes::RETURNS_TWICE)
             .union(Attributes::CALLS_RETURNS_TWICE);
-        let outline = graph.callee_outline(symbol)?;
+        let outline = graph.callee_outline(symbol).ok_or(Obstacle::Fact("the linker may choose another definition"))?;
         let (function, columns) = (outline.snapshot.record(), Columns(outline.snapshot.record()));
         let header = function.header.clone();
         let is_large = columns.nodes().len() > MAX_NODES && !header.attributes.contains(Attributes::ALWAYS_INLINE);
         let masking = |state: State| state.contains(State::IMPLICIT_BITFIELD_MASKING);
         let is_label = |&slot: &Slot| matches!(graph.symbol(slot).kind, SymbolKind::Label { .. });
-        if is_large && !super::is_only_call(graph, symbol, Attributes::empty())
-            || header.attributes.intersects(BARRED)
+        if is_large && !super::is_only_call(graph, symbol, Attributes::empty()) {
+            return Err(Obstacle::Fact("its cost is far above the limit, with over 1,000 nodes"));
+        } else if header.attributes.intersects(BARRED)
             || masking(State::from_bits_retain(function.constraints)) != masking(graph.state())
         {
-            return None;
+            return Err(UNCOPYABLE);
         }
-        let callee = graph.callee(symbol).filter(|callee| !callee.slots.symbols.iter().any(is_label))?;
+        let callee =
+            graph.callee(symbol).filter(|callee| !callee.slots.symbols.iter().any(is_label)).ok_or(UNCOPYABLE)?;
         let (mut size, mut frame, mut callees) = (0, 0u64, Vec::new());
         let (mut has_alloca, mut sees_own_frame) = (false, false);
         for node in columns.nodes() {
             size += cost::instructions(columns, node);
             match columns.op(node) {
-                Op::IJMP | Op::VA_START | Op::SET_JUMP | Op::TAIL_CALL => return None,
+                Op::IJMP | Op::VA_START | Op::SET_JUMP | Op::TAIL_CALL => return Err(UNCOPYABLE),
                 Op::ALLOCA => (has_alloca, sees_own_frame) = (true, true),
                 Op::FRAME_ADDRESS | Op::RETURN_ADDRESS => sees_own_frame = true,
                 Op::LOCAL => frame = frame.saturating_add(columns.bits(node)),
@@ -73,7 +78,7 @@ impl Body {
         size += if columns.has_cycle() { size / 4 } else { 0 };
         let calls_itself = callees.iter().any(|&(target, _)| target == symbol);
         let (is_in_cycle, nesting) = (!outline.is_optimized, outline.nesting);
-        Some(Body {
+        Ok(Body {
             symbol,
             header,
             size,

@@ -20,8 +20,8 @@ use crate::{
     },
     editor::split,
     ir::{
-        Attributes, Cfg, Event, Graph, GraphView, Nesting, NodeId, Op, Pass, PassOption, Reason, RewriteKind, Slot,
-        State, Usage, system,
+        Attributes, Cfg, Event, Graph, GraphView, Nesting, NodeId, Obstacle, Op, Pass, PassOption, Reason, RewriteKind,
+        Slot, State, Usage, system,
     },
 };
 
@@ -45,6 +45,10 @@ const DEMANDED: Reason = Reason::new("inline-always", RewriteKind::Inline);
 const ONLY_CALL: Reason = Reason::new("inline-only-call", RewriteKind::Inline);
 const SMALL: Reason = Reason::new("inline-small", RewriteKind::Inline);
 const SPLIT: Reason = Reason::new("split-at-calls", RewriteKind::Normalize);
+
+const RECURSION: Obstacle = Obstacle::Fact("it is recursive");
+const LARGE_CALLER: Obstacle = Obstacle::Fact("the caller has grown too large");
+const DEEP_NESTING: Obstacle = Obstacle::Fact("the inlined code that it is in has grown too large");
 
 /// How many nodes a caller may grow to for a small callee, and for an only call.
 const MAX_NODES_FOR_SMALL: usize = 60_000;
@@ -112,7 +116,7 @@ struct Growth {
 struct Inliner {
     /// `None` in the `always-inline` pass.
     threshold: Option<i64>,
-    bodies: HashMap<Slot, Option<Rc<Body>>>,
+    bodies: HashMap<Slot, Result<Rc<Body>, Obstacle>>,
     /// The size that the graph will have once the chosen sites are done.
     nodes: usize,
     /// How many of those nodes were demanded.
@@ -163,22 +167,38 @@ impl Inliner {
     }
 
     fn choose(&mut self, graph: &mut Graph, call: NodeId, context: &Context) -> Option<Site> {
-        let (callee, attributes) = (graph.direct_callee(call)?, call_attributes(graph, call));
+        let callee = graph.direct_callee(call)?;
+        let site = self.consider(graph, call, callee, context);
+        if let Err(obstacle) = site
+            && graph.reports_misses()
+            && self.threshold.is_some()
+            && graph.symbol(callee).defined
+        {
+            graph.missed(call, "inlined", obstacle);
+        }
+        site.ok()
+    }
+
+    fn consider(&mut self, graph: &mut Graph, call: NodeId, callee: Slot, context: &Context) -> Result<Site, Obstacle> {
+        let attributes = call_attributes(graph, call);
         let is_demanded = attributes.contains(Attributes::ALWAYS_INLINE)
             && !graph.attr(call).call_attributes().contains(Attributes::NO_INLINE);
-        let is_allowed = is_demanded || self.threshold.is_some() && !attributes.contains(Attributes::NO_INLINE);
-        if !is_allowed || context.within.contains(&callee) || callee == graph.own_symbol() {
-            return None;
+        if !is_demanded && (self.threshold.is_none() || attributes.contains(Attributes::NO_INLINE)) {
+            return Err(Obstacle::Fact("it is marked noinline"));
+        } else if context.within.contains(&callee) || callee == graph.own_symbol() {
+            return Err(RECURSION);
         }
-        let body = self.body(graph, callee).filter(|body| body.fits(graph, call, is_demanded))?;
+        let body = self.body(graph, callee)?;
+        if !body.fits(graph, call, is_demanded) {
+            return Err(Obstacle::Fact("its arguments, frame, target features or hardening do not suit the caller"));
+        }
         let mut context = context.clone();
         let (reason, limit) = if is_demanded && body.nesting != Nesting::Endless {
-            self.meets_demand(graph, &body).then_some((DEMANDED, usize::MAX))?
-        } else if self.threshold.is_none()
-            || body.calls_itself
-            || body.frame > MAX_FRAME && (self.is_recursive || context.frequency < 0.5)
-        {
-            return None;
+            self.meets_demand(graph, &body).then_some((DEMANDED, usize::MAX)).ok_or(LARGE_CALLER)?
+        } else if self.threshold.is_none() || body.calls_itself {
+            return Err(RECURSION);
+        } else if body.frame > MAX_FRAME && (self.is_recursive || context.frequency < 0.5) {
+            return Err(Obstacle::Fact("its frame is large, and the call is rare or the caller recursive"));
         } else if is_only_call(graph, callee, attributes)
             && body.size <= MAX_ONLY_CALLEE
             && body.nesting == Nesting::Shallow
@@ -186,10 +206,11 @@ impl Inliner {
         {
             (ONLY_CALL, MAX_NODES_FOR_ONLY_CALL)
         } else {
-            self.is_small(graph, call, &body, &mut context).then_some((SMALL, MAX_NODES_FOR_SMALL))?
+            self.check_cost(graph, call, &body, &mut context)?;
+            (SMALL, MAX_NODES_FOR_SMALL)
         };
-        self.nodes = Some(self.nodes + body.columns().nodes().len()).filter(|&nodes| nodes <= limit)?;
-        Some(Site { call, body, reason, context })
+        self.nodes = Some(self.nodes + body.columns().nodes().len()).filter(|&it| it <= limit).ok_or(LARGE_CALLER)?;
+        Ok(Site { call, body, reason, context })
     }
 
     /// Whether an `always_inline` call is inlined here, or is left for this function's own callers to inline.
@@ -210,11 +231,17 @@ impl Inliner {
         true
     }
 
-    fn body(&mut self, graph: &mut Graph, callee: Slot) -> Option<Rc<Body>> {
+    fn body(&mut self, graph: &mut Graph, callee: Slot) -> Result<Rc<Body>, Obstacle> {
         self.bodies.entry(callee).or_insert_with(|| Body::of(graph, callee).map(Rc::new)).clone()
     }
 
-    fn is_small(&mut self, graph: &mut Graph, call: NodeId, body: &Body, context: &mut Context) -> bool {
+    fn check_cost(
+        &mut self,
+        graph: &mut Graph,
+        call: NodeId,
+        body: &Body,
+        context: &mut Context,
+    ) -> Result<(), Obstacle> {
         let (attributes, usual) = (call_attributes(graph, call), self.threshold.unwrap_or(0));
         // With a profile, a call that is rare within its function may still run often.
         let is_seldom =
@@ -229,8 +256,10 @@ impl Inliner {
             let bonuses = [attributes.contains(Attributes::INLINE_HINT), context.frequency >= HOT];
             usual + usual * bonuses.into_iter().map(i64::from).sum::<i64>()
         };
-        if context.within.len() >= MAX_DEPTH || body.size > (cost::MOST_SAVED * usual.max(10)).max(2 * threshold) {
-            return false;
+        if context.within.len() >= MAX_DEPTH {
+            return Err(DEEP_NESTING);
+        } else if body.size > (cost::MOST_SAVED * usual.max(10)).max(2 * threshold) {
+            return Err(Obstacle::Size { added: body.size, limit: threshold });
         }
         // In a cycle of calls the body is not optimized yet, and will grow by what only it calls.
         let mut growth = cost::growth(graph, call, body);
@@ -239,7 +268,10 @@ impl Inliner {
                 growth += self.body(graph, inner).map_or(0, |inner| inner.size);
             }
         }
-        growth <= threshold && context.affords(body, threshold.max(usual), MAX_NESTED_GROWTH * usual.max(10))
+        if growth > threshold {
+            return Err(Obstacle::Size { added: growth, limit: threshold });
+        }
+        context.affords(body, threshold.max(usual), MAX_NESTED_GROWTH * usual.max(10)).then_some(()).ok_or(DEEP_NESTING)
     }
 }
 

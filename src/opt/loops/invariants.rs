@@ -12,7 +12,10 @@ use crate::{
         outs::Outs,
         variables::Variables,
     },
-    ir::{Cfg, ChangeSet, Dominators, Graph, Index, NodeFlags, NodeId, Op, Pass, Reason, RewriteKind, system},
+    ir::{
+        Cfg, ChangeSet, Dominators, Graph, GraphView, Index, NodeFlags, NodeId, Obstacle, Op, Pass, Reason,
+        RewriteKind, system,
+    },
     opt::memory::ALIASES,
 };
 
@@ -45,7 +48,12 @@ fn invariants(
             };
             let aliases = Aliases { graph: &graph, variables: &variables };
             let pays = frequencies.block(block) >= 2.0 * frequencies.block(summary.shape.preheader);
-            if !(pays && can_leave(aliases, &dominators, summary, node) && graph.allows(HOIST)) {
+            if !pays || !is_invariant(&graph, summary, node) {
+                break;
+            } else if let Some(obstacle) = obstacle(aliases, &dominators, summary, node) {
+                graph.missed(node, "hoisted out of its loop", obstacle);
+                break;
+            } else if !graph.allows(HOIST) {
                 break;
             }
             let preheader = cfg.block(summary.shape.preheader);
@@ -56,18 +64,20 @@ fn invariants(
     }
 }
 
-fn can_leave(aliases: Aliases, dominators: &Dominators, summary: &Summary, node: NodeId) -> bool {
+/// Whether a node is a plain load or a division, with the same operands on every trip.
+fn is_invariant(graph: &GraphView, summary: &Summary, node: NodeId) -> bool {
+    let is_division = matches!(graph.op(node), Op::DIV | Op::UDIV | Op::REM | Op::UREM);
+    graph.operands(node).all(|operand| summary.shape.is_invariant(graph, operand))
+        && (is_division || graph.op(node) == Op::LOAD && is_simple_access(graph, node))
+}
+
+fn obstacle(aliases: Aliases, dominators: &Dominators, summary: &Summary, node: NodeId) -> Option<Obstacle> {
     let graph = aliases.graph;
-    if !graph.operands(node).all(|operand| summary.shape.is_invariant(graph, operand)) {
-        return false;
+    let location = (graph.op(node) == Op::LOAD).then(|| aliases.location(node));
+    let writer = || location.and_then(|it| summary.effects.iter().find(|&&effect| aliases.may_write(effect, &it)));
+    if location.is_some_and(|it| it.is_always_valid(graph)) || summary.is_sure_to_run(graph, dominators, node) {
+        return writer().map(|&effect| Obstacle::Effect(effect));
     }
-    match graph.op(node) {
-        Op::LOAD if is_simple_access(graph, node) => {
-            let location = aliases.location(node);
-            (location.is_always_valid(graph) || summary.is_sure_to_run(graph, dominators, node))
-                && !summary.may_write(aliases, &location)
-        }
-        Op::DIV | Op::UDIV | Op::REM | Op::UREM => summary.is_sure_to_run(graph, dominators, node),
-        _ => false,
-    }
+    let unsure = Obstacle::Fact("it may fault, and is not sure to run");
+    Some(graph.reports_misses().then(writer).flatten().map_or(unsure, |&effect| Obstacle::Effect(effect)))
 }

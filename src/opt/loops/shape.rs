@@ -7,7 +7,7 @@ use crate::{
         alias::Address,
         loops::{LoopIndex, Loops},
     },
-    ir::{BlockIndex, Cfg, Graph, GraphView, Mode, NodeId, Op, Relation, values::evaluate::holds},
+    ir::{BlockIndex, Cfg, Graph, GraphView, Mode, NodeId, Obstacle, Op, Relation, values::evaluate::holds},
 };
 
 /// A reducible loop with one entry edge, which comes from a block that leads nowhere else.
@@ -114,6 +114,14 @@ impl<'a> Shape<'a> {
     pub fn bottom_test(self, graph: &GraphView) -> Option<Test> {
         let mut latches = self.latches();
         self.test_before(graph, latches.next().filter(|_| latches.next().is_none())?)
+    }
+
+    /// Says that the loop was not `done`. It is named by a test that leaves it, which is on the line of its keyword.
+    pub fn missed(self, graph: &GraphView, done: &'static str, obstacle: Obstacle) {
+        if graph.reports_misses() {
+            let test = self.bottom_test(graph).or_else(|| self.exits().find_map(|exit| self.test_in(graph, exit.0)));
+            graph.missed(test.map_or(graph.terminator(self.header), |test| test.cond), done, obstacle);
+        }
     }
 
     /// Its counters.

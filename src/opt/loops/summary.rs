@@ -3,7 +3,6 @@
 use super::shape::Shape;
 use crate::{
     analysis::{
-        alias::{Aliases, Location},
         effects::{always_continues, effects_backwards},
         outs::Outs,
     },
@@ -72,10 +71,5 @@ impl<'a> Summary<'a> {
     /// Whether every trip that is begun also ends, by a back edge or an exit.
     pub fn always_continues(&self) -> bool {
         self.first_stop.is_none()
-    }
-
-    /// Whether the loop may change a location.
-    pub fn may_write(&self, aliases: Aliases, location: &Location) -> bool {
-        self.effects.iter().any(|&effect| aliases.may_write(effect, location))
     }
 }

@@ -8,8 +8,8 @@ use crate::{
     analysis::frequency::SELDOM,
     editor::region::{Contents, Region, Version, contents, size},
     ir::{
-        Attributes, ChangeSet, Dominators, Graph, GraphView, LoopHints, NodeId, Op, OpFlags, Pass, PassOption, Reason,
-        RewriteKind, system,
+        Attributes, ChangeSet, Dominators, Graph, GraphView, LoopHints, NodeId, Obstacle, Op, OpFlags, Pass,
+        PassOption, Reason, RewriteKind, system,
     },
     opt::place::LoopAnalyses,
 };
@@ -86,8 +86,11 @@ impl Counted<'_> {
     /// Replaces the loop by a copy for each trip, if that takes no more than `limit` instructions.
     fn write_out(&self, graph: &mut Graph, analyses: &LoopAnalyses, contents: &Contents, limit: i64) -> bool {
         let &Counted { shape, test, trips } = self;
-        let fits =
-            self.size(graph, contents, trips).is_some_and(|size| trips == 1 || size <= limit) && graph.allows(FULLY);
+        let size = self.size(graph, contents, trips);
+        if let Some(added) = size.filter(|&size| trips > 1 && size > limit) {
+            shape.missed(graph, "unrolled fully", Obstacle::Size { added, limit });
+        }
+        let fits = size.is_some_and(|size| trips == 1 || size <= limit) && graph.allows(FULLY);
         if fits {
             let region = Region::new(graph, &analyses.cfg, contents, shape.blocks());
             repeat(graph, &analyses.dominators, shape, region, test, trips);
@@ -115,7 +118,25 @@ fn counted_loops<'a>(graph: &mut Graph, analyses: &'a LoopAnalyses, most: u32) -
     Some((counted, contents))
 }
 
+/// Reports the loops that no unrolling considers.
+fn report_uncounted(graph: &GraphView, analyses: &LoopAnalyses) {
+    for shape in Shape::leaves(&analyses.cfg, &analyses.loops) {
+        let test = shape.bottom_test(graph);
+        let cause = match test.and_then(|test| shape.counted(graph, test)?.trips(graph, MAX_TRIPS)) {
+            _ if test.is_some_and(|it| graph.loop_hints(it.cond).contains(LoopHints::NO_UNROLL)) => {
+                "a pragma forbids it"
+            }
+            None => "its number of trips is not a small constant",
+            Some(_) => continue,
+        };
+        shape.missed(graph, "unrolled", Obstacle::Fact(cause));
+    }
+}
+
 fn unroll(mut graph: Graph, analyses: LoopAnalyses) {
+    if graph.reports_misses() {
+        report_uncounted(&graph, &analyses);
+    }
     let Some((loops, contents)) = counted_loops(&mut graph, &analyses, MAX_COPIES) else { return };
     let limit = graph.budget(&FULL_SIZE);
     for counted in &loops {
@@ -137,6 +158,13 @@ fn unroll_partly(mut graph: Graph, analyses: LoopAnalyses) {
         }
         let fits = |factor| counted.size(&graph, &contents, factor).is_some_and(|size| size <= limit);
         let factor = [4, 3, 2].into_iter().find(|&factor| trips % factor == 0 && fits(factor));
+        if factor.is_none() && trips > MAX_COPIES {
+            let obstacle = match counted.size(&graph, &contents, 2).filter(|&size| size > limit) {
+                Some(added) => Obstacle::Size { added, limit },
+                None => Obstacle::Fact("no small factor divides its number of trips"),
+            };
+            shape.missed(&graph, "unrolled", obstacle);
+        }
         if let Some(factor) = factor.filter(|_| graph.allows(PARTLY)) {
             let region = Region::new(&graph, &analyses.cfg, &contents, shape.blocks());
             repeat(&mut graph, &analyses.dominators, shape, region, test, factor);

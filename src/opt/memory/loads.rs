@@ -14,7 +14,7 @@ use crate::{
         variables::Variables,
     },
     ir::{
-        Access, BlockIndex, Cfg, ChangeSet, Dominators, Graph, NewNode, NodeFlags, NodeId, Op, Pass, Reason,
+        Access, BlockIndex, Cfg, ChangeSet, Dominators, Graph, NewNode, NodeFlags, NodeId, Obstacle, Op, Pass, Reason,
         RewriteKind, system,
     },
 };
@@ -98,6 +98,7 @@ fn loads(mut graph: Graph, cfg: Res<Cfg>, dominators: Res<Dominators>, outs: Res
             Some(source) => replace(&mut graph, load, source, found, &mut on_edges),
             // As in a search for the greatest element, the last trip may have chosen an address that is read further on.
             None if search.met_choice && next <= first_tries => loads.push(load),
+            None if search.aliases.graph.reports_misses() => search.report_miss(memory, block, location),
             None => {}
         }
         let rivals = readers.entry((memory, location.address)).or_default();
@@ -138,6 +139,22 @@ impl Search<'_, '_> {
             self.found.choices.push((condition, sources));
             Some(Source::Choice(self.found.choices.len() - 1))
         })
+    }
+
+    /// Names the write in the way, if the value would be known without it.
+    fn report_miss(&self, mut memory: NodeId, block: BlockIndex, location: Location) {
+        let (aliases, graph, mut in_the_way) = (self.aliases, self.aliases.graph, None);
+        for _ in 0..MAX_STEPS {
+            let effect = graph.producer(memory);
+            let is_stored = graph.op(effect) == Op::STORE && aliases.location(effect).covers(&location).is_some();
+            if is_stored || self.earlier_load(memory, block, location.address).is_some() {
+                return in_the_way.into_iter().for_each(|it| graph.missed(self.load, "removed", Obstacle::Effect(it)));
+            } else if !graph.has_effect(effect) {
+                return;
+            }
+            in_the_way = in_the_way.or(aliases.may_write(effect, &location).then_some(effect));
+            memory = graph.input(effect, 0);
+        }
     }
 
     /// A location with another pointer in place of its base.

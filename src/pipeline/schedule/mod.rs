@@ -68,6 +68,12 @@ impl StageSchedule {
         StageSchedule { parts: passes.all().chunks(PASSES_PER_SCHEDULE).map(|_| None).collect(), passes }
     }
 
+    /// Whether it runs these passes.
+    pub fn is_of(&self, passes: &[Pass]) -> bool {
+        let identity = |pass: &Pass| (pass.name, pass.system as usize, pass.level, pass.requires, pass.preserves);
+        self.passes.all().iter().map(identity).eq(passes.iter().map(identity))
+    }
+
     pub fn is_empty(&self) -> bool {
         self.parts.is_empty()
     }

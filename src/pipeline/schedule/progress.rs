@@ -7,7 +7,7 @@ use std::{
 
 use super::Watchers;
 use crate::{
-    ir::{Attributes, ChangeSet, Event, Graph, GraphView, Level, Pass, Placement, State, verify::verify},
+    ir::{Attributes, ChangeSet, Event, Graph, GraphView, Level, Occasion, Pass, Placement, State, verify::verify},
     pipeline::table::on_demand_passes,
 };
 
@@ -118,7 +118,8 @@ impl PassProgress {
     /// Clears what the running pass has outdated, and wakes the passes that clean up after it.
     pub fn end(&mut self, graph: &mut Graph) {
         let running = self.running.take().expect("a pass is running");
-        let &Pass { name, preserves, establishes, keeps_placement, makes, is_plugins, .. } = self.pass(running.step);
+        let &Pass { name, preserves, establishes, keeps_placement, makes, is_plugins, occasion, .. } =
+            self.pass(running.step);
         let (changed, changed_blocks) =
             (graph.edits() != running.edits, graph.control_edits() != running.control_edits);
         let kept = match (changed, changed_blocks) {
@@ -133,6 +134,10 @@ impl PassProgress {
         }
         if changed && is_plugins {
             verify_edits(graph, name);
+        }
+        if occasion != Occasion::Verifying {
+            let amount = graph.id_count() as u64 + (graph.edits() - running.edits);
+            graph.announce(Event::Work { pass: name, amount: amount.try_into().unwrap_or(u32::MAX) });
         }
         graph.announce(Event::PassEnd { pass: name, changed });
         if changed_blocks {

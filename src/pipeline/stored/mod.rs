@@ -182,7 +182,8 @@ impl<'a> Attempt<'a> {
             None => self.driver.import(self.input()?)?,
         };
         if self.driver.setup_key.instruments.explain {
-            let misses = explain::misses(self.assignment, self.cache(), before.as_ref(), &output)?;
+            let other = self.driver.compiler.explained_by.as_deref();
+            let misses = explain::misses(self.assignment, other, self.cache(), before.as_ref(), &output)?;
             self.driver.report().misses.extend(misses);
         }
         self.driver.compiler.discard(before);

@@ -18,6 +18,8 @@ pub struct Builder<'a, 'w> {
     pub recent: Vec<NodeId>,
     /// Whether the expression being built may be poison.
     pub is_risky: bool,
+    /// Whether the second operand is often made of the parts of the first.
+    pub echoes: bool,
     pub places: Places,
     pub flow: Flow,
     pub ssa: Ssa,
@@ -42,6 +44,7 @@ impl<'a, 'w> Builder<'a, 'w> {
             checksum,
             recent,
             is_risky: false,
+            echoes: false,
             places,
             flow,
             ssa,

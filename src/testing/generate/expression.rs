@@ -100,7 +100,11 @@ impl Builder<'_, '_> {
     pub fn pair(&mut self, mode: Mode, depth: usize) -> [NodeId; 2] {
         let first = self.expression(mode, depth);
         self.recent.push(first);
-        let second = if self.choices.below(5) < 2 { self.constant(mode) } else { self.expression(mode, depth) };
+        let second = match (self.echoes && self.choices.one_in(3)).then(|| self.echo(first)).flatten() {
+            Some(echo) => echo,
+            None if self.choices.below(5) < 2 => self.constant(mode),
+            None => self.expression(mode, depth),
+        };
         self.recent.push(second);
         if self.choices.one_in(6) { [second, first] } else { [first, second] }
     }

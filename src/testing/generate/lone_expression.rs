@@ -6,10 +6,11 @@ use super::{
     Generator, Program,
     builder::Builder,
     choices::Choices,
+    expression::INTEGERS,
     function::{Callable, pick_modes},
 };
 use crate::{
-    ir::{Attr, Conversion, Graph, Mode, Op, Param, Signature, text::Module},
+    ir::{Attr, Conversion, Graph, Mode, NodeFlags, NodeId, Op, Param, Pin, Signature, text::Module},
     pipeline::UnitState,
 };
 
@@ -17,20 +18,40 @@ impl Generator {
     /// A unit whose one function returns a small expression of its parameters. Nothing guards it
     /// against poison.
     pub fn expression(&mut self, gene: u64) -> UnitState {
+        let mut choices = Choices::new(gene);
+        let other = *pick_modes(&mut choices).last().unwrap_or(&Mode::I32);
+        // The interpreter takes and gives values of up to 128 bits.
+        let mode = choices.pick(&[Mode::I8, if other.is_wide() { other.with_bytes(16) } else { other }]);
+        let result = choices.weighted(&[(6, mode), (3, Mode::Bool), (1, Mode::I32), (1, Mode::F64)]);
+        self.unit_of(choices, mode, result, false)
+    }
+
+    /// The same on integers of one mode, with operands that often have operands in common, as those of rules do.
+    pub fn integer_expression(&mut self, gene: u64, mode: Mode) -> UnitState {
+        let mut choices = Choices::new(gene);
+        let other = choices.pick(&INTEGERS[..4]);
+        let result = choices.weighted(&[(8, mode), (4, Mode::Bool), (1, other)]);
+        self.unit_of(choices, mode, result, true)
+    }
+
+    fn unit_of(&mut self, choices: Choices, mode: Mode, result: Mode, echoes: bool) -> UnitState {
         let mut program = Program { module: Module::default(), functions: Vec::new() };
         self.define(&mut program, "expression", |graph, program, id| {
-            Builder::lone_expression(graph, program, id, Choices::new(gene))
+            Builder::lone_expression(graph, program, id, choices, [mode, result], echoes)
         });
         program.finish()
     }
 }
 
 impl<'a, 'w> Builder<'a, 'w> {
-    fn lone_expression(graph: &'a mut Graph<'w>, program: &'a mut Program, id: SymbolId, mut choices: Choices) {
-        let other = *pick_modes(&mut choices).last().unwrap_or(&Mode::I32);
-        // The interpreter takes and gives values of up to 128 bits.
-        let mode = choices.pick(&[Mode::I8, if other.is_wide() { other.with_bytes(16) } else { other }]);
-        let result = choices.weighted(&[(6, mode), (3, Mode::Bool), (1, Mode::I32), (1, Mode::F64)]);
+    fn lone_expression(
+        graph: &'a mut Graph<'w>,
+        program: &'a mut Program,
+        id: SymbolId,
+        choices: Choices,
+        [mode, result]: [Mode; 2],
+        echoes: bool,
+    ) {
         let returned = if result == Mode::Bool { Mode::I8 } else { result };
         let signature = Signature {
             params: vec![Param::plain(mode); 2],
@@ -38,15 +59,59 @@ impl<'a, 'w> Builder<'a, 'w> {
             ..Signature::default()
         };
         let mut builder = Builder::new(graph, program, choices, Callable::new(id, signature));
+        builder.echoes = echoes;
         let zero = builder.graph.integer(Mode::I64, 0);
         builder.write(builder.checksum, zero);
         for index in 0..2 {
-            let param = builder.graph.param(index);
+            let mut param = builder.graph.param(index);
+            if echoes && builder.choices.one_in(8) {
+                let bound = if index == 1 && builder.choices.one_in(2) {
+                    builder.graph.param(0)
+                } else {
+                    builder.constant(mode)
+                };
+                let relation = builder.relation(mode);
+                param = builder.node(Op::CONFIRM, mode, &[param, bound], relation, NodeFlags::empty());
+            }
             builder.add_variable(param);
         }
         let depth = builder.choices.pick(&[1, 2, 2, 2, 3, 3]);
         let value = builder.riskily(result, depth);
         let value = builder.graph.convert(Conversion::ZeroExtend, value, returned);
         builder.with_memory(Op::RETURN, Mode::Control, &[value], Attr::NONE);
+    }
+
+    /// A value that is made of the operands of another.
+    pub fn echo(&mut self, value: NodeId) -> Option<NodeId> {
+        let (op, mode, operands) =
+            (self.graph.op(value), self.graph.mode(value), Vec::from_iter(self.graph.operands(value)));
+        let same = Vec::from_iter(operands.iter().copied().filter(|&it| self.graph.mode(it) == mode));
+        match (op, operands.as_slice()) {
+            (Op::CONV, &[operand]) => {
+                let (attr, other) = (self.graph.attr(value), self.expression(self.graph.mode(operand), 1));
+                Some(self.node(op, mode, &[other], attr, NodeFlags::empty()))
+            }
+            (Op::CMP, &[a, b]) => {
+                let from = self.graph.mode(a);
+                let (b, relation) = (if self.choices.one_in(2) { self.constant(from) } else { b }, self.relation(from));
+                Some(self.node(op, mode, &[a, b], relation, NodeFlags::empty()))
+            }
+            _ if op == Op::PROJ || self.choices.one_in(3) => self.choices.pick_any(same.iter().copied().chain([value])),
+            (_, &[a, b]) if same.len() == 2 && mode.is_integer() => {
+                let other = self.choices.pick(&[Op::ADD, Op::SUB, Op::MUL, Op::AND, Op::OR, Op::XOR]);
+                let (op, b) = match op {
+                    Op::SHL | Op::SHR if let Some(count) = self.graph.constant_bits(b) => {
+                        let rest = self.graph.constant(mode, u128::from(mode.bits()).saturating_sub(count));
+                        (if op == Op::SHL { Op::SHR } else { Op::SHL }, rest)
+                    }
+                    _ if self.graph.info(value).pin == Pin::Floats && self.choices.one_in(3) => {
+                        (op, self.constant(mode))
+                    }
+                    _ => (other, b),
+                };
+                Some(self.node(op, mode, &[a, b], Attr::NONE, NodeFlags::empty()))
+            }
+            _ => self.choices.pick_any(same),
+        }
     }
 }

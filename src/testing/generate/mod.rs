@@ -10,7 +10,6 @@ pub(super) mod choices;
 mod control;
 mod expression;
 mod function;
-#[cfg(feature = "_internals")]
 mod lone_expression;
 mod machine;
 mod vectors;

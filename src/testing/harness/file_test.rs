@@ -7,11 +7,11 @@
 //! ;> function @pick(%0: i32) -> i32 { ... }
 //! ```
 
-use std::{fmt::Write, sync::Arc};
+use std::sync::Arc;
 
 use firn_schema::Settings;
 
-use super::{ENTRY, OBSERVED, Oracle, Runner, Verdict, analyses, check_round_trip, round_trip::locate};
+use super::{ENTRY, Oracle, Runner, Verdict, analyses, check_round_trip, round_trip::locate};
 use crate::{
     interp::{Interpreter, Value},
     ir::{Level, Mode, Pass, Registry, Signature, State, text},
@@ -20,13 +20,11 @@ use crate::{
         table::{PLACEMENT, PROVIDERS, RULE_SETS, Stage, VALUE_NUMBERING},
         worker::{Setup, Worker},
     },
-    testing::parse_arguments,
+    testing::{calls, parse_arguments},
     x86,
 };
 
 const EXPECTATION: &str = ";>";
-/// Each result has this many bytes of the observed variable.
-const SLOT_SIZE: usize = 16;
 
 /// What a test file asks for.
 pub struct FileTest<'s> {
@@ -35,6 +33,8 @@ pub struct FileTest<'s> {
     /// `None` if the file names none, and so expects no text.
     passes: Option<Vec<Pass>>,
     settings: Settings,
+    /// Whether the stages are also to run with the file's own settings.
+    has_level: bool,
     calls: Vec<Call<'s>>,
 }
 
@@ -59,8 +59,9 @@ impl<'s> FileTest<'s> {
         let passes = items("passes").map(passes_named).collect::<Verdict<Vec<_>>>()?.concat();
         let mut disabled = rules_other_than(&Vec::from_iter(items("rules")))?;
         disabled.extend(items("disable").map(str::to_owned));
+        let level = items("level").next().map(str::parse).transpose().map_err(|_| "the level is not a number")?;
         let settings = Settings {
-            level: 2,
+            level: level.unwrap_or(2),
             disabled,
             assignments: items("set").map(str::to_owned).collect(),
             ..Settings::default()
@@ -73,6 +74,7 @@ impl<'s> FileTest<'s> {
             source: source.trim_end().to_owned() + "\n",
             passes: values("passes").next().map(|_| passes),
             settings,
+            has_level: level.is_some(),
             calls: values("call")
                 .map(|line| Call::new(line).ok_or(format!("`{line}` is not a call")))
                 .collect::<Verdict<_>>()?,
@@ -89,6 +91,10 @@ impl<'s> FileTest<'s> {
         if let Some(passes) = &self.passes {
             let shown = self.text_after(passes, &program, &oracle, runner)?;
             file = shown.lines().fold(file + "\n", |file, line| format!("{file}{EXPECTATION} {line}\n"));
+        }
+        if self.has_level {
+            let options = Options::new(self.settings.clone()).map_err(|error| error.to_string())?;
+            oracle.check_native(&oracle.check_passes(&program, self.passes(), options.setup())?, &options, runner)?;
         }
         for level in [0, 2] {
             let states = oracle.check_native(&program, &Options::at_level(level), runner)?;
@@ -141,25 +147,22 @@ impl<'s> FileTest<'s> {
         self.passes.as_deref().unwrap_or_default()
     }
 
-    /// Checks the calls' results on the file as it is written, and makes a test program of those that return.
+    /// Checks the calls' results on the file as it is written, and makes a test program of those that return. A file
+    /// that has an entry is one already.
     pub fn program(&self) -> Verdict<UnitState> {
         let registry = Options::at_level(0).setup().registry();
         let written = parse(&self.source, &registry)?;
         let mut interpreter = written.interpreter(&registry).map_err(|stop| stop.to_string())?;
-        let (mut entry, mut size) = (String::new(), 0);
-        for (number, call) in self.calls.iter().enumerate() {
-            if let Some(signature) =
-                call.check(&mut interpreter).map_err(|fault| format!("{}: {fault}", call.line.trim()))?
-            {
-                entry += &call.statements(number, &signature, size);
-                size += SLOT_SIZE * signature.results.len();
-            }
+        let mut returning = Vec::new();
+        for call in &self.calls {
+            let signature = call.check(&mut interpreter).map_err(|fault| format!("{}: {fault}", call.line.trim()))?;
+            let (function, arguments) = (call.function.into(), call.arguments.iter().map(|&it| it.into()).collect());
+            returning.extend(signature.map(|signature| calls::Call { function, signature, arguments }));
         }
-        let harness = format!("variable @{OBSERVED} size {} align 16 dso_local {{}}\n", size.max(SLOT_SIZE))
-            + &format!(
-                "function @{ENTRY}() dso_local {{\nentry:\n  %callee: ptr = Local {{size 8, align 8}}\n{entry}  Return\n}}\n"
-            );
-        parse(&(self.source.clone() + &harness), &registry)
+        if interpreter.signature(ENTRY).is_some() {
+            return Ok(written.clone());
+        }
+        parse(&(self.source.clone() + &calls::entry_text(&returning, 0, "")), &registry)
     }
 }
 
@@ -225,23 +228,5 @@ impl<'s> Call<'s> {
             "the result is ({})",
             Vec::from_iter(found.iter().map(|&(mode, value)| value.to_text(mode))).join(", ")
         ))
-    }
-
-    /// The lines that make the call, through a pointer that the optimizer cannot see through, and keep its results.
-    fn statements(&self, number: usize, signature: &Signature, offset: usize) -> String {
-        let (mut results, mut arguments, mut stores) = (Vec::new(), String::new(), String::new());
-        for (index, result) in signature.results.iter().enumerate() {
-            results.push(format!("%r{number}.{index}: {}", result.mode.name()));
-            let _ = writeln!(stores, "  Store @{OBSERVED}+{}, %r{number}.{index}", offset + SLOT_SIZE * index);
-        }
-        for (param, text) in signature.params.iter().zip(&self.arguments) {
-            let _ = write!(arguments, ", {} {text}", param.mode.name());
-        }
-        let (function, results, signature) =
-            (self.function, results.join(", "), text::print_signature(signature, false));
-        format!(
-            "  Store.volatile %callee, @{function} {{align 8}}\n  %f{number}: ptr = OrderedLoad.volatile %callee {{align 8}}\n  \
-             ({results}) = Call %f{number}{arguments} {{{signature}}}\n{stores}"
-        )
     }
 }

@@ -4,7 +4,6 @@ mod analyses;
 mod exactness;
 mod file_test;
 mod listing;
-mod native;
 pub mod properties;
 pub mod robustness;
 mod round_trip;
@@ -13,13 +12,12 @@ mod steps;
 
 pub use exactness::{Effort, check_exactness};
 pub use file_test::FileTest;
-pub use native::Runner;
 pub use shuffle::reordered;
 
-pub use super::generate::choices::Choices;
+pub use super::{Runner, generate::choices::Choices};
 
 use self::{listing::with_text, round_trip::check_round_trip};
-use super::{ENTRY, OBSERVED, Oracle, Verdict, oracle::Behaviour};
+use super::{ENTRY, Oracle, Verdict};
 
 /// Panics with the report of a failed check, laid out for reading.
 #[track_caller]

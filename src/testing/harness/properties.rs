@@ -3,6 +3,7 @@
 use firn_store::Store;
 
 use super::{Oracle, Runner, Verdict, check_round_trip, listing::print_function, shuffle::shuffled};
+pub use crate::testing::early_passes;
 use crate::{
     interp::Stop,
     ir::{Level, Pass},
@@ -23,15 +24,6 @@ fn with_oracle(program: &UnitState, check: impl FnOnce(&Oracle) -> Verdict) -> V
     verdict.map_err(|fault| format!("{fault}\nThe program is:\n{}", program.to_text("program").unwrap_or_default()))
 }
 
-/// The passes of `simplify` and `optimize`, each once.
-pub fn optional_passes() -> Vec<Pass> {
-    let mut passes: Vec<Pass> =
-        [Stage::Simplify, Stage::Inline, Stage::Optimize].into_iter().flat_map(Stage::passes).copied().collect();
-    passes.sort_by_key(|pass| pass.name);
-    passes.dedup_by_key(|pass| pass.name);
-    passes
-}
-
 /// The stages up to `lower` keep a program's behaviour.
 pub fn stages_keep_behaviour(program: &UnitState, level: u8) -> Verdict {
     with_oracle(program, |oracle| oracle.check_stages(program, &Options::at_level(level), Stage::Lower).map(drop))
@@ -39,7 +31,7 @@ pub fn stages_keep_behaviour(program: &UnitState, level: u8) -> Verdict {
 
 /// So do any of the optional passes in any order, and lowering after them.
 pub fn passes_keep_behaviour(program: &UnitState, picks: &[u8], with_rules: bool) -> Verdict {
-    let all = optional_passes();
+    let all = early_passes();
     let passes: Vec<Pass> = picks.iter().map(|&pick| all[usize::from(pick) % all.len()]).collect();
     let mut setup = Options::at_level(2).setup();
     setup.level = if with_rules { Level::O2 } else { Level::O0 };

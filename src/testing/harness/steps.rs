@@ -49,8 +49,7 @@ impl Oracle {
         let states = self.check_stages(program, options, Stage::Emit)?;
         let code = &states[states.len() - 1];
         let object = code.to_object("unit", options).map_err(|error| error.to_string());
-        let behaviour = object.and_then(|object| runner.run(&object, self.expected.observed.len()));
-        let verdict = behaviour.and_then(|behaviour| self.expected.admit(&behaviour));
+        let verdict = object.and_then(|object| self.check_object(&object, runner));
         verdict.map_err(|fault| format!("natively at -O{}: {}", options.settings().level, with_text(&fault, code)))?;
         Ok(states)
     }

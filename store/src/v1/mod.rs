@@ -109,7 +109,7 @@ impl<S: Snapshots> Copier<S> {
 
     fn manifest(&mut self, address: Digest, stage: usize) -> Result<Digest> {
         self.copy(address, |copier, bytes| {
-            let mut manifest = decode::<Manifest>(&bytes).ok_or(Error::Missing(address))?;
+            let mut manifest = Manifest::from(decode::<records::Manifest>(&bytes).ok_or(Error::Missing(address))?);
             manifest.unit = copier.unit_record(manifest.unit)?;
             for entry in &mut manifest.functions {
                 let copy = if stage == EMIT { Copier::code } else { Copier::graph };

@@ -1,12 +1,34 @@
 //! The records whose layout has changed since format 1, as they were then. These definitions must never change.
 //!
 //! The types that they take from `firn_schema` are laid out as they were, but for new variants at the end of enums.
-//! Before changing one of those, or `Manifest`, copy it here.
+//! Before changing one of those, copy it here.
 
 use firn_schema::{
     self as new, Artifacts, Attributes, Digest, Effort, Extension, Failure, ObjectFlags, Origin, Source, TargetFeatures,
 };
 use rkyv::{Archive, Deserialize};
+
+#[derive(Archive, Deserialize)]
+pub(super) struct Manifest {
+    unit: Digest,
+    functions: Vec<ManifestEntry>,
+    counters: Vec<new::Counter>,
+}
+
+#[derive(Archive, Deserialize)]
+struct ManifestEntry {
+    symbol: new::SymbolId,
+    snapshot: Digest,
+    bindings: new::Bindings,
+}
+
+impl From<Manifest> for new::Manifest {
+    fn from(Manifest { unit, functions, counters }: Manifest) -> new::Manifest {
+        let entry =
+            |ManifestEntry { symbol, snapshot, bindings }| new::ManifestEntry { symbol, snapshot, bindings, work: 0 };
+        new::Manifest { unit, functions: functions.into_iter().map(entry).collect(), counters, work: Vec::new() }
+    }
+}
 
 #[derive(Archive, Deserialize)]
 pub(super) struct Function {

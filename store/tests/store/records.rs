@@ -39,7 +39,7 @@ fn a_commit_whose_unit_names_a_missing_snapshot_writes_nothing() {
     let folder = tempdir().unwrap();
     let store = Store::open_or_create(folder.path()).unwrap();
     let mut changes = Changes::default();
-    let manifest = Manifest { unit: digest(b"gone"), functions: Vec::new(), counters: Vec::new() };
+    let manifest = Manifest { unit: digest(b"gone"), functions: Vec::new(), counters: Vec::new(), work: Vec::new() };
     let stages = vec![FinishedStage { manifest: changes.add_manifest(&Snapshot::new(&manifest)), functions: 0 }];
     changes.add_run(head("base"));
     changes.add_unit("base", unit("a.ll".into(), Artifacts { stages, object: None }));

@@ -32,9 +32,9 @@ pub fn add_unit(changes: &mut Changes, run: &str, seed: u64) {
             let snapshot = changes.add_snapshot(noise(seed << 16 | stage << 8 | index, 3000));
             let outcome = Outcome { output: snapshot, notes: Vec::new() };
             changes.add_memo(digest(&snapshot.0), Memo::Function(vec![outcome]));
-            ManifestEntry { symbol: SymbolId(index as u32), snapshot, bindings: Bindings::default() }
+            ManifestEntry { symbol: SymbolId(index as u32), snapshot, bindings: Bindings::default(), work: 0 }
         });
-        let manifest = Manifest { unit, functions: functions.collect(), counters: Vec::new() };
+        let manifest = Manifest { unit, functions: functions.collect(), counters: Vec::new(), work: Vec::new() };
         FinishedStage { manifest: changes.add_manifest(&Snapshot::new(&manifest)), functions: 20 }
     });
     let artifacts = Artifacts { stages: stages.collect(), object: None };

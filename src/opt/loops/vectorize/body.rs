@@ -8,7 +8,7 @@ use crate::{
         effects::{effects_backwards, is_simple_access},
         frequency::Frequencies,
     },
-    ir::{GraphView, LoopHints, Mode, NodeId, Op},
+    ir::{GraphView, LoopHints, Mode, NodeId, Obstacle, Op},
     opt::loops::{
         evolution::Evolutions,
         shape::{Shape, Test},
@@ -83,25 +83,27 @@ pub struct Body<'a> {
 
 impl<'a> Body<'a> {
     /// A loop's body, if its trips can be counted and it does nothing to memory but load and store.
-    pub fn of(graph: &GraphView, frequencies: &Frequencies, shape: Shape<'a>) -> Option<Body<'a>> {
-        let all = Some(shape.blocks()).filter(|all| all.len() <= MAX_BLOCKS && shape.latches().count() == 1)?;
+    pub fn of(graph: &GraphView, frequencies: &Frequencies, shape: Shape<'a>) -> Result<Body<'a>, Obstacle> {
+        const BRANCHES: Obstacle = Obstacle::Fact("it has too many branches or stores, or a switch");
+        let all = shape.blocks();
+        (all.len() <= MAX_BLOCKS && shape.latches().count() == 1).then_some(()).ok_or(BRANCHES)?;
         let (mut kept, mut stores) = (Vec::new(), Vec::new());
         for &index in all.iter().rev() {
             let block = shape.cfg.block(index);
             let effects: SmallVec<[NodeId; 4]> = effects_backwards(graph, block).take(MAX_STORES + 1).collect();
-            let is_plain = matches!(graph.op(graph.terminator(block)), Op::JMP | Op::COND)
-                && effects.iter().all(|&effect| graph.op(effect) == Op::STORE && is_simple_access(graph, effect));
+            let other = effects.iter().find(|&&it| graph.op(it) != Op::STORE || !is_simple_access(graph, it)).copied();
+            let is_plain = other.is_none() && matches!(graph.op(graph.terminator(block)), Op::JMP | Op::COND);
             let goes_on = |target: &_| *target == all[0] || kept.contains(&shape.cfg.block(*target));
             if is_plain && shape.cfg.successors(index).iter().any(goes_on) {
                 kept.push(block);
                 stores.extend(effects);
             } else if frequencies.block(index) > RARE * frequencies.block(all[0]) {
-                return None;
+                return Err(other.map_or(BRANCHES, Obstacle::Effect));
             }
         }
         kept.reverse();
         stores.reverse();
-        (stores.len() <= MAX_STORES && kept.first() == Some(&shape.header)).then_some(())?;
+        (stores.len() <= MAX_STORES && kept.first() == Some(&shape.header)).then_some(()).ok_or(BRANCHES)?;
 
         let (mut evolutions, mut bounds) = (Evolutions::new(shape), Vec::new());
         let mut describe = |&node: &NodeId| {
@@ -121,8 +123,8 @@ impl<'a> Body<'a> {
             Block { node, condition: (edges.len() == 2).then(|| graph.operand(cond, 0)), edges }
         };
         let blocks = kept.iter().map(&mut describe).collect();
-        bounds.first()?;
-        Some(Body { shape, evolutions, blocks, stores, bounds, choices: Vec::new(), chosen: HashMap::new() })
+        bounds.first().ok_or(Obstacle::Fact("its trips cannot be counted before it starts"))?;
+        Ok(Body { shape, evolutions, blocks, stores, bounds, choices: Vec::new(), chosen: HashMap::new() })
     }
 
     /// The bound at the bottom, if that is the only way out of the loop and of the body.

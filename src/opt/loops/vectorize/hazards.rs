@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     analysis::alias::Aliases,
-    ir::Op,
+    ir::{Obstacle, Op},
     opt::loops::{dependence::Stream, evolution::Linear},
 };
 
@@ -49,17 +49,18 @@ pub struct Hazards {
 
 impl Hazards {
     /// It fails if two accesses may meet in ways that no cheap check rules out.
-    pub fn of(aliases: Aliases, body: &Body, plan: &Plan) -> Option<Hazards> {
+    pub fn of(aliases: Aliases, body: &Body, plan: &Plan) -> Result<Hazards, Obstacle> {
         let mut accesses: Vec<&Access> =
             plan.accesses.iter().filter(|it| aliases.graph.memory(it.node).is_some()).collect();
         accesses.sort_by_key(|access| access.order);
         let mut hazards = Hazards::default();
         for (position, second) in accesses.iter().enumerate() {
             for first in accesses[..position].iter().filter(|first| first.step != second.step) {
-                hazards.add(aliases, body, first, second)?;
+                let store = if aliases.graph.op(first.node) == Op::STORE { first } else { second };
+                hazards.add(aliases, body, first, second).ok_or(Obstacle::Effect(store.node))?;
             }
         }
-        (hazards.gaps.len() <= MAX_GAPS).then_some(hazards)
+        (hazards.gaps.len() <= MAX_GAPS).then_some(hazards).ok_or(Obstacle::Fact("too many of its arrays may overlap"))
     }
 
     fn add(&mut self, aliases: Aliases, body: &Body, first: &Access, second: &Access) -> Option<()> {

@@ -36,7 +36,7 @@ use crate::{
         variables::Variables,
     },
     editor::region::contents,
-    ir::{Attributes, Graph, Pass, Reason, RewriteKind, system},
+    ir::{Attributes, Graph, Obstacle, Pass, Reason, RewriteKind, system},
     opt::{memory::ALIASES, place::LoopAnalyses, vector_costs::Costs},
 };
 
@@ -60,35 +60,45 @@ struct Vectorized<'a> {
 }
 
 impl<'a> Vectorized<'a> {
-    fn of(aliases: Aliases, outs: &Outs, frequencies: &Frequencies, shape: Shape<'a>) -> Option<Vectorized<'a>> {
-        let graph = aliases.graph;
-        (frequencies.block(shape.preheader) >= SELDOM).then_some(())?;
+    fn of(aliases: Aliases, outs: &Outs, frequencies: &Frequencies, shape: Shape<'a>) -> Result<Self, Obstacle> {
+        let (graph, unless) = (aliases.graph, |holds: bool, fact| holds.then_some(()).ok_or(Obstacle::Fact(fact)));
+        unless(frequencies.block(shape.preheader) >= SELDOM, "it seldom runs")?;
         let mut body = Body::of(graph, frequencies, shape)?;
-        body.bounds.iter().all(|bound| !bound.is_expected_to_leave(graph)).then_some(())?;
-        let (mut plan, carried) = widen::widen(graph, outs, &mut body)?;
-        cycles::classify(&mut plan, &carried)?;
+        unless(body.bounds.iter().all(|bound| !bound.is_expected_to_leave(graph)), "it is expected to end at once")?;
+        let widened = widen::widen(graph, outs, &mut body);
+        let (mut plan, carried) = widened.ok_or(Obstacle::Fact("a value or an access of it has no vector form"))?;
+        let carries_floats = carried.iter().any(|it| plan[it.current].lane.is_float());
+        cycles::classify(&mut plan, &carried).ok_or(Obstacle::Fact(match carries_floats {
+            true => "each trip depends on a floating-point value of the last; sums need -ffast-math or a pragma",
+            false => "each trip depends on a value of the last, which is not a reduction",
+        }))?;
         let hazards = Hazards::of(aliases, &body, &plan)?;
         let trips =
             body.most_trips().map(|trips| trips - u64::from(plan.reads_ahead || body.only_exit(graph).is_none()));
-        let stages = Model {
-            plan: &plan,
-            hazards: &hazards,
-            costs: Costs(graph.header().features),
-            trips,
-            hints: body.hints(graph),
-            level: graph.level(),
-        }
-        .stages()?;
+        let (costs, hints, level) = (Costs(graph.header().features), body.hints(graph), graph.level());
+        let stages =
+            Model { plan: &plan, hazards: &hazards, costs, trips, hints, level }.stages().ok_or_else(|| {
+                Obstacle::Fact(match () {
+                    _ if hints.most_lanes() == Some(1) => "a pragma forbids it",
+                    _ if order::order(&plan, &hazards, 2).is_none() => {
+                        "each trip depends on memory that the last accessed"
+                    }
+                    _ => "vector code would cost as much as the scalar loop",
+                })
+            })?;
         let vectorized = Vectorized { body, plan, hazards, stages };
-        vectorized.speculative_loads(graph).is_some().then_some(vectorized)
+        unless(vectorized.speculative_loads(graph).is_some(), "loads past its early exit might fault")?;
+        Ok(vectorized)
     }
 }
 
 fn vectorize(mut graph: Graph, analyses: LoopAnalyses, (outs, variables): (Res<Outs>, Res<Variables>)) {
     let aliases = Aliases { graph: &graph, variables: &variables };
     let shapes = Shape::leaves(&analyses.cfg, &analyses.loops);
-    let loops: Vec<_> =
-        shapes.filter_map(|shape| Vectorized::of(aliases, &outs, &analyses.frequencies, shape)).collect();
+    let missed = |shape: Shape, obstacle| shape.missed(&graph, "vectorized", obstacle);
+    let loops = Vec::from_iter(shapes.filter_map(|shape| {
+        Vectorized::of(aliases, &outs, &analyses.frequencies, shape).map_err(|it| missed(shape, it)).ok()
+    }));
     if loops.is_empty() || !graph.ask_for_placement() {
         return;
     }

@@ -5,7 +5,7 @@ use std::{fs, process::Command};
 
 use tempfile::TempDir;
 
-use super::{Behaviour, ENTRY, OBSERVED, Verdict};
+use super::{ENTRY, OBSERVED, Verdict, oracle::Behaviour};
 
 /// A folder with the host program, which is removed afterwards.
 pub struct Runner {
@@ -17,7 +17,7 @@ impl Runner {
     pub fn new() -> Verdict<Runner> {
         let runner = Runner { folder: tempfile::tempdir().map_err(|error| error.to_string())? };
         runner.write("runner.c", include_bytes!("runner.c"))?;
-        let libraries = ["-Wl,--no-as-needed", "-ldl", "-lstdc++", "-lm", "-lgcc_s"];
+        let libraries = ["-Wl,--no-as-needed", "-ldl", "-l:libstdc++.so.6", "-lm", "-lgcc_s"];
         runner.output_of(Command::new("cc").args(["runner.c", "-o", "runner"]).args(libraries))?;
         Ok(runner)
     }
