@@ -82,6 +82,13 @@ pub struct Results {
     pub findings: Vec<Finding>,
 }
 
+impl Results {
+    fn count(&mut self, kind: Kind) {
+        self.programs += 1;
+        self.mutations += u64::from(kind == Kind::Mutations);
+    }
+}
+
 #[derive(Default, Serialize, Deserialize)]
 struct Progress {
     seed: u64,
@@ -199,9 +206,7 @@ impl<'a> Fuzzer<'a> {
             else {
                 continue;
             };
-            let results = &mut self.shared().results;
-            (results.programs, results.mutations) =
-                (results.programs + 1, results.mutations + u64::from(kind == Kind::Mutations));
+            self.shared().results.count(kind);
             is_clean &= self.examine(&mut trial, &subject, round)?;
         }
         Ok(is_clean)
