@@ -95,7 +95,7 @@ fn blame_gives_source_lines_and_the_passes_behind_a_node() {
 }
 
 #[test]
-fn another_builds_run_can_be_compared_but_not_replayed() {
+fn another_builds_run_is_answered_as_far_as_it_is_stored() {
     let scratch = runs("int f(int x) { return x + 1; }", "int f(int x) { return x + 2; }");
     let store = firn_store::Store::open(&scratch.path(".firn")).unwrap();
     let (session, mut changes) = (store.session().unwrap(), firn_store::Changes::default());
@@ -105,9 +105,16 @@ fn another_builds_run_can_be_compared_but_not_replayed() {
     drop(session);
     drop(store);
     assert_contains(&difference(&scratch, "old new -f f"), "+  %1: i32 = Add.nsw %0, 2");
-    assert_contains(&scratch.fail(1, "firn blame old -f f"), "another build");
-    assert_contains(&scratch.fail(1, "firn show old -f f --passes"), "another build");
-    assert_contains(&scratch.run("firn report old new -o page.html && cat page.html"), "Passes were not timed");
+    for command in ["blame old -f f", "show old -f f --passes"] {
+        let answer = scratch.run(&format!("firn {command} 2>&1"));
+        assert_contains(&answer, "another build");
+        assert_contains(&answer, "Add.nsw %0, 1");
+    }
+    assert_contains(&scratch.fail(1, "firn why old"), "another build");
+    assert_contains(
+        &scratch.run("firn report new old -o page.html && cat page.html"),
+        "another build compiled have no notes",
+    );
 }
 
 #[test]

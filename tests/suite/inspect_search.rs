@@ -107,5 +107,10 @@ fn a_test_that_cannot_guide_the_search_is_refused() {
     assert_contains(&scratch.fail(1, "firn bisect a.c --test true"), "passes with every rewrite");
     assert_contains(&scratch.fail(1, "firn bisect a.c --test 'sleep 9; : $1' --timeout 0.1"), "fails even without");
     assert_contains(&scratch.fail(1, "firn reduce a.c --test false -o small.firn"), "fails on the whole input");
+    for command in ["bisect a.c", "reduce a.c -o small.firn"] {
+        assert_contains(&scratch.fail(1, &format!("firn {command} --test 'nonesuch \"$1\"'")), "nonesuch: not found");
+    }
+    scratch.write("main.c", "int f(int); int main(void) { return f(1); }");
+    assert_contains(&scratch.fail(1, "firn bisect a.c main.c --test false"), "the same up to `lower`");
     assert_contains(&scratch.fail(2, "firn reduce a.c --test true -o a.c"), "overwrite the input");
 }

@@ -1,7 +1,5 @@
 //! The public interface, and the examples that use it.
 
-use std::{path::Path, process::Command};
-
 use firn::{
     Compiler, Datum, DifferenceKind, ErrorKind, FunctionBuilder, Graph, Mode, Op, Options, Pass, Plugin, Relation,
     Stage, Store, Unit, UnitBuilder,
@@ -10,22 +8,11 @@ use proptest::prelude::*;
 
 use crate::{
     corpus::computed,
-    support::{FIRN_CC, Scratch, assert_contains, repository},
+    support::{Scratch, assert_contains, example, repository},
 };
 
 const TWICE: &str = "define internal i32 @twice(i32 %x) { %y = add i32 %x, %x  ret i32 %y }
                      define i32 @f(i32 %x) { %y = call i32 @twice(i32 %x)  %z = sdiv i32 100, %y  ret i32 %z }";
-
-/// The path of an example, quoted for the shell. `cargo test` has built it, unless it was asked for one target alone.
-fn example(name: &str) -> String {
-    let path = Path::new(FIRN_CC).with_file_name("examples").join(name);
-    if !path.exists() {
-        let profile = if cfg!(debug_assertions) { "dev" } else { "release" };
-        let mut cargo = Command::new(env!("CARGO"));
-        assert!(cargo.args(["build", "--quiet", "--profile", profile, "--example", name]).status().unwrap().success());
-    }
-    format!("'{}'", path.display())
-}
 
 #[test]
 fn the_tiny_language_ends_in_a_running_executable() {

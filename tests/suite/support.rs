@@ -20,6 +20,17 @@ pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
+/// The path of an example, quoted for the shell. `cargo test` has built it, unless it was asked for one target alone.
+pub fn example(name: &str) -> String {
+    let path = Path::new(FIRN_CC).with_file_name("examples").join(name);
+    if !path.exists() {
+        let profile = if cfg!(debug_assertions) { "dev" } else { "release" };
+        let mut cargo = Command::new(env!("CARGO"));
+        assert!(cargo.args(["build", "--quiet", "--profile", profile, "--example", name]).status().unwrap().success());
+    }
+    format!("'{}'", path.display())
+}
+
 /// Checks a page that is made from the code, or with `FIRN_BLESS` writes it.
 #[track_caller]
 pub fn assert_page_is(path: &str, page: &str) {

@@ -69,11 +69,8 @@ impl Program {
             );
         }
         let unused = Vec::from_iter(self.unit.symbol_ids().filter(|id| !needed.contains(id)));
-        let new_id = |id: SymbolId| SymbolId(id.0 - unused.partition_point(|&gone| gone < id) as u32);
-        Some((
-            self.without_symbols(&unused).without_bodies(&Vec::from_iter(left_out.into_iter().map(new_id))),
-            new_id(function),
-        ))
+        let new_id = SymbolId(function.0 - unused.partition_point(|&gone| gone < function) as u32);
+        Some((self.without_bodies(&left_out).without_symbols(&unused), new_id))
     }
 
     pub fn look_at<R>(&self, graphs: &mut GraphWorld, function: SymbolId, look: impl FnOnce(&mut Graph) -> R) -> R {

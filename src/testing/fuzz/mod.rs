@@ -32,12 +32,12 @@ use super::{Generator, Runner, generate::choices::Choices};
 use crate::{
     inspect::{InspectError, reduce},
     ir::Mode,
-    pipeline::{Input, STACK_SIZE, write_file},
+    pipeline::{Input, STACK_SIZE, table::Stage, write_file},
 };
 
 const PROGRESS: &str = "progress.json";
 /// A finding of this many nodes is small enough. Up to so many of a group are reduced, in search of one.
-const SMALL: usize = 24;
+const SMALL: usize = 29;
 const MOST_REDUCTIONS: usize = 6;
 /// The time for one reduction, which may go past the end of the campaign.
 const REDUCTION_TIME: Duration = Duration::from_secs(15);
@@ -288,6 +288,7 @@ impl<'a> Fuzzer<'a> {
     ) -> Result<(Subject, Culprit), InspectError> {
         let (end, mut smallest) = (Instant::now() + REDUCTION_TIME, None);
         let input = Input { name: "finding.firn".into(), text: subject.unit.to_text("finding")?.into() };
+        trial.until = culprit.stage;
         let reduced = reduce(&input, |text| {
             if Instant::now() > end || self.campaign.interrupted.load(Ordering::Relaxed) {
                 return Err(io::ErrorKind::TimedOut.into());
@@ -299,6 +300,7 @@ impl<'a> Fuzzer<'a> {
         });
         // A reduction that stops early leaves what it had reached.
         drop(reduced);
+        trial.until = Stage::Emit;
         Ok(smallest.unwrap_or((subject.clone(), culprit)))
     }
 }

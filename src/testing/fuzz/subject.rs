@@ -116,6 +116,10 @@ impl Subject {
         REGISTRY.with(|registry| {
             let mut interpreter = after.interpreter(registry).map_err(|stop| stop.to_string())?;
             let name = function_name(&self.unit).unwrap_or_default();
+            // Lowering passes a wide integer as two, and then only a program can call the function.
+            if interpreter.signature(name) != self.calls().next().map(|(call, _)| call.signature) {
+                return Ok(());
+            }
             interpreter.steps = 50 * STEPS;
             let fault = calls.iter().enumerate().find_map(|(index, (arguments, expected))| {
                 match interpreter.call(name, arguments) {

@@ -20,7 +20,11 @@ const ALL: u64 = 1 << 24;
 
 pub struct Trial {
     pub treatment: Treatment,
+    /// No later stage is run. At `import` only the treatment's own passes are.
+    pub until: Stage,
     worker: Worker,
+    /// The stage that is running, or that failed.
+    reached: Stage,
 }
 
 pub struct Culprit {
@@ -28,6 +32,7 @@ pub struct Culprit {
     /// Empty if no optional rewrite is to blame.
     pub rule: &'static str,
     pub message: String,
+    pub stage: Stage,
 }
 
 struct Failure {
@@ -40,12 +45,17 @@ struct Failure {
 
 impl Trial {
     pub fn new(treatment: Treatment) -> Trial {
-        Trial { worker: Worker::new(Setup { verify: true, ..treatment.options.setup() }), treatment }
+        Trial {
+            worker: Worker::new(Setup { verify: true, ..treatment.options.setup() }),
+            treatment,
+            until: Stage::Emit,
+            reached: Stage::Import,
+        }
     }
 
     /// `None` if the subject passes. Otherwise a binary search finds the fewest rewrites with which it fails.
     pub fn blame(&mut self, subject: &Subject, runner: &mut Runner) -> Option<Culprit> {
-        let mut check = |limit| self.check(subject, limit, runner).err();
+        let mut check = |limit| self.check(subject, limit, runner).err().map(|failure| (failure, self.reached));
         let mut failure = check(ALL)?;
         let (mut good, mut bad) = (None, ALL);
         while bad > good.map_or(0, |good| good + 1) {
@@ -55,23 +65,32 @@ impl Trial {
                 None => good = Some(limit),
             }
         }
+        let (failure, stage) = failure;
         let (pass, rule) = failure.rewrite.map_or((failure.place, ""), |(pass, reason)| (pass, reason.rule));
-        Some(Culprit { pass, rule, message: failure.message })
+        Some(Culprit { pass, rule, message: failure.message, stage })
     }
 
     fn check(&mut self, subject: &Subject, limit: u64, runner: &mut Runner) -> Result<(), Failure> {
         let (mut budget, passes, options) =
             (Budget::new(limit), self.treatment.passes.clone(), self.treatment.options.clone());
         let mut state = subject.unit.clone();
+        self.reached = Stage::Import;
         if !passes.is_empty() {
             let after = self.worker.run_passes_observed(&passes, &state, &mut budget);
             state = self.judge(subject, &state, after, &passes, "passes")?;
         }
         for stage in [Stage::Simplify, Stage::Inline, Stage::Optimize, Stage::Lower] {
+            if stage > self.until {
+                return Ok(());
+            }
+            self.reached = stage;
             let after = self.worker.run_stage_on_unit(stage, &state, &options, &mut budget);
             state = self.judge(subject, &state, after, stage.passes(), stage.name())?;
         }
-        let Expected::Behaviour { oracle, runs_natively } = &subject.expected else { return Ok(()) };
+        let (Expected::Behaviour { oracle, runs_natively }, Stage::Emit) = (&subject.expected, self.until) else {
+            return Ok(());
+        };
+        self.reached = Stage::Emit;
         let mut next = |state, stage| self.worker.run_stage_on_unit(stage, &state, &options, &mut budget);
         let code = [Stage::Select, Stage::Allocate, Stage::Emit].into_iter().try_fold(state, &mut next);
         let object = code.and_then(|code| isolate(|| "object".into(), || code.to_object("subject", &options)));
@@ -116,7 +135,7 @@ impl Trial {
     fn crash(&mut self, error: &CompileError) -> Failure {
         let (place, rewrite) =
             isolate::<_, CompileError>(String::new, || Ok(self.take_gate())).unwrap_or(("unknown", None));
-        *self = Trial::new(self.treatment.clone());
+        self.worker = Trial::new(self.treatment.clone()).worker;
         Failure { message: error.to_string(), rewrite: rewrite.filter(|&(pass, _)| pass == place), place }
     }
 

@@ -19,6 +19,9 @@ impl Builder<'_, '_> {
             return self.leaf(mode);
         }
         let depth = depth - 1;
+        if let Some(value) = (self.echoes && self.choices.one_in(24)).then(|| self.idiom(mode, depth)).flatten() {
+            return value;
+        }
         let value = match self.choices.below(40) {
             0..4 => {
                 let (condition, [a, b]) = (self.expression(Mode::Bool, depth.max(1)), self.pair(mode, depth));

@@ -10,7 +10,10 @@ use super::{
     function::{Callable, pick_modes},
 };
 use crate::{
-    ir::{Attr, Conversion, Graph, Mode, NodeFlags, NodeId, Op, Param, Pin, Signature, text::Module},
+    ir::{
+        Attr, Conversion, Expectation, Graph, Mode, NewNode, NodeFlags, NodeId, Op, Param, Pin, Relation, Signature,
+        text::Module,
+    },
     pipeline::UnitState,
 };
 
@@ -78,7 +81,64 @@ impl<'a, 'w> Builder<'a, 'w> {
         let depth = builder.choices.pick(&[1, 2, 2, 2, 3, 3]);
         let value = builder.riskily(result, depth);
         let value = builder.graph.convert(Conversion::ZeroExtend, value, returned);
-        builder.with_memory(Op::RETURN, Mode::Control, &[value], Attr::NONE);
+        if echoes && builder.choices.one_in(32) {
+            builder.return_through_phi(value);
+        } else {
+            builder.with_memory(Op::RETURN, Mode::Control, &[value], Attr::NONE);
+        }
+    }
+
+    fn return_through_phi(&mut self, value: NodeId) {
+        let (condition, memory) = (self.safely(Mode::Bool, 1), self.memory());
+        let (if_true, if_false) = self.graph.branch(memory, condition, Expectation::Unknown);
+        self.graph.cursor.block = self.graph.new_block(&[if_true]);
+        let detour = self.graph.jump(memory);
+        let join = self.graph.new_block(&[detour, if_false]);
+        let phi = self.graph.phi(join, self.graph.mode(value), &[value, value]);
+        self.graph.cursor.block = join;
+        self.graph.create(NewNode::new(Op::RETURN, Mode::Control, &[memory, phi]));
+    }
+
+    /// One of the phrases that programs have and chance does not write.
+    pub fn idiom(&mut self, mode: Mode, depth: usize) -> Option<NodeId> {
+        let choice = self.choices.below(3);
+        if mode == Mode::Bool {
+            let tested = if choice == 0 { self.expression(mode, depth) } else { self.three_way_comparison() };
+            let (bound, relation) = (self.constant(self.graph.mode(tested)), self.relation(self.graph.mode(tested)));
+            return Some(self.graph.compare(relation, tested, bound));
+        }
+        let (value, bits) = (mode.is_integer().then(|| self.expression(mode, depth))?, u128::from(mode.bits()));
+        let graph = &mut *self.graph;
+        let parts = match (choice, Mode::integer(mode.bits() / 2)) {
+            // The bytes in reverse order.
+            (0, _) => Vec::from_iter((0..bits).step_by(8).map(|at| {
+                let low = graph.combine_with(Op::SHR, value, at);
+                let byte = graph.combine_with(Op::AND, low, 0xff);
+                graph.combine_with(Op::SHL, byte, bits - 8 - at)
+            })),
+            // The upper of two halves that were put together.
+            (1, Some(half)) => {
+                let [low, high] = [(); 2].map(|()| {
+                    let part = self.expression(half, 0);
+                    self.graph.convert(Conversion::ZeroExtend, part, mode)
+                });
+                let high = self.graph.combine_with(Op::SHL, high, bits / 2);
+                let whole = self.graph.combine(Op::OR, low, high);
+                vec![self.graph.combine_with(Op::SHR, whole, bits / 2)]
+            }
+            _ => Vec::from_iter([(); 2].map(|()| graph.combine_with(Op::AND, value, self.choices.constant(mode)))),
+        };
+        parts.into_iter().reduce(|a, b| self.graph.combine(Op::OR, a, b))
+    }
+
+    fn three_way_comparison(&mut self) -> NodeId {
+        let mode = self.pick_mode(Mode::is_integer);
+        let ([a, b], sign) = (self.pair(mode, 0), self.choices.pick(&[Relation::empty(), Relation::UNSIGNED]));
+        let [above, below] = [Relation::GREATER, Relation::LESS].map(|relation| {
+            let holds = self.graph.compare(relation | sign, a, b);
+            self.graph.convert(Conversion::ZeroExtend, holds, mode)
+        });
+        self.graph.combine(Op::SUB, above, below)
     }
 
     /// A value that is made of the operands of another.

@@ -100,6 +100,13 @@ impl Prover<'_> {
         let [before, after] = states.map(|state| {
             &state.graphs().iter().find(|member| member.symbol == function).expect("both units have the function").body
         });
+        let modes = |body: &crate::ir::Body| {
+            let Signature { params, results, .. } = &body.snapshot.record().header.signature;
+            Vec::from_iter(params.iter().chain(results).map(|it| it.mode))
+        };
+        if modes(before) != modes(after) {
+            return Ok(Verdict::Unknown("its signature has changed".into()));
+        }
         let query = match query(states, function) {
             _ if before == after && !crate::ir::Columns(before.snapshot.record()).has_cycle() => {
                 return Ok(Verdict::Unchanged);

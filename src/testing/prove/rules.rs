@@ -8,9 +8,9 @@ use rayon::prelude::*;
 use super::{Claim, Proofs, Prover, Verdict};
 use crate::{
     inspect::{Budget, InspectError},
-    ir::{Graph, Mode, Pass},
+    ir::{Graph, Mode, Op, Pass},
     opt::{
-        local::LOCAL,
+        local::{LATE_TOUCH_UP, LOCAL},
         memory::constants::CONSTANT_LOADS,
         rules::{addresses, floats, vectors},
     },
@@ -86,6 +86,9 @@ impl Prover<'_> {
 fn instances(pass: Pass, mode: Mode, expressions: u64) -> Result<Instances, InspectError> {
     let others = [floats::RULES, vectors::RULES, addresses::RULES, CONSTANT_LOADS].map(|set| set.name);
     let own = RULE_SETS.iter().filter(|set| !pass.is_plugins && !others.contains(&set.name)).flat_map(|set| set.rules);
+    let own =
+        own.filter(|rule| !rule.ops.iter().all(|op| [Op::IS_CONSTANT, Op::OBJECT_SIZE, Op::EXTRACT].contains(op)));
+    let passes = if pass.is_plugins { vec![pass] } else { vec![pass, LATE_TOUCH_UP] };
     let mut found = Instances::from_iter(own.map(|rule| ((pass.name, rule.reason.rule), Vec::new())));
     let (options, most) = (Options::at_level(2), most_instances(&pass, mode));
     let (mut worker, mut generator) =
@@ -96,19 +99,19 @@ fn instances(pass: Pass, mode: Mode, expressions: u64) -> Result<Instances, Insp
     };
     for gene in 0..expressions {
         let (program, mut budget) = (generator.integer_expression(gene, mode), Budget::new(u64::MAX));
-        let last = worker.run_passes_observed(&[pass], &program, &mut budget)?;
+        let last = worker.run_passes_observed(&passes, &program, &mut budget)?;
         if !last.counters.iter().any(|counter| is_wanted(&found, &counter.rule)) {
             continue;
         }
         let mut before = program.clone();
         for limit in 1..=budget.spent {
-            let after = worker.run_passes_observed(&[pass], &program, &mut Budget::new(limit))?;
+            let after = worker.run_passes_observed(&passes, &program, &mut Budget::new(limit))?;
             let after = after.without_plugin_ops(&options)?.into_owned();
             let rewrite = Graph::of(worker.world(), |graph| graph.gate().last_allowed.take());
-            if let Some((pass, reason)) =
+            if let Some((_, reason)) =
                 rewrite.filter(|it| is_wanted(&found, it.1.rule) && before.graphs()[0].body != after.graphs()[0].body)
             {
-                let list = found.entry((pass, reason.rule)).or_default();
+                let list = found.entry((pass.name, reason.rule)).or_default();
                 if list.iter().all(|[known, _]| known.graphs()[0].body != before.graphs()[0].body) {
                     list.push([before, after.clone()]);
                 }

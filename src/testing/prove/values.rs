@@ -57,7 +57,7 @@ impl Encoder<'_, '_> {
     pub(super) fn pure(&mut self, node: NodeId) -> Encoded<Value> {
         let (graph, op, width) = (self.graph, self.graph.op(node), self.graph.mode(node).bits());
         let operands = graph.operands(node).map(|operand| self.value(operand)).collect::<Encoded<Vec<_>>>()?;
-        let computed = match (op, operands.as_slice()) {
+        let mut computed = match (op, operands.as_slice()) {
             (Op::CONST, _) => return Ok(Value::plain(width, number(width, graph.constant_bits(node).unwrap_or(0)))),
             (Op::UNDEF, _) => return Ok(Value { undefined: ones(width), ..Value::plain(width, number(width, 0)) }),
             (Op::BAD, _) => return Ok(Value { poison: "true".into(), ..Value::plain(width, number(width, 0)) }),
@@ -69,11 +69,7 @@ impl Encoder<'_, '_> {
             (_, [_, ..]) if graph.mode(graph.operand(node, 0)).is_float() || graph.mode(node).is_float() => {
                 self.floating_point(node, &operands)?
             }
-            (Op::CMP, [a, b]) => {
-                let bits = bit(&holds(graph.attr(node).relation(), a, b));
-                // The source may take its undefined bits for zeros, and then has one outcome.
-                Computed { bits, undefined: (self.role == Role::Source).then(|| number(1, 0)), broken: Vec::new() }
-            }
+            (Op::CMP, [a, b]) => comparison(graph.attr(node).relation(), a, b),
             (Op::OVERFLOWS, [a, b]) => {
                 let bits = bit(&overflows(Overflow::from_number(graph.attr(node).bits), a.width, &a.bits, &b.bits));
                 Computed { bits, undefined: None, broken: Vec::new() }
@@ -82,14 +78,15 @@ impl Encoder<'_, '_> {
             (_, [a, b]) => integer(op, graph.flags(node), a, b).ok_or_else(|| self.unsupported(node))?,
             _ => return Err(self.unsupported(node)),
         };
+        // The target's undefined bits may be such as break a promise.
+        let may_break = self.role == Role::Target && !graph.flags(node).is_empty();
+        computed.broken.extend(operands.iter().filter(|_| may_break).map(Value::is_partial));
         Ok(self.finish(width, computed, &operands))
     }
 
     fn finish(&mut self, width: u32, Computed { bits, undefined, broken }: Computed, operands: &[Value]) -> Value {
         let is_partial = self.script.truth(any(operands.iter().map(Value::is_partial)));
-        // The target's undefined bits may be such as break a promise.
-        let may_break = (self.role == Role::Target && !broken.is_empty()).then(|| is_partial.clone());
-        let poison = any(operands.iter().map(|it| it.poison.clone()).chain(broken).chain(may_break));
+        let poison = any(operands.iter().map(|it| it.poison.clone()).chain(broken));
         let undefined = undefined.unwrap_or(format!("(ite {is_partial} {} {})", ones(width), number(width, 0)));
         self.named(Value { width, bits, undefined, poison })
     }
@@ -108,16 +105,14 @@ impl Encoder<'_, '_> {
 
     fn mux(&mut self, condition: &Value, if_true: &Value, if_false: &Value) -> Value {
         let mut value = self.choice(&format!("(= {} #b1)", condition.bits), if_true, if_false);
-        value.poison = format!("(or {} {})", value.poison, condition.poison);
-        if self.role == Role::Target {
-            let is_open = condition.is_partial();
-            let differing = format!(
-                "(bvor {} {} (bvxor {} {}))",
-                if_true.undefined, if_false.undefined, if_true.bits, if_false.bits
-            );
-            value.undefined = format!("(ite {is_open} {differing} {})", value.undefined);
-            value.poison = format!("(or {} (and {is_open} (or {} {})))", value.poison, if_true.poison, if_false.poison);
-        }
+        let is_open = condition.is_partial();
+        let differing =
+            format!("(bvor {} {} (bvxor {} {}))", if_true.undefined, if_false.undefined, if_true.bits, if_false.bits);
+        value.undefined = format!("(ite {is_open} {differing} {})", value.undefined);
+        value.poison = format!(
+            "(or {} {} (and {is_open} (or {} {})))",
+            value.poison, condition.poison, if_true.poison, if_false.poison
+        );
         self.named(value)
     }
 
@@ -328,6 +323,23 @@ fn overflows(operation: Overflow, width: u32, a: &str, b: &str) -> Term {
     let extend = if matches!(operation, SignedAdd | SignedSub | SignedMul) { "sign_extend" } else { "zero_extend" };
     let extend = format!("(_ {extend} {more})");
     format!("(distinct ({operator} ({extend} {a}) ({extend} {b})) ({extend} ({operator} {a} {b})))")
+}
+
+/// The result is undefined if the undefined bits allow outcomes both in the relation and outside it.
+fn comparison(relation: Relation, a: &Value, b: &Value) -> Computed {
+    // With the sign bit flipped, signed numbers are in the order of unsigned ones.
+    let flip = number(a.width, u128::from(!relation.is_unsigned()) << (a.width - 1));
+    let least = |value: &Value| format!("(bvand (bvxor {} {flip}) (bvnot {}))", value.bits, value.undefined);
+    let most = |value: &Value| format!("(bvor (bvxor {} {flip}) {})", value.bits, value.undefined);
+    let known = format!("(bvnot (bvor {} {}))", a.undefined, b.undefined);
+    let possible = [
+        (Relation::LESS, format!("(bvult {} {})", least(a), most(b))),
+        (Relation::GREATER, format!("(bvugt {} {})", most(a), least(b))),
+        (Relation::EQUAL, format!("(= (bvand {} {known}) (bvand {} {known}))", a.bits, b.bits)),
+    ];
+    let may = |hold| any(possible.iter().filter(|it| relation.contains(it.0) == hold).map(|it| it.1.clone()));
+    let is_open = format!("(and (or {} {}) {} {})", a.is_partial(), b.is_partial(), may(true), may(false));
+    Computed { bits: bit(&holds(relation, a, b)), undefined: Some(bit(&is_open)), broken: Vec::new() }
 }
 
 pub fn holds(relation: Relation, a: &Value, b: &Value) -> Term {
