@@ -114,6 +114,8 @@ bitflags::bitflags! {
         const ZEROS_IN_DATA = 1 << 1;
         /// The object does not name its compiler.
         const NO_IDENT = 1 << 2;
+        /// The debug sections are compressed with zlib.
+        const COMPRESSED_DEBUG = 1 << 3;
         /// Each variable gets a section of its own.
         const DATA_SECTIONS = 1 << 8;
     }

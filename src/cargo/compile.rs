@@ -13,7 +13,10 @@ use serde::{Deserialize, Serialize};
 use super::{Build, CargoError, Choices, Inherited, Result, archive, runs};
 use crate::{
     import::is_bitcode,
-    pipeline::{Compiler, Emit, Input, Options, Request},
+    pipeline::{
+        Compiler, Emit, Input, Options, Request,
+        program::{Exports, Program},
+    },
     profile::ProfileFlags,
 };
 
@@ -29,6 +32,8 @@ pub struct Crate {
     pub unit: Option<UnitName>,
     /// The real one.
     pub linker: PathBuf,
+    /// All bitcode of its link is compiled as one unit.
+    pub is_whole_program: bool,
 }
 
 impl Inherited for Crate {
@@ -75,6 +80,11 @@ impl<'a> CrateCompiler<'a> {
             member.bytes = self.object(std::mem::take(&mut member.bytes))?;
         }
         archive::write(&members).map(Some).map_err(CargoError::at(path))
+    }
+
+    /// One object for several modules, each with its name.
+    pub fn program(&mut self, modules: Vec<(String, Vec<u8>)>) -> Result<Vec<u8>> {
+        self.object(Program { modules, exports: Exports::OfRust }.to_input(String::new()).text)
     }
 
     pub fn object(&mut self, bitcode: Vec<u8>) -> Result<Vec<u8>> {

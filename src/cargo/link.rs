@@ -1,6 +1,7 @@
 //! Stands between rustc and the linker. No bitcode may get through: a linker with LLVM in it would silently compile it.
 
 use std::{
+    collections::HashMap,
     env,
     ffi::{OsStr, OsString},
     fs::{self, File},
@@ -13,7 +14,7 @@ use std::{
 use tempfile::TempDir;
 
 use super::{
-    Build, CargoError, Inherited, Result,
+    Build, CargoError, Inherited, Result, archive,
     compile::{Crate, CrateCompiler},
     exit_code,
 };
@@ -31,8 +32,12 @@ pub fn link(build: &Build, arguments: &[OsString]) -> Result<ExitCode> {
 
     let scratch = TempDir::with_prefix("firn-link-").map_err(CargoError::at(&env::temp_dir()))?;
     let mut compiler = CrateCompiler::new(build, &compiled);
+    let mut replacements =
+        if compiled.is_whole_program { as_one_program(&mut compiler, &arguments)? } else { HashMap::new() };
     for (index, input) in inputs(&arguments) {
-        let replacement = if begins_with_bitcode(&input) {
+        let replacement = if let Some(bytes) = replacements.remove(&index) {
+            Some(bytes)
+        } else if begins_with_bitcode(&input) {
             Some(compiler.object(fs::read(&input).map_err(CargoError::at(&input))?)?)
         } else if has_extension(&input, "rlib") || has_extension(&input, "a") {
             compiler.archive(&input)?
@@ -51,6 +56,33 @@ pub fn link(build: &Build, arguments: &[OsString]) -> Result<ExitCode> {
     let mut linker = Command::new(&compiled.linker);
     linker.args(arguments);
     with_short_line(&mut linker, Command::status).map(exit_code).map_err(|error| CargoError::starting(&linker, error))
+}
+
+/// What takes the place of each input that has bitcode: one object for the first, and archives without it for the others.
+fn as_one_program(compiler: &mut CrateCompiler, arguments: &[OsString]) -> Result<HashMap<usize, Vec<u8>>> {
+    let (mut modules, mut replacements, mut first_object) = (Vec::new(), HashMap::new(), None);
+    for (index, input) in inputs(arguments) {
+        let mut others = Vec::new();
+        if begins_with_bitcode(&input) {
+            first_object.get_or_insert(index);
+            modules.push((input.clone(), fs::read(&input).map_err(CargoError::at(&input))?));
+        } else if has_extension(&input, "rlib")
+            && let Some(members) = archive::read_if_it_has_bitcode(&input).map_err(CargoError::at(&input))?
+        {
+            others = members;
+            modules.extend(others.extract_if(.., |it| is_bitcode(&it.bytes)).map(|it| (input.clone(), it.bytes)));
+        } else {
+            continue;
+        }
+        replacements.insert(index, archive::write(&others).map_err(CargoError::at(&input))?);
+    }
+    let Some(first_object) = first_object else { return Ok(HashMap::new()) };
+    // What follows a crate's name changes from build to build.
+    let name =
+        |path: PathBuf| path.file_name().unwrap_or_default().to_string_lossy().split(['-', '.']).take(1).collect();
+    replacements
+        .insert(first_object, compiler.program(modules.into_iter().map(|(path, it)| (name(path), it)).collect())?);
+    Ok(replacements)
 }
 
 /// The level and the processor for LLVM's plugin, which only some linkers take.

@@ -90,11 +90,13 @@ fn leave_bitcode(
     let mut flag = OsString::from("-Clinker=");
     flag.push(Tool::Linker.install(&build.folder, &linker)?);
     command.args(BITCODE_FLAGS).arg(flag);
-    // LTO would have every program compile its dependencies and all of the standard library again.
+    // Firn links the crates itself, and leaves the standard library as it is.
     if invocation.codegen("lto").is_some() {
         command.arg("-Clto=off");
     }
-    let compiled = Crate { name: invocation.crate_name().into(), level: invocation.level(), unit, linker };
+    let is_whole_program = invocation.codegen("lto").is_some_and(|value| !["off", "no", "n", "false"].contains(&value));
+    let compiled =
+        Crate { name: invocation.crate_name().into(), level: invocation.level(), unit, linker, is_whole_program };
     compiled.pass_to(command).map(|()| compiled)
 }
 
@@ -128,6 +130,8 @@ fn compile_libraries(build: &Build, invocation: &Invocation, compiled: &Crate) -
     let mut compiler = CrateCompiler::new(build, compiled);
     for kind in invocation.crate_types() {
         let path = match kind {
+            // So cargo says that only links with LTO will read it. Those compile its bitcode.
+            "lib" | "rlib" if invocation.codegen("linker-plugin-lto").is_some() => continue,
             "lib" | "rlib" => invocation.output("lib", ".rlib"),
             "staticlib" => invocation.output("lib", ".a"),
             _ => continue,

@@ -286,6 +286,10 @@ impl Invocation {
                 return self.for_clang.extend(["-gline-tables-only", "-fdebug-info-for-profiling"].map(OsString::from));
             }
             Effect::Object(flags, wanted) => return self.settings.object.set(flags, wanted),
+            Effect::CompressDebug(wanted) => {
+                self.items.push(Item::LinkerFlag(flag));
+                return self.settings.object.set(firn_schema::ObjectFlags::COMPRESSED_DEBUG, wanted);
+            }
             Effect::FlushDenormals(wanted) => return self.flush_denormals = Some(wanted),
             Effect::Runtime => self.needs_runtime = true,
             Effect::SaveTemporaries { beside_output } => return self.temporaries_beside_output = Some(beside_output),

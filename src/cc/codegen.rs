@@ -19,6 +19,8 @@ pub enum Effect {
     /// Debug information without variables and types.
     LineTables,
     Object(O, bool),
+    /// In objects, and in what is linked.
+    CompressDebug(bool),
     /// Clang acts on it, and it decides whether a program starts with denormals flushed to zero.
     FastMath(bool),
     FlushDenormals(bool),
@@ -128,6 +130,9 @@ pub static FLAGS: Table<Effect> = Table::new(&[
     (object(O::DATA_SECTIONS, false), &["-fno-data-sections"]),
     (object(O::ZEROS_IN_DATA, true), &["-fno-zero-initialized-in-bss"]),
     (object(O::ZEROS_IN_DATA, false), &["-fzero-initialized-in-bss"]),
+    (Honoured(CompressDebug(true)), &["-gz=zlib", "-gz"]),
+    (Honoured(CompressDebug(false)), &["-gz=none"]),
+    (Refused("Firn compresses debug sections with zlib"), &["-gz=*"]),
     (object(O::NO_IDENT, true), &["-Qn", "-fno-ident"]),
     (object(O::NO_IDENT, false), &["-Qy", "-fident"]),
     (Honoured(FastMath(true)), &[
@@ -243,7 +248,7 @@ pub static FLAGS: Table<Effect> = Table::new(&[
         "-fdwarf2-cfi-asm", "-femit-dwarf-unwind", "-fforce-dwarf-frame", "-fsplit-dwarf-inlining", "-fvar-tracking*",
         "-gcall-site-info", "-gcodeview-*", "-gdwarf-aranges", "-gdwarf32", "-gdwarf64", "-ggnu-pubnames",
         "-gkey-instructions", "-gpubnames", "-grecord-*", "-gsimple-template-names", "-gstrict-dwarf",
-        "-gstructor-decl-linkage-names", "-gtemplate-alias", "-gz",
+        "-gstructor-decl-linkage-names", "-gtemplate-alias",
     ]),
     (Ignored("Firn describes no macros, and every method of a class"), &["-fdebug-macro", "-gomit-unreferenced-methods"]),
 

@@ -1,12 +1,12 @@
-//! Replaces a Switch that only picks constants by arithmetic: a line through the values, or a lookup table that is packed
-//! into one word.
+//! Replaces a Switch that only picks constants by arithmetic: a line through the values, or a lookup table, which is packed
+//! into one word if it fits.
 
 use bevy_ecs::system::Res;
 
 use super::branches::{edge_of, successor_for};
 use crate::ir::{
-    Cfg, Conversion, Expectation, Graph, GraphView, Mode, NodeId, Op, Pass, Reason, Relation, RewriteKind, State,
-    system,
+    Access, Cfg, Conversion, Expectation, Graph, GraphView, LinkRequest, Mode, NodeId, Op, Pass, Reason, Relation,
+    RewriteKind, Slot, State, system,
 };
 
 /// It expects the cases' empty blocks to be gone.
@@ -18,7 +18,9 @@ pub const SWITCH_TABLES: Pass =
 const LOOKUP: Reason = Reason::new("switch-lookup", RewriteKind::IfConvert);
 
 const MIN_CASES: usize = 3;
-const MAX_ENTRIES: u64 = 64;
+const MAX_ENTRIES: u64 = 256;
+/// A table in memory has no more than this many entries for each case.
+const MAX_SPARSENESS: u64 = 4;
 /// Finding the cases' edges takes a search through their target's.
 const MAX_EDGES: usize = 256;
 
@@ -37,17 +39,33 @@ fn switch_tables(mut graph: Graph, cfg: Res<Cfg>) {
 /// How a phi's value follows from the index.
 enum Formula {
     Same(NodeId),
-    Line { start: u128, slope: u128 },
-    Packed { word: u128, width: u32 },
+    Line {
+        start: u128,
+        slope: u128,
+    },
+    Packed {
+        word: u128,
+        width: u32,
+    },
+    /// A constant variable, whose entries have this mode. They are the values, or for integers their low bits.
+    Table {
+        symbol: Slot,
+        entry: Mode,
+    },
 }
 
 impl Formula {
-    fn new(graph: &GraphView, values: &[NodeId]) -> Option<Formula> {
+    fn new(graph: &GraphView, values: &[NodeId], is_dense: bool) -> Option<Formula> {
         if values.iter().all(|&value| value == values[0]) {
             return Some(Formula::Same(values[0]));
         }
-        let mode = Some(graph.mode(values[0])).filter(|mode| (Mode::Bool..=Mode::I64).contains(mode))?;
+        let mode = graph.mode(values[0]);
         let entries: Vec<u128> = values.iter().map(|&value| graph.constant_bits(value)).collect::<Option<_>>()?;
+        let table = |entry| is_dense.then(|| Formula::table(graph, &entries, entry))?;
+        if matches!(mode, Mode::F32 | Mode::F64) {
+            return table(mode);
+        }
+        (Mode::Bool..=Mode::I64).contains(&mode).then_some(())?;
         let (start, slope) = (entries[0], entries[1].wrapping_sub(entries[0]) & mode.mask());
         if mode != Mode::Bool
             && entries.iter().zip(0..).all(|(&entry, index)| (start + slope * index) & mode.mask() == entry)
@@ -56,10 +74,21 @@ impl Formula {
         }
         let width = (entries.iter().max()?.ilog2() + 1).next_power_of_two();
         let word = || entries.iter().rev().fold(0, |word, entry| word << width | entry);
-        (width as usize * entries.len() <= 64).then(|| Formula::Packed { word: word(), width })
+        let packed = (width as usize * entries.len() <= 64).then(|| Formula::Packed { word: word(), width });
+        packed.or_else(|| table(Mode::integer(width.max(8))?))
     }
 
-    fn build(&self, graph: &mut Graph, index: NodeId, mode: Mode) -> NodeId {
+    fn table(graph: &GraphView, entries: &[u128], entry: Mode) -> Option<Formula> {
+        let (size, name) = (entry.bytes() as usize, "switch.table");
+        let bytes = Vec::from_iter(entries.iter().flat_map(|bits| bits.to_le_bytes().into_iter().take(size)));
+        let text =
+            format!("variable @{name} constant unnamed_address align {size} {{ \"{}\" }}\n", bytes.escape_ascii());
+        let request =
+            LinkRequest { unit_name: "table.firn".into(), text: text.into(), symbol: name.into(), is_shared: false };
+        Some(Formula::Table { symbol: graph.linked_symbol(&request)?, entry })
+    }
+
+    fn build(&self, graph: &mut Graph, memory: NodeId, index: NodeId, mode: Mode) -> NodeId {
         match *self {
             Formula::Same(value) => value,
             Formula::Line { start, slope } => {
@@ -74,6 +103,13 @@ impl Formula {
                 let shifted = graph.combine(Op::SHR, word, position);
                 let entry = graph.combine_with(Op::AND, shifted, (1 << width) - 1);
                 graph.convert(Conversion::Truncate, entry, mode)
+            }
+            Formula::Table { symbol, entry } => {
+                let (table, index) = (graph.address(symbol, 0), graph.resize(Conversion::ZeroExtend, index, Mode::I64));
+                let offset = graph.combine_with(Op::MUL, index, entry.bytes().into());
+                let address = graph.combine(Op::OFFSET, table, offset);
+                let value = graph.load(memory, address, entry, Access::aligned(entry.bytes())).1;
+                graph.resize(Conversion::ZeroExtend, value, mode)
             }
         }
     }
@@ -99,7 +135,9 @@ impl Lookup {
             graph.inputs(join).take(MAX_EDGES).position(|input| input == edge)
         };
         let positions: Vec<usize> = (low..=high).map(position).collect::<Option<_>>()?;
-        let formula = |phi| Formula::new(graph, &Vec::from_iter(positions.iter().map(|&at| graph.input(phi, at))));
+        let is_dense = high - low < MAX_SPARSENESS * cases.len() as u64;
+        let formula =
+            |phi| Formula::new(graph, &Vec::from_iter(positions.iter().map(|&at| graph.input(phi, at))), is_dense);
         let formulas = graph.phis(join).map(formula).collect::<Option<_>>()?;
         Some(Lookup { join, low, high, default: edge_of(graph, switch, 0)?, formulas })
     }
@@ -109,12 +147,16 @@ impl Lookup {
         let index = graph.combine_with(Op::SUB, graph.operand(switch, 0), self.low.into());
         let span = graph.constant(graph.mode(index), (self.high - self.low).into());
         let is_covered = graph.compare(Relation::BELOW_EQUAL, index, span);
-        let (inside, outside) = graph.branch(graph.input(switch, 0), is_covered, Expectation::Unknown);
+        let memory = graph.input(switch, 0);
+        let (inside, outside) = graph.branch(memory, is_covered, Expectation::Unknown);
         graph.replace(self.default, outside);
+        // A table must not be read before the test.
+        graph.cursor.block = graph.new_block(&[inside]);
         for (phi, formula) in graph.phi_list(self.join).into_iter().zip(&self.formulas) {
-            let value = formula.build(graph, index, graph.mode(phi));
+            let value = formula.build(graph, memory, index, graph.mode(phi));
             graph.push_input(phi, value);
         }
-        graph.push_input(self.join, inside);
+        let edge = graph.jump(memory);
+        graph.push_input(self.join, edge);
     }
 }

@@ -101,7 +101,8 @@ pub fn solve(outside: u32, edges: &[Edge], mut counts: Vec<Option<i64>>) -> Opti
             }
         }
     }
-    for mut leaf in 0..blocks.len() {
+    for start in 0..blocks.len() {
+        let mut leaf = start;
         while let Block { excess, unknown_edges: 1, positions } = blocks[leaf] {
             let Edge { from, to } = edges[positions];
             let (count, other) = if from as usize == leaf { (excess, to) } else { (excess.wrapping_neg(), from) };

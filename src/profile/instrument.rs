@@ -86,7 +86,7 @@ fn instrument(mut editor: Editor, cfg: Res<Cfg>, frequencies: Res<Frequencies>, 
 
 /// Critical edges are split, so an edge has one of its ends to itself.
 fn place_on(graph: &GraphView, cfg: &Cfg, Edge { from, to }: Edge) -> Point {
-    let [from, to] = [from, to].map(|block| BlockIndex(block));
+    let [from, to] = [from, to].map(BlockIndex);
     match cfg.predecessors(to).len() {
         ..=1 => Point::StartOf(cfg.block(to)),
         _ => Point::Before(graph.terminator(cfg.block(from))),

@@ -105,6 +105,8 @@ fn profiles_may_abort_on_panic_or_ask_for_lto() {
     assert_eq!(scratch.run("installed/bin/app 3 4"), PRINTED);
     assert_contains(&scratch.fail(134, "installed/bin/app 3 || exit"), "index out of bounds");
     assert_eq!(scratch.run(&clean("cargo firn --no-store run -q --profile lto -p app -- 3 4")), PRINTED);
+    // Its one call is in another crate.
+    assert!(!scratch.run("nm target/firn/*/lto/app").contains("successor"));
     assert!(!scratch.path("target/firn/store").exists());
 }
 

@@ -50,6 +50,18 @@ fn gdb_reads_and_sets_the_variables_of_c() {
 }
 
 #[test]
+fn debug_sections_are_compressed_on_request() {
+    let (scratch, stop) = program("variables.c");
+    let is_compressed = |file: &str| scratch.run(&format!("readelf -t {file}")).contains("ZLIB");
+    scratch.run(
+        "firn-cc -g -gz -c variables.c; firn-cc -gz variables.o; firn-cc -g -gz -gz=none -c variables.c -o plain.o",
+    );
+    assert_eq!(["variables.o", "a.out", "plain.o"].map(is_compressed), [true, true, false]);
+    assert_session(&scratch, GDB, &stop, &[("print counter", "= 7\n")]);
+    assert_contains(&scratch.fail(1, "firn-cc -gz=zstd -c variables.c"), "-gz=zstd");
+}
+
+#[test]
 fn the_dwarf_version_is_5_unless_4_is_asked_for() {
     let (scratch, _) = program("variables.c");
     let dump = |flags| scratch.run(&format!("firn-cc {flags} -c variables.c; readelf --debug-dump=info variables.o"));

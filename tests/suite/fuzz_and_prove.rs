@@ -8,7 +8,8 @@ use crate::support::{Scratch, assert_contains, example, text};
 /// A command's report, and its exit status.
 fn report(scratch: &Scratch, command: &str) -> (Value, i32) {
     let output = scratch.shell(&format!("{command} --json"));
-    (serde_json::from_slice(&output.stdout).expect(&text(&output.stderr)), output.status.code().unwrap())
+    let report = serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{}", text(&output.stderr)));
+    (report, output.status.code().unwrap())
 }
 
 #[test]

@@ -92,3 +92,10 @@ fn the_interpreter_catches_as_gcc_does() {
 fn cpp_programs_behave_as_with_gcc() {
     check_all("cpp");
 }
+
+#[test]
+fn a_switch_of_constants_reads_a_table() {
+    let file = repository("tests/programs/switch_tables.c");
+    let listing = Scratch::with(&[]).run(&format!("firn-cc -O2 -S '{}' -o -", file.display()));
+    assert!(listing.contains("switch.table") && !listing.contains("jmpq\t*"), "{listing}");
+}

@@ -101,6 +101,9 @@ fn uses<'b>(body: &'b Body, block: BlockNumber, instruction: &'b Instruction) ->
     used.iter().copied().chain(body.callee(instruction)).filter_map(|it| Some((it.local()?, block))).collect()
 }
 
+/// A value that lives across a suspension, and whether it is made before the frame.
+type Spilled = (LocalId, bool);
+
 impl Resumed {
     fn of(body: &Body, suspensions: &[Suspension]) -> Resumed {
         let suspended: HashMap<_, _> = suspensions.iter().map(|it| (it.block, it.targets[2])).collect();
@@ -228,13 +231,13 @@ impl Frame {
         offset
     }
 
-    /// How each stack variable is used, and the values to spill, each with whether it is made before the frame.
+    /// How each stack variable is used, and the values to spill.
     fn find_uses(
         &self,
         body: &Body,
         flow: &Flow,
         types: &Types,
-    ) -> Result<(HashMap<LocalId, Usage>, Vec<(LocalId, bool)>)> {
+    ) -> Result<(HashMap<LocalId, Usage>, Vec<Spilled>)> {
         let (mut usages, mut sizes, mut spilled) =
             (HashMap::<LocalId, Usage>::new(), HashMap::new(), indexmap::IndexSet::new());
         let (mut early, mut ends) =

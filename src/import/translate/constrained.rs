@@ -25,7 +25,7 @@ impl Translator<'_, '_> {
         let result = match op.operation() {
             Operation::Binary(op) => self.binary(op, &values[0], &values[1]),
             Operation::Cast(Cast::FloatToUnsigned) if ty.lane() == Some(Scalar::Int(64)) => {
-                self.to_unsigned_quietly(&values[0], ty)
+                self.convert_to_unsigned_quietly(&values[0], ty)
             }
             Operation::Cast(cast) => self.cast(cast, &values[0], ty),
             Operation::Compare { signals } => {
@@ -54,7 +54,7 @@ impl Translator<'_, '_> {
     }
 
     /// The usual conversion works out both halves of the range, and the wrong one raises an exception.
-    fn to_unsigned_quietly(&mut self, value: &Datum, ty: Type) -> Datum {
+    fn convert_to_unsigned_quietly(&mut self, value: &Datum, ty: Type) -> Datum {
         let [zero, half] = [0, 1 << 62].map(|number| self.float_constant(value.ty, number));
         let limit = self.binary(BinaryOp::FAdd, &half, &half);
         let is_large = self.compare(Predicate::AT_LEAST, value, &limit);

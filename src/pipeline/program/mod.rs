@@ -39,6 +39,8 @@ pub enum Exports {
     MainOrAll,
     OfExecutable(Vec<String>),
     OfSharedLibrary(Vec<String>),
+    /// All but the names that rustc has mangled for a crate. The standard library calls the allocator by names of `__rustc`.
+    OfRust,
 }
 
 impl Program {

@@ -193,7 +193,7 @@ pub fn internalize(unit: &mut Unit, exports: &Exports, words: HashSet<&str>) {
     let has_main = unit.symbols.iter().any(|it| it.name == "main" && it.is_defined() && !is_local(it));
     let (names, is_executable) = match exports {
         Exports::MainOrAll if has_main => (Some(HashSet::<&str>::from(["main"])), true),
-        Exports::MainOrAll => (None, false),
+        Exports::MainOrAll | Exports::OfRust => (None, false),
         Exports::OfExecutable(names) => (Some(names.iter().map(String::as_str).collect()), true),
         Exports::OfSharedLibrary(names) => (Some(names.iter().map(String::as_str).collect()), false),
     };
@@ -209,6 +209,7 @@ pub fn internalize(unit: &mut Unit, exports: &Exports, words: HashSet<&str>) {
         }
         // A name with a version stands for one without.
         let is_visible = names.as_ref().is_none_or(|names| names.contains(name)) || name.contains('@');
+        let is_visible = is_visible && !(matches!(exports, Exports::OfRust) && is_of_a_crate(name));
         let is_pinned = symbol.traits.flags.contains(SymbolFlags::USED) || symbol.section.is_some();
         if is_local(symbol) || !(is_visible || is_pinned || may_be_called_later(name)) {
             make_local(symbol);
@@ -224,4 +225,8 @@ pub fn internalize(unit: &mut Unit, exports: &Exports, words: HashSet<&str>) {
     for entry in unit.constructors.iter_mut().chain(&mut unit.destructors) {
         entry.key.take_if(|key| unit.symbols[key.0 as usize].comdat.is_none());
     }
+}
+
+fn is_of_a_crate(name: &str) -> bool {
+    rustc_demangle::try_demangle(name).is_ok() && !name.contains("___rustc")
 }

@@ -9,7 +9,7 @@ use std::{
     process::Command,
 };
 
-use firn_schema::Source;
+use firn_schema::{ObjectFlags, Source};
 
 use super::ObjectError;
 
@@ -60,13 +60,13 @@ fn values_of(words: &[&str], flags: &[&str]) -> Vec<PathBuf> {
     values
 }
 
-pub fn assemble(text: &str, includes: &IncludePath) -> Result<Vec<u8>, ObjectError> {
-    let outcome = run(text, includes).map_err(ObjectError::NoAssembler)?;
+pub fn assemble(text: &str, includes: &IncludePath, flags: ObjectFlags) -> Result<Vec<u8>, ObjectError> {
+    let outcome = run(text, includes, flags).map_err(ObjectError::NoAssembler)?;
     outcome.map_err(|messages| ObjectError::Assembly(explain(&messages, text)))
 }
 
 /// The object, or the assembler's messages.
-fn run(text: &str, includes: &IncludePath) -> io::Result<Result<Vec<u8>, String>> {
+fn run(text: &str, includes: &IncludePath, flags: ObjectFlags) -> io::Result<Result<Vec<u8>, String>> {
     let folder = tempfile::tempdir()?;
     let (source, object) = (folder.path().join(SOURCE), folder.path().join("unit.o"));
     fs::write(&source, text)?;
@@ -78,6 +78,7 @@ fn run(text: &str, includes: &IncludePath) -> io::Result<Result<Vec<u8>, String>
     for folder in [Path::new(".")].into_iter().chain(includes.folders.iter().map(PathBuf::as_path)) {
         command.arg("-I").arg(folder);
     }
+    command.args(flags.contains(ObjectFlags::COMPRESSED_DEBUG).then_some("--compress-debug-sections=zlib"));
     let output = command.arg("--64").arg("-o").arg(&object).arg(&source).output()?;
     if output.status.success() {
         return fs::read(object).map(Ok);

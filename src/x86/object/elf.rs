@@ -1,9 +1,9 @@
 //! Gives every piece its offset, fills the fields that can be filled, and makes ELF symbols and relocations.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, io::Write};
 
-use firn_schema::ObjectFlags;
-use firn_schema::RelocationKind;
+use firn_schema::{ObjectFlags, RelocationKind};
+use flate2::{Compression, write::ZlibEncoder};
 use hashbrown::HashMap;
 use object::{
     elf,
@@ -33,7 +33,10 @@ pub fn write(mut layout: Layout) -> Result<Vec<u8>, ObjectError> {
     let addresses = Addresses::assign(&layout);
     let mut table = SymbolTable::new(&layout, &addresses);
     let sections = layout.sections.iter().enumerate();
-    let images: Vec<Image> = sections.map(|(position, section)| Image::new(position, section, &mut table)).collect();
+    let mut images = Vec::from_iter(sections.map(|(position, section)| Image::new(position, section, &mut table)));
+    if layout.flags.contains(ObjectFlags::COMPRESSED_DEBUG) {
+        images.iter_mut().filter(|image| image.section.key.name.starts_with(".debug_")).for_each(Image::compress);
+    }
     let groups = table.groups();
     Ok(elf_file::write(&images, &groups, &table.entries)?)
 }
@@ -231,6 +234,7 @@ pub struct Image<'a> {
     pub bytes: Vec<u8>,
     pub relocations: Vec<(EntryId, Rel)>,
     pub relocations_name: String,
+    pub is_compressed: bool,
 }
 
 impl<'a> Image<'a> {
@@ -240,7 +244,15 @@ impl<'a> Image<'a> {
         let size = section.pieces.last().map_or(0, |last| start_of(last.name) + last.size(&layout.functions));
         let align = section.pieces.iter().map(|piece| piece.align).max().unwrap_or(1);
         let relocations_name = format!(".rela{}", section.key.name);
-        let mut image = Image { section, size, align, bytes: Vec::new(), relocations: Vec::new(), relocations_name };
+        let mut image = Image {
+            section,
+            size,
+            align,
+            bytes: Vec::new(),
+            relocations: Vec::new(),
+            relocations_name,
+            is_compressed: false,
+        };
         if section.key.is_zero_filled() {
             return image;
         }
@@ -262,6 +274,17 @@ impl<'a> Image<'a> {
             end = start + piece.size(&layout.functions);
         }
         image
+    }
+
+    /// Relocations go on counting in the plain bytes.
+    fn compress(&mut self) {
+        // An `Elf64_Chdr`: the algorithm, and the plain size and alignment.
+        let header = [elf::ELFCOMPRESS_ZLIB.0.into(), self.size, self.align].map(u64::to_le_bytes).concat();
+        let mut encoder = ZlibEncoder::new(header, Compression::default());
+        let bytes = encoder.write_all(&self.bytes).and_then(|()| encoder.finish()).expect("a vector takes any bytes");
+        if bytes.len() < self.bytes.len() {
+            (self.size, self.align, self.is_compressed, self.bytes) = (bytes.len() as u64, 8, true, bytes);
+        }
     }
 
     fn put(&mut self, offset: u64, bytes: &[u8]) {

@@ -173,7 +173,7 @@ fn write_image_headers(writer: &mut Writer, image: &Image, slots: &ImageSlots) {
     writer.write_section_header(&SectionHeader {
         sh_name: writer.section_name_offset(Some(slots.contents.name)),
         sh_type: key.section_type(),
-        sh_flags: key.flags(),
+        sh_flags: if image.is_compressed { key.flags() | elf::SHF_COMPRESSED } else { key.flags() },
         sh_offset: slots.contents.offset,
         sh_size: image.size,
         sh_addralign: image.align,

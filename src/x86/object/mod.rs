@@ -78,7 +78,7 @@ impl Contents<'_> {
         let layout = Layout::new(self)?;
         let has_splices = layout.functions.iter().any(|function| !function.code.splices.is_empty());
         if has_splices || !self.unit.assembly.trim().is_empty() {
-            assembler::assemble(&listing::write(layout)?, includes)
+            assembler::assemble(&listing::write(layout)?, includes, self.flags)
         } else {
             elf::write(layout)
         }

@@ -73,7 +73,8 @@ impl Sample {
         let text = self.write(|contents| contents.to_assembly()).unwrap();
         [
             self.object().unwrap(),
-            assembler::assemble(&text, &Default::default()).unwrap_or_else(|error| panic!("{error}\n{text}")),
+            assembler::assemble(&text, &Default::default(), Default::default())
+                .unwrap_or_else(|error| panic!("{error}\n{text}")),
         ]
     }
 
