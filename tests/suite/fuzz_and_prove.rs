@@ -30,7 +30,7 @@ fn fuzzing_firn_finds_nothing_and_goes_on_where_it_stopped() {
 #[test]
 fn a_planted_fault_is_found_and_saved_as_a_file_test() {
     let (scratch, planted) = (Scratch::with(&[]), example("planted_faults"));
-    let (found, status) = report(&scratch, &format!("{planted} fuzz --seconds 900 --rounds 1 --seed SEED --out found"));
+    let (found, status) = report(&scratch, &format!("{planted} fuzz --seconds 900 --rounds 1 --seed 6 --out found"));
     let finding = &found["findings"][0];
     assert_eq!((&finding["pass"], status), (&json!("wrong-values"), 1), "{found}");
     assert!(finding["nodes"].as_u64() < Some(30) && finding["rule"] != "");

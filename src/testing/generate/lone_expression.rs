@@ -103,8 +103,9 @@ impl<'a, 'w> Builder<'a, 'w> {
     pub fn idiom(&mut self, mode: Mode, depth: usize) -> Option<NodeId> {
         let choice = self.choices.below(3);
         if mode == Mode::Bool {
-            let tested = if choice == 0 { self.expression(mode, depth) } else { self.three_way_comparison() };
-            let (bound, relation) = (self.constant(self.graph.mode(tested)), self.relation(self.graph.mode(tested)));
+            let integer = self.pick_mode(Mode::is_integer);
+            let tested = if choice == 0 { self.idiom(integer, depth)? } else { self.three_way_comparison(integer) };
+            let (bound, relation) = (self.constant(integer), self.relation(integer));
             return Some(self.graph.compare(relation, tested, bound));
         }
         let (value, bits) = (mode.is_integer().then(|| self.expression(mode, depth))?, u128::from(mode.bits()));
@@ -131,8 +132,7 @@ impl<'a, 'w> Builder<'a, 'w> {
         parts.into_iter().reduce(|a, b| self.graph.combine(Op::OR, a, b))
     }
 
-    fn three_way_comparison(&mut self) -> NodeId {
-        let mode = self.pick_mode(Mode::is_integer);
+    fn three_way_comparison(&mut self, mode: Mode) -> NodeId {
         let ([a, b], sign) = (self.pair(mode, 0), self.choices.pick(&[Relation::empty(), Relation::UNSIGNED]));
         let [above, below] = [Relation::GREATER, Relation::LESS].map(|relation| {
             let holds = self.graph.compare(relation | sign, a, b);
