@@ -132,7 +132,7 @@ pub static FLAGS: Table<Effect> = Table::new(&[
     (object(O::ZEROS_IN_DATA, false), &["-fzero-initialized-in-bss"]),
     (Honoured(CompressDebug(true)), &["-gz=zlib", "-gz"]),
     (Honoured(CompressDebug(false)), &["-gz=none"]),
-    (Refused("Firn compresses debug sections with zlib"), &["-gz=*"]),
+    (Refused("Firn compresses debug sections with zlib"), &["-gz=zlib-gnu", "-gz=zstd"]),
     (object(O::NO_IDENT, true), &["-Qn", "-fno-ident"]),
     (object(O::NO_IDENT, false), &["-Qy", "-fident"]),
     (Honoured(FastMath(true)), &[

@@ -49,7 +49,8 @@ mod tests {
     #[test]
     fn the_table_says_what_iced_says() {
         for (code, info) in Code::values().map(|code| (code, code.op_code())) {
-            assert_eq!(Vec::from_iter(operand_kinds(code)), info.op_kinds());
+            let kinds = info.op_kinds().iter().copied().filter(|&kind| kind != OpCodeOperandKind::None);
+            assert!(operand_kinds(code).eq(kinds), "{code:?}");
             assert_eq!(memory_bytes(code) as usize, info.memory_size().size());
             assert_eq!(abilities(code).contains(Abilities::ZEROING), info.can_use_zeroing_masking());
             assert_eq!(abilities(code).contains(Abilities::ROUNDING), info.can_use_rounding_control());

@@ -105,7 +105,8 @@ fn a_diff_is_true_to_the_objects() {
         )
     };
     let (old, new) = (source(1001, "hello"), source(1003, "HELLO") + "int h_(int *p) { return p[1] * p[2]; }");
-    let scratch = Scratch::with(&[("old/a.c", &old), ("new/a.c", &new), ("old/b|c.ll", ""), ("new/b|c.ll", "define")]);
+    let (whole, cut) = ("declare void @f()", "define");
+    let scratch = Scratch::with(&[("old/a.c", &old), ("new/a.c", &new), ("old/b|c.ll", whole), ("new/b|c.ll", cut)]);
     scratch.run("firn batch old --run old --out o && ! firn batch new --run new --out n --set inline.threshold=9");
     let found = json_of(&scratch, "diff old new");
     for (side, folder) in ["o", "n"].into_iter().enumerate() {

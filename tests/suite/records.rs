@@ -84,10 +84,10 @@ fn looking_at_a_unit_does_not_make_it_two() {
 fn resume_keeps_what_each_stage_took() {
     let scratch = corpus();
     scratch.run("firn batch corpus --until optimize");
-    let early = Vec::from_iter(scratch.run("firn status").lines().skip(3).map(String::from));
+    let early = Vec::from_iter(scratch.run("firn status").lines().skip(4).map(String::from));
     assert_eq!(computed(&scratch.json("firn resume default --json")), [0, 0, 0, 0, 4, 4, 4, 4]);
     let finished = scratch.run("firn status");
-    assert_eq!(Vec::from_iter(finished.lines().skip(3).take(4)), early);
+    assert_eq!(Vec::from_iter(finished.lines().skip(4).take(4)), early);
     assert_eq!(computed(&scratch.json("firn status --json")), [4; 8]);
     assert_eq!(scratch.run("firn resume default --out out >&2; firn status"), finished);
 }
@@ -119,7 +119,7 @@ fn a_stopped_run_differs_from_a_finished_one() {
     assert_contains(&scratch.run("firn diff whole half || test $? = 1"), "Got further on one side");
     assert_contains(&scratch.run("firn diff half@optimize whole"), "no difference");
     assert_contains(&scratch.run("firn report half whole -o page; cat page"), "a.ll got further");
-    assert_contains(&scratch.run("firn report half -o page; cat page"), "before they had an object: 2");
+    assert_contains(&scratch.run("firn report half -o page; cat page"), r#""unfinished":2"#);
     scratch
         .run("echo broken >corpus/c.ll; echo '@d = global i32 1' >corpus/d.ll; firn batch corpus --run more || true");
     assert_eq!(uneven("whole more"), json!(["c.ll", "d.ll"]));

@@ -232,12 +232,7 @@ impl Frame {
     }
 
     /// How each stack variable is used, and the values to spill.
-    fn find_uses(
-        &self,
-        body: &Body,
-        flow: &Flow,
-        types: &Types,
-    ) -> Result<(HashMap<LocalId, Usage>, Vec<Spilled>)> {
+    fn find_uses(&self, body: &Body, flow: &Flow, types: &Types) -> Result<(HashMap<LocalId, Usage>, Vec<Spilled>)> {
         let (mut usages, mut sizes, mut spilled) =
             (HashMap::<LocalId, Usage>::new(), HashMap::new(), indexmap::IndexSet::new());
         let (mut early, mut ends) =

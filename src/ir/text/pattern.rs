@@ -122,7 +122,10 @@ impl Pattern {
 /// Matches each pattern to its node, and backtracks over the orders of commutative operands.
 fn all_match<'p>(graph: &GraphView, mut pending: Vec<(&'p Pattern, NodeId)>, findings: &mut Findings<'p>) -> bool {
     while let Some((pattern, value)) = pending.pop() {
-        let has_mode = |mode| graph.mode(value) == mode || graph.projs(value).any(|it| graph.mode(it) == mode);
+        let has_mode = |mode| match graph.mode(value) {
+            Mode::Tuple => graph.projs(value).any(|result| graph.mode(result) == mode),
+            own => own == mode,
+        };
         let holds = match &pattern.test {
             _ if pattern.mode.is_some_and(|mode| !has_mode(mode)) => false,
             Test::Any => true,

@@ -199,7 +199,7 @@ impl<'a> Fuzzer<'a> {
         let kinds =
             [(3, Kind::Expressions), (1, Kind::NativeExpressions), (4, Kind::Programs), (mutations, Kind::Mutations)];
         let (kind, mut is_clean) = (choices.weighted(&kinds), true);
-        let mut trial = Trial::new(Treatment::pick(&mut choices));
+        let mut trial = Trial::new(Treatment::pick(&mut Choices::new(choices.word())));
         for _ in 0..if kind == Kind::Expressions { 256 } else { 8 } {
             let mut choices = Choices::new(choices.word());
             let Some(subject) = (!self.is_over()).then(|| self.subject(kind, &mut choices)).transpose()?.flatten()

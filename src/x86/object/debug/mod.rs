@@ -112,6 +112,8 @@ impl<'a> DebugWriter<'a> {
         let mut program =
             LineProgram::new(encoding, LineEncoding::default(), text(&debug.directory), None, main_file, None);
         let directory = program.default_directory();
+        // Rows in file 1 need not name it, and binutils 2.40 takes such rows for file 0's. So no row is in file 1.
+        program.add_file(text("<built-in>"), directory, None);
         let files = debug.files.iter().map(|file| program.add_file(text(file), directory, None)).collect();
         let mut dwarf = DwarfUnit::new(encoding);
         dwarf.unit.line_program = program;
