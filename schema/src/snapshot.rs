@@ -65,6 +65,11 @@ impl<T> Snapshot<T> {
         matches!(self.shared.source, Source::Store(_))
     }
 
+    /// Whether it came from [`Snapshot::of_record`], and so is this process's own work.
+    pub fn is_of_record(&self) -> bool {
+        matches!(self.shared.source, Source::Record(_))
+    }
+
     /// Returns false if it is deferred and cannot be fetched.
     #[inline]
     #[must_use]

@@ -3,7 +3,7 @@
 //! The graph keeps one up on every edit while [`State::CONSISTENT_OUT_EDGES`](super::State) holds. For
 //! `CONSISTENT_OUTS`, an analysis builds one that edits leave alone, so that a pass can walk it while it rewrites.
 
-use super::{GraphView, NodeId, NodeMap};
+use super::{GraphView, Index, NodeId, NodeMap};
 
 /// A position in the graph's array of edges.
 pub(super) type Edge = u32;
@@ -31,12 +31,16 @@ impl Default for DefUse {
 }
 
 impl DefUse {
-    /// Lists the inputs of these nodes, each node's users in their order.
+    /// Lists the inputs of these nodes, each node's users in their order. Such lists are only read, so they get no links
+    /// backwards.
     pub fn rebuild(&mut self, graph: &GraphView, users: &[NodeId]) {
-        self.reset(graph.id_count(), graph.data.edges.len());
+        let edges = graph.data.edges.as_slice();
+        self.reset(graph.id_count(), edges.len());
+        let (first, links) = (self.first.rows_mut(), &mut self.links[..edges.len()]);
         for &user in users.iter().rev() {
             for edge in graph.nodes.row(user).inputs.edges().rev() {
-                self.add(graph.resolve(graph.data.edges[edge]), user, edge as Edge);
+                let next = std::mem::replace(&mut first[graph.resolve(edges[edge]).index()], edge as Edge);
+                (links[edge].user, links[edge].next) = (user, next);
             }
         }
     }

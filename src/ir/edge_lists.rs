@@ -3,8 +3,8 @@
 use super::{GraphView, NodeId, NodeMap};
 
 impl GraphView<'_> {
-    /// The inputs of all these nodes in one list.
-    pub fn inputs_of(&self, users: &[NodeId]) -> Vec<NodeId> {
+    /// The inputs of all these nodes in one list, not looked through Ids.
+    pub(super) fn raw_inputs_of(&self, users: &[NodeId]) -> Vec<NodeId> {
         // Copying too many and writing over the rest spares the processor a guess at each node's count.
         const STRIDE: usize = 4;
         let total: usize = users.iter().map(|&user| self.input_count(user)).sum();
@@ -19,14 +19,13 @@ impl GraphView<'_> {
             end += run.len();
         }
         inputs.truncate(total);
-        inputs.iter_mut().for_each(|input| *input = self.resolve(*input));
         inputs
     }
 
     /// For each node, how many inputs of these nodes it is.
     pub fn use_counts(&self, users: &[NodeId]) -> NodeMap<u32> {
         let mut counts = NodeMap::filled(self.id_count(), 0);
-        self.inputs_of(users).into_iter().for_each(|input| counts[input] += 1);
+        self.raw_inputs_of(users).into_iter().for_each(|input| counts[self.resolve(input)] += 1);
         counts
     }
 }

@@ -121,7 +121,11 @@ impl Graph<'_> {
             scheduled,
             ..Function::default()
         };
-        function.inputs = self.inputs_of(&nodes).into_iter().map(|input| numbers[input]).collect();
+        let number_of = |input| match numbers[input] {
+            NO_INDEX => numbers[self.resolve(input)],
+            number => number,
+        };
+        function.inputs = self.raw_inputs_of(&nodes).into_iter().map(number_of).collect();
         let mut end = 0;
         function.input_ends = (nodes.iter().map(|&node| {
             end += self.input_count(node) as u32;

@@ -50,6 +50,14 @@ compact_index! {
     OriginId;
 }
 
+impl NodeId {
+    /// `self.index() < len`, in one instruction less. Every access to a node makes this test.
+    #[inline(always)]
+    pub(super) fn is_below(self, len: usize) -> bool {
+        self.0.get() as usize <= len
+    }
+}
+
 /// Facts about a node's result. Each may be dropped at any time, and merging two nodes keeps only those of both.
 #[derive(Component, Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct NodeFlags(u16);

@@ -137,7 +137,7 @@ wrapping_param!(Graph, GraphView, |view| Graph { view, cursor: Default::default(
 /// [`GraphWorld::with_components`], covers the nodes that existed when the system began, and holds leftovers from
 /// earlier functions until it is written.
 #[derive(SystemParam)]
-pub struct PerNode<'w, 's, T: Component<Mutability = Mutable>>(Query<'w, 's, &'static mut T, With<PooledNode>>);
+pub struct PerNode<'w, 's, T: Component<Mutability = Mutable>>(Query<'w, 's, &'static mut T, With<Op>>);
 
 impl<T: Component<Mutability = Mutable>> PerNode<'_, '_, T> {
     /// The components, indexed by [`Index::index`](super::Index::index) of a node.
@@ -146,10 +146,6 @@ impl<T: Component<Mutability = Mutable>> PerNode<'_, '_, T> {
         table.map_or(&mut [], |column| ContiguousMut::bypass_change_detection_split(column).0)
     }
 }
-
-/// Marks the entities of the pool.
-#[derive(Component)]
-pub struct PooledNode;
 
 /// A world that holds one function's graph at a time.
 pub struct GraphWorld {
@@ -177,7 +173,7 @@ impl GraphWorld {
         world.init_resource::<GraphStorage>();
         world.init_resource::<Facts>();
         world.init_resource::<Messages<Event>>();
-        Overflow::with_rows(FIRST_POOL_SIZE).move_to_pool(&mut world);
+        Overflow::with_rows(FIRST_POOL_SIZE).move_to_pool(&mut world, FIRST_POOL_SIZE);
         let access = SharedAccess(Some(Box::new(GraphAccess::new(&mut world))));
         world.insert_resource(access);
         GraphWorld { world }
@@ -227,9 +223,10 @@ impl GraphAccess {
     pub fn with<R>(&mut self, world: &mut World, work: impl FnOnce(&mut Graph) -> R) -> R {
         let mut graph = self.0.get_mut(world).expect("a graph world has the graph's resources");
         let result = work(&mut graph);
-        let overflow = { graph }.view.nodes.into_overflow();
+        let (used, overflow) = (graph.id_count(), { graph }.view.nodes.into_overflow());
         if let Some(overflow) = overflow {
-            overflow.move_to_pool(world);
+            // Spawning a row costs far more than moving it to the overflow again, so few are spawned ahead.
+            overflow.move_to_pool(world, used + used / 12);
         }
         result
     }

@@ -10,7 +10,6 @@ use bevy_ecs::{component::ComponentId, prelude::*, world::unsafe_world_cell::Uns
 use super::{
     Attr, Index, NodeFlags, NodeId, Op, Rank,
     node::{Assigned, InBlock, Inputs, Links, Listed, NodeMode, NodeOrigin, Traits},
-    pool::PooledNode,
 };
 
 macro_rules! columns {
@@ -142,14 +141,14 @@ macro_rules! columns {
                 Overflow { $($name: vec![Default::default(); len],)* }
             }
 
-            /// Writes the rows to the pool, spawning those that it lacks.
-            pub fn move_to_pool(self, world: &mut World) {
+            /// Writes the rows to the pool, and spawns those that it lacks up to `wanted` in all.
+            pub fn move_to_pool(self, world: &mut World, wanted: usize) {
                 let (mut pooled, mut query) = (0, world.query::<($(&mut $component,)*)>());
                 for ($(mut $name,)*) in query.contiguous_iter_mut(world).expect("the pool is one table") {
                     pooled = [$($name.len()),*][0];
                     $($name.bypass_change_detection().copy_from_slice(&self.$name[..pooled]);)*
                 }
-                world.spawn_batch((pooled..self.op.len()).map(move |row| (PooledNode, $(self.$name[row],)*)));
+                world.spawn_batch((pooled..wanted.min(self.op.len())).map(move |row| ($(self.$name[row],)*)));
             }
         }
     };
@@ -178,7 +177,7 @@ impl Rows<'_> {
 
     #[inline(always)]
     fn check(&self, node: NodeId) -> usize {
-        if node.index() >= self.len {
+        if !node.is_below(self.len) {
             no_such_node();
         }
         node.index()

@@ -1,5 +1,6 @@
 //! SSA construction, after Braun et al., "Simple and Efficient Construction of Static Single Assignment Form" (2013),
-//! without recursion. It serves front ends, and passes that give one value several definitions.
+//! without recursion, and with their markers: a join gets a phi only once it is known to need one, or to lie on a cycle.
+//! It serves front ends, and passes that give one value several definitions.
 
 use hashbrown::HashMap;
 
@@ -30,12 +31,15 @@ impl Index for Variable {
 #[derive(Default)]
 pub struct Ssa {
     modes: Vec<Mode>,
-    /// The value of a variable at the end of a block, as far as the block has been built.
+    /// The value of a variable at the end of a block, as far as the block has been built. A join that is being searched
+    /// is marked by having itself as its value.
     values: HashMap<(NodeId, Variable), NodeId>,
     /// For each block that may still gain edges, the phis that wait for them.
     open: HashMap<NodeId, Vec<(Variable, NodeId)>>,
-    /// The phis that are collecting their inputs, innermost last.
-    filling: Vec<NodeId>,
+    /// The joins that are collecting the values on their edges, innermost last, and those values.
+    joins: Vec<Join>,
+    arrivals: Vec<NodeId>,
+    /// The blocks that searches have passed, which wait for the value that is found.
     path: Vec<NodeId>,
     phis: Vec<NodeId>,
     /// How many blocks all searches have passed, and how many those before the current one.
@@ -47,8 +51,19 @@ pub struct Ssa {
     /// The open blocks, and some that have been sealed since.
     opened: Vec<NodeId>,
     dominators: NodeMap<Option<Landmark>>,
-    /// Every phi that has been made, if debug information needs them.
+    /// What each join that was searched has on entry, if debug information needs that.
     made: Option<HashMap<(NodeId, Variable), NodeId>>,
+}
+
+/// A block with several edges, whose predecessors are being searched.
+#[derive(Clone, Copy)]
+struct Join {
+    block: NodeId,
+    /// Its phi, if it had one before the search.
+    phi: Option<NodeId>,
+    /// Where its parts of `arrivals` and `path` begin.
+    first_arrival: usize,
+    first_passed: usize,
 }
 
 impl Ssa {
@@ -109,8 +124,7 @@ impl Ssa {
             self.landmarks.end_loop();
         }
         for (variable, phi) in waiting {
-            self.filling.push(phi);
-            self.fill(graph, variable);
+            self.fill(graph, variable, phi);
         }
     }
 
@@ -127,9 +141,8 @@ impl Ssa {
     /// The value of a variable after the writes to it in a block so far.
     #[inline]
     pub fn read(&mut self, graph: &mut Graph, variable: Variable, block: NodeId) -> NodeId {
-        let value = self.look_up(graph, variable, block);
-        self.fill(graph, variable);
-        graph.resolve(value)
+        let found = self.look_up(graph, variable, block);
+        self.search_joins(graph, variable, found)
     }
 
     /// The value of a variable when a sealed block begins, whatever is written in the block.
@@ -138,18 +151,16 @@ impl Ssa {
             return self.read(graph, variable, block);
         }
         let phi = self.new_phi(graph, variable, block);
-        self.filling.push(phi);
-        self.fill(graph, variable);
-        graph.resolve(phi)
+        self.fill(graph, variable, phi)
     }
 
-    /// Lets [`Ssa::phi_of`] answer.
-    pub fn remember_phis(&mut self) {
+    /// Lets [`Ssa::value_at_join`] answer.
+    pub fn remember_joins(&mut self) {
         self.made = Some(HashMap::new());
     }
 
-    /// The phi that some read has needed for a variable in a block. It may have been replaced since.
-    pub fn phi_of(&self, variable: Variable, block: NodeId) -> Option<NodeId> {
+    /// The value of a variable on entry to a join, if some read has needed it. It may have been replaced since.
+    pub fn value_at_join(&self, variable: Variable, block: NodeId) -> Option<NodeId> {
         self.made.as_ref()?.get(&(block, variable)).copied()
     }
 
@@ -178,13 +189,18 @@ impl Ssa {
         self.landmarks = Landmarks::default();
     }
 
-    /// Follows single edges up to a known value or a join, whose new phi may still have to be filled.
-    fn look_up(&mut self, graph: &mut Graph, variable: Variable, mut block: NodeId) -> NodeId {
+    /// Follows single edges up to a known value, or else to a join, which then waits to be searched.
+    fn look_up(&mut self, graph: &mut Graph, variable: Variable, mut block: NodeId) -> Option<NodeId> {
+        let first_passed = self.path.len();
         let value = loop {
-            if let Some(&value) = self.values.get(&(block, variable)) {
+            let known = self.values.get(&(block, variable)).copied();
+            if let Some(value) = known.filter(|&value| value != block) {
                 break value;
             }
             self.path.push(block);
+            if known.is_some() {
+                break self.new_phi(graph, variable, block);
+            }
             if self.open.contains_key(&block) {
                 let phi = self.new_phi(graph, variable, block);
                 self.open.entry(block).or_default().push((variable, phi));
@@ -203,18 +219,22 @@ impl Ssa {
                     block = dominator;
                     continue;
                 }
-                let phi = self.new_phi(graph, variable, block);
-                self.filling.push(phi);
-                break phi;
+                self.values.insert((block, variable), block);
+                self.joins.push(Join { block, phi: None, first_arrival: self.arrivals.len(), first_passed });
+                return None;
             }
             // A path longer than the graph runs round a loop that nothing enters.
             match (graph.input_count(block) == 1).then(|| graph.predecessor(block, 0)).flatten() {
-                Some(source) if self.path.len() <= graph.id_count() => block = source,
+                Some(source) if self.path.len() - first_passed <= graph.id_count() => block = source,
                 _ => break graph.undef(self.modes[variable.0 as usize]),
             }
         };
-        self.values.extend(self.path.drain(..).map(|block| ((block, variable), value)));
-        value
+        self.tell_path(first_passed, variable, value);
+        Some(value)
+    }
+
+    fn tell_path(&mut self, first: usize, variable: Variable, value: NodeId) {
+        self.path.drain(first..).for_each(|block| _ = self.values.insert((block, variable), value));
     }
 
     /// A join's dominator, if all the code in between has been built and none of it writes a variable.
@@ -232,21 +252,47 @@ impl Ssa {
         phi
     }
 
-    fn fill(&mut self, graph: &mut Graph, variable: Variable) {
-        while let Some(&phi) = self.filling.last() {
-            let (block, position) = (graph.block(phi), graph.input_count(phi));
-            if position < graph.input_count(block) {
-                let value =
-                    graph.predecessor(block, position).map_or(phi, |source| self.look_up(graph, variable, source));
-                graph.push_input(phi, value);
+    /// Gives a phi its inputs, and returns it or what has taken its place.
+    fn fill(&mut self, graph: &mut Graph, variable: Variable, phi: NodeId) -> NodeId {
+        self.joins.push(Join { block: graph.block(phi), phi: Some(phi), first_arrival: 0, first_passed: 0 });
+        self.search_joins(graph, variable, None)
+    }
+
+    /// Goes on from a look-up until no join waits, and returns the value of the outermost.
+    fn search_joins(&mut self, graph: &mut Graph, variable: Variable, mut found: Option<NodeId>) -> NodeId {
+        while let Some(&join @ Join { block, .. }) = self.joins.last() {
+            self.arrivals.extend(found);
+            let position = self.arrivals.len() - join.first_arrival;
+            found = if position == graph.input_count(block) {
+                self.joins.pop();
+                Some(self.merge(graph, variable, join))
             } else {
-                self.filling.pop();
-                if !remove_if_trivial(graph, phi) {
-                    self.phis.push(phi);
-                }
-            }
+                // An edge that cannot be taken brings the marker.
+                graph.predecessor(block, position).map_or(Some(block), |source| self.look_up(graph, variable, source))
+            };
         }
         self.earlier_steps = self.steps;
+        graph.resolve(found.expect("a search ends with a value"))
+    }
+
+    /// The value of a join that has those of all its edges.
+    fn merge(&mut self, graph: &mut Graph, variable: Variable, join: Join) -> NodeId {
+        let Join { block, phi, first_arrival, first_passed } = join;
+        let phi = phi.or_else(|| self.values.get(&(block, variable)).copied().filter(|&value| value != block));
+        let mut arrivals = self.arrivals[first_arrival..].iter().map(|&value| graph.resolve(value));
+        let only = arrivals.next().filter(|&first| first != block && arrivals.all(|other| other == first));
+        let value = only.filter(|_| phi.is_none()).unwrap_or_else(|| {
+            let phi = phi.unwrap_or_else(|| self.new_phi(graph, variable, block));
+            for &value in &self.arrivals[first_arrival..] {
+                graph.push_input(phi, if value == block { phi } else { value });
+            }
+            self.phis.extend((!remove_if_trivial(graph, phi)).then_some(phi));
+            graph.resolve(phi)
+        });
+        self.made.iter_mut().for_each(|made| _ = made.insert((block, variable), value));
+        self.arrivals.truncate(first_arrival);
+        self.tell_path(first_passed, variable, value);
+        value
     }
 }
 

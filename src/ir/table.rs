@@ -32,6 +32,11 @@ impl<K: Index, T: Clone> Table<K, T> {
         self.values.clear();
     }
 
+    /// The values of the keys that it has room for, for a loop that cannot afford to check for growth.
+    pub(super) fn rows_mut(&mut self) -> &mut [T] {
+        &mut self.values
+    }
+
     #[cold]
     fn grow_to(&mut self, key: K) {
         self.values.resize(key.index() + 1 + key.index() / 4, self.default.clone());

@@ -37,17 +37,17 @@ impl GraphView<'_> {
             return self.scheduled_nodes();
         }
         let mut walk = self.shared.last_walk.borrow_mut();
-        let version = Some(Version {
-            edits: self.edits() - self.data.attribute_edits,
-            control_edits: self.control_edits(),
-            swaps: self.data.swaps,
-            cfg: cfg.as_of(),
-        });
+        let version = Some(self.version(cfg.as_of()));
         if walk.of != version {
             self.walk(cfg, &mut walk);
             walk.of = version;
         }
         walk.order.clone()
+    }
+
+    fn version(&self, cfg: u64) -> Version {
+        let edits = self.edits() - self.data.attribute_edits;
+        Version { edits, control_edits: self.control_edits(), swaps: self.data.swaps, cfg }
     }
 
     fn walk(&self, cfg: &Cfg, walk: &mut LastWalk) {
@@ -129,6 +129,19 @@ impl GraphView<'_> {
 }
 
 impl Graph<'_> {
+    /// Spares the first walk of a graph that has just been thawed, if it is known to have been frozen by
+    /// [`Graph::freeze`]. Its nodes are then all live, and in the order of a walk.
+    pub fn assume_walk_order(&mut self) {
+        let (nodes, version) = ((0..self.id_count()).map(NodeId::new), self.version(self.control_edits()));
+        let blocks = nodes.clone().take_while(|&node| self.op(node) == Op::BLOCK).count();
+        let walk = self.view.shared.last_walk.get_mut();
+        (walk.of, walk.pruned_at) = (Some(version), Some(nodes.len()));
+        walk.is_live.clear();
+        walk.is_live.resize(nodes.len(), true);
+        walk.order.clear();
+        walk.order.extend((blocks..nodes.len()).map(NodeId::new));
+    }
+
     /// The [`Graph::live_nodes`], after taking all other phis off their blocks.
     pub fn live_nodes_dropping_phis(&mut self, cfg: &Cfg) -> Vec<NodeId> {
         let live = self.live_nodes(cfg);

@@ -1,7 +1,7 @@
 //! Cleans up control flow: merges blocks that follow each other, skips empty ones, and drops choices between edges that
 //! lead to the same place.
 
-use bevy_ecs::system::Res;
+use bevy_ecs::system::ResMut;
 use firn_schema::Case;
 use hashbrown::HashSet;
 use smallvec::SmallVec;
@@ -19,7 +19,7 @@ use crate::ir::{
 /// One sweep in reverse postorder, so that each block finds its predecessors clean.
 pub const CONTROL_FLOW: Pass =
     Pass::new("control-flow", "Merges blocks, skips empty ones and drops needless branches", || system(clean_up))
-        .requires(State::CONSISTENT_DOMINANCE)
+        .requires(State::NO_UNREACHABLE_CODE.union(State::NO_BADS))
         .makes(ChangeSet::empty())
         .woken_by(ChangeSet::BLOCKS);
 
@@ -41,7 +41,9 @@ const CASES_PER_EDGE: usize = 512;
 /// Only this many of a block's edges are searched for two branches to merge.
 const MAX_SEARCHED_EDGES: usize = 64;
 
-fn clean_up(mut graph: Graph, cfg: Res<Cfg>) {
+/// It needs no dominators, and would mostly outdate them.
+fn clean_up(mut graph: Graph, mut cfg: ResMut<Cfg>) {
+    cfg.update(&graph);
     let live = graph.live_nodes_dropping_phis(&cfg);
     let occupied = occupied_blocks(&graph, &live);
     if graph.may_contain(Op::RESUME) {

@@ -241,7 +241,12 @@ impl Worker {
     }
 
     fn thaw(&mut self, job: &Job, input: &Body) {
-        self.load(job, &input.bindings, "thaw", |graph| graph.thaw(input.snapshot.record()));
+        self.load(job, &input.bindings, "thaw", |graph| {
+            graph.thaw(input.snapshot.record());
+            if input.snapshot.is_of_record() && !input.snapshot.record().scheduled {
+                graph.assume_walk_order();
+            }
+        });
     }
 
     fn load<R>(&mut self, job: &Job, bindings: &Bindings, step: &'static str, fill: impl FnOnce(&mut Graph) -> R) -> R {

@@ -34,9 +34,13 @@ type SplitPhi = (SmallVec<[NodeId; 4]>, Vec<NodeId>);
 
 fn legalize(mut graph: Graph, cfg: Res<Cfg>) {
     let (live, widest) = (graph.live_nodes(&cfg), graph.header().features.vector_bytes());
-    let mut legalizer = Legalizer { graph: &mut graph, widest, visited: NodeSet::default() };
+    let visited = NodeSet::with_capacity(graph.id_count());
+    let mut legalizer = Legalizer { graph: &mut graph, widest, visited };
     let phis: Vec<SplitPhi> = live.iter().filter_map(|&node| legalizer.split_phi(node)).collect();
-    live.into_iter().for_each(|node| legalizer.visit(node));
+    for node in live {
+        // Its operands came before it, so one that is legal needs no visit.
+        if legalizer.is_legal(node) { _ = legalizer.visited.insert(node) } else { legalizer.visit(node) }
+    }
     for (inputs, parts) in phis {
         for (&part, number) in parts.iter().zip(0..) {
             for &input in &inputs {

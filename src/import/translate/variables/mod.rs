@@ -63,7 +63,7 @@ impl Translator<'_, '_> {
         }
         self.source.plan = Plan::new(body, self.flow, self.types, &self.promotions, self.kept != KeptVariables::None);
         self.source.at_ends = vec![None; body.blocks.len()];
-        self.ssa.remember_phis();
+        self.ssa.remember_joins();
         for record in &body.debug_records {
             let location = record.location.or_else(|| body.instructions.get(record.before as usize)?.location);
             let instance = self.module.scopes.get(&record.variable).zip(location).and_then(|(&scope, location)| {
@@ -140,8 +140,9 @@ impl Translator<'_, '_> {
             // The targets of computed gotos are all entered from one block.
             let source = || (self.graph.input_count(block) == 1).then(|| self.graph.predecessor(block, 0)).flatten();
             let shared = || source().filter(|&it| self.graph.op(self.graph.terminator(it)) == Op::IJMP);
-            if let Some(phi) = self.ssa.phi_of(variable, block).or_else(|| self.ssa.phi_of(variable, shared()?)) {
-                self.graph.set_assigned_value(assignment, assigned_node(phi));
+            let value_at = |join| self.ssa.value_at_join(variable, join);
+            if let Some(value) = value_at(block).or_else(|| value_at(shared()?)) {
+                self.graph.set_assigned_value(assignment, assigned_node(value));
             }
         }
     }
