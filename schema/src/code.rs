@@ -71,6 +71,8 @@ record! {
         TlsGetAddr,
         /// `__stack_chk_fail`.
         StackCheckFail,
+        /// The thunk that jumps to the address in the general register with this number.
+        Retpoline(u8),
     }
 
     /// A piece of a function's read-only data.

@@ -28,7 +28,9 @@ pub fn breaks_promise(flags: NodeFlags, mode: Mode, value: Value) -> bool {
     match value.number(mode) {
         Some(Number::NaN) => flags.contains(NodeFlags::NO_NANS),
         Some(Number::Infinite { .. }) => flags.contains(NodeFlags::NO_INFINITIES),
-        _ => false,
+        Some(_) => false,
+        // Its undefined bits may make it either.
+        None => flags.intersects(NodeFlags::NO_NANS | NodeFlags::NO_INFINITIES),
     }
 }
 

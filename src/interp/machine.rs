@@ -26,6 +26,8 @@ pub struct Interpreter<'u> {
     pub steps: u64,
     /// What the program has printed.
     pub output: Vec<u8>,
+    /// Whether a Freeze has had to pick a value, so that another run may rightly differ.
+    pub has_guessed: bool,
     pub(super) unit: &'u Unit,
     pub(super) registry: &'u Registry,
     pub(super) memory: Memory,
@@ -90,6 +92,7 @@ impl<'u> Interpreter<'u> {
         let mut interpreter = Interpreter {
             steps,
             output,
+            has_guessed: false,
             unit,
             registry,
             memory,
@@ -281,6 +284,7 @@ impl<'u> Interpreter<'u> {
             let read = |operand: &NodeId| frame.values[operand.index()];
             let operands: SmallVec<[Value; 3]> =
                 node.operands.iter().map(read).map(|value| if is_lowered { value.frozen() } else { value }).collect();
+            self.has_guessed |= node.op == Op::FREEZE && operands[0].known().is_none();
             let wide = if let Some(&Detail::Wide(bits)) = routine.detail(node) { bits } else { 0 };
             let on_vectors =
                 if node.has_vectors() { self.vector(&routine, node, &operands, is_lowered)? } else { None };

@@ -3,7 +3,7 @@
 //! Spawning needs the whole world, which a running pass does not have. When a pass outgrows the pool, the columns
 //! therefore move to an overflow until it is over.
 
-use std::{marker::PhantomData, ops::Range, ptr::NonNull};
+use std::{marker::PhantomData, ops::Range, ptr::NonNull, slice};
 
 use bevy_ecs::{component::ComponentId, prelude::*, world::unsafe_world_cell::UnsafeWorldCell};
 
@@ -170,6 +170,14 @@ columns! {
 }
 
 impl Rows<'_> {
+    /// The ops and the inputs of the first `len` nodes.
+    #[inline(always)]
+    pub fn ops_and_inputs(&self, len: usize) -> (&[Op], &[Inputs]) {
+        assert!(len <= self.len);
+        // SAFETY: each pointer leads to `self.len` values, and the result borrows `self`.
+        unsafe { (slice::from_raw_parts(self.op.as_ptr(), len), slice::from_raw_parts(self.inputs.as_ptr(), len)) }
+    }
+
     /// Takes the overflow, if the columns have moved there.
     pub fn into_overflow(self) -> Option<Overflow> {
         (!self.overflow.op.is_empty()).then(|| std::mem::take(self.overflow))

@@ -1,7 +1,5 @@
 //! Finding the live nodes, in an order that depends on structure alone.
 
-use std::ops::Range;
-
 use super::{Cfg, Event, Graph, GraphView, Index, Mode, NodeId, NodeSet, Op, Placement};
 
 /// The latest walk. Most passes change nothing, and leave it to the next.
@@ -13,8 +11,8 @@ pub(super) struct LastWalk {
     /// How many ids were in use when dead phis were last dropped, if that was after the walk.
     pruned_at: Option<usize>,
     roots: Vec<NodeId>,
-    /// The nodes that wait for their inputs, with the edges that are yet to be followed.
-    stack: Vec<(NodeId, Range<u32>)>,
+    /// The nodes that wait for their inputs, each with the next edge to follow.
+    stack: Vec<(NodeId, u32)>,
 }
 
 /// All that the order of a walk depends on.
@@ -40,7 +38,7 @@ impl GraphView<'_> {
         let version = Some(self.version(cfg.as_of()));
         if walk.of != version {
             self.walk(cfg, &mut walk);
-            walk.of = version;
+            (walk.of, walk.pruned_at) = (version, None);
         }
         walk.order.clone()
     }
@@ -50,63 +48,64 @@ impl GraphView<'_> {
         Version { edits, control_edits: self.control_edits(), swaps: self.data.swaps, cfg }
     }
 
+    /// No loop runs more often than this one. It works on slices of one length, so that it needs few checks and no calls.
+    #[inline(never)]
     fn walk(&self, cfg: &Cfg, walk: &mut LastWalk) {
-        // As locals their lengths stay in registers.
-        let LastWalk { mut order, mut is_live, mut roots, mut stack, .. } = std::mem::take(walk);
-        order.clear();
-        is_live.clear();
-        is_live.resize(self.id_count(), false);
+        let (LastWalk { order, is_live, roots, stack, .. }, count) = (walk, self.id_count());
         roots.clear();
         roots.push(self.start());
-        cfg.list_exits(self, &mut roots);
+        cfg.list_exits(self, roots);
         roots.extend(
             self.inputs(self.end()).filter(|&kept| self.op(kept) != Op::BLOCK && cfg.find(self.block(kept)).is_some()),
         );
-        let edges = self.data.edges.as_slice();
-        let edges_of = |node| {
-            let inputs = self.nodes.row(node).inputs;
-            inputs.start..inputs.start + inputs.len
-        };
-        let mut next_root = 0;
+        is_live.clear();
+        is_live.resize(count, false);
+        order.resize(count, self.end());
+        stack.resize(count.max(stack.len()), (self.end(), 0));
+        let ((ops, inputs), edges) = (self.nodes.ops_and_inputs(count), self.data.edges.as_slice());
+        let (is_live, finished, stack) = (&mut is_live[..count], &mut order[..count], &mut stack[..count]);
+        let (mut next_root, mut length, mut depth) = (0, 0, 0);
         while let Some(&root) = roots.get(next_root) {
             next_root += 1;
             if std::mem::replace(&mut is_live[root.index()], true) {
                 continue;
             }
-            let (mut node, mut rest) = (root, edges_of(root));
+            let (mut node, mut rest) = (root, inputs[root.index()].edges());
             loop {
-                let Some(edge) = rest.next() else {
-                    order.push(node);
-                    let Some(user) = stack.pop() else { break };
-                    (node, rest) = user;
+                // An Id is never marked, so most edges are dealt with before their nodes are looked at.
+                let Some(edge) = rest.find(|&edge| !is_live[edges[edge].index()]) else {
+                    (finished[length], length) = (node, length + 1);
+                    let Some(below) = usize::checked_sub(depth, 1) else { break };
+                    (node, depth) = (stack[below].0, below);
+                    rest = stack[below].1 as usize..inputs[node.index()].edges().end;
                     continue;
                 };
-                // An Id is never marked, so most edges are dealt with before their nodes are looked at.
-                let mut input = edges[edge as usize];
-                if is_live[input.index()] {
-                    continue;
-                }
-                if self.op(input) == Op::ID {
+                let mut input = edges[edge];
+                if ops[input.index()] == Op::ID || ops[node.index()] == Op::PHI {
                     input = self.resolve(input);
-                    if is_live[input.index()] {
-                        continue;
-                    }
-                }
-                if self.op(node) == Op::PHI {
-                    let (block, position) = (self.block(node), (edge - edges_of(node).start) as usize);
-                    let Some(source) = cfg.source(self, block, position) else { continue };
-                    if source >= cfg.index(block) {
-                        roots.push(input);
+                    if is_live[input.index()]
+                        || ops[node.index()] == Op::PHI && !self.comes_first(cfg, node, edge, roots)
+                    {
                         continue;
                     }
                 }
                 is_live[input.index()] = true;
-                stack.push((node, rest));
-                (node, rest) = (input, edges_of(input));
+                (stack[depth], depth) = ((node, rest.start as u32), depth + 1);
+                (node, rest) = (input, inputs[input.index()].edges());
             }
         }
+        order.truncate(length);
         order.push(self.end());
-        *walk = LastWalk { of: None, pruned_at: None, order, is_live, roots, stack };
+    }
+
+    /// Whether the input on one of a phi's edges comes before the phi. One from a back edge becomes a root instead.
+    #[inline(never)]
+    fn comes_first(&self, cfg: &Cfg, phi: NodeId, edge: usize, roots: &mut Vec<NodeId>) -> bool {
+        let (block, position) = (self.block(phi), edge - self.nodes.row(phi).inputs.edges().start);
+        let Some(source) = cfg.source(self, block, position) else { return false };
+        let is_forward = source < cfg.index(block);
+        roots.extend((!is_forward).then(|| self.input(phi, position)));
+        is_forward
     }
 
     fn scheduled_nodes(&self) -> Vec<NodeId> {

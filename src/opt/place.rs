@@ -62,16 +62,17 @@ pub struct Choice {
 
 impl LoopAnalyses<'_> {
     fn hoisting_places(&self, graph: &GraphView, live: &[NodeId]) -> NodeMap<BlockIndex> {
-        let computed = computed_nodes(graph, live);
+        let unabsorbed = unabsorbed_nodes(graph, live);
         let earliest = earliest_places(graph, &self.cfg, &self.dominators, live);
         let reading = reading_blocks(graph, live);
         find_places(graph, &self.cfg, &self.dominators, live, |node, latest| {
-            if !self.dominators.dominates(earliest[node], latest) {
+            if self.loops.innermost(latest).is_none() || !self.dominators.dominates(earliest[node], latest) {
                 return latest;
             }
             let is_among_reads = reading.contains(self.cfg.block(latest));
             let choice = Choice { node, earliest: earliest[node], latest, is_among_reads };
-            self.best_block(graph, choice, computed.contains(node))
+            let is_absorbed = may_be_absorbed(graph, node) && !unabsorbed.contains(node);
+            self.best_block(graph, choice, !is_absorbed && !is_free(graph, node))
         })
     }
 
@@ -118,6 +119,11 @@ pub fn is_absorbed(graph: &GraphView, node: NodeId, user: NodeId, position: usiz
     }
 }
 
+/// Whether a node has an op for which [`is_absorbed`] can hold.
+fn may_be_absorbed(graph: &GraphView, node: NodeId) -> bool {
+    matches!(graph.op(node), Op::OFFSET | Op::SHL)
+}
+
 /// Whether a node is no dearer than the copy that its value would need anyway.
 pub fn is_free(graph: &GraphView, node: NodeId) -> bool {
     let keeps_register = |conv| match graph.attr(conv).conversion() {
@@ -137,15 +143,15 @@ pub fn reading_blocks(graph: &GraphView, live: &[NodeId]) -> NodeSet {
     blocks
 }
 
-/// The nodes that take an instruction of their own.
-fn computed_nodes(graph: &GraphView, live: &[NodeId]) -> NodeSet {
-    let mut computed = NodeSet::with_capacity(graph.id_count());
+/// The nodes that some user could absorb, but that one of theirs does not.
+fn unabsorbed_nodes(graph: &GraphView, live: &[NodeId]) -> NodeSet {
+    let mut unabsorbed = NodeSet::with_capacity(graph.id_count());
     for &user in live {
         for (position, input) in graph.inputs(user).enumerate() {
-            if !computed.contains(input) && !is_absorbed(graph, input, user, position) && !is_free(graph, input) {
-                computed.insert(input);
+            if may_be_absorbed(graph, input) && !is_absorbed(graph, input, user, position) {
+                unabsorbed.insert(input);
             }
         }
     }
-    computed
+    unabsorbed
 }

@@ -20,13 +20,14 @@ pub struct Behaviour {
 
 impl Behaviour {
     fn interpret(state: &UnitState, registry: &Registry, steps: u64) -> Result<Behaviour, Stop> {
-        Behaviour::of(state.interpreter(registry)?, steps)
+        Behaviour::of(&mut state.interpreter(registry)?, steps)
     }
 
-    fn of(mut interpreter: Interpreter, steps: u64) -> Result<Behaviour, Stop> {
+    fn of(interpreter: &mut Interpreter, steps: u64) -> Result<Behaviour, Stop> {
         interpreter.steps = steps;
         interpreter.call(ENTRY, &[])?;
-        Ok(Behaviour { observed: interpreter.contents(OBSERVED).unwrap_or_default(), output: interpreter.output })
+        let observed = interpreter.contents(OBSERVED).unwrap_or_default();
+        Ok(Behaviour { observed, output: std::mem::take(&mut interpreter.output) })
     }
 
     /// Checks that a run is this one, or differs only where this one left poison or undefined bits.
@@ -62,10 +63,13 @@ impl Oracle {
         Ok(Oracle { expected: Behaviour::interpret(program, &registry, STEPS)?, registry })
     }
 
-    /// Whether the program does the same with its stack and heap elsewhere, as they are once it is optimized.
-    pub fn ignores_stack_addresses(&self, program: &UnitState) -> bool {
-        let shifted = program.interpreter(&self.registry).and_then(|mut it| it.shift_addresses().map(|()| it));
-        shifted.and_then(|interpreter| Behaviour::of(interpreter, STEPS)).is_ok_and(|it| it == self.expected)
+    /// Whether the program has no other right behaviour. It must freeze nothing that is undefined, and do the same with
+    /// its stack and heap elsewhere, as they are once it is optimized.
+    pub fn is_determinate(&self, program: &UnitState) -> bool {
+        program.interpreter(&self.registry).is_ok_and(|mut interpreter| {
+            let shifted = interpreter.shift_addresses().and_then(|()| Behaviour::of(&mut interpreter, STEPS));
+            shifted.is_ok_and(|it| it == self.expected) && !interpreter.has_guessed
+        })
     }
 
     /// Checks the machine code.

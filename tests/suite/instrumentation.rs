@@ -70,9 +70,11 @@ fn retpolines_leave_no_indirect_branch() {
     let scratch = Scratch::with(&[("a.c", source)]);
     for flags in ["-O0", "-O2 -fno-plt"] {
         let listing = scratch.run(&format!(
-            "firn-cc {flags} -mretpoline -S a.c; cc a.s; ./a.out; firn-cc {flags} -mretpoline a.c; ./a.out; cat a.s"
+            "firn-cc {flags} -mretpoline -S a.c; cc a.s; ./a.out; firn-cc {flags} -mretpoline a.c; ./a.out; \
+             firn-cc {flags} -mretpoline -c a.c; objdump -d a.o"
         ));
         assert!(listing.contains("lfence") && !listing.contains(" *"), "{listing}");
+        assert_contains(&listing, "<__llvm_retpoline_r");
     }
     let listing = scratch.run("firn-cc -O2 -mharden-sls=all -S -o - a.c");
     let lines = Vec::from_iter(listing.lines().map(str::trim).filter(|line| !line.starts_with('.')));

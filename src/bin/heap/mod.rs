@@ -159,7 +159,8 @@ impl Stock {
 
 // SAFETY: a block on a list is aligned, as large as its class, and on no other list.
 unsafe impl GlobalAlloc for Heap {
-    #[inline]
+    // Inlined, these two would be a seventh of the program, and a short run spends its time fetching code.
+    #[inline(never)]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         STOCK.with(|stock| {
             let from_region = || {
@@ -172,7 +173,7 @@ unsafe impl GlobalAlloc for Heap {
         })
     }
 
-    #[inline]
+    #[inline(never)]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         // SAFETY: a block of the region has room for a link, and any other is mimalloc's.
         STOCK.with(|stock| unsafe {

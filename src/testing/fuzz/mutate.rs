@@ -3,7 +3,7 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use firn_schema::{Definition, Digest};
+use firn_schema::{Definition, Digest, Linkage};
 use firn_store::Store;
 
 use super::subject::{Subject, parse};
@@ -69,6 +69,8 @@ impl<'a> Corpus<'a> {
 
 fn mutation(whole: &Program, choices: &mut Choices) -> Option<Subject> {
     let (mut program, root) = whole.around(choices.pick_any(whole.functions())?, MOST_NODES)?;
+    // Such a body is dropped after inlining, and what still calls it could not be run.
+    program.unit().symbols.iter().all(|it| it.traits.linkage != Linkage::AvailableExternally).then_some(())?;
     let (mut graphs, mut is_portable) = (GraphWorld::new(Options::at_level(0).setup().registry()), true);
     for function in program.functions() {
         let mut is_exact = true;

@@ -1,6 +1,6 @@
 //! A unit under test, with what the interpreter saw it do.
 
-use std::sync::Arc;
+use std::{mem::take, sync::Arc};
 
 use super::{Culprit, Treatment};
 use crate::{
@@ -41,9 +41,9 @@ pub fn parse(text: &str) -> Option<UnitState> {
 }
 
 impl Subject {
-    /// `None` unless the program runs to its end, with a behaviour that the addresses of its stack have no part in.
+    /// `None` unless the program runs to its end, and has only one right behaviour.
     pub fn of_program(unit: UnitState, runs_natively: bool) -> Option<Subject> {
-        let oracle = Oracle::new(&unit).ok().filter(|oracle| oracle.ignores_stack_addresses(&unit))?;
+        let oracle = Oracle::new(&unit).ok().filter(|oracle| oracle.is_determinate(&unit))?;
         Some(Subject { unit, expected: Expected::Behaviour { oracle: Arc::new(oracle), runs_natively } })
     }
 
@@ -69,9 +69,11 @@ impl Subject {
         let results = REGISTRY.with(|registry| {
             let (name, mut interpreter) = (function_name(&unit)?, unit.interpreter(registry).ok()?);
             interpreter.steps = STEPS;
-            Some(Vec::from_iter(
-                lists.into_iter().filter_map(|it| interpreter.call(name, &it).ok().map(|results| (it, results))),
-            ))
+            let call = |arguments: Vec<Value>| {
+                let (results, has_guessed) = (interpreter.call(name, &arguments), take(&mut interpreter.has_guessed));
+                Some((arguments, results.ok().filter(|_| !has_guessed)?))
+            };
+            Some(Vec::from_iter(lists.into_iter().filter_map(call)))
         })?;
         (!results.is_empty()).then_some(Subject { unit, expected: Expected::Results(results) })
     }

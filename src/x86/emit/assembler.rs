@@ -47,9 +47,6 @@ enum Elastic {
     Address {
         label: Label,
     },
-    Call {
-        label: Label,
-    },
     Padding {
         align: u32,
     },
@@ -119,10 +116,6 @@ impl Assembler {
         self.elastic.push((self.len, Elastic::Jump { condition, label, is_long: false }));
     }
 
-    pub fn call(&mut self, label: Label) {
-        self.elastic.push((self.len, Elastic::Call { label }));
-    }
-
     /// `lea label(%rip), %rcx`.
     pub fn address_in_rcx(&mut self, label: Label) {
         self.elastic.push((self.len, Elastic::Address { label }));
@@ -169,7 +162,6 @@ impl Assembler {
                     Elastic::Jump { is_long: false, .. } => 2,
                     Elastic::Jump { condition, .. } => 5 + u32::from(condition.is_some()),
                     Elastic::Address { .. } => 7,
-                    Elastic::Call { .. } => 5,
                     Elastic::Padding { align } => start.next_multiple_of(align) - start,
                 };
         }
@@ -188,7 +180,6 @@ impl Elastic {
             }
             Elastic::Jump { label, .. } => bytes.extend([0xe9].into_iter().chain(distance(label))),
             Elastic::Address { label } => bytes.extend([0x48, 0x8d, 0x0d].into_iter().chain(distance(label))),
-            Elastic::Call { label } => bytes.extend([0xe8].into_iter().chain(distance(label))),
             Elastic::Padding { .. } => {
                 while bytes.len() < end as usize {
                     bytes.extend_from_slice(NOPS[(end as usize - bytes.len()).min(NOPS.len()) - 1]);

@@ -43,8 +43,7 @@ impl Emitter<'_, '_> {
     pub(super) fn call_symbol(&mut self, transfer: Transfer, target: RelocationTarget) {
         let in_table = |kind| Operand::Memory(MemoryOperand::with_base(Iced::RIP), Some((kind, target, 0)));
         if !self.avoids_plt(target) {
-            let code = if transfer == Transfer::Call { Code::Call_rel32_64 } else { Code::Jmp_rel32_64 };
-            self.branch_to_symbol(code, RelocationKind::Plt32, target);
+            self.direct_branch(transfer, target);
         } else if self.asks_for(CodegenFlags::RETPOLINE) {
             self.op(Code::Mov_r64_rm64, &[Operand::quad(R11), in_table(RelocationKind::GotLoad)]);
             self.branch_to_register(transfer, R11, false);
@@ -55,14 +54,16 @@ impl Emitter<'_, '_> {
 
     /// An untracked branch may land where there is no `endbr64`.
     pub(super) fn branch_to_register(&mut self, transfer: Transfer, target: Register, is_untracked: bool) {
-        match transfer {
-            Transfer::Call if self.asks_for(CodegenFlags::RETPOLINE) => self.retpoline_call(target),
-            Transfer::Jump if self.asks_for(CodegenFlags::RETPOLINE) => self.retpoline_jump(target),
-            _ => {
-                self.assembler.bytes(is_untracked.then_some(NO_TRACK_PREFIX).as_slice());
-                self.indirect_branch(transfer, Operand::quad(target));
-            }
+        if self.asks_for(CodegenFlags::RETPOLINE) {
+            return self.direct_branch(transfer, RelocationTarget::Retpoline(target.0));
         }
+        self.assembler.bytes(is_untracked.then_some(NO_TRACK_PREFIX).as_slice());
+        self.indirect_branch(transfer, Operand::quad(target));
+    }
+
+    fn direct_branch(&mut self, transfer: Transfer, target: RelocationTarget) {
+        let code = if transfer == Transfer::Call { Code::Call_rel32_64 } else { Code::Jmp_rel32_64 };
+        self.branch_to_symbol(code, RelocationKind::Plt32, target);
     }
 
     fn indirect_branch(&mut self, transfer: Transfer, target: Operand) {

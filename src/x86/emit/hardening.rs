@@ -1,15 +1,15 @@
-//! Code that only hardens or makes room for patches: retpolines, traps after jumps, cleared registers and entry no-ops.
+//! Code that only hardens or makes room for patches: traps after jumps, cleared registers and entry no-ops.
 
 use firn_schema::{CodegenFlags, SplicePiece};
 use iced_x86::{Code, Register as Iced};
 
 use super::{Emitter, encode::Operand};
 use crate::{
-    ir::{Mode, NodeId, Register, TargetFeatures},
+    ir::{Mode, NodeId, TargetFeatures},
     x86::{
         abi::{self, SSE_ARGUMENTS},
         demands::Convention,
-        registers::{Class, RSP, RegisterSet, SCRATCH, xmm},
+        registers::{Class, RegisterSet, SCRATCH, xmm},
     },
 };
 
@@ -18,28 +18,6 @@ const X87_REGISTERS: usize = 8;
 impl Emitter<'_, '_> {
     pub(super) fn asks_for(&self, flags: CodegenFlags) -> bool {
         self.graph.header().codegen.contains(flags)
-    }
-
-    /// Jumps to an address by returning to it. The processor expects the return to lead into the endless loop.
-    pub(super) fn retpoline_jump(&mut self, target: Register) {
-        let (trap, go) = (self.assembler.new_label(), self.assembler.new_label());
-        self.assembler.call(go);
-        self.assembler.bind(trap);
-        self.op(Code::Pause, &[]);
-        self.op(Code::Lfence, &[]);
-        self.assembler.jump(None, trap);
-        self.assembler.bind(go);
-        self.op(Code::Mov_rm64_r64, &[Operand::memory(RSP, 0), Operand::quad(target)]);
-        self.op(Code::Retnq, &[]);
-    }
-
-    pub(super) fn retpoline_call(&mut self, target: Register) {
-        let (jump, call) = (self.assembler.new_label(), self.assembler.new_label());
-        self.assembler.jump(None, call);
-        self.assembler.bind(jump);
-        self.retpoline_jump(target);
-        self.assembler.bind(call);
-        self.assembler.call(jump);
     }
 
     /// Ends straight-line speculation, if the function has this flag.

@@ -206,6 +206,7 @@ impl<'a> Layout<'a> {
                 RelocationTarget::Pool(entry) => Place::Name(pool[entry as usize]),
                 RelocationTarget::TlsGetAddr => Place::Name(self.names.runtime("__tls_get_addr")),
                 RelocationTarget::StackCheckFail => Place::Name(self.names.runtime("__stack_chk_fail")),
+                RelocationTarget::Retpoline(register) => Place::Name(self.retpoline(register)),
             },
             addend: relocation.addend,
         });

@@ -13,6 +13,7 @@ mod exceptions;
 mod layout;
 mod listing;
 mod relocatable;
+mod retpolines;
 mod sections;
 mod symbols;
 #[cfg(test)]

@@ -77,7 +77,8 @@ impl Legalizer<'_, '_> {
             return;
         }
         (0..self.graph.input_count(node)).for_each(|position| self.visit(self.graph.input(node, position)));
-        if self.is_legal(node) {
+        // A Proj is replaced along with its tuple.
+        if self.graph.op(node) == Op::ID || self.is_legal(node) {
             return;
         }
         self.graph.move_to(node);
