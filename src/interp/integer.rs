@@ -1,5 +1,6 @@
 //! Integer ops on one lane whose operands are not poison. Undefined bits spread no further than they must through
-//! bitwise ops and shifts, upwards through sums and products, and everywhere through the rest.
+//! bitwise ops and shifts, upwards through sums and products, to the bits that a count can have, and everywhere through
+//! the rest.
 
 use std::cmp::Ordering;
 
@@ -12,12 +13,10 @@ pub fn arithmetic(op: Op, mode: Mode, flags: NodeFlags, a: Value, b: Value) -> V
         return exact(op, mode, flags, a.bits, b.bits)
             .map_or(Value::poison(mode), |bits| Value::new(bits & mode.mask()));
     }
-    // The undefined bits may be such as break a promise, which is likeliest at the ends of their ranges.
+    // The undefined bits may break a flag or make a shift too long, which is likeliest at the ends of their ranges.
     let sign = mode.mask() / 2 + 1;
     let ends = |value: Value| [0, u128::MAX, sign, !sign].map(|filling| value.bits | value.undefined & filling);
-    if !flags.is_empty()
-        && ends(a).into_iter().any(|a| ends(b).into_iter().any(|b| exact(op, mode, flags, a, b).is_none()))
-    {
+    if ends(a).into_iter().any(|a| ends(b).into_iter().any(|b| exact(op, mode, flags, a, b).is_none())) {
         return Value::poison(mode);
     }
     let plain = |a, b| exact(op, mode, NodeFlags::empty(), a, b).map(|bits| bits & mode.mask());
@@ -30,6 +29,7 @@ pub fn arithmetic(op: Op, mode: Mode, flags: NodeFlags, a: Value, b: Value) -> V
         Op::ADD | Op::SUB | Op::MUL | Op::NEG => either | either.wrapping_neg(),
         Op::SHL | Op::SHR | Op::SAR | Op::ROTL if b.undefined == 0 => plain(a.undefined, b.bits).unwrap_or(u128::MAX),
         Op::BSWAP => plain(either, 0).unwrap_or(u128::MAX),
+        Op::CLZ | Op::CTZ | Op::POPCOUNT => (2 * mode.bits() - 1).into(),
         _ => u128::MAX,
     };
     Value::partial(bits, undefined & mode.mask())
@@ -99,7 +99,8 @@ pub fn divide(op: Op, mode: Mode, flags: NodeFlags, a: Value, b: u128) -> Option
     if b == 0 || has_sign && b == mode.mask() && may_be_lowest {
         return None;
     }
-    let Some(a) = a.known() else { return Some(if a.poison != 0 { Value::poison(mode) } else { Value::any(mode) }) };
+    let may_be_poison = a.poison != 0 || flags.contains(NodeFlags::EXACT) && b != 1;
+    let Some(a) = a.known() else { return Some(if may_be_poison { Value::poison(mode) } else { Value::any(mode) }) };
     let (x, y) = (signed(mode, a), signed(mode, b));
     let (quotient, rest) = if has_sign { ((x / y) as u128, (x % y) as u128) } else { (a / b, a % b) };
     Some(match op {
