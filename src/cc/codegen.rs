@@ -95,7 +95,7 @@ pub fn remainder(earlier: &[u8], later: &[u8]) -> Option<Vec<u8>> {
 }
 
 /// The beginnings of the refused flags for extensions that build on AVX.
-const AFTER_AVX: &[&str] = &["-mavx10", "-mfma4", "-mxop"];
+const AFTER_AVX: &[&str] = &["-mavx10", "-mfma4"];
 
 /// The beginnings of refused flags, and of those from other families that take them back.
 const OVERRIDES: &[(&[&str], &[&str])] = &[
@@ -176,7 +176,7 @@ pub static FLAGS: Table<Effect> = Table::new(&[
         "-mfpmath", "-mgeneral-regs-only", "-mno-80387", "-mno-implicit-float", "-mno-sse", "-mno-sse2", "-mno-x87",
         "-msoft-float",
     ]),
-    (Refused("Firn does not have these instructions"), &["-mamx-*", "-mavx10*", "-mfma4", "-mxop"]),
+    (Refused("Firn does not have these instructions"), &["-mamx-*", "-mavx10*", "-mfma4"]),
     (Refused(NO_INSTRUMENTATION), &[
         "--coverage", "-coverage", "-fcoverage-mapping", "-fcoverage-mcdc", "-fcreate-profile", "-fcs-profile-generate",
         "-fexperimental-sanitize-metadata", "-fmemory-profile", "-fms-hotpatch",
@@ -328,7 +328,7 @@ pub static FLAGS: Table<Effect> = Table::new(&[
         "-msha", "-msha512", "-mshstk", "-msm3", "-msm4", "-msse", "-msse2", "-msse3", "-msse4", "-msse4.1", "-msse4.2",
         "-msse4a", "-mssse3", "-mstack-arg-probe", "-mstack-probe-size", "-mstackrealign", "-mtbm", "-mthread-model",
         "-mtsxldtrk", "-mtune", "-muintr", "-municode", "-musermsr", "-mvaes", "-mvpclmulqdq", "-mwaitpkg",
-        "-mwbnoinvd", "-mwidekl", "-mx87", "-mxsave*",
+        "-mwbnoinvd", "-mwidekl", "-mx87", "-mxop", "-mxsave*",
     ]),
     (Honoured(Foreign), &[
         "-faapcs-*", "-faarch64-jump-table-hardening", "-faggressive-function-elimination", "-falign-commons",

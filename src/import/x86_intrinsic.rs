@@ -57,6 +57,8 @@ pub enum Meaning {
     AddMasks,
     /// Whether the second mask is clear wherever the first is set, or with `true` wherever that is clear.
     TestMasks(bool),
+    /// XOP's `vpperm`: each byte of the third operand picks one of the others' bytes, and says what to do to it.
+    PickBytes,
 }
 
 const FAMILIES: [&str; 13] =
@@ -93,6 +95,7 @@ pub const TABLE: &[(&str, &str, Meaning)] = {
 
         // Moving lanes
         ("pshuf.b", "pshufb", Pure("ab")),
+        ("xop.vpperm", "pshufb", PickBytes),
         ("insertps", "insertps", Pure("abi")),
         ("{pblendvb,blendvps,blendvpd,blendv.ps=blendvps,blendv.pd=blendvpd}", "$1", Pure("abc")),
         ("vpermilvar.{ps,pd}", "vpermil$1", Pure("ab")),
@@ -333,6 +336,9 @@ impl X86Intrinsic {
             (Meaning::WithCarry(_), &[Type::I8, a, b]) => is_word(a) && a == b && members == [Type::I8, a],
             (Meaning::AddMasks, &[a, b]) => is_mask(a) && a == b && result == a,
             (Meaning::TestMasks(_), &[a, b]) => is_mask(a) && a == b && result == Type::I32,
+            (Meaning::PickBytes, types @ [_, _, _]) => {
+                result == Type::Vector(Scalar::Int(8), 16) && types.iter().all(|&ty| ty == result)
+            }
             _ => false,
         }
     }
@@ -348,6 +354,6 @@ mod tests {
         assert_eq!(mnemonic("ssse3.phadd.sw.128"), Some("phaddsw"));
         assert_eq!(mnemonic("avx512.mask.gather3div4.sf"), Some("vpgatherqd"));
         assert_eq!(mnemonic("avx512.uitofp.round.v8f32.v8i64"), Some("vcvtuqq2ps"));
-        assert_eq!(mnemonic("xop.vpperm"), None);
+        assert_eq!(mnemonic("xop.vpshab"), None);
     }
 }

@@ -112,7 +112,7 @@ fn questions_get_answers() {
 #[test]
 fn a_flag_that_cannot_be_honoured_is_named() {
     let scratch = project();
-    for flag in ["-m32", "-fsanitize=address", "-mfentry", "-mcmodel=large", "-mxop", "--target=aarch64-linux-gnu"] {
+    for flag in ["-m32", "-fsanitize=address", "-mfentry", "-mcmodel=large", "-mfma4", "--target=aarch64-linux-gnu"] {
         assert_contains(&scratch.fail(1, &format!("firn-cc {flag} -c src/main.c")), &format!("`{flag}` is not supp"));
     }
     assert_contains(&scratch.fail(1, "firn-cc -fno-such-flag -c src/main.c"), "-fno-such-flag");

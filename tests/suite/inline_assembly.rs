@@ -65,3 +65,23 @@ fn an_immediate_under_a_constant_query_is_dropped_without_optimizing() {
         int main(int count, char **words) { return add(5, count); }"#;
     Scratch::with(&[("a.c", source)]).fail(6, "firn-cc -O0 a.c; ./a.out");
 }
+
+#[test]
+fn an_operand_that_is_too_large_for_a_register_is_changed_in_memory() {
+    let source = r#"
+        #define KEEP(value) asm volatile("" : "+r,m"(value) : : "memory")
+        struct large { long words[5]; };
+        struct small { int low, high; };
+        int main(int argc, char **argv) {
+            struct large large = {{argc, 2, 3, 4, 5}};
+            struct small small = {argc, 7};
+            __int128 wide = (__int128)argc << 70;
+            long double real = argc / 4.0L;
+            _Bool truth = argc == 1;
+            KEEP(large); KEEP(small); KEEP(wide); KEEP(real); KEEP(truth);
+            asm("addq $8, %0" : "+r,m"(large));
+            asm("addq $9, %0" : "+r,m"(wide));
+            return large.words[0] != 9 || small.high != 7 || wide != ((__int128)1 << 70) + 9 || real != 0.25L || !truth;
+        }"#;
+    Scratch::with(&[("a.c", source)]).run("firn-cc -O0 a.c; ./a.out; firn-cc -O2 a.c; ./a.out");
+}

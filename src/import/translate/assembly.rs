@@ -50,11 +50,9 @@ impl Translator<'_, '_> {
         let (Ok(template), Ok(constraints)) = (text(assembly.template), text(assembly.constraints)) else {
             return Err(fault("inline assembly must be UTF-8"));
         };
-        let (arguments, mut inputs) = (self.body.operands(instruction.operands), SmallVec::new());
-        for &argument in arguments {
-            let argument = self.operand(argument);
-            self.send(&argument, Passing::Plain, &mut inputs);
-        }
+        let mut arguments = Vec::from_iter(self.body.operands(instruction.operands).iter().map(|&it| self.operand(it)));
+        let (constraints, mut inputs) = (self.ties_to_memory(&constraints, &mut arguments), SmallVec::new());
+        arguments.iter().for_each(|argument| self.send(argument, Passing::Plain, &mut inputs));
         let mut outputs = self.convention().travelling_modes(instruction.ty);
         let is_wide = outputs.contains(&Mode::I128) || inputs.iter().any(|&it| self.graph.mode(it) == Mode::I128);
         if is_wide || inputs.len() != arguments.len() || outputs.len() != self.types.leaves(instruction.ty).len() {
@@ -81,6 +79,31 @@ impl Translator<'_, '_> {
             self.follow_labels(node);
         }
         Ok(())
+    }
+
+    /// An operand such as `"+r,m"` may be too large for a register. Its input then lies in the output's own memory. Gives
+    /// the new constraints.
+    fn ties_to_memory(&mut self, constraints: &str, arguments: &mut [Datum]) -> String {
+        let (mut all, mut addresses) = (Vec::from_iter(constraints.split(',')), Vec::new());
+        let mut arguments = arguments.iter_mut();
+        for constraint in all.iter_mut().take_while(|constraint| !constraint.starts_with('~')) {
+            let (role, text) = role(constraint);
+            let argument =
+                matches!(role, OperandRole::Input | OperandRole::Indirect).then(|| arguments.next()).flatten();
+            let may_be_in_memory = constraint.starts_with("=*") && text.contains(['m', 'o']);
+            addresses.push(argument.as_deref().filter(|it| may_be_in_memory && it.ty == Type::PTR).cloned());
+            let tied = text.parse().ok().and_then(|output: usize| addresses.get(output)?.as_ref());
+            let Some((argument, address)) = argument.zip(tied) else { continue };
+            match role {
+                OperandRole::Indirect if argument.parts == address.parts => {}
+                OperandRole::Input if matches!(argument.ty, Type::Scalar(_)) && argument.ty.bits() > 64 => {
+                    self.store(argument, address.node(), 0, Access::aligned(1));
+                }
+                _ => continue,
+            }
+            (*constraint, *argument) = ("*m", address.clone());
+        }
+        all.join(",")
     }
 
     /// Turns the indirect outputs that need a register into results, since only their element type tells how much to

@@ -196,14 +196,20 @@ impl Translator<'_, '_> {
 
     pub(super) fn reverse_bits(&mut self, value: &Datum) -> Datum {
         self.mirror(value, |this, limb| {
-            let masks = [(4, 0x0F0F_0F0F_0F0F_0F0F), (2, 0x3333_3333_3333_3333), (1, 0x5555_5555_5555_5555)];
-            masks.into_iter().fold(this.swap_bytes(&limb), |limb, (distance, mask)| {
-                let (low, high) =
-                    (this.binary_with(BinaryOp::And, &limb, mask), this.binary_with(BinaryOp::LShr, &limb, distance));
-                let (raised, lowered) =
-                    (this.binary_with(BinaryOp::Shl, &low, distance), this.binary_with(BinaryOp::And, &high, mask));
-                this.binary(BinaryOp::Or, &raised, &lowered)
-            })
+            let swapped = this.swap_bytes(&limb);
+            this.reverse_bits_of_bytes(swapped)
+        })
+    }
+
+    /// Reverses the bits within each byte of an integer of up to 64 bits, or of a vector of such.
+    pub(super) fn reverse_bits_of_bytes(&mut self, value: Datum) -> Datum {
+        let masks = [(4, 0x0F0F_0F0F_0F0F_0F0F), (2, 0x3333_3333_3333_3333), (1, 0x5555_5555_5555_5555)];
+        masks.into_iter().fold(value, |value, (distance, mask)| {
+            let (low, high) =
+                (self.binary_with(BinaryOp::And, &value, mask), self.binary_with(BinaryOp::LShr, &value, distance));
+            let (raised, lowered) =
+                (self.binary_with(BinaryOp::Shl, &low, distance), self.binary_with(BinaryOp::And, &high, mask));
+            self.binary(BinaryOp::Or, &raised, &lowered)
         })
     }
 

@@ -90,7 +90,27 @@ impl Translator<'_, '_> {
                 let is_empty = self.compare_with(Predicate::EQUAL, &common, 0);
                 self.zero_extend(&is_empty, ty)
             }
+            Meaning::PickBytes => self.pick_bytes(mnemonic, operands, ty),
         }
+    }
+
+    /// The low five bits of a selector are the position. Bit 6 reverses the byte, or with bit 7 spreads its sign. Bit 7
+    /// alone gives zero, and bit 5 inverts the result.
+    fn pick_bytes(&mut self, shuffle: &str, operands: &[Datum], ty: Type) -> Datum {
+        let [is_second, inverts, bit_6, bit_7] = [4, 5, 6, 7].map(|bit| {
+            let kept = self.binary_with(BinaryOp::And, &operands[2], 1 << bit);
+            self.compare_with(Predicate::UNEQUAL, &kept, 0)
+        });
+        let positions = self.binary_with(BinaryOp::And, &operands[2], 15);
+        let [first, second] = [0, 1].map(|index| {
+            self.pure_intrinsic(shuffle, "ab", FlagResult::None, &[operands[index].clone(), positions.clone()], ty)
+        });
+        let (picked, zero) = (self.select(&is_second, &second, &first), self.zero(ty));
+        let (reversed, signs) =
+            (self.reverse_bits_of_bytes(picked.clone()), self.binary_with(BinaryOp::AShr, &picked, 7));
+        let (moved, filled) = (self.select(&bit_6, &reversed, &picked), self.select(&bit_6, &signs, &zero));
+        let (result, inversion) = (self.select(&bit_7, &filled, &moved), self.extend(Sign::Signed, &inverts, ty));
+        self.binary(BinaryOp::Xor, &result, &inversion)
     }
 
     fn predicate_in(&self, number: &Datum) -> Predicate {

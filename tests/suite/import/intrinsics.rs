@@ -192,6 +192,33 @@ fn an_intrinsic_is_refused_by_name_or_for_the_feature_that_it_needs() {
 }
 
 #[test]
+fn xop_picks_bytes_without_its_instruction() {
+    let source = r#"
+        #include <x86intrin.h>
+        static unsigned char expected(const unsigned char *bytes, int selector) {
+            unsigned char byte = bytes[selector & 31];
+            unsigned char choices[] = {byte, __builtin_bitreverse8(byte), 0, byte & 0x80 ? 0xff : 0};
+            return choices[selector >> 6] ^ (selector & 32 ? 0xff : 0);
+        }
+        __attribute__((target("xop"))) static void pick(const void *bytes, const void *selectors, void *result) {
+            const __m128i_u *halves = bytes;
+            _mm_storeu_si128(result, _mm_perm_epi8(halves[0], halves[1], _mm_loadu_si128(selectors)));
+        }
+        int main(void) {
+            unsigned char bytes[32], selectors[256], result[256], wrong = 0;
+            for (int i = 0; i < 256; i++) bytes[i % 32] = i * 37 + 11, selectors[i] = i;
+            for (int i = 0; i < 256; i += 16) pick(bytes, selectors + i, result + i);
+            for (int i = 0; i < 256; i++) wrong |= result[i] ^ expected(bytes, i);
+            return wrong;
+        }"#;
+    let scratch = Scratch::with(&[("a.c", source)]);
+    scratch.run("firn-cc -O2 a.c");
+    if is_x86_feature_detected!("avx") {
+        scratch.run("./a.out");
+    }
+}
+
+#[test]
 fn fences_and_counters_need_no_assembler() {
     let source = "#include <x86intrin.h>\n\
         __attribute__((target(\"xsave\"))) int main(void) {\n\
