@@ -14,6 +14,8 @@ record! {
         pub scopes: Vec<Scope>,
         /// Whether DWARF 4 is wanted, and not 5.
         pub is_version_4: bool,
+        /// The `.dwo` file that is to hold the entries, if the object is written as split DWARF.
+        pub split_file: Option<String>,
         /// Empty if no more is known of the scopes than their names and lines.
         pub entries: Vec<DebugEntry>,
         /// The entry of each scope.

@@ -116,6 +116,8 @@ bitflags::bitflags! {
         const NO_IDENT = 1 << 2;
         /// The debug sections are compressed with zlib.
         const COMPRESSED_DEBUG = 1 << 3;
+        /// A unit that names a `.dwo` file has its debug entries in sections for that file.
+        const SPLIT_DEBUG = 1 << 4;
         /// Each variable gets a section of its own.
         const DATA_SECTIONS = 1 << 8;
     }

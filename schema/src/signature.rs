@@ -32,6 +32,8 @@ record! {
         pub mode: Mode,
         pub passing: Passing,
         pub facts: ParamFacts,
+        /// How many bytes behind a `NO_ALIAS` pointer can be read throughout the call.
+        pub dereferenceable: u16,
     }
 
     /// What the calling convention does with a value beyond what its mode says.

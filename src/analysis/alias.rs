@@ -24,6 +24,10 @@ impl Base {
     pub fn valid_bytes(self, graph: &GraphView) -> u64 {
         match self {
             Base::Node(base) if graph.op(base) == Op::LOCAL => graph.attr(base).bits,
+            Base::Node(base) if graph.unary(base, Op::PROJ) == Some(graph.start()) => {
+                let index = graph.proj_number(base).wrapping_sub(1) as usize;
+                graph.header().signature.params.get(index).map_or(0, |param| param.dereferenceable.into())
+            }
             Base::Node(_) => 0,
             Base::Symbol(symbol) => match graph.symbol(symbol) {
                 facts if facts.traits.linkage == firn_schema::Linkage::ExternWeak => 0,

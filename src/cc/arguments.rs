@@ -150,6 +150,7 @@ impl Invocation {
         }
         // `-E` and `--driver-mode` hold for the files before them too.
         files.into_iter().try_for_each(|(position, forced)| invocation.classify(position, forced))?;
+        invocation.check_split_debug()?;
         invocation.finish_for_clang();
         invocation.settings.profiling = invocation.profile.profiling();
         Ok(invocation)
@@ -262,6 +263,19 @@ impl Invocation {
             self.dependencies.flags.extend_from_slice(words);
         }
         Ok(())
+    }
+
+    pub(super) fn splits_debug(&self) -> bool {
+        self.debug && self.settings.object.contains(firn_schema::ObjectFlags::SPLIT_DEBUG)
+    }
+
+    fn check_split_debug(&self) -> Result<(), DriverError> {
+        let reason = match self.splits_debug() {
+            true if self.is_whole_program => "`-flto` keeps the debug information in the program",
+            true if self.inputs().any(|(_, kind)| kind == Kind::Ir) => "it needs a source file, and not IR",
+            _ => return Ok(()),
+        };
+        Err(DriverError::Unsupported { flag: "-gsplit-dwarf".into(), reason })
     }
 
     /// A flag for code generation, or else one that only clang knows.

@@ -108,6 +108,7 @@ impl<'a> Build<'a> {
             (Goal::Assembly, None) if kind != Kind::AssemblyWithMacros => named_after(path, "s"),
             (_, None) => PathBuf::from("-"),
         };
+        let split_file = self.split_file(path, kind, &output);
         match (goal, kind) {
             (Goal::Preprocess | Goal::Check, Kind::Ir) | (Goal::Check, Kind::AssemblyWithMacros) => {}
             (Goal::Preprocess | Goal::Check | Goal::Assembly, Kind::Assembly) => {}
@@ -127,7 +128,10 @@ impl<'a> Build<'a> {
                 self.compile(&Input::read_text(name, path)?, &output)?
             }
             (_, Kind::Source(language)) => {
-                let (clang, arguments) = (Clang::find()?, &self.clang_arguments(path));
+                let (clang, arguments) = (Clang::find()?, &mut self.clang_arguments(path));
+                if let Some(file) = &split_file {
+                    arguments.extend(["-Xclang".into(), "-split-dwarf-file".into(), "-Xclang".into(), file.into()]);
+                }
                 let level = self.invocation.settings.level;
                 let translation =
                     Translation { arguments, show_diagnostics: true, ..Translation::of(path, language, level) };
@@ -138,7 +142,23 @@ impl<'a> Build<'a> {
                 self.save_temporaries(path, language, &input)?;
             }
         }
+        if let Some(file) = split_file.filter(|_| matches!(goal, Goal::Object | Goal::Link)) {
+            let (object, file) = (as_operand(&output), as_operand(&file));
+            self.invocation.execute(Command::new("objcopy").arg("--extract-dwo").arg(&object).arg(file))?;
+            self.invocation.execute(Command::new("objcopy").arg("--strip-dwo").arg(object))?;
+        }
         Ok(output)
+    }
+
+    /// The `.dwo` file of an input, named as gcc would. An output that is no file has none.
+    fn split_file(&self, input: &Path, kind: Kind, output: &Path) -> Option<PathBuf> {
+        let is_file = !is_standard_stream(output) && fs::metadata(output).ok().is_none_or(|it| it.is_file());
+        (self.invocation.splits_debug() && is_file && !matches!(kind, Kind::Header(_))).then_some(())?;
+        if self.invocation.goal != Goal::Link {
+            return Some(output.with_extension("dwo"));
+        }
+        let parts = [self.invocation.output.as_deref().unwrap_or(Path::new("a")), &named_after(input, "dwo")];
+        Some(parts.map(Path::as_os_str).join("-".as_ref()).into())
     }
 
     /// Where `-save-temps` keeps a file that is made from an input.

@@ -105,7 +105,7 @@ const OVERRIDES: &[(&[&str], &[&str])] = &[
     (AFTER_AVX, &["-mno-sse3", "-mno-ssse3", "-mno-sse4."]),
     (&["-mavx10"], &["-mno-avx2", "-mno-avx512f"]),
     (&["-mno-80387", "-mno-x87"], &["-m80387", "-mx87"]),
-    (&["-gsplit-dwarf", "-gcodeview", "-gembed-source"], &["-g0"]),
+    (&["-gsplit-dwarf=single", "-gcodeview", "-gembed-source"], &["-g0"]),
     (&["-fprofile-instr-generate", "-fcs-profile-generate"], &["-fno-profile-generate"]),
     (&["-frecord-"], &["-fno-record-"]),
 ];
@@ -133,6 +133,9 @@ pub static FLAGS: Table<Effect> = Table::new(&[
     (Honoured(CompressDebug(true)), &["-gz=zlib", "-gz"]),
     (Honoured(CompressDebug(false)), &["-gz=none"]),
     (Refused("Firn compresses debug sections with zlib"), &["-gz=zlib-gnu", "-gz=zstd"]),
+    (object(O::SPLIT_DEBUG, true), &["-gsplit-dwarf"]),
+    (object(O::SPLIT_DEBUG, false), &["-gno-split-dwarf"]),
+    (Refused("split DWARF goes to a file of its own"), &["-gsplit-dwarf=single"]),
     (object(O::NO_IDENT, true), &["-Qn", "-fno-ident"]),
     (object(O::NO_IDENT, false), &["-Qy", "-fident"]),
     (Honoured(FastMath(true)), &[
@@ -198,8 +201,8 @@ pub static FLAGS: Table<Effect> = Table::new(&[
     (Refused("the syntaxes are `att` and `intel`"), &["-masm"]),
     (Refused("Firn compiles for no other device"), &["-fopenacc", "-fsycl"]),
     (Refused("the standard libraries are libstdc++ and libc++"), &["--stdlib", "-stdlib"]),
-    (Refused("Firn keeps DWARF 4 or 5 in the object file"), &[
-        "-gcodeview", "-gdwarf-6", "-gembed-source", "-gmodules", "-gsplit-dwarf",
+    (Refused("Firn writes plain DWARF 4 or 5"), &[
+        "-gcodeview", "-gdwarf-6", "-gembed-source", "-gmodules",
     ]),
     (Refused("Firn writes no such section"), &[
         "-fbasic-block-address-map", "-fbasic-block-sections", "-fembed-bitcode*", "-fembed-offload-object",

@@ -145,6 +145,11 @@ impl FunctionAttributes {
 }
 
 impl Parameter {
+    /// Applies `dereferenceable`.
+    pub fn allow_reading(&mut self, bytes: u64) {
+        self.dereferenceable = bytes.try_into().unwrap_or(u16::MAX);
+    }
+
     /// Applies `byval`, once the alignment is known.
     pub fn pass_by_value(&mut self, copied: Type, types: &Types) -> Checked<()> {
         let size = Some(types.size(copied)).filter(|&size| size <= limits::FRAME_BYTES);

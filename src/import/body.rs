@@ -257,13 +257,15 @@ pub struct Parameter {
     pub element: Option<Type>,
     /// Of what a pointer points at; 0 if unknown.
     pub align: u32,
+    pub dereferenceable: u16,
     /// Its `range` attribute, for [`Outline::node_at`](super::outline::Outline::node_at).
     pub range: Option<u32>,
 }
 
 impl Parameter {
     pub fn plain(ty: Type) -> Parameter {
-        Parameter { ty, passing: Passing::Plain, facts: ParamFacts::empty(), element: None, align: 0, range: None }
+        let (passing, facts, element, align, dereferenceable, range) = Default::default();
+        Parameter { ty, passing, facts, element, align, dereferenceable, range }
     }
 }
 

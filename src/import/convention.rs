@@ -59,6 +59,11 @@ impl Convention<'_> {
                     Mode::I8 | Mode::I16 | Mode::I32 | Mode::I64 => parameter.facts & ParamFacts::ALLOCATION_SIZE,
                     _ => ParamFacts::empty(),
                 },
+                // Other memory may be freed during the call, as by C++'s `delete this`.
+                dereferenceable: match mode {
+                    Mode::Ptr if parameter.facts.contains(ParamFacts::NO_ALIAS) => parameter.dereferenceable,
+                    _ => 0,
+                },
             });
         }
         params.extend(self.travelling_modes(parameter.ty).into_iter().map(Param::plain));
@@ -108,11 +113,8 @@ impl Convention<'_> {
             Passing::Plain
         };
         if self.returns_in_memory(result.ty) {
-            signature.params.push(Param {
-                mode: Mode::Ptr,
-                passing: Passing::ResultAddress,
-                facts: ParamFacts::NO_ALIAS,
-            });
+            let (passing, facts) = (Passing::ResultAddress, ParamFacts::NO_ALIAS);
+            signature.params.push(Param { passing, facts, ..Param::plain(Mode::Ptr) });
         } else {
             self.add_params(Parameter { passing, ..result }, &mut signature.results);
         }

@@ -309,10 +309,11 @@ impl Writer<'_> {
         }
     }
 
-    fn parameter(&mut self, &Parameter { ty, passing, facts, element, align, range }: &Parameter) {
+    fn parameter(&mut self, &Parameter { ty, passing, facts, element, align, dereferenceable, range }: &Parameter) {
         self.ty(ty);
         self.list(element.as_slice(), |writer, &element| writer.ty(element));
-        self.out.add((passing, facts, align, range.map(|position| self.module.outline.node_at(position).range())));
+        let range = range.map(|position| self.module.outline.node_at(position).range());
+        self.out.add((passing, facts, align, dereferenceable, range));
     }
 
     /// The name of a function matters if it is one of the C library's. No mangled name of Rust's is, and those differ

@@ -57,6 +57,11 @@ pub fn is_atomic_type(ty: Type) -> bool {
     matches!(ty, Type::Scalar(_)) && matches!(ty.bits(), 8 | 16 | 32 | 64 | 128)
 }
 
+/// Whether a load or store can go through a value of this type.
+pub fn is_address_type(ty: Type, is_atomic: bool) -> bool {
+    ty == Type::PTR || ty.segment().is_some() && !is_atomic
+}
+
 /// One ordering that is as strong as both of a `cmpxchg`.
 pub fn exchange_ordering(success: Ordering, failure: Ordering) -> Ordering {
     if failure != Ordering::Relaxed && failure != success { Ordering::Sequential } else { success }
@@ -71,14 +76,14 @@ pub fn is_valid_cast(cast: Cast, from: Type, to: Type) -> bool {
     let (Some(source), Some(target)) = (from.lane(), to.lane()) else { return cast == Cast::Bitcast && from == to };
     let integers = source.is_integer() && target.is_integer();
     let lanes_fit = match cast {
-        Cast::Bitcast => return from.bits() == to.bits() && (source == Scalar::Ptr) == (target == Scalar::Ptr),
+        Cast::Bitcast => return from.bits() == to.bits() && source.is_pointer() == target.is_pointer(),
         Cast::Trunc => integers && source.bits() > target.bits(),
         Cast::ZExt | Cast::SExt => integers && source.bits() < target.bits(),
         Cast::FloatResize => source.is_float() && target.is_float() && source.bits() != target.bits(),
         Cast::FloatToUnsigned | Cast::FloatToSigned => source.is_float() && target.is_integer(),
         Cast::UnsignedToFloat | Cast::SignedToFloat => source.is_integer() && target.is_float(),
-        Cast::PtrToInt => source == Scalar::Ptr && target.is_integer(),
-        Cast::IntToPtr => source.is_integer() && target == Scalar::Ptr,
+        Cast::PtrToInt => source.is_pointer() && target.is_integer(),
+        Cast::IntToPtr => source.is_integer() && target.is_pointer(),
     };
     lanes_fit && from.lane_count() == to.lane_count()
 }

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::{error::Checked, limits};
 
-pub const ADDRESS_SPACES: &str = "address spaces other than 0 are not supported";
+pub const ADDRESS_SPACES: &str = "address spaces are not supported, but for pointers into `fs` and `gs`";
 pub const SCALABLE_VECTORS: &str = "scalable vectors are not supported";
 
 /// A type that can be a vector's lane.
@@ -14,9 +14,24 @@ pub const SCALABLE_VECTORS: &str = "scalable vectors are not supported";
 pub enum Scalar {
     Int(u16),
     Ptr,
+    /// An offset from the base of a segment.
+    Segmented(Segment),
     Float(Mode),
     /// `bfloat`, whose bits are carried in mode `f16`.
     BrainFloat,
+}
+
+/// The discriminant is LLVM's address space.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Segment {
+    Gs = 256,
+    Fs = 257,
+}
+
+impl Segment {
+    pub fn name(self) -> &'static str {
+        if self == Segment::Gs { "gs" } else { "fs" }
+    }
 }
 
 /// Types are compared by structure: the name of a struct means nothing.
@@ -90,7 +105,7 @@ impl Scalar {
             Scalar::Int(17..=32) => Mode::I32,
             Scalar::Int(65..=128) => Mode::I128,
             Scalar::Int(_) => Mode::I64,
-            Scalar::Ptr => Mode::Ptr,
+            Scalar::Ptr | Scalar::Segmented(_) => Mode::Ptr,
             Scalar::Float(mode) => mode,
             Scalar::BrainFloat => Mode::F16,
         }
@@ -105,6 +120,10 @@ impl Scalar {
 
     pub fn is_integer(self) -> bool {
         matches!(self, Scalar::Int(_))
+    }
+
+    pub fn is_pointer(self) -> bool {
+        matches!(self, Scalar::Ptr | Scalar::Segmented(_))
     }
 
     pub fn is_float(self) -> bool {
@@ -123,6 +142,7 @@ impl Scalar {
     fn name(self) -> String {
         let name = match self {
             Scalar::Int(bits) => return format!("i{bits}"),
+            Scalar::Segmented(segment) => return format!("ptr addrspace({})", segment as u32),
             Scalar::Ptr => "ptr",
             Scalar::BrainFloat => "bfloat",
             Scalar::Float(Mode::F16) => "half",
@@ -176,6 +196,23 @@ impl Type {
         }
     }
 
+    pub fn pointer(address_space: u64) -> Checked<Type> {
+        match [Segment::Gs, Segment::Fs].into_iter().find(|&segment| segment as u64 == address_space) {
+            Some(segment) => Ok(Type::Scalar(Scalar::Segmented(segment))),
+            None if address_space == 0 => Ok(Type::PTR),
+            None => Err(ADDRESS_SPACES.into()),
+        }
+    }
+
+    pub fn is_pointer(self) -> bool {
+        matches!(self, Type::Scalar(scalar) if scalar.is_pointer())
+    }
+
+    /// The segment that a pointer points into.
+    pub fn segment(self) -> Option<Segment> {
+        if let Type::Scalar(Scalar::Segmented(segment)) = self { Some(segment) } else { None }
+    }
+
     pub fn checked_lane_count(count: u64) -> Checked<u16> {
         match count {
             1..=limits::VECTOR_LANES => Ok(count as u16),
@@ -217,7 +254,9 @@ impl Type {
     #[inline]
     pub fn exact_mode(self) -> Option<Mode> {
         match self {
-            Type::Scalar(scalar @ (Scalar::Ptr | Scalar::Int(8 | 16 | 32 | 64))) => Some(scalar.mode()),
+            Type::Scalar(scalar @ (Scalar::Ptr | Scalar::Segmented(_) | Scalar::Int(8 | 16 | 32 | 64))) => {
+                Some(scalar.mode())
+            }
             _ => None,
         }
     }

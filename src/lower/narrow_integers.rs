@@ -54,7 +54,8 @@ fn widen(graph: &mut Graph, node: NodeId) -> Option<NodeId> {
             graph.combine_with(Op::SUB, count, 32 - bits)
         }
         Op::CTZ => {
-            let stopped = graph.combine_with(Op::OR, left, 1 << bits);
+            let may_be_zero = !graph.flags(node).contains(NodeFlags::NON_ZERO);
+            let stopped = if may_be_zero { graph.combine_with(Op::OR, left, 1 << bits) } else { left };
             graph.build(NewNode::new(op, Mode::I32, &[stopped]).flags(NodeFlags::NON_ZERO))
         }
         Op::POPCOUNT => graph.apply(op, left),

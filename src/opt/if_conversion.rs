@@ -4,9 +4,9 @@ use bevy_ecs::system::Res;
 use smallvec::SmallVec;
 
 use super::place::is_free;
-use crate::analysis::effects::is_simple_access;
+use crate::analysis::{alias::access_mode, effects::is_simple_access};
 use crate::ir::{
-    Access, Cfg, Event, Expectation, Graph, GraphView, IfConversion, Mode, NodeId, NodeMap, Op, OpFlags, Pass,
+    Access, Cfg, Event, Expectation, Graph, GraphView, IfConversion, Mode, NewNode, NodeId, NodeMap, Op, OpFlags, Pass,
     PassOption, Reason, RewriteKind, State, system, values::known_bits::is_word,
 };
 
@@ -114,18 +114,16 @@ impl Converter<'_, '_> {
         };
         let choice = |phi| (phi, self.graph.input(phi, when_true), self.graph.input(phi, when_false));
         let mut choices: SmallVec<[_; 4]> = self.graph.phis(join).map(choice).filter(|(_, a, b)| a != b).collect();
-        // If both arms only load a value, the choice is between the addresses.
-        let loaded = choices
-            .iter()
-            .position(|&(_, a, b)| (first.pinned, second.pinned) == (1, 1) && self.are_twin_loads(cond, [a, b]));
-        let load = loaded.map(|position| {
-            let (phi, a, b) = choices[position];
-            choices[position] = (phi, self.graph.input(a, 1), self.graph.input(b, 1));
-            (phi, [a, b].map(|load| self.graph.attr(load).access()))
-        });
-        let outcome = if first.pinned + second.pinned > 0 && load.is_none() {
+        // If both arms make one access and nothing else, the choice is between its operands.
+        let is_lone = (first.pinned, second.pinned) == (1, 1);
+        let twins = choices.iter().position(|&(_, a, b)| is_lone && self.are_twins(cond, [a, b]));
+        let twins = twins.map(|position| choices.remove(position));
+        let operands = twins.iter().flat_map(|&(_, a, b)| self.graph.operands(a).zip(self.graph.operands(b)));
+        let pairs = choices.iter().map(|&(_, a, b)| (a, b)).chain(operands.filter(|(a, b)| a != b));
+        let pairs: SmallVec<[_; 4]> = pairs.collect();
+        let outcome = if first.pinned + second.pinned > 0 && twins.is_none() {
             IfConversion::HasEffects
-        } else if self.cost(cond, &choices).is_none_or(|cost| cost > self.limit_for(cond)) {
+        } else if self.cost(cond, &pairs).is_none_or(|cost| cost > self.limit_for(cond)) {
             IfConversion::TooCostly
         } else if self.graph.allows(CONVERT) {
             IfConversion::Converted
@@ -139,32 +137,40 @@ impl Converter<'_, '_> {
         }
         for (phi, if_true, if_false) in choices {
             graph.move_to(phi);
-            let mut mux = graph.mux(graph.operand(cond, 0), if_true, if_false);
-            if let Some((_, [a, b])) = load.filter(|load| load.0 == phi) {
-                graph.move_to(cond);
-                let access = if a == b { a } else { Access::aligned(a.align.min(b.align)) };
-                mux = graph.load(graph.input(cond, 0), mux, graph.mode(phi), access).1;
-                self.busy[graph.block(cond)] += 1;
-            }
+            let mux = graph.mux(graph.operand(cond, 0), if_true, if_false);
             self.uses[mux] += 1;
             graph.set_input(phi, first.position, mux);
+        }
+        if let Some((phi, if_true, if_false)) = twins {
+            let merged = merge_twins(graph, cond, [if_true, if_false]);
+            graph.replace(graph.input(phi, first.position), merged);
+            self.busy[graph.block(cond)] += 1;
+            self.uses[merged] += 1;
         }
         graph.always_take(first.start);
         true
     }
 
-    /// Whether two values are loads that only a phi uses, each on a straight path from a Cond.
-    fn are_twin_loads(&self, cond: NodeId, values: [NodeId; 2]) -> bool {
+    /// Whether two nodes, each in a block that only a Cond leads to, are loads that only a phi uses, prefetches, or stores
+    /// to one address.
+    fn are_twins(&self, cond: NodeId, twins @ [a, b]: [NodeId; 2]) -> bool {
         let graph = &*self.graph;
-        values.into_iter().all(|load| {
-            let block = graph.block(load);
-            graph.op(load) == Op::LOAD
-                && graph.memory(load) == Some(graph.input(cond, 0))
-                && is_simple_access(graph, load)
-                && self.uses[load] == 1
-                && graph.input_count(block) == 1
-                && graph.producer(graph.input(block, 0)) == cond
-        })
+        let are_alike = match (graph.op(a), graph.op(b)) {
+            (Op::LOAD, Op::LOAD) => twins.iter().all(|&it| is_simple_access(graph, it) && self.uses[it] == 1),
+            (Op::STORE, Op::STORE) => {
+                twins.iter().all(|&it| is_simple_access(graph, it))
+                    && (graph.input(a, 1), access_mode(graph, a)) == (graph.input(b, 1), access_mode(graph, b))
+            }
+            (Op::PREFETCH, Op::PREFETCH) => graph.attr(a) == graph.attr(b),
+            _ => false,
+        };
+        are_alike
+            && twins.into_iter().all(|twin| {
+                let block = graph.block(twin);
+                graph.memory(twin) == Some(graph.input(cond, 0))
+                    && graph.input_count(block) == 1
+                    && graph.producer(graph.input(block, 0)) == cond
+            })
     }
 
     /// Which of two variables is the greater, as in a search or a merge, is hard to predict, so that is worth more.
@@ -179,10 +185,10 @@ impl Converter<'_, '_> {
     }
 
     /// The Mux nodes, and the nodes that only they would need.
-    fn cost(&self, cond: NodeId, choices: &[(NodeId, NodeId, NodeId)]) -> Option<u32> {
+    fn cost(&self, cond: NodeId, choices: &[(NodeId, NodeId)]) -> Option<u32> {
         let graph = &*self.graph;
         let compared = graph.binary(graph.operand(cond, 0), Op::CMP);
-        let has_instruction = |&(_, if_true, if_false): &(NodeId, NodeId, NodeId)| match graph.mode(if_true) {
+        let has_instruction = |&(if_true, if_false): &(NodeId, NodeId)| match graph.mode(if_true) {
             Mode::F32 | Mode::F64 => compared.is_some_and(|pair| pair.other_than(if_true) == Some(if_false)),
             mode => is_word(mode),
         };
@@ -190,7 +196,7 @@ impl Converter<'_, '_> {
             return choices.is_empty().then_some(0);
         }
         let mut cost = 2 * choices.len() as u32;
-        let mut needed: SmallVec<[NodeId; 16]> = choices.iter().flat_map(|&(_, a, b)| [a, b]).collect();
+        let mut needed: SmallVec<[NodeId; 16]> = choices.iter().flat_map(|&(a, b)| [a, b]).collect();
         let mut next = 0;
         while let Some(&node) = needed.get(next).filter(|_| cost <= 2 * self.limit && next < 64) {
             next += 1;
@@ -202,6 +208,22 @@ impl Converter<'_, '_> {
         }
         Some(cost)
     }
+}
+
+/// One access before a Cond that does what the twin on the chosen side would.
+fn merge_twins(graph: &mut Graph, cond: NodeId, [if_true, if_false]: [NodeId; 2]) -> NodeId {
+    graph.move_to(cond);
+    let mut inputs = graph.input_list(if_true);
+    for (input, other) in inputs.iter_mut().zip(graph.input_list(if_false)).filter(|(input, other)| **input != *other) {
+        *input = graph.mux(graph.operand(cond, 0), *input, other);
+    }
+    let [a, b] = [if_true, if_false].map(|twin| graph.attr(twin));
+    let attr = if a == b { a } else { Access::aligned(a.access().align.min(b.access().align)).into() };
+    let merged = graph.create(NewNode::new(graph.op(if_true), graph.mode(if_true), &inputs).attr(attr));
+    if graph.has_effect(merged) {
+        graph.set_input(cond, 0, merged);
+    }
+    merged
 }
 
 fn instruction_cost(graph: &GraphView, node: NodeId) -> Option<u32> {

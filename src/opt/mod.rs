@@ -1,6 +1,7 @@
 //! The optimizer: one pass to a file.
 
 pub mod calls;
+pub mod checksums;
 pub mod confirm;
 pub mod constant_propagation;
 pub mod control_flow;
@@ -23,6 +24,7 @@ pub mod shared_divisions;
 pub mod sink;
 pub mod slp;
 pub mod switch_tables;
+mod tables;
 pub mod threading;
 pub mod value_ranges;
 mod vector_costs;

@@ -93,16 +93,19 @@ impl Notes {
         let (inner, is_constant) = (graph.pair(link), |value| graph.op(value) == Op::CONST);
         let (inner_is_constant, outer_is_constant) = (is_constant(inner.right), is_constant(outer));
         graph.move_to(node);
-        if outer_is_constant {
-            return None;
-        }
-        // (sum + a) + b => sum + (a + b), so that a trip waits for one slow operation of the last and not for two
         let is_accumulator = |pair: &Binary| graph.op(pair.left) == Op::PHI && self.depths[pair.left] > 0;
-        if let Some(pair) =
-            inner.both_orders().into_iter().find(is_accumulator).filter(|_| matches!(op, Op::FADD | Op::FMUL))
-        {
+        let accumulated = inner.both_orders().into_iter().find(is_accumulator).filter(|pair| match op {
+            // An index wants its constant last, and is seldom loaded and added to a phi.
+            Op::ADD => outer_is_constant && graph.op(pair.right) == Op::LOAD,
+            _ => !outer_is_constant && matches!(op, Op::FADD | Op::FMUL),
+        });
+        // (sum + a) + b => sum + (a + b), so that a trip waits for one operation of the last and not for two
+        if let Some(pair) = accumulated {
             let terms = graph.allows(ACCUMULATOR).then(|| self.combine(graph, op, pair.right, outer))?;
             return Some(link_of(graph, op, pair.left, terms));
+        }
+        if outer_is_constant {
+            return None;
         }
         if inner_is_constant {
             // (x + c) + y => (x + y) + c, unless x + c is invariant

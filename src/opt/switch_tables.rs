@@ -3,10 +3,13 @@
 
 use bevy_ecs::system::Res;
 
-use super::branches::{edge_of, successor_for};
+use super::{
+    branches::{edge_of, successor_for},
+    tables::ConstantTable,
+};
 use crate::ir::{
-    Access, Cfg, Conversion, Expectation, Graph, GraphView, LinkRequest, Mode, NodeId, Op, Pass, Reason, Relation,
-    RewriteKind, Slot, State, system,
+    Cfg, Conversion, Expectation, Graph, GraphView, Mode, NodeId, Op, Pass, Reason, Relation, RewriteKind, State,
+    system,
 };
 
 /// It expects the cases' empty blocks to be gone.
@@ -47,11 +50,8 @@ enum Formula {
         word: u128,
         width: u32,
     },
-    /// A constant variable, whose entries have this mode. They are the values, or for integers their low bits.
-    Table {
-        symbol: Slot,
-        entry: Mode,
-    },
+    /// Of the values, or for integers their low bits.
+    Table(ConstantTable),
 }
 
 impl Formula {
@@ -61,7 +61,8 @@ impl Formula {
         }
         let mode = graph.mode(values[0]);
         let entries: Vec<u128> = values.iter().map(|&value| graph.constant_bits(value)).collect::<Option<_>>()?;
-        let table = |entry| is_dense.then(|| Formula::table(graph, &entries, entry))?;
+        let table =
+            |entry| is_dense.then(|| ConstantTable::new(graph, "switch.table", &entries, entry))?.map(Formula::Table);
         if matches!(mode, Mode::F32 | Mode::F64) {
             return table(mode);
         }
@@ -76,16 +77,6 @@ impl Formula {
         let word = || entries.iter().rev().fold(0, |word, entry| word << width | entry);
         let packed = (width as usize * entries.len() <= 64).then(|| Formula::Packed { word: word(), width });
         packed.or_else(|| table(Mode::integer(width.max(8))?))
-    }
-
-    fn table(graph: &GraphView, entries: &[u128], entry: Mode) -> Option<Formula> {
-        let (size, name) = (entry.bytes() as usize, "switch.table");
-        let bytes = Vec::from_iter(entries.iter().flat_map(|bits| bits.to_le_bytes().into_iter().take(size)));
-        let text =
-            format!("variable @{name} constant unnamed_address align {size} {{ \"{}\" }}\n", bytes.escape_ascii());
-        let request =
-            LinkRequest { unit_name: "table.firn".into(), text: text.into(), symbol: name.into(), is_shared: false };
-        Some(Formula::Table { symbol: graph.linked_symbol(&request)?, entry })
     }
 
     fn build(&self, graph: &mut Graph, memory: NodeId, index: NodeId, mode: Mode) -> NodeId {
@@ -104,13 +95,7 @@ impl Formula {
                 let entry = graph.combine_with(Op::AND, shifted, (1 << width) - 1);
                 graph.convert(Conversion::Truncate, entry, mode)
             }
-            Formula::Table { symbol, entry } => {
-                let (table, index) = (graph.address(symbol, 0), graph.resize(Conversion::ZeroExtend, index, Mode::I64));
-                let offset = graph.combine_with(Op::MUL, index, entry.bytes().into());
-                let address = graph.combine(Op::OFFSET, table, offset);
-                let value = graph.load(memory, address, entry, Access::aligned(entry.bytes())).1;
-                graph.resize(Conversion::ZeroExtend, value, mode)
-            }
+            Formula::Table(table) => table.read(graph, memory, index, mode),
         }
     }
 }

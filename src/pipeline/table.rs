@@ -82,6 +82,7 @@ impl Stage {
                 opt::control_flow::CONTROL_FLOW,
                 opt::threading::THREAD_JUMPS,
                 opt::assumptions::TRIM_ASSUMPTIONS,
+                opt::loops::invariants::EARLY_INVARIANTS,
                 opt::local::LOCAL,
                 opt::control_flow::CONTROL_FLOW,
                 opt::switch_tables::SWITCH_TABLES,
@@ -126,6 +127,7 @@ impl Stage {
                 opt::local::LOCAL,
                 opt::if_conversion::IF_CONVERT,
                 opt::control_flow::CONTROL_FLOW,
+                opt::checksums::CRC_TABLES,
                 opt::slp::PACK_STORES,
             ],
             Stage::Lower => &[
@@ -156,7 +158,7 @@ impl Stage {
                 lower::markers::LOWER_MARKERS,
                 lower::booleans::LOWER_BOOLEANS,
             ],
-            Stage::Select => &[opt::sink::SINK, opt::increments::REUSE_STEPS, x86::SELECT],
+            Stage::Select => &[x86::SPLIT_RETURN, opt::sink::SINK, opt::increments::REUSE_STEPS, x86::SELECT],
             Stage::Allocate => &[
                 x86::allocate::RECORD_USES,
                 x86::allocate::SPILL,

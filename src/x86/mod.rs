@@ -13,6 +13,7 @@ mod op_codes;
 mod ops;
 mod registers;
 mod select;
+mod shrink_wrap;
 mod vector;
 
 #[cfg(feature = "_internals")]
@@ -21,6 +22,7 @@ pub use self::{
     emit::{EMIT, Emitted},
     inline_asm::labels::LOWER_ASM_GOTO,
     select::SELECT,
+    shrink_wrap::SPLIT_RETURN,
     vector::LEGALIZE_VECTORS,
 };
 use crate::ir::Registry;

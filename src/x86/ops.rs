@@ -272,6 +272,11 @@ machine_ops! {
     134 SARX "Sarx" Special [] plain: [INVALID INVALID VEX_Sarx_r32_rm32_r32 VEX_Sarx_r64_rm64_r64];
 
     135 INSTRUCTION "Instruction" Special [IMPLICIT];
+
+    136 ADD_CARRY "AddCarry" Binary [READS_FLAGS SWAPS] plain: [INVALID INVALID Adc_r32_rm32 Adc_r64_rm64]
+        short_immediate: [INVALID INVALID Adc_rm32_imm8 Adc_rm64_imm8];
+    137 SUB_BORROW "SubBorrow" Binary [READS_FLAGS] plain: [INVALID INVALID Sbb_r32_rm32 Sbb_r64_rm64]
+        short_immediate: [INVALID INVALID Sbb_rm32_imm8 Sbb_rm64_imm8];
 }
 
 // A row is found by its number.

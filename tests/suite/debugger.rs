@@ -41,9 +41,13 @@ fn gdb_reads_and_sets_the_variables_of_c() {
         ("set var result = 40", ""),
         ("continue", "exited with code 0100"),
     ];
-    for build in
-        ["firn-cc -g variables.c", "firn-cc -gdwarf-4 variables.c", "firn-cc -g -S variables.c; cc variables.s"]
-    {
+    for build in [
+        "firn-cc -g variables.c",
+        "firn-cc -gdwarf-4 variables.c",
+        "firn-cc -g -S variables.c; cc variables.s",
+        "firn-cc -g -gsplit-dwarf variables.c",
+        "firn-cc -g -gsplit-dwarf -S variables.c; firn-cc -g -gsplit-dwarf -c variables.s; cc variables.o",
+    ] {
         scratch.run(build);
         assert_session(&scratch, GDB, &stop, &dialogue);
     }
@@ -59,6 +63,18 @@ fn debug_sections_are_compressed_on_request() {
     assert_eq!(["variables.o", "a.out", "plain.o"].map(is_compressed), [true, true, false]);
     assert_session(&scratch, GDB, &stop, &[("print counter", "= 7\n")]);
     assert_contains(&scratch.fail(1, "firn-cc -gz=zstd -c variables.c"), "-gz=zstd");
+}
+
+#[test]
+fn split_dwarf_leaves_a_skeleton_in_the_object() {
+    let (scratch, stop) = program("variables.c");
+    scratch.run("mkdir out; firn-cc -O2 -g -gsplit-dwarf -c variables.c -o out/v.o; firn-cc out/v.o");
+    let has_types = |file: &str| scratch.run(&format!("readelf -wN -wi {file}")).contains("DW_TAG_structure_type");
+    assert_eq!(["out/v.o", "out/v.dwo"].map(has_types), [false, true]);
+    assert_session(&scratch, GDB, &stop, &[("print per_thread", "= 11\n"), ("backtrace", "main () at")]);
+    for flag in ["-gdwarf-4", "-flto", "-gsplit-dwarf=single"] {
+        assert_contains(&scratch.fail(1, &format!("firn-cc -g -gsplit-dwarf {flag} -c variables.c")), "-gsplit-dwarf");
+    }
 }
 
 #[test]

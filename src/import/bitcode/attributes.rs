@@ -205,6 +205,7 @@ fn parameter_group(mut fields: Fields, types: &TypeList, metadata: &mut Metadata
                 parameter.range = Some(metadata.add_range(range));
             }
             Some(ParameterEffect::Align) => parameter.align = alignment(argument.number()?)?,
+            Some(ParameterEffect::Dereferenceable) => parameter.allow_reading(argument.number()?),
             Some(ParameterEffect::ElementType) => parameter.element = Some(types.get_or_result(argument.number()?)?),
             Some(ParameterEffect::ByValue) => copied = Some(types.sized(argument.number()?)?),
             Some(ParameterEffect::Captures | ParameterEffect::Range) | None => {}

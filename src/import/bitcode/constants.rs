@@ -108,8 +108,8 @@ impl Constants {
         let bits = |bits: u64| Form::Plain(Value::Bits(bits & u64::MAX >> (64 - ty.bits())));
         Ok(match (code, ty) {
             (constant::UNDEF | constant::POISON, _) => Form::Plain(Value::Undefined),
-            (constant::NULL, Type::Scalar(scalar)) if scalar != Scalar::Ptr && ty.bits() <= 64 => bits(0),
-            (constant::NULL, _) if !matches!(ty, Type::Scalar(_)) || ty == Type::PTR => Form::Plain(Value::Zero),
+            (constant::NULL, Type::Scalar(scalar)) if !scalar.is_pointer() && ty.bits() <= 64 => bits(0),
+            (constant::NULL, _) if !matches!(ty, Type::Scalar(_)) || ty.is_pointer() => Form::Plain(Value::Zero),
             (constant::INTEGER | constant::BYTE, Type::Scalar(Scalar::Int(..=64))) => {
                 bits(signed(fields.next()?) as u64)
             }

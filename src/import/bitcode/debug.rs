@@ -48,8 +48,8 @@ pub fn layout(code: u64) -> Option<(DebugKind, &'static [Form])> {
         ]),
         metadata::SUBROUTINE_TYPE => (DebugKind::SubroutineType, &[FLAGS, Node("types")]),
         metadata::COMPILE_UNIT => (DebugKind::CompileUnit, &[
-            Number("language"), FILE, Unread, Number("isOptimized"), Unread, Unread, Unread, Number("emissionKind"),
-            Node("enums"), Node("retainedTypes"), Unread, Node("globals"), Node("imports"),
+            Number("language"), FILE, Unread, Number("isOptimized"), Unread, Unread, Node("splitDebugFilename"),
+            Number("emissionKind"), Node("enums"), Node("retainedTypes"), Unread, Node("globals"), Node("imports"),
         ]),
         metadata::SUBPROGRAM => (DebugKind::Subprogram, &[
             SCOPE, NAME, Node("linkageName"), FILE, LINE, TYPE, Unread, Node("containingType"), Number("spFlags"),

@@ -15,7 +15,10 @@ use crate::{
     import::{
         body::{Access, Instruction, Kind, Operand},
         error::Checked,
-        operations::{ATOMIC_TYPES, UPDATES, WINDOWS_EXCEPTIONS, exchange_ordering, fence_ordering, is_atomic_type},
+        operations::{
+            ATOMIC_TYPES, UPDATES, WINDOWS_EXCEPTIONS, exchange_ordering, fence_ordering, is_address_type,
+            is_atomic_type,
+        },
         types::{Member, Shape, Type},
     },
     ir::Ordering,
@@ -47,12 +50,14 @@ impl FunctionDecoder<'_> {
         let (values, fields) = (&mut self.values, &mut fields);
         match code {
             code::LOAD | code::ATOMIC_LOAD => {
-                let (address, ty) = (values.pointer(fields)?, values.bitcode.types.sized(fields.next()?)?);
+                let (address, ty) = (values.operand(fields)?, values.bitcode.types.sized(fields.next()?)?);
+                require(is_address_type(address.ty, code == code::ATOMIC_LOAD), WRONG_TYPE)?;
                 let access = self.plain_access(ty, code == code::ATOMIC_LOAD, fields)?;
                 Ok(self.values.instruction(Kind::Load(access), ty, &[address]))
             }
             code::STORE | code::ATOMIC_STORE => {
-                let (address, value) = (values.pointer(fields)?, values.operand(fields)?);
+                let (address, value) = (values.operand(fields)?, values.operand(fields)?);
+                require(is_address_type(address.ty, code == code::ATOMIC_STORE), WRONG_TYPE)?;
                 let access = self.plain_access(value.ty, code == code::ATOMIC_STORE, fields)?;
                 Ok(self.values.instruction(Kind::Store(access), Type::Void, &[value, address]))
             }

@@ -329,6 +329,6 @@ impl<'m> Decoder<'m> {
 
 /// An element of a list of plain numbers.
 pub fn datum(ty: Type, bits: u64) -> Checked<Operand> {
-    require(matches!(ty, Type::Scalar(_)) && ty != Type::PTR && ty.bits() <= 64, "a number has the wrong type")?;
+    require(matches!(ty, Type::Scalar(_)) && !ty.is_pointer() && ty.bits() <= 64, "a number has the wrong type")?;
     Ok(Operand { ty, value: Value::Bits(bits & u64::MAX >> (64 - ty.bits())) })
 }

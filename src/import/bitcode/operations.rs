@@ -47,7 +47,7 @@ fn binary_op(opcode: u64, lane: Scalar) -> Option<(BinaryOp, FlagBits)> {
         Scalar::Int(_) => {
             *[Add, Sub, Mul, UDiv, SDiv, URem, SRem, Shl, LShr, AShr, And, Or, Xor].get(opcode as usize)?
         }
-        Scalar::Ptr => return None,
+        Scalar::Ptr | Scalar::Segmented(_) => return None,
         _ => (*[Some(FAdd), Some(FSub), Some(FMul), None, Some(FDiv), None, Some(FRem)].get(opcode as usize)?)?,
     };
     let meanings: FlagBits = match op {
@@ -154,7 +154,7 @@ impl Decoder<'_> {
     pub fn address(&mut self, pointee: u64, flags: NodeFlags, operands: &[Operand]) -> Checked<Instruction> {
         let mut indexing = Indexing::new(self.bitcode.types.sized(pointee)?);
         let (&base, indices) = operands.split_first().ok_or_else(wrong_type)?;
-        require(base.ty.lane() == Some(Scalar::Ptr), WRONG_TYPE)?;
+        require(base.ty.lane().is_some_and(Scalar::is_pointer), WRONG_TYPE)?;
         let (mut ty, mut terms) = (base.ty, std::mem::take(&mut self.terms));
         terms.clear();
         terms.push(base);
@@ -162,7 +162,7 @@ impl Decoder<'_> {
             let lanes = index.ty.lane_count();
             let lanes_agree = lanes.zip(ty.lane_count()).is_none_or(|(own, others)| own == others);
             require(index.ty.lane().is_some_and(Scalar::is_integer) && lanes_agree, WRONG_TYPE)?;
-            ty = lanes.map_or(ty, |count| Type::Vector(Scalar::Ptr, count));
+            ty = ty.lane().zip(lanes).map_or(ty, |(pointer, count)| Type::Vector(pointer, count));
             indexing.add(index, &self.types, &self.body, &mut terms).ok_or_else(no_such_member)?;
         }
         indexing.finish(&mut terms);

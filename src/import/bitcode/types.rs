@@ -11,7 +11,7 @@ use super::{
 use crate::import::{
     error::Checked,
     limits,
-    types::{ADDRESS_SPACES, SCALABLE_VECTORS, Scalar, Shape, Type, TypeTable, Types},
+    types::{SCALABLE_VECTORS, Scalar, Shape, Type, TypeTable, Types},
 };
 
 pub struct Signature {
@@ -138,10 +138,9 @@ impl Resolver<'_> {
             ty::BFLOAT => Type::Scalar(Scalar::BrainFloat),
             ty::X86_MMX => Type::Vector(Scalar::Int(64), 1),
             ty::INTEGER | ty::BYTE => Type::integer(fields.next()?)?,
-            ty::POINTER | ty::TYPED_POINTER => match fields.0.get(usize::from(code == ty::TYPED_POINTER)) {
-                Some(1..) => return Err(ADDRESS_SPACES.into()),
-                _ => Type::PTR,
-            },
+            ty::POINTER | ty::TYPED_POINTER => {
+                Type::pointer(fields.0.get(usize::from(code == ty::TYPED_POINTER)).copied().unwrap_or(0))?
+            }
             ty::ARRAY => {
                 let [length, element] = fields.array()?;
                 let element = self.member(element, depth)?;

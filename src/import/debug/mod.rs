@@ -51,6 +51,7 @@ pub fn read_scopes(metadata: &dyn Metadata) -> (Option<DebugInfo>, Scopes) {
         directory: name_and_directory(metadata, unit.reference("file")).1.unwrap_or_default(),
         language: language_code(unit.number("language")),
         is_version_4: wanted_version(metadata).is_some_and(|version| version <= 4),
+        split_file: unit.string("splitDebugFilename"),
         ..DebugInfo::default()
     };
     let (files, scopes, visited, parts, depths, with_variables, entries, pending) = Default::default();

@@ -166,6 +166,7 @@ pub enum ParameterEffect {
     Captures,
     Range,
     Align,
+    Dereferenceable,
     ElementType,
     ByValue,
 }
@@ -183,12 +184,12 @@ pub static PARAMETERS: Table<ParameterEffect> = Table::new(&[
     (Honoured(Captures), &["captures"]),
     (Honoured(Range), &["range"]),
     (Honoured(Align), &["align"]),
+    (Honoured(Dereferenceable), &["dereferenceable"]),
     (Honoured(ElementType), &["elementtype"]),
     (Honoured(ByValue), &["byval"]),
     (Ignored(PROMISE), &[
-        "allocalign", "allocptr", "byref", "dead_on_return", "dead_on_unwind", "dereferenceable",
-        "dereferenceable_or_null", "immarg", "initializes", "noext", "nofpclass", "nofree", "noundef", "returned",
-        "writable", "writeonly",
+        "allocalign", "allocptr", "byref", "dead_on_return", "dead_on_unwind", "dereferenceable_or_null", "immarg",
+        "initializes", "noext", "nofpclass", "nofree", "noundef", "returned", "writable", "writeonly",
     ]),
     (Ignored(OTHER_TARGET), &["inreg"]),
     (Refused(SYSTEM_V_ONLY), &["alignstack", "inalloca", "preallocated", "swiftasync", "swifterror", "swiftself"]),

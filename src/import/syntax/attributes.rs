@@ -138,6 +138,13 @@ impl Parser<'_, '_> {
                     parameter.align = self.alignment()?;
                     continue;
                 }
+                Some(ParameterEffect::Dereferenceable) => {
+                    self.advance();
+                    self.expect(b'(')?;
+                    parameter.allow_reading(self.number()?);
+                    self.expect(b')')?;
+                    continue;
+                }
                 Some(ParameterEffect::ElementType) => {
                     self.advance();
                     self.expect(b'(')?;

@@ -62,7 +62,7 @@ impl Parser<'_, '_> {
     fn word_constant(&mut self, ty: Type) -> Result<Value> {
         let span = self.token.span;
         let (value, found) = match self.word() {
-            b"null" => (Value::Zero, Type::PTR),
+            b"null" => (Value::Zero, if ty.is_pointer() { ty } else { Type::PTR }),
             b"true" => (Value::Bits(1), Type::BOOL),
             b"false" => (Value::Bits(0), Type::BOOL),
             b"zeroinitializer" => (Value::Zero, ty),

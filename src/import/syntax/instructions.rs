@@ -5,7 +5,9 @@ use crate::import::{
     body::{Access, Instruction, Kind, Operand, Update, Value},
     error::{Fault, Result},
     lexer::{Span, TokenKind},
-    operations::{ATOMIC_TYPES, UPDATES, WINDOWS_EXCEPTIONS, exchange_ordering, fence_ordering, is_atomic_type},
+    operations::{
+        ATOMIC_TYPES, UPDATES, WINDOWS_EXCEPTIONS, exchange_ordering, fence_ordering, is_address_type, is_atomic_type,
+    },
     types::{Member, Shape, Type},
 };
 use crate::ir::{NodeFlags, Ordering};
@@ -89,7 +91,7 @@ impl Parser<'_, '_> {
         let (is_atomic, volatile) = (self.eat_word("atomic"), self.eat_word("volatile"));
         let ty = self.value_type()?;
         self.expect(b',')?;
-        self.push_operand_of(Type::PTR)?;
+        self.push_address(is_atomic)?;
         Ok((Kind::Load(self.access(ty, is_atomic, volatile)?), ty))
     }
 
@@ -97,8 +99,12 @@ impl Parser<'_, '_> {
         let (is_atomic, volatile) = (self.eat_word("atomic"), self.eat_word("volatile"));
         let ty = self.push_operand()?;
         self.expect(b',')?;
-        self.push_operand_of(Type::PTR)?;
+        self.push_address(is_atomic)?;
         self.access(ty, is_atomic, volatile).map(Kind::Store)
+    }
+
+    fn push_address(&mut self, is_atomic: bool) -> Result<Type> {
+        self.push_checked("type `ptr`", |ty| is_address_type(ty, is_atomic))
     }
 
     /// The ordering and alignment that end a memory instruction.

@@ -196,7 +196,7 @@ impl Parser<'_, '_> {
     fn operand_pair(&mut self, floats: bool, pointers: bool, repeats_type: bool) -> Result<Type> {
         let ty = match floats {
             true => self.push_lanes("a floating-point type", Scalar::is_float)?,
-            false => self.push_lanes("an integer type", |lane| lane.is_integer() || pointers && lane == Scalar::Ptr)?,
+            false => self.push_lanes("an integer type", |lane| lane.is_integer() || pointers && lane.is_pointer())?,
         };
         self.expect(b',')?;
         let right = if repeats_type { self.operand_of(ty)? } else { self.value(ty)? };
@@ -267,7 +267,7 @@ impl Parser<'_, '_> {
     fn address(&mut self) -> Result<Type> {
         let mut indexing = Indexing::new(self.sized_type()?);
         self.expect(b',')?;
-        let mut ty = self.push_lanes("a pointer", |lane| lane == Scalar::Ptr)?;
+        let mut ty = self.push_lanes("a pointer", Scalar::is_pointer)?;
         while self.eat_operand_comma() {
             self.eat_word("inrange");
             let span = self.token.span;
@@ -278,7 +278,7 @@ impl Parser<'_, '_> {
             {
                 return Err(self.wrong_type(span, "an index", index.ty));
             }
-            ty = lanes.map_or(ty, |count| Type::Vector(Scalar::Ptr, count));
+            ty = ty.lane().zip(lanes).map_or(ty, |(pointer, count)| Type::Vector(pointer, count));
             self.add_index(&mut indexing, index, span)?;
         }
         indexing.finish(&mut self.pending);

@@ -82,19 +82,29 @@ impl Parser<'_, '_> {
                     ty = CalleeType { result: Type::PTR, variadic: None };
                 }
                 TokenKind::Punctuation(b'(') => ty.variadic = Some(self.nested(Self::parameter_types)?),
-                TokenKind::Word if self.word() == b"addrspace" => self.address_space()?,
+                TokenKind::Word if self.word() == b"addrspace" => {
+                    let is_opaque = ty.result == Type::PTR && ty.variadic.is_none();
+                    ty = CalleeType { result: self.pointer_in_space()?, variadic: None };
+                    if !self.eat(b'*') && !is_opaque {
+                        return Err(self.expected("`*`"));
+                    }
+                }
                 _ => return Ok(ty),
             }
         }
     }
 
-    pub(super) fn address_space(&mut self) -> Result<()> {
+    fn pointer_in_space(&mut self) -> Result<Type> {
         let keyword = self.advance();
         self.expect(b'(')?;
-        if self.number()? != 0 {
-            return Err(Fault::new(keyword.span, ADDRESS_SPACES));
-        }
-        self.expect(b')')
+        let pointer = Type::pointer(self.number()?).map_err(Fault::at(keyword.span))?;
+        self.expect(b')').map(|()| pointer)
+    }
+
+    /// The address space of a symbol, a call or a stack slot.
+    pub(super) fn address_space(&mut self) -> Result<()> {
+        let span = self.token.span;
+        if self.pointer_in_space()? == Type::PTR { Ok(()) } else { Err(Fault::new(span, ADDRESS_SPACES)) }
     }
 
     /// Skips the parameters of a function type, and tells whether it is variadic.

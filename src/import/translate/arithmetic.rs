@@ -160,10 +160,10 @@ impl Translator<'_, '_> {
             }
             Scalar::Int(129..) => return self.wide_compare(predicate, left, right),
             Scalar::Int(_) if is_signed => [left, right].map(|value| self.signed_node(value)),
-            Scalar::Ptr if is_signed => {
+            Scalar::Ptr | Scalar::Segmented(_) if is_signed => {
                 [left, right].map(|value| self.graph.convert(Conversion::Bitcast, value.node(), Mode::I64))
             }
-            Scalar::Int(_) | Scalar::Ptr => [left.node(), right.node()],
+            Scalar::Int(_) | Scalar::Ptr | Scalar::Segmented(_) => [left.node(), right.node()],
             _ if relation.is_empty() || relation == Relation::ORDERED | Relation::UNORDERED => {
                 return Datum::new(Type::BOOL, self.graph.boolean(!relation.is_empty()));
             }
@@ -181,7 +181,8 @@ impl Translator<'_, '_> {
     }
 
     pub(super) fn address(&mut self, instruction: &Instruction, operands: &[Operand]) -> Datum {
-        let in_bounds = instruction.flags.contains(NodeFlags::IN_BOUNDS);
+        // In a segment, null is an address like any other.
+        let in_bounds = instruction.flags.contains(NodeFlags::IN_BOUNDS) && instruction.ty.lane() == Some(Scalar::Ptr);
         let base = self.operand(operands[0]);
         let mut address = if base.ty == instruction.ty { base } else { self.splat(instruction.ty, base) };
         for term in operands[1..].chunks(2) {
@@ -206,7 +207,7 @@ impl Translator<'_, '_> {
         }
         let flags = if in_bounds { NodeFlags::IN_BOUNDS } else { NodeFlags::empty() };
         Datum::new(
-            Type::PTR,
+            pointer.ty,
             self.graph.build(NewNode::new(Op::OFFSET, Mode::Ptr, &[pointer.node(), bytes]).flags(flags)),
         )
     }

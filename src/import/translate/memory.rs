@@ -45,7 +45,7 @@ fn layout(ty: Type) -> Layout {
 }
 
 /// The offsets and modes of the fewest accesses that cover some bytes.
-fn pieces(bytes: u32) -> impl Iterator<Item = (u32, Mode)> {
+pub(super) fn pieces(bytes: u32) -> impl Iterator<Item = (u32, Mode)> {
     let mut offset = 0;
     std::iter::from_fn(move || {
         let mode = Mode::integer(8 << (bytes - offset).checked_ilog2()?.min(3))?;
@@ -74,8 +74,10 @@ impl Translator<'_, '_> {
         if let Some(variables) = self.promoted(address) {
             return self.read(instruction.ty, variables);
         }
+        let segment = address.ty.segment();
         let (address, access) = (self.node(address), self.annotated(instruction, access));
         let value = match access.ordering {
+            _ if let Some(segment) = segment => self.load_from_segment(segment, instruction.ty, address),
             _ if instruction.ty == Type::PTR && access.is_plain() => {
                 let (inputs, flags) = ([self.memory, address], instruction.flags & NodeFlags::NON_NULL);
                 Datum::new(
@@ -100,8 +102,10 @@ impl Translator<'_, '_> {
         if let Some(variables) = self.promoted(address) {
             return self.write(variables, &value);
         }
+        let segment = address.ty.segment();
         let (address, access) = (self.node(address), self.annotated(instruction, access));
         match access.ordering {
+            _ if let Some(segment) = segment => self.store_to_segment(segment, &value, address),
             Ordering::NotAtomic => self.store(&value, address, 0, access),
             _ => self.atomic_store(&value, address, access),
         }

@@ -21,6 +21,7 @@ mod large_values;
 mod masked;
 mod masks;
 mod memory;
+mod segments;
 mod shuffles;
 mod stack;
 mod values;

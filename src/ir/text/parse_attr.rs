@@ -262,6 +262,8 @@ fn param(scanner: &mut Scanner) -> Parsed<Param> {
             param.passing = passing;
         } else if scanner.eat("by_value") {
             param.passing = Passing::ByValue { size: scanner.number()?, align: scanner.number()? };
+        } else if scanner.eat("dereferenceable") {
+            param.dereferenceable = scanner.number()?;
         } else if !scanner.flag(&mut param.facts) {
             return Ok(param);
         }

@@ -55,6 +55,7 @@ fn param(param: &Param) -> String {
         words.push(format!("by_value {size} {align}"));
     }
     words.extend(flag_words(param.facts));
+    words.extend((param.dereferenceable > 0).then(|| format!("dereferenceable {}", param.dereferenceable)));
     words.join(" ")
 }
 

@@ -25,6 +25,13 @@ pub const INVARIANTS: Pass = Pass::new("invariants", "Moves invariant loads out 
     .only_if(may_loop)
     .makes(ChangeSet::VALUES.union(ChangeSet::MEMORY));
 
+/// What a function's parameters promise is lost when it is inlined, so this uses it before.
+pub const EARLY_INVARIANTS: Pass =
+    Pass::new("early-invariants", "Moves loads out of loops by what parameters promise", || system(invariants))
+        .costly()
+        .requires(LOOPS.union(ALIASES))
+        .only_if(|graph| may_loop(graph) && graph.header().signature.params.iter().any(|it| it.dereferenceable > 0));
+
 const HOIST: Reason = Reason::new("hoist-invariant", RewriteKind::Loop);
 
 /// How many loops a node may leave.

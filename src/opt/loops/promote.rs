@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::{LOOPS, may_loop, shape::Shape, summary::Summary};
 use crate::{
     analysis::{
-        alias::{Aliases, Location, access_mode},
+        alias::{Aliases, Base, Location, access_mode},
         effects::is_simple_access,
         loops::Loops,
         outs::Outs,
@@ -74,7 +74,9 @@ fn candidates(aliases: Aliases, dominators: &Dominators, outs: &Outs, summary: &
     let mut found: Vec<Candidate> = Vec::new();
     for store in stores {
         let (location, mode) = (aliases.location(store), access_mode(graph, store));
-        let is_harmless = location.object.is_private() && location.is_always_valid(graph)
+        // What a parameter points to may be readable without being writable.
+        let is_lent = matches!(location.address.base, Base::Node(base) if graph.op(base) != Op::LOCAL);
+        let is_harmless = location.object.is_private() && location.is_always_valid(graph) && !is_lent
             || summary.is_sure_to_run(graph, dominators, store);
         if found.len() == MAX_PLACES || !is_harmless || found.iter().any(|it| it.location.address == location.address) {
             continue;

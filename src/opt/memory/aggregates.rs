@@ -115,6 +115,14 @@ fn promote(graph: &mut Graph, cfg: &Cfg, outs: &Outs, mut candidates: Vec<Candid
         let (owner, position) = owners[node];
         let Candidate { local, touches, pieces } = &candidates[owner as usize];
         let touch = touches[position as usize];
+        let around = pieces.partition_point(|piece| piece.end() <= touch.offset);
+        if let Some(lane) = pieces.get(around).and_then(|piece| piece.lane_read_by(graph, touch)) {
+            graph.move_to(node);
+            let vector = promotion.read(graph, places[owner as usize][around]);
+            let value = bytes::lane(graph, vector, lane, graph.mode(node));
+            graph.replace(node, value);
+            continue;
+        }
         let covered = pieces::positions(pieces, touch.offset, touch.size).map(|index| {
             (Piece { offset: pieces[index].offset - touch.offset, ..pieces[index] }, places[owner as usize][index])
         });

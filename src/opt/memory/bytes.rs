@@ -32,6 +32,14 @@ pub fn extract(graph: &mut Graph, whole: NodeId, offset: u64, mode: Mode) -> Nod
     graph.convert(Conversion::Bitcast, part, mode)
 }
 
+/// The scalar with this number, if a vector is read as an array of them.
+pub fn lane(graph: &mut Graph, vector: NodeId, number: u32, mode: Mode) -> NodeId {
+    let lanes = graph.mode(vector).with_lanes(if mode == Mode::Ptr { Mode::I64 } else { mode });
+    let vector = graph.bitcast(vector, lanes);
+    let value = graph.extract(vector, number);
+    graph.bitcast(value, mode)
+}
+
 fn part_of_vector(graph: &mut Graph, mut whole: NodeId, offset: u32, mode: Mode) -> NodeId {
     let (number, skew) = (offset / mode.bytes(), offset % mode.bytes());
     if skew != 0 {

@@ -34,6 +34,14 @@ impl Piece {
     pub fn end(self) -> u64 {
         self.offset + u64::from(self.mode.bytes())
     }
+
+    /// The number of the lane that a load reads, if this is a vector whose lanes of that size are cheap to get at.
+    pub fn lane_read_by(self, graph: &GraphView, touch: Touch) -> Option<u32> {
+        let is_scalar_load = graph.op(touch.node) == Op::LOAD && is_divisible(graph.mode(touch.node));
+        let start = touch.offset.checked_sub(self.offset).filter(|_| touch.offset < self.end())?;
+        (self.mode.is_vector() && is_scalar_load && matches!(touch.size, 4 | 8) && start.is_multiple_of(touch.size))
+            .then(|| (start / touch.size) as u32)
+    }
 }
 
 /// The accesses to a Local that is only used at fixed offsets, lifetime markers included, unless one is out of bounds.
@@ -62,8 +70,10 @@ pub fn is_marker(graph: &GraphView, node: NodeId) -> bool {
 /// The pieces for these accesses, in order, unless the variable is better left in memory.
 pub fn cut(graph: &GraphView, touches: &[Touch]) -> Option<Vec<Piece>> {
     let of = |ops: &'static [Op]| touches.iter().filter(move |touch| ops.contains(&graph.op(touch.node)));
-    let mut typed: Vec<Piece> =
-        of(&[Op::LOAD, Op::STORE]).map(|it| Piece { offset: it.offset, mode: access_mode(graph, it.node) }).collect();
+    let piece = |touch: &Touch| Piece { offset: touch.offset, mode: access_mode(graph, touch.node) };
+    let vectors = Vec::from_iter(of(&[Op::STORE]).map(piece).filter(|it| it.mode.is_vector()).take(MAX_PIECES));
+    let is_lane = |touch: &Touch| vectors.iter().any(|vector| vector.lane_read_by(graph, *touch).is_some());
+    let mut typed: Vec<Piece> = of(&[Op::LOAD, Op::STORE]).filter(|touch| !is_lane(touch)).map(piece).collect();
     // Where modes compete for the same bytes, the last in this order wins: pointers and floats over integers.
     typed.sort_unstable_by_key(|piece| (piece.offset, piece.mode));
     typed.dedup_by_key(|piece| (piece.offset, piece.mode));

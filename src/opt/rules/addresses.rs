@@ -2,8 +2,10 @@
 
 use super::{algebra, by_constant, normalize, reassociate, rule_set};
 use crate::ir::{
-    Binary, Conversion::*, Graph, GraphView, Mode, NewNode, NodeFlags, NodeId, Op, RewriteKind, Rule, RuleSet, Slot,
-    values::evaluate::signed,
+    Binary,
+    Conversion::*,
+    Graph, GraphView, Mode, NewNode, NodeFlags, NodeId, Op, RewriteKind, Rule, RuleSet, Slot,
+    values::{evaluate::signed, known_bits::KnownBits},
 };
 
 /// Larger offsets stay out of relocations, which have 32 bits for the symbol's distance too.
@@ -55,7 +57,11 @@ fn constant_out_of_index(graph: &mut Graph, offset: NodeId) -> Option<NodeId> {
     };
     let nested = |pair: Binary| by_constant(graph, pair.right, Op::ADD).map(|inner| (Some(pair.left), inner));
     let (other, (value, addend)) = match by_constant(graph, sum, Op::ADD) {
-        Some(plain) => graph.flags(sum).contains(needs).then_some((None, plain))?,
+        Some(plain @ (value, addend)) => {
+            let mode = graph.mode(sum);
+            let cannot_wrap = || u128::from(KnownBits::of(graph, value).possible(mode)) + addend <= mode.mask() >> 1;
+            (graph.flags(sum).contains(needs) || cannot_wrap()).then_some((None, plain))?
+        }
         None => graph.binary(sum, Op::ADD).filter(|_| needs.is_empty())?.both_orders().into_iter().find_map(nested)?,
     };
     let addend = if extension == SignExtend { signed(graph.mode(sum), addend) } else { addend as i128 };

@@ -74,7 +74,13 @@ pub fn pays(graph: &GraphView, outs: &Outs, trees: &[Tree]) -> bool {
         }
     }
     let saved = dead.iter().map(|&scalar| if matches!(graph.op(scalar), Op::FDIV | Op::FSQRT) { DIVISION } else { 1 });
-    trees.len() as u32 + packs.iter().map(|pack| pack.cost).sum::<u32>() < saved.sum()
+    // Integer arithmetic on half a register gains little, and its load stalls after the scalar stores of other code.
+    let is_half = |tree: &&Tree| {
+        let mode = graph.mode(graph.input(tree.stores[0], 2));
+        !mode.is_float() && tree.stores.len() == 2 && mode.bytes() < 8
+    };
+    let stores = trees.len() + trees.iter().filter(is_half).count();
+    stores as u32 + packs.iter().map(|pack| pack.cost).sum::<u32>() < saved.sum()
 }
 
 impl Tree {

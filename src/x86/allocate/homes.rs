@@ -14,6 +14,7 @@ use crate::{
     x86::{
         frequency::frequency,
         registers::{Class, RegisterSet},
+        shrink_wrap::Frameless,
     },
 };
 
@@ -85,6 +86,11 @@ pub fn find_homes(graph: &GraphView, cfg: &Cfg, plan: &Plan) -> Homes {
     };
     let order = heaviest_first(chunks.iter().map(|members| (chooser.priority(members), members[0])));
     order.into_iter().for_each(|first| chooser.choose(chunks.around(first), Grain::Chunk));
+    if chooser.used != RegisterSet::CALLER_SAVED
+        && let Some(frameless) = Frameless::of(graph, cfg)
+    {
+        chooser.avoid_saved_registers(&chunks, &frameless);
+    }
     chooser.homes
 }
 
@@ -126,6 +132,21 @@ impl Chooser<'_, '_> {
 
     fn positions(&self, id: u32) -> Range<usize> {
         self.spans[id as usize].start as usize..self.spans[id as usize].end as usize
+    }
+
+    /// Finds other homes for what would be in a callee-saved register before that has been saved.
+    fn avoid_saved_registers(&mut self, chunks: &Groups, frameless: &Frameless) {
+        let is_early = |id: &u32| frameless.contains(self.plan[SegmentId(*id)].block);
+        let is_saved = |id: &u32| self.homes.of[*id as usize].is_some_and(|it| RegisterSet::CALLEE_SAVED.contains(it));
+        let moving =
+            chunks.iter().map(|members| Vec::from_iter(members.iter().copied().filter(is_early).filter(is_saved)));
+        let moving = Vec::from_iter(moving.filter(|members| !members.is_empty()));
+        for &id in moving.iter().flatten() {
+            let positions = self.positions(id);
+            self.homes.of[id as usize] = None;
+            self.homes.taken[positions].iter_mut().for_each(|set| *set |= RegisterSet::CALLEE_SAVED);
+        }
+        moving.iter().for_each(|members| self.choose(members, Grain::Chunk));
     }
 
     fn choose(&mut self, members: &[u32], grain: Grain) {

@@ -7,6 +7,11 @@ use crate::x86::form::Condition;
 /// Growing one jump can push another out of reach. After this many rounds all that are left grow at once.
 const MAX_ROUNDS: usize = 12;
 
+/// Where functions and long loops begin.
+const ALIGNMENT: u32 = 16;
+/// Processors fetch this many aligned bytes at a time, so a short loop that straddles two such lines may take twice as long.
+const LINE: u32 = 64;
+
 /// The no-ops that Intel's manual recommends, by length.
 const NOPS: [&[u8]; 8] = [
     &[0x90],
@@ -47,8 +52,9 @@ enum Elastic {
     Address {
         label: Label,
     },
+    /// Comes before a loop that reaches up to a label.
     Padding {
-        align: u32,
+        end: Label,
     },
 }
 
@@ -65,6 +71,8 @@ pub struct Offsets {
     /// The total size of the first N elastic parts.
     stretch: Vec<u32>,
     labels: Vec<Mark>,
+    /// The alignment of the function that the padding relies on.
+    pub align: u32,
 }
 
 impl Offsets {
@@ -121,13 +129,17 @@ impl Assembler {
         self.elastic.push((self.len, Elastic::Address { label }));
     }
 
-    pub fn align(&mut self, align: u32) {
-        self.elastic.push((self.len, Elastic::Padding { align }));
+    /// Aligns the loop that reaches from here to a label.
+    pub fn align_loop(&mut self, end: Label) {
+        self.elastic.push((self.len, Elastic::Padding { end }));
     }
 
     pub fn finish(mut self) -> (Vec<u8>, Offsets) {
-        let mut offsets =
-            Offsets { stretch: vec![0; self.elastic.len() + 1], labels: std::mem::take(&mut self.labels) };
+        let mut offsets = Offsets {
+            stretch: vec![0; self.elastic.len() + 1],
+            labels: std::mem::take(&mut self.labels),
+            align: ALIGNMENT,
+        };
         for round in 0.. {
             self.measure(&mut offsets);
             let mut has_grown = false;
@@ -157,18 +169,40 @@ impl Assembler {
     fn measure(&self, offsets: &mut Offsets) {
         for (number, &(at, part)) in self.elastic.iter().enumerate() {
             let start = at + offsets.stretch[number];
-            offsets.stretch[number + 1] = offsets.stretch[number]
-                + match part {
-                    Elastic::Jump { is_long: false, .. } => 2,
-                    Elastic::Jump { condition, .. } => 5 + u32::from(condition.is_some()),
-                    Elastic::Address { .. } => 7,
-                    Elastic::Padding { align } => start.next_multiple_of(align) - start,
-                };
+            let size = match part {
+                Elastic::Padding { end } => match self.length_of_loop(number, offsets.labels[end.0 as usize]) {
+                    Some(length) => {
+                        offsets.align = LINE;
+                        if start % LINE + length > LINE { start.next_multiple_of(LINE) - start } else { 0 }
+                    }
+                    None => start.next_multiple_of(ALIGNMENT) - start,
+                },
+                _ => part.least_size(),
+            };
+            offsets.stretch[number + 1] = offsets.stretch[number] + size;
         }
+    }
+
+    /// The bytes from the padding with this number up to a mark, if they fit a line.
+    fn length_of_loop(&self, number: usize, end: Mark) -> Option<u32> {
+        let mut parts = self.elastic[number..end.elastic_parts as usize].iter();
+        let fits = |length: &u32| *length <= LINE;
+        parts.try_fold(end.fixed_bytes - self.elastic[number].0, |length, (_, part)| {
+            Some(length + part.least_size()).filter(fits)
+        })
     }
 }
 
 impl Elastic {
+    fn least_size(self) -> u32 {
+        match self {
+            Elastic::Jump { is_long: false, .. } => 2,
+            Elastic::Jump { condition, .. } => 5 + u32::from(condition.is_some()),
+            Elastic::Address { .. } => 7,
+            Elastic::Padding { .. } => 0,
+        }
+    }
+
     fn write(self, bytes: &mut Vec<u8>, end: u32, offsets: &Offsets) {
         let distance = |label| offsets.label(label).wrapping_sub(end).to_le_bytes();
         match self {

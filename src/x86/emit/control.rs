@@ -70,11 +70,14 @@ impl Emitter<'_, '_> {
         let terminator = self.graph.terminator(self.cfg.block(target));
         let is_dispatch = self.graph.op(terminator) == ops::IJMP && self.graph.attr(terminator).detail.is_none();
         let is_small = self.graph.header().attributes.contains(Attributes::OPTIMIZE_SIZE);
-        let is_bare_return = nodes.len() <= 2 && self.graph.op(terminator) == ops::RETURN && self.frame.is_empty();
+        let is_bare_return =
+            nodes.len() <= 2 && self.graph.op(terminator) == ops::RETURN && (self.frame.is_empty() || !self.is_framed);
         // As after a call that does not return.
         let is_never_reached = nodes.len() == 1 && self.graph.op(terminator) == ops::UNREACHABLE && next.is_some();
         if next == Some(target) || is_never_reached {
-        } else if is_dispatch && !is_small && nodes.len() <= MAX_REPEATED_DISPATCH || is_bare_return {
+        } else if (is_dispatch && !is_small && nodes.len() <= MAX_REPEATED_DISPATCH || is_bare_return)
+            && !self.builds_frame(target)
+        {
             self.block(target, None);
         } else {
             self.assembler.jump(None, self.label(target));

@@ -79,6 +79,24 @@ pub fn variant(codes: &[Code], width: Width) -> Code {
     }
 }
 
+/// The common instructions that are a byte shorter if they work on `al`, `eax` or `rax`.
+fn for_accumulator(code: Code) -> Code {
+    use Code::*;
+    match code {
+        Add_rm8_imm8 => Add_AL_imm8,
+        Add_rm32_imm32 => Add_EAX_imm32,
+        Add_rm64_imm32 => Add_RAX_imm32,
+        And_rm8_imm8 => And_AL_imm8,
+        And_rm32_imm32 => And_EAX_imm32,
+        Cmp_rm8_imm8 => Cmp_AL_imm8,
+        Cmp_rm32_imm32 => Cmp_EAX_imm32,
+        Cmp_rm64_imm32 => Cmp_RAX_imm32,
+        Test_rm8_imm8 => Test_AL_imm8,
+        Test_rm32_imm32 => Test_EAX_imm32,
+        other => other,
+    }
+}
+
 /// A code of a family that has `stride` entries for each condition.
 pub fn with_condition(first: Code, stride: usize, form: Form) -> Code {
     Code::try_from(first as usize + stride * form.condition.map_or(0, |condition| condition as usize % 16))
@@ -155,12 +173,20 @@ impl Emitter<'_, '_> {
     }
 
     pub(super) fn with_immediate(&mut self, op: Op, width: Width, first: Operand, immediate: i32) {
+        use Code::{Dec_rm8, Dec_rm16, Dec_rm32, Dec_rm64, Inc_rm8, Inc_rm16, Inc_rm32, Inc_rm64};
+        // These are a byte shorter, and nothing reads the carry flag of an Add.
+        match (op, immediate) {
+            (ops::ADD, 1) => return self.op(variant(&[Inc_rm8, Inc_rm16, Inc_rm32, Inc_rm64], width), &[first]),
+            (ops::ADD, -1) => return self.op(variant(&[Dec_rm8, Dec_rm16, Dec_rm32, Dec_rm64], width), &[first]),
+            _ => {}
+        }
         let row = Row::of(op);
         let is_short = !row.short_immediate.is_empty() && i8::try_from(immediate).is_ok();
-        self.op(
-            variant(if is_short { row.short_immediate } else { row.immediate }, width),
-            &[first, Operand::Immediate(immediate.into())],
-        );
+        let mut code = variant(if is_short { row.short_immediate } else { row.immediate }, width);
+        if matches!(first, Operand::Register(Iced::AL | Iced::EAX | Iced::RAX)) {
+            code = for_accumulator(code);
+        }
+        self.op(code, &[first, Operand::Immediate(immediate.into())]);
     }
 
     pub(super) fn register_of(&self, value: NodeId) -> Register {

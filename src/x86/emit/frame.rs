@@ -15,7 +15,7 @@ use crate::{
         demands::{Convention, form, results},
         form::{Condition, Width},
         ops::{self, Row, Traits},
-        registers::{Class, R10, R11, RBP, RSP, RegisterSet, SCRATCH},
+        registers::{Class, R10, R11, RAX, RBP, RSP, RegisterSet, SCRATCH},
         select::MAX_ALIGNMENT,
     },
 };
@@ -161,6 +161,11 @@ impl Frame {
         self.size == 8
     }
 
+    /// Whether the prologue is worth putting off, and can be: it then changes only the stack and the flags.
+    pub fn can_wait(&self) -> bool {
+        !self.is_empty() && !self.has_pointer && self.realignment.is_none() && self.size <= PAGE
+    }
+
     /// The register and offset for the place this far below the frame's address.
     pub fn at_depth(&self, depth: i32) -> (Register, i32) {
         if self.has_pointer && !(self.is_shifted && depth > self.pushed()) {
@@ -204,6 +209,7 @@ impl Emitter<'_, '_> {
     }
 
     pub(super) fn prologue(&mut self) {
+        self.is_framed = true;
         let (has_pointer, pushed) = (self.frame.has_pointer, self.frame.pushed());
         let saved = has_pointer.then_some(RBP).into_iter().chain(self.frame.saved.iter());
         for (depth, register) in (2..).map(|count| 8 * count).zip(saved) {
@@ -224,6 +230,8 @@ impl Emitter<'_, '_> {
                 self.frame_address(R11, self.frame.size);
             }
             self.probe_down_to(R11);
+        } else if room == 8 {
+            self.op(Code::Push_r64, &[Operand::quad(RAX)]);
         } else if room > 0 {
             self.with_immediate(ops::SUB, Width::Quad, Operand::quad(RSP), room);
         }
@@ -238,6 +246,27 @@ impl Emitter<'_, '_> {
             self.op(Code::Mov_r64_rm64, &[Operand::quad(R11), secret()]);
             self.op(Code::Mov_rm64_r64, &[self.at_depth(pushed + 8), Operand::quad(R11)]);
         }
+    }
+
+    /// Tells unwinders whether the frame stands in the code from here on, in a function that runs partly without it.
+    pub(super) fn set_framed(&mut self, is_framed: bool) {
+        match (std::mem::replace(&mut self.is_framed, is_framed), is_framed) {
+            (true, false) => self.unwind(UnwindStep::RestoreState),
+            (false, true) => {
+                self.unwind(UnwindStep::RememberState);
+                self.frame_address(RSP, self.frame.size);
+                for (count, register) in (2..).zip(self.frame.saved.iter()) {
+                    self.unwind(UnwindStep::Saved { register: dwarf(register), offset: -8 * count });
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// A prologue where the code leaves the blocks without a frame.
+    pub(super) fn late_prologue(&mut self) {
+        self.unwind(UnwindStep::RememberState);
+        self.prologue();
     }
 
     fn realign(&mut self) {
@@ -271,7 +300,7 @@ impl Emitter<'_, '_> {
             self.op(Code::Sub_r64_rm64, &[Operand::quad(R10), self.at_depth(pushed + 8)]);
             self.assembler.jump(Some(Condition::NotEqual), smashed);
         }
-        if self.frame.is_empty() {
+        if self.frame.is_empty() || !self.is_framed {
             return leave(self);
         }
         for (register, depth) in self.frame.vector_places() {

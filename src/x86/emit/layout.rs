@@ -8,6 +8,7 @@ use crate::{
         allocate::SpillSlot,
         frequency::{frequency, rising},
         ops,
+        shrink_wrap::Frameless,
     },
 };
 
@@ -24,8 +25,13 @@ pub struct BlockLayout {
 }
 
 impl BlockLayout {
-    pub fn new(graph: &GraphView, cfg: &Cfg, jump_positions: &Table<BlockIndex, usize>) -> BlockLayout {
-        let destinations = find_destinations(graph, cfg, jump_positions);
+    pub fn new(
+        graph: &GraphView,
+        cfg: &Cfg,
+        jump_positions: &Table<BlockIndex, usize>,
+        frameless: Option<&Frameless>,
+    ) -> BlockLayout {
+        let destinations = find_destinations(graph, cfg, jump_positions, frameless);
         let runs = |index| frequency(graph, cfg.block(index));
         let blocks = || cfg.indices().filter(|&index| destinations[index] == index);
         let mut edges = Vec::with_capacity(2 * cfg.blocks().len());
@@ -66,6 +72,7 @@ fn find_destinations(
     graph: &GraphView,
     cfg: &Cfg,
     jump_positions: &Table<BlockIndex, usize>,
+    frameless: Option<&Frameless>,
 ) -> Table<BlockIndex, BlockIndex> {
     let only_jumps = |index: BlockIndex| {
         let Some((&last, rest)) = graph.schedule().nodes[cfg.block(index)].split_last() else { return false };
@@ -76,6 +83,7 @@ fn find_destinations(
                 && SpillSlot::of(graph, phi) != SpillSlot::of(graph, graph.input(phi, jump_positions[index]))
         };
         graph.op(last) == ops::JMP
+            && frameless.is_none_or(|frameless| !frameless.ends_at(index))
             && rest.iter().all(is_silent)
             && !graph.phis(cfg.block(cfg.successors(index)[0])).any(copies_slot)
     };

@@ -1,9 +1,11 @@
 //! The final system: an allocated graph to bytes, relocations and unwind rows.
 
+mod alignment;
 mod assembler;
 mod calls;
 mod control;
 mod encode;
+mod flags;
 mod frame;
 mod hardening;
 mod instruction;
@@ -29,15 +31,9 @@ use self::{
     frame::Frame,
     layout::BlockLayout,
 };
-use super::{
-    allocate::jump_positions,
-    demands::form,
-    form::{Condition, Shape},
-    frequency::frequency,
-    ops::{self, Row, Traits},
-};
+use super::{allocate::jump_positions, demands::form, frequency::frequency, ops, shrink_wrap::Frameless};
 use crate::ir::{
-    Attributes, BlockIndex, Cfg, Detail, DetailId, Graph, GraphView, Index, NodeId, NodeSet, Op, OriginId, Pass, Table,
+    Attributes, BlockIndex, Cfg, Detail, DetailId, Graph, GraphView, Index, NodeId, NodeSet, OriginId, Pass, Table,
     system,
 };
 
@@ -48,16 +44,18 @@ pub const EMIT: Pass =
 #[derive(Resource, Default)]
 pub struct Emitted(pub Code);
 
-const ALIGNMENT: u32 = 16;
-/// A loop is aligned if it is jumped to at least this often per call, and this many times as often as it is fallen into.
-const HOT_LOOP: f32 = 4.0;
-
 struct Emitter<'a, 'w> {
     graph: &'a GraphView<'w>,
     cfg: &'a Cfg,
     layout: &'a BlockLayout,
     jump_positions: &'a Table<BlockIndex, usize>,
     frame: Frame,
+    /// The blocks that run without the frame, and whether it stands in the code that is being written.
+    frameless: Option<&'a Frameless>,
+    is_framed: bool,
+    /// The node whose flags are still there, now and at the end of each block so far.
+    flags: Option<NodeId>,
+    flags_at_end: Table<BlockIndex, Option<NodeId>>,
     /// The calls and returns that a `vzeroupper` comes before.
     exits_in_use: NodeSet,
     assembler: Assembler,
@@ -94,15 +92,21 @@ fn emit(mut graph: Graph, mut cfg: ResMut<Cfg>, mut emitted: ResMut<Emitted>) {
 
 fn encode_function(graph: &GraphView, cfg: &Cfg) -> Result<Code, String> {
     let jump_positions = jump_positions(cfg);
-    let layout = BlockLayout::new(graph, cfg, &jump_positions);
+    let frame = Frame::new(graph)?;
+    let frameless = frame.can_wait().then(|| Frameless::of(graph, cfg)).flatten();
+    let layout = BlockLayout::new(graph, cfg, &jump_positions, frameless.as_ref());
     let mut emitter = Emitter {
         graph,
         cfg,
         layout: &layout,
         jump_positions: &jump_positions,
-        frame: Frame::new(graph)?,
+        frame,
+        frameless: frameless.as_ref(),
+        is_framed: frameless.is_none(),
+        flags: None,
+        flags_at_end: Table::filled(cfg.blocks().len(), None),
         exits_in_use: upper_halves::exits_in_use(graph, cfg),
-        assembler: Assembler::new(cfg.blocks().len()),
+        assembler: Assembler::new(cfg.blocks().len() + 1),
         relocations: Vec::new(),
         unwind: Vec::new(),
         lines: Vec::new(),
@@ -130,45 +134,29 @@ impl Emitter<'_, '_> {
             self.mark_indirect_target();
         }
         self.patchable_entry();
-        if !self.graph.header().attributes.contains(Attributes::NAKED) {
+        if self.is_framed && !self.graph.header().attributes.contains(Attributes::NAKED) {
             self.prologue();
         }
-        let (order, aligned, indirect) = (&self.layout.order, self.loop_tops(), self.indirect_targets());
+        let (order, loops, indirect) = (&self.layout.order, self.hot_loops(), self.indirect_targets());
         for (place, &index) in order.iter().enumerate() {
-            if aligned[index] {
-                self.assembler.align(ALIGNMENT);
-            }
+            loops[index].into_iter().for_each(|end| self.assembler.align_loop(end));
             self.assembler.bind(Label(index.0));
+            self.set_framed(!self.builds_frame(index) && self.frameless.is_none_or(|it| !it.contains(index)));
             if indirect[index] {
                 self.mark_indirect_target();
             }
+            if self.builds_frame(index) {
+                self.late_prologue();
+            }
             self.block(index, order.get(place + 1).copied());
         }
+        self.assembler.bind(self.end_label());
         self.end = self.assembler.here();
         self.report_smashed_stack();
     }
 
-    /// The blocks that a hot loop jumps back to.
-    fn loop_tops(&self) -> Table<BlockIndex, bool> {
-        let runs = |index| frequency(self.graph, self.cfg.block(index));
-        let (mut placed, mut tops) =
-            (Table::filled(self.cfg.blocks().len(), None), Table::filled(self.cfg.blocks().len(), false));
-        if self.graph.header().attributes.intersects(Attributes::OPTIMIZE_SIZE | Attributes::COLD) {
-            return tops;
-        }
-        let mut fallen_into = 0.0;
-        for (place, &index) in self.layout.order.iter().enumerate() {
-            placed[index] = Some(fallen_into);
-            fallen_into = 0.0;
-            for &successor in self.cfg.successors(index) {
-                let (to, taken) = (self.layout.destinations[successor], runs(index).min(runs(successor)));
-                tops[to] |= placed[to].is_some_and(|fallen_into: f32| {
-                    taken >= HOT_LOOP * fallen_into.max(1.0) && 2.0 * taken >= runs(to)
-                });
-                fallen_into += if self.layout.order.get(place + 1) == Some(&to) { taken } else { 0.0 };
-            }
-        }
-        tops
+    fn builds_frame(&self, index: BlockIndex) -> bool {
+        self.frameless.is_some_and(|frameless| frameless.ends_at(index))
     }
 
     fn block(&mut self, index: BlockIndex, next: Option<BlockIndex>) {
@@ -179,25 +167,21 @@ impl Emitter<'_, '_> {
             let first = nodes.iter().chain([&terminator]).find_map(|&node| graph.origin(node));
             self.lines.extend(first.map(|origin| (self.assembler.here(), origin)));
         }
+        self.inherit_flags(index);
         for (place, &node) in nodes.iter().enumerate() {
-            // Only the allocator's nodes and constants come between the writer of the flags and their reader.
-            let mut later =
-                nodes[place + 1..].iter().chain([&terminator]).copied().filter(|&node| !keeps_flags(graph, node));
-            let reads_flags = |node| Row::of(graph.op(node)).has(Traits::READS_FLAGS);
-            if graph.op(node) == ops::TEST
-                && place > 0
-                && self.repeats_flags(nodes[place - 1], node, later.clone().take_while(|&node| reads_flags(node)))
-            {
+            let later = nodes[place + 1..].iter().chain([&terminator]).copied();
+            if self.has_flags_of(node, later.clone()) {
                 continue;
             }
             self.note_origin(node);
             self.clear_upper_halves(node);
-            let is_zero = graph.op(node) == ops::CONST && graph.attr(node).bits == 0;
-            self.node(node, is_zero && later.next().is_some_and(reads_flags));
+            let spares_flags = self.pass_flags(node, later);
+            self.node(node, spares_flags);
             if !self.encoded.is_empty() && graph.op(node) == ops::CALL {
                 self.call_ends.push(self.last_call.end);
             }
         }
+        self.bequeath_flags(index);
         self.note_origin(terminator);
         self.clear_upper_halves(terminator);
         self.terminator(index, terminator, next);
@@ -207,23 +191,6 @@ impl Emitter<'_, '_> {
         if self.exits_in_use.contains(before) {
             self.op(iced_x86::Code::VEX_Vzeroupper, &[]);
         }
-    }
-
-    /// Whether a Test of a value against itself tells its readers nothing that computing the value did not.
-    fn repeats_flags(&self, previous: NodeId, test: NodeId, mut readers: impl Iterator<Item = NodeId>) -> bool {
-        let graph = self.graph;
-        let (computed, tested) = (form(graph, previous), form(graph, test));
-        let reads_zero_or_sign = |reader| {
-            matches!(
-                form(graph, reader).condition,
-                Some(Condition::Equal | Condition::NotEqual | Condition::Sign | Condition::NoSign)
-            )
-        };
-        Row::of(graph.op(previous)).has(Traits::TESTS_RESULT)
-            && (graph.op(previous) != ops::ADD || self.adds_in_place(previous))
-            && (tested.shape, tested.width) == (Shape::Registers, computed.width)
-            && graph.inputs(test).all(|input| input == previous)
-            && readers.all(reads_zero_or_sign)
     }
 
     fn note_origin(&mut self, node: NodeId) {
@@ -301,7 +268,7 @@ impl Emitter<'_, '_> {
         let unwind = self.unwind.into_iter().map(|(mark, step)| (offsets.of(mark), step));
         Code {
             // The lowest bit of a pointer to a C++ member function tells whether that is virtual.
-            align: if graph.header().attributes.contains(Attributes::OPTIMIZE_SIZE) { 2 } else { ALIGNMENT },
+            align: if graph.header().attributes.contains(Attributes::OPTIMIZE_SIZE) { 2 } else { offsets.align },
             relocations: self
                 .relocations
                 .into_iter()
@@ -350,13 +317,4 @@ fn distinct_positions(graph: &GraphView) -> (Vec<Origin>, Vec<u32>) {
         numbers.push(distinct.insert_full(Origin { inlined_at, ..origin }).0 as u32);
     }
     (Vec::from_iter(distinct), numbers)
-}
-
-/// Whether a node may stand between a writer of the flags and their reader.
-fn keeps_flags(graph: &GraphView, node: NodeId) -> bool {
-    use ops::{CONST, FLOAD, FZERO, LEA, LOAD, TYPE_ID, UNDEF};
-    matches!(
-        graph.op(node),
-        Op::COPY | Op::PERM | Op::SPILL | Op::RELOAD | Op::KEEP | CONST | FZERO | UNDEF | TYPE_ID | LEA | LOAD | FLOAD
-    )
 }

@@ -67,6 +67,8 @@ pub enum ObjectError {
     NoAssembler(std::io::Error),
     #[error("the assembler rejected this unit's inline assembly:\n{0}")]
     Assembly(String),
+    #[error("`-gsplit-dwarf` is not supported with DWARF 4")]
+    SplitVersion,
     #[error("cannot write unwind or debug tables: {0}")]
     Dwarf(#[from] gimli::write::Error),
     #[error("cannot write the object file: {0}")]

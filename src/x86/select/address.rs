@@ -18,6 +18,9 @@ const NEAR: i64 = 1 << 24;
 /// How deep the matcher looks into a sum.
 const MAX_DEPTH: u32 = 4;
 
+/// How many of a phi's inputs are searched for its step.
+const MAX_EDGES: usize = 4;
+
 /// `base + index * scale + displacement`.
 #[derive(Clone, Copy, Debug)]
 pub struct Address {
@@ -111,7 +114,39 @@ impl Selector<'_, '_> {
 
     /// The address mode for a pointer.
     pub(super) fn address(&mut self, pointer: NodeId) -> Address {
-        self.add_term(Address::new(Base::None, 0), pointer, Depth::MEMORY).unwrap_or(Address::register(pointer))
+        // A processor forwards a store at once only to a load that spells its address alike.
+        let is_indexed = self.graph.binary(pointer, Op::OFFSET).is_some_and(|sum| !self.is_constant(sum.right));
+        if is_indexed && self.needed.contains(pointer) && self.stored_to.contains(pointer) {
+            return Address::register(pointer);
+        }
+        let matched = self.add_term(Address::new(Base::None, 0), pointer, Depth::MEMORY);
+        let mut address = matched.unwrap_or(Address::register(pointer));
+        if let Some((next, step)) = address.base_input.and_then(|base| self.stepped(base)) {
+            address = Address { base_input: Some(next), ..address }.displaced(-step).unwrap_or(address);
+        }
+        if let Some((index, scale)) = address.index
+            && let Some((next, step)) = self.stepped(index)
+        {
+            let from_next = Address { index: Some((next, scale)), ..address };
+            address = from_next.displaced(-step * i64::from(scale)).unwrap_or(address);
+        }
+        address
+    }
+
+    /// The next value of a counter and its step, if that has been computed by now. An address that reads it instead lets
+    /// the two share a register.
+    fn stepped(&self, counter: NodeId) -> Option<(NodeId, i64)> {
+        let graph = &*self.graph;
+        (graph.op(counter) == Op::PHI && graph.mode(counter).bits() == 64).then_some(())?;
+        let (header, here) = (self.cfg.index(graph.block(counter)), self.cfg.index(graph.cursor.block));
+        self.loops.headed_by(header).filter(|&own| self.loops.contains(own, here))?;
+        graph.inputs(counter).take(MAX_EDGES).find_map(|next| {
+            let sum =
+                graph.binary(next, Op::OFFSET).or(graph.binary(next, Op::ADD)).filter(|sum| sum.left == counter)?;
+            let is_done =
+                !self.passed.contains(next) && self.dominators.dominates(self.cfg.index(graph.block(next)), here);
+            Some((next, self.immediate(sum.right).filter(|_| is_done)?.into()))
+        })
     }
 
     /// The address mode that computes an Add or Offset, absorbing only what nothing else uses.

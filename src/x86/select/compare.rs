@@ -203,13 +203,23 @@ impl Selector<'_, '_> {
         self.on_registers(ops::LOAD, Mode::I64, Width::Byte, &[byte])
     }
 
+    /// In `x > 0 ? x : 0`, zero may go either way. So the sign is enough, which the arithmetic for `x` has mostly set.
+    fn sign_for_clamp(&mut self, mux: NodeId) -> Option<Condition> {
+        let (relation, Binary { left, right }) = self.graph.comparison(self.graph.input(mux, 0))?;
+        let arms = Binary { left: self.graph.input(mux, 1), right: self.graph.input(mux, 2) };
+        let is_zero = |value| self.immediate(value) == Some(0);
+        (relation == Relation::GREATER && is_zero(right) && arms.other_than(left).is_some_and(is_zero)).then_some(())?;
+        self.on_registers(ops::TEST, Mode::None, Width::of(self.graph.mode(left)), &[left, left]);
+        Some(Condition::NoSign)
+    }
+
     pub(super) fn mux(&mut self, node: NodeId) -> NodeId {
         if let Some(extreme) = self.float_extreme(node) {
             return extreme;
         }
         let mode = self.graph.mode(node);
         let [if_true, if_false] = [1, 2].map(|position| self.register(self.graph.input(node, position)));
-        let condition = self.condition(self.graph.input(node, 0));
+        let condition = self.sign_for_clamp(node).unwrap_or_else(|| self.condition(self.graph.input(node, 0)));
         let op = if Class::of(mode) == Class::General { ops::CMOV } else { ops::MOVE_IF };
         let form = Form::new(Width::of(mode).at_least_long());
         let mut pick = |condition, kept, taken| self.on_registers(op, mode, form.when(condition), &[kept, taken]);

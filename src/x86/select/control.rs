@@ -52,7 +52,9 @@ impl Selector<'_, '_> {
         let position = self.edge_positions[jump] as usize;
         for phi in self.graph.target(jump).map(|target| self.graph.phi_list(target)).unwrap_or_default() {
             if self.graph.mode(phi).is_data() {
-                let value = self.register(self.graph.input(phi, position));
+                let value = self.graph.input(phi, position);
+                let value = if self.zero_extended.contains(phi) { self.zero_extend(value) } else { value };
+                let value = self.register(value);
                 self.graph.set_input(phi, position, value);
             }
         }

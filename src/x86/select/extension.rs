@@ -2,7 +2,7 @@
 
 use super::{Selector, Source};
 use crate::{
-    ir::{Conversion, GraphView, Mode, NodeId, NodeSet, Op},
+    ir::{Cfg, Conversion, GraphView, Mode, NodeId, NodeSet, Op},
     x86::{form::Width, ops},
 };
 
@@ -10,16 +10,33 @@ use crate::{
 const MAX_ROUNDS: usize = 6;
 
 /// The values whose selected instructions clear the rest of the register.
-pub fn find_zero_extended(graph: &GraphView, live: &[NodeId]) -> NodeSet {
+pub fn find_zero_extended(graph: &GraphView, cfg: &Cfg, live: &[NodeId]) -> NodeSet {
     let narrow: Vec<NodeId> =
         live.iter().copied().filter(|&node| matches!(graph.mode(node), Mode::I8 | Mode::I16 | Mode::I32)).collect();
     let mut clean = NodeSet::with_capacity(graph.id_count());
     narrow.iter().for_each(|&node| _ = clean.insert(node));
+    let mut extended = NodeSet::with_capacity(graph.id_count());
+    live.iter()
+        .filter_map(|&node| graph.converted(node, Conversion::ZeroExtend))
+        .for_each(|it| _ = extended.insert(it));
+    // What enters a loop is extended before it, if that spares an extension on every trip.
+    let is_clean_phi = |clean: &NodeSet, phi: NodeId| {
+        let block = cfg.index(graph.block(phi));
+        let is_forced = |source| extended.contains(phi) && source < block && cfg.is_header(block);
+        graph
+            .inputs(phi)
+            .zip(cfg.predecessors(block))
+            .all(|(input, &source)| clean.contains(input) || is_forced(source))
+    };
     for round in 0.. {
         let mut phi_changed = false;
         for &node in &narrow {
             let is_phi = graph.op(node) == Op::PHI;
-            if clean.contains(node) && (is_phi && round == MAX_ROUNDS || !clears_upper_bits(graph, &clean, node)) {
+            let stays = || match is_phi {
+                true => round < MAX_ROUNDS && is_clean_phi(&clean, node),
+                false => clears_upper_bits(graph, &clean, node),
+            };
+            if clean.contains(node) && !stays() {
                 clean.remove(node);
                 phi_changed |= is_phi;
             }
@@ -36,7 +53,6 @@ fn clears_upper_bits(graph: &GraphView, clean: &NodeSet, node: NodeId) -> bool {
     let is_long = graph.mode(node) == Mode::I32;
     match graph.op(node) {
         Op::CONST | Op::LOAD | Op::SHR => true,
-        Op::PHI => graph.inputs(node).all(|input| clean.contains(input)),
         Op::CONV => match graph.attr(node).conversion() {
             Conversion::ZeroExtend => true,
             Conversion::Truncate => false,

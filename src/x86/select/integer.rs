@@ -29,6 +29,7 @@ impl Selector<'_, '_> {
         let width = Width::of(mode).at_least_long();
         let first = self.graph.operands(node).next().filter(|_| mode != Mode::Bool)?;
         Some(match self.graph.op(node) {
+            Op::ADD | Op::SUB if let Some(sum) = self.with_carry(node) => sum,
             Op::ADD | Op::OFFSET => self.add(node, width),
             Op::SUB => self.subtract(self.graph.pair(node), width),
             Op::AND => self.and(node, width),
@@ -64,7 +65,13 @@ impl Selector<'_, '_> {
     }
 
     fn add(&mut self, node: NodeId, width: Width) -> NodeId {
-        match self.sum_as_address(node) {
+        // A `lea` of three parts takes two cycles or more, which a running sum would wait for on every trip.
+        let is_phi = |value| self.graph.op(value) == Op::PHI;
+        let is_offset_load =
+            |value| self.graph.with_constant(value, Op::ADD).is_some_and(|it| self.graph.op(it.0) == Op::LOAD);
+        let accumulates =
+            self.graph.pair(node).both_orders().iter().any(|it| is_phi(it.left) && is_offset_load(it.right));
+        match self.sum_as_address(node).filter(|_| !accumulates) {
             Some(address) if address.operations() > 1 || matches!(address.base, Base::Frame | Base::Symbol) => {
                 self.instruction(ops::LEA, Mode::I64, width, None, Source::Memory(address))
             }

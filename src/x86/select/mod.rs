@@ -8,6 +8,7 @@ mod address;
 mod assembly;
 mod bit_manipulation;
 mod call;
+mod carry;
 mod compare;
 mod constants;
 mod control;
@@ -16,11 +17,13 @@ mod float;
 mod instruction;
 mod integer;
 mod memory;
+mod products;
 mod stack;
 mod vector;
 mod x87;
 
 use bevy_ecs::system::Res;
+use hashbrown::HashMap;
 use smallvec::SmallVec;
 
 use self::address::Address;
@@ -58,15 +61,22 @@ enum Source {
 struct Selector<'a, 'w> {
     graph: &'a mut Graph<'w>,
     cfg: &'a Cfg,
+    dominators: &'a Dominators,
     loops: &'a Loops,
     use_counts: NodeMap<u32>,
     /// The values that go round a loop into a phi.
     loop_carried: NodeSet,
+    /// The addresses of stores.
+    stored_to: NodeSet,
     /// The narrow integers whose registers are known to hold zeros above them.
     zero_extended: NodeSet,
     /// For each Jmp, its position among its target's edges.
     edge_positions: NodeMap<u32>,
     needed: NodeSet,
+    /// The nodes whose turn has come.
+    passed: NodeSet,
+    /// For each half of a double-width product that is needed whole, the other half.
+    other_halves: HashMap<NodeId, NodeId>,
     /// The memory state just before the node that is being selected.
     memory: NodeId,
     /// The machine nodes for the node that is being selected.
@@ -89,7 +99,7 @@ fn select(
     let order = order_blocks(&graph, &cfg, &live, |node| cfg.index(graph.block(node)));
     graph.requires(SELECTED);
     let mut schedule = Schedule { blocks: cfg.blocks().to_vec(), nodes: NodeMap::default() };
-    let mut selector = Selector::new(&mut graph, &cfg, &loops, &live);
+    let mut selector = Selector::new(&mut graph, &cfg, &dominators, &loops, &live);
     for index in cfg.indices().rev() {
         schedule.nodes[cfg.block(index)] = selector.block(cfg.block(index), &order[index]);
     }
@@ -109,12 +119,13 @@ fn select(
 }
 
 /// Lets a step of an induction variable wait for its first use, so that the old value is dead by then and both can
-/// share a register.
+/// share a register. A comparison is no such use, since it is made where its result is read.
 fn delay_increments(graph: &mut Graph, live: &[NodeId]) {
     for &node in live {
         if matches!(graph.op(node), Op::ADD | Op::SUB | Op::OFFSET)
             && graph.op(graph.input(node, 0)) == Op::PHI
             && graph.op(graph.input(node, 1)) == Op::CONST
+            || graph.op(node) == Op::CMP
         {
             graph.set_rank(node, Rank::new(u32::MAX));
         }
@@ -122,11 +133,13 @@ fn delay_increments(graph: &mut Graph, live: &[NodeId]) {
 }
 
 impl<'a, 'w> Selector<'a, 'w> {
-    fn new(graph: &'a mut Graph<'w>, cfg: &'a Cfg, loops: &'a Loops, live: &[NodeId]) -> Self {
-        let mut use_counts = NodeMap::filled(graph.id_count(), 0);
-        for &node in live {
-            graph.inputs(node).for_each(|input| use_counts[input] += 1);
-        }
+    fn new(
+        graph: &'a mut Graph<'w>,
+        cfg: &'a Cfg,
+        dominators: &'a Dominators,
+        loops: &'a Loops,
+        live: &[NodeId],
+    ) -> Self {
         let mut edge_positions = NodeMap::filled(graph.id_count(), 0);
         let mut loop_carried = NodeSet::with_capacity(graph.id_count());
         for index in cfg.indices() {
@@ -138,8 +151,15 @@ impl<'a, 'w> Selector<'a, 'w> {
                 }
             }
         }
+        let mut stored_to = NodeSet::with_capacity(graph.id_count());
+        let stores = live.iter().filter(|&&node| graph.op(node) == Op::STORE);
+        stores.for_each(|&store| _ = stored_to.insert(graph.input(store, 1)));
         Selector {
-            zero_extended: extension::find_zero_extended(graph, live),
+            stored_to,
+            zero_extended: extension::find_zero_extended(graph, cfg, live),
+            use_counts: graph.use_counts(live),
+            other_halves: products::pair_halves(graph, live),
+            passed: NodeSet::with_capacity(graph.id_count()),
             needed: NodeSet::with_capacity(2 * graph.id_count()),
             memory: graph.entry(),
             frame: stack::FrameObjects::default(),
@@ -148,8 +168,8 @@ impl<'a, 'w> Selector<'a, 'w> {
             jump_tables: 0,
             graph,
             cfg,
+            dominators,
             loops,
-            use_counts,
             loop_carried,
             edge_positions,
         }
@@ -159,6 +179,7 @@ impl<'a, 'w> Selector<'a, 'w> {
     fn block(&mut self, block: NodeId, nodes: &[NodeId]) -> Vec<NodeId> {
         let mut reversed = Vec::with_capacity(nodes.len() + 4);
         for &node in nodes.iter().rev() {
+            self.passed.insert(node);
             if self.graph.op(node) == Op::ID {
                 continue;
             }
@@ -187,6 +208,9 @@ impl<'a, 'w> Selector<'a, 'w> {
         let selected = match self.graph.op(node) {
             Op::START => return self.entry(),
             _ if !mode.is_data() => return self.effect(node),
+            Op::MUL | Op::MUL_HIGH | Op::UMUL_HIGH if self.other_halves.contains_key(&node) => {
+                return self.whole_product(node);
+            }
             Op::LOAD => Some(self.load(node)),
             Op::MUX => Some(self.mux(node)),
             Op::FREEZE => Some(self.freeze(self.graph.input(node, 0))),

@@ -64,9 +64,16 @@ struct Header {
 
 #[derive(Archive, Deserialize)]
 struct Signature {
-    params: Vec<new::Param>,
-    results: Vec<new::Param>,
+    params: Vec<Param>,
+    results: Vec<Param>,
     variadic: bool,
+}
+
+#[derive(Archive, Deserialize)]
+struct Param {
+    mode: new::Mode,
+    passing: new::Passing,
+    facts: new::ParamFacts,
 }
 
 #[derive(Archive, Deserialize)]
@@ -200,6 +207,8 @@ impl From<Header> for new::Header {
 
 impl From<Signature> for new::Signature {
     fn from(Signature { params, results, variadic }: Signature) -> new::Signature {
+        let param = |Param { mode, passing, facts }| new::Param { mode, passing, facts, dereferenceable: 0 };
+        let [params, results] = [params, results].map(|list| list.into_iter().map(param).collect());
         new::Signature { params, results, variadic, convention: new::CallingConvention::SystemV }
     }
 }

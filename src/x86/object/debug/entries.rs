@@ -10,10 +10,7 @@ use gimli::{
 use hashbrown::HashMap;
 
 use super::DebugWriter;
-use crate::x86::object::{
-    layout::Place,
-    symbols::{Home, NameId, NameKind},
-};
+use crate::x86::object::symbols::{Home, NameId, NameKind};
 
 /// How deeply entries may nest, and how many types may stand for each other.
 pub const MOST_DEPTH: usize = 256;
@@ -117,8 +114,7 @@ impl DebugWriter<'_> {
     fn place_of(&mut self, symbol: SymbolId) -> Option<Expression> {
         let name = NameId::from(symbol);
         let kind = self.names.get(name).filter(|name| name.home != Home::Undefined)?.kind;
-        let mut expression = Expression::new();
-        expression.op_addr(self.addresses.of(Place::Name(name)));
+        let mut expression = self.address_expression(name);
         if kind == NameKind::ThreadLocal {
             expression.op(gimli::DW_OP_form_tls_address);
         }

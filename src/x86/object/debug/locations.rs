@@ -7,7 +7,7 @@ use gimli::{
 };
 
 use super::{DebugWriter, LineTable, Source};
-use crate::x86::object::{layout::Place, symbols::NameId};
+use crate::x86::object::symbols::NameId;
 
 /// A variable's places in one function.
 pub struct Located<'a> {
@@ -53,12 +53,18 @@ impl DebugWriter<'_> {
         if let Some(only) = only {
             return self.set(entry, gimli::DW_AT_location, AttributeValue::Exprloc(location(&only.pieces, size)));
         }
+        // gdb 13 ignores a base address in a split unit.
         let is_exact = self.line_table == LineTable::Ours;
-        let mut list = Vec::from_iter(is_exact.then(|| Location::BaseAddress { address: self.address(function, 0) }));
+        let has_base = is_exact && self.address_table.is_none();
+        let mut list = Vec::from_iter(has_base.then(|| Location::BaseAddress { address: self.address(function, 0) }));
         for LocationRange { start, end, pieces } in ranges {
             let data = location(pieces, size);
             list.push(match is_exact {
-                true => Location::OffsetPair { begin: byte(*start).into(), end: byte(*end).into(), data },
+                true if has_base => Location::OffsetPair { begin: byte(*start).into(), end: byte(*end).into(), data },
+                true => {
+                    let length = (byte(*end) - byte(*start)).into();
+                    Location::StartLength { begin: self.point(function, *start), length, data }
+                }
                 false => {
                     Location::StartEnd { begin: self.point(function, *start), end: self.point(function, *end), data }
                 }
@@ -96,8 +102,7 @@ impl DebugWriter<'_> {
         let site = self.dwarf.unit.add(parent, site_tag);
         let end = self.address(source.function.name, call.end);
         self.set(site, return_address, AttributeValue::Address(end));
-        let mut address = Expression::new();
-        address.op_addr(self.addresses.of(Place::Name(callee)));
+        let address = self.address_expression(callee);
         self.set(site, target, AttributeValue::Exprloc(address));
         for (register, start, steps) in &call.arguments {
             let (argument, mut place, mut known) =

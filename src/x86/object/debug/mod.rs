@@ -5,21 +5,25 @@ mod entries;
 mod lines;
 mod locations;
 mod scopes;
+mod split;
 
 use std::borrow::Cow;
 
-use firn_schema::{DebugEntry, DebugInfo};
+use firn_schema::{DebugEntry, DebugInfo, ObjectFlags};
 use gimli::{
     DwAt, DwLang, Encoding, Format, LineEncoding, SectionId,
-    write::{self, Address, AttributeValue, DwarfUnit, FileId, LineProgram, LineString, Range, RangeList, UnitEntryId},
+    write::{
+        self, Address, AttributeValue, DwarfUnit, Expression, FileId, LineProgram, LineString, Range, RangeList,
+        UnitEntryId,
+    },
 };
 use hashbrown::{HashMap, HashSet};
 
-use self::lines::or_unknown;
 pub use self::{
     entries::of as debug_entries,
     lines::{Files, Row, Source},
 };
+use self::{lines::or_unknown, split::AddressTable};
 use super::{
     ObjectError,
     layout::{Blob, FixupKind, Layout, PRODUCER, Place},
@@ -35,43 +39,80 @@ pub enum LineTable {
     Assemblers,
 }
 
+/// The sections that a unit may have.
+const SECTIONS: [SectionId; 9] = {
+    use SectionId::*;
+    [DebugInfo, DebugAbbrev, DebugRanges, DebugRngLists, DebugLoc, DebugLocLists, DebugStr, DebugLine, DebugAddr]
+};
+
+/// A name for the start of each of [`SECTIONS`].
+struct Starts(HashMap<SectionId, NameId>);
+
+impl Starts {
+    fn of(&self, section: SectionId) -> NameId {
+        self.0[&section]
+    }
+}
+
+type Blobs = Vec<(SectionId, Blob<'static>)>;
+
+struct Written {
+    linked: Blobs,
+    /// For a `.dwo` file.
+    split: Blobs,
+}
+
 pub fn add_debug_sections(layout: &mut Layout, line_table: LineTable) -> Result<(), ObjectError> {
     let Some(debug) = &layout.unit.debug else { return Ok(()) };
+    let split_file = debug.split_file.as_deref().filter(|_| layout.flags.contains(ObjectFlags::SPLIT_DEBUG));
+    if split_file.is_some() && debug.is_version_4 {
+        return Err(ObjectError::SplitVersion);
+    }
+    // gdb needs the lengths of a split unit's ranges, which are not known before the assembler has run.
+    let split_file = split_file.filter(|_| line_table == LineTable::Ours);
+    let starts = Starts(SECTIONS.iter().map(|&id| (id, layout.names.add_private(&id.name()[1..]))).collect());
     let sources = Vec::from_iter(layout.functions.iter().map(|function| Source::new(debug, function)));
-    let mut writer = DebugWriter::new(debug, &layout.names, line_table);
+    let mut writer = DebugWriter::new(debug, &layout.names, line_table, split_file.is_some());
     writer.find_abstract_functions(&sources);
     sources.iter().for_each(|&source| writer.add_function(source));
     debug.roots.iter().for_each(|&root| _ = writer.entry(root));
     if writer.covered.is_empty() && debug.roots.is_empty() {
         return Ok(());
     }
-    let (mut sections, addresses) = writer.finish()?;
+    writer.describe_source();
+    let Written { linked, split } = match split_file {
+        Some(file) => writer.finish_split(file, &starts)?,
+        None => writer.finish(&starts)?,
+    };
 
-    let mut written = vec![
-        (SectionId::DebugInfo, &mut sections.debug_info.0),
-        (SectionId::DebugAbbrev, &mut sections.debug_abbrev.0),
-        (SectionId::DebugRanges, &mut sections.debug_ranges.0),
-        (SectionId::DebugRngLists, &mut sections.debug_rnglists.0),
-        (SectionId::DebugLoc, &mut sections.debug_loc.0),
-        (SectionId::DebugLocLists, &mut sections.debug_loclists.0),
-        (SectionId::DebugStr, &mut sections.debug_str.0),
-        (SectionId::DebugLine, &mut sections.debug_line.0),
-    ];
-    written.retain(|(_, section)| !section.is_empty());
-    let starts: HashMap<SectionId, NameId> =
-        written.iter().map(|(id, _)| (*id, layout.names.add_private(&id.name()[1..]))).collect();
-    for (id, section) in written {
-        let mut blob = match (id, line_table) {
-            (SectionId::DebugLine, LineTable::Assemblers) => Blob::default(),
-            _ => std::mem::replace(section, Relocatable::new()).into_blob(&addresses, |id| starts[&id]),
-        };
-        address_thread_locals(&mut blob, &layout.names);
+    for (id, mut blob) in linked {
+        match (id, line_table) {
+            (SectionId::DebugLine, LineTable::Assemblers) => blob = Blob::default(),
+            (SectionId::DebugInfo, _) => address_thread_locals(&mut blob, &layout.names),
+            _ => {}
+        }
         // The assembler would refer to each string as the first one plus an offset, which merging breaks.
         let merges = id == SectionId::DebugStr && line_table == LineTable::Ours;
         let class = if merges { SectionClass::Comment } else { SectionClass::Unloaded };
-        layout.define(starts[&id], SectionKey::named(id.name(), class), 1, blob);
+        layout.define(starts.of(id), SectionKey::named(id.name(), class), 1, blob);
+    }
+    for (name, blob) in split.into_iter().filter_map(|(id, blob)| Some((id.dwo_name()?, blob))) {
+        layout.add_private("dwo", SectionKey::named(name, SectionClass::Unloaded), 1, blob);
     }
     Ok(())
+}
+
+/// The sections of a unit, but for the empty ones. `start` names those that they refer to.
+fn write_unit(
+    dwarf: &mut DwarfUnit,
+    addresses: &Addresses,
+    start: impl Fn(SectionId) -> NameId,
+) -> Result<Blobs, ObjectError> {
+    let mut sections = write::Sections::new(Relocatable::new());
+    dwarf.write(&mut sections)?;
+    let take = |id| Some((id, std::mem::replace(sections.get_mut(id)?, Relocatable::new())));
+    let written = SECTIONS.into_iter().filter_map(take).filter(|(_, section)| !section.is_empty());
+    Ok(written.map(|(id, section)| (id, section.into_blob(addresses, &start))).collect())
 }
 
 /// gimli relocates only the operand of `DW_OP_addr`. That of a thread-local variable is really a constant offset.
@@ -92,9 +133,12 @@ struct DebugWriter<'a> {
     line_table: LineTable,
     dwarf: DwarfUnit,
     addresses: Addresses,
+    /// Only a split unit has one.
+    address_table: Option<AddressTable>,
     /// By index into [`DebugInfo::files`].
     files: Vec<FileId>,
-    assemblers_files: Files<'a>,
+    /// The number that the line table has for each, if gimli is not to write it.
+    file_numbers: Option<Vec<u64>>,
     /// What has become of each of `entries`, and those that are yet to get their attributes.
     written: Vec<Option<UnitEntryId>>,
     unfinished: Vec<(u32, UnitEntryId)>,
@@ -104,7 +148,7 @@ struct DebugWriter<'a> {
 }
 
 impl<'a> DebugWriter<'a> {
-    fn new(debug: &'a DebugInfo, names: &'a Names<'a>, line_table: LineTable) -> Self {
+    fn new(debug: &'a DebugInfo, names: &'a Names<'a>, line_table: LineTable, is_split: bool) -> Self {
         let encoding =
             Encoding { format: Format::Dwarf32, version: if debug.is_version_4 { 4 } else { 5 }, address_size: 8 };
         let text = |name: &str| LineString::String(or_unknown(name).into());
@@ -114,8 +158,21 @@ impl<'a> DebugWriter<'a> {
         let directory = program.default_directory();
         // Rows in file 1 need not name it, and binutils 2.40 takes such rows for file 0's. So no row is in file 1.
         program.add_file(text("<built-in>"), directory, None);
-        let files = debug.files.iter().map(|file| program.add_file(text(file), directory, None)).collect();
+        let files = Vec::from_iter(debug.files.iter().map(|file| program.add_file(text(file), directory, None)));
+        let file_numbers = match line_table {
+            LineTable::Assemblers => {
+                let numbered = Files::new(debug);
+                Some((0..files.len() as u32).map(|file| numbered.number(file) as u64).collect())
+            }
+            LineTable::Ours => is_split.then(|| {
+                let numbers: HashMap<FileId, u64> = program.files().map(|(id, ..)| id).zip(0..).collect();
+                files.iter().map(|id| numbers[id]).collect()
+            }),
+        };
         let mut dwarf = DwarfUnit::new(encoding);
+        if is_split {
+            split::reserve_id(&mut dwarf);
+        }
         dwarf.unit.line_program = program;
         let (entries, scope_entries) = entries::of(debug);
         DebugWriter {
@@ -124,8 +181,9 @@ impl<'a> DebugWriter<'a> {
             line_table,
             dwarf,
             addresses: Addresses::default(),
+            address_table: is_split.then(AddressTable::default),
             files,
-            assemblers_files: Files::new(debug),
+            file_numbers,
             written: vec![None; entries.len()],
             unfinished: Vec::new(),
             abstract_functions: HashSet::new(),
@@ -195,9 +253,9 @@ impl<'a> DebugWriter<'a> {
 
     fn file(&self, file: u32) -> Option<AttributeValue> {
         let &id = self.files.get(file as usize)?;
-        Some(match self.line_table {
-            LineTable::Ours => AttributeValue::FileIndex(Some(id)),
-            LineTable::Assemblers => AttributeValue::Udata(self.assemblers_files.number(file) as u64),
+        Some(match &self.file_numbers {
+            Some(numbers) => AttributeValue::Udata(numbers[file as usize]),
+            None => AttributeValue::FileIndex(Some(id)),
         })
     }
 
@@ -205,12 +263,28 @@ impl<'a> DebugWriter<'a> {
         self.addresses.of(Place::Code { function, offset })
     }
 
-    fn finish(mut self) -> Result<(write::Sections<Relocatable>, Addresses), ObjectError> {
+    /// Pushes a symbol's address.
+    fn address_expression(&mut self, name: NameId) -> Expression {
+        if let Some(table) = &mut self.address_table {
+            return table.expression(name, self.names[name].kind);
+        }
+        let mut expression = Expression::new();
+        expression.op_addr(self.addresses.of(Place::Name(name)));
+        expression
+    }
+
+    /// Completes the entries, and gives the root the attributes that go with them.
+    fn describe_source(&mut self) {
         self.finish_entries();
         let (root, debug) = (self.dwarf.unit.root(), self.debug);
         self.set_text(root, gimli::DW_AT_producer, PRODUCER);
         self.set(root, gimli::DW_AT_language, AttributeValue::Language(DwLang(debug.language)));
         self.set_text(root, gimli::DW_AT_name, debug.files.first().map_or("", String::as_str));
+    }
+
+    /// Gives the root the attributes that go with the line table.
+    fn describe_code(&mut self) {
+        let (root, debug) = (self.dwarf.unit.root(), self.debug);
         self.set_text(root, gimli::DW_AT_comp_dir, &debug.directory);
         // gimli writes a line table only if it sees that something needs one.
         if let Some(&file) = self.files.first().filter(|_| self.covered.is_empty()) {
@@ -221,8 +295,10 @@ impl<'a> DebugWriter<'a> {
             self.set(root, gimli::DW_AT_low_pc, AttributeValue::Address(Address::Constant(0)));
             self.set_range_list(root, covered);
         }
-        let mut sections = write::Sections::new(Relocatable::new());
-        self.dwarf.write(&mut sections)?;
-        Ok((sections, self.addresses))
+    }
+
+    fn finish(mut self, starts: &Starts) -> Result<Written, ObjectError> {
+        self.describe_code();
+        Ok(Written { linked: write_unit(&mut self.dwarf, &self.addresses, |id| starts.of(id))?, split: Vec::new() })
     }
 }
