@@ -7,7 +7,7 @@ use crate::ir::{BlockIndex, Cfg, Dominators, GraphView, Pass, State, system, ver
 /// Dead edges are removed first, so a block's inputs and its predecessors in the `Cfg` match one for one.
 pub const DOMINANCE: Pass =
     Pass::new("dominance", "Numbers the blocks and finds their dominators", || system(dominance))
-        .requires(State::NO_UNREACHABLE_CODE.union(State::NO_BADS))
+        .requires(State::PRUNED)
         .establishes(State::CONSISTENT_DOMINANCE)
         .preserves(State::all())
         .keeps_placement();

@@ -46,6 +46,9 @@ impl State {
     /// The flags that snapshots keep and that no pass clears by accident.
     pub const CONSTRAINTS: State = State(0b1_1111);
 
+    /// Every edge into a reachable block can be taken.
+    pub(crate) const PRUNED: State = State::NO_UNREACHABLE_CODE.union(State::NO_BADS);
+
     /// The properties that depend on blocks and their edges alone.
     pub const CONTROL_FLOW: State = State::NO_CRITICAL_EDGES
         .union(State::NO_BADS)

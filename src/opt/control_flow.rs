@@ -19,7 +19,7 @@ use crate::ir::{
 /// One sweep in reverse postorder, so that each block finds its predecessors clean.
 pub const CONTROL_FLOW: Pass =
     Pass::new("control-flow", "Merges blocks, skips empty ones and drops needless branches", || system(clean_up))
-        .requires(State::NO_UNREACHABLE_CODE.union(State::NO_BADS))
+        .requires(State::PRUNED)
         .makes(ChangeSet::empty())
         .woken_by(ChangeSet::BLOCKS);
 

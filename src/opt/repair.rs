@@ -7,16 +7,16 @@ use crate::ir::{Cfg, Graph, Op, OpFlags, Pass, Reason, RewriteKind, State, syste
 /// Bad edges are rare, so it drops them straight away.
 pub const REMOVE_UNREACHABLE: Pass =
     Pass::new("remove-unreachable", "Cuts the edges from unreachable code", || system(prune))
-        .establishes(State::NO_UNREACHABLE_CODE.union(State::NO_BADS))
+        .establishes(State::PRUNED)
         .preserves(State::NO_CRITICAL_EDGES.union(State::ONE_RETURN))
         .keeps_placement();
 
 /// Gives each edge from a fork a block of its own, unless it has one.
 pub const SPLIT_CRITICAL_EDGES: Pass =
     Pass::new("split-critical-edges", "Puts a block on each critical edge", || system(split))
-        .requires(PRUNED)
+        .requires(State::PRUNED)
         .establishes(State::NO_CRITICAL_EDGES)
-        .preserves(PRUNED.union(State::ONE_RETURN))
+        .preserves(State::PRUNED.union(State::ONE_RETURN))
         .keeps_placement();
 
 /// Turns use lists on.
@@ -26,7 +26,6 @@ pub const USE_LISTS: Pass = Pass::new("use-lists", "Builds the use lists", || sy
     .preserves(State::all())
     .keeps_placement();
 
-const PRUNED: State = State::NO_UNREACHABLE_CODE.union(State::NO_BADS);
 const CRITICAL_EDGE: Reason = Reason::new("critical-edge", RewriteKind::Normalize);
 
 /// Leaves the blocks that it found for the dominators, which nearly always come next.

@@ -100,6 +100,7 @@ impl Stage {
                 opt::loops::unroll::UNROLL,
                 opt::local::LOCAL,
                 opt::memory::aggregates::SCALAR_REPLACEMENT,
+                opt::local::LOCAL,
                 opt::memory::floats::FLOAT_ACCESSES,
                 opt::loops::invariants::INVARIANTS,
                 opt::loops::promote::PROMOTE,

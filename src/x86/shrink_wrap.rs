@@ -28,7 +28,7 @@ use crate::{
 pub const SPLIT_RETURN: Pass =
     Pass::new("split-return", "Gives the paths that need no frame their own Return", || system(split_return))
         .costly()
-        .requires(State::NO_UNREACHABLE_CODE.union(State::NO_BADS))
+        .requires(State::PRUNED)
         .only_if(|graph| {
             graph.may_contain(Op::COND) && (graph.may_contain(Op::CALL) || graph.may_have_cycles()) && may_wrap(graph)
         });

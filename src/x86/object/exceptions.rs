@@ -54,16 +54,10 @@ impl<'a> Layout<'a> {
         pointer
     }
 
-    /// The word for a personality routine, which all compilers name alike so that a program keeps one.
+    /// The word for a personality routine.
     fn personality_pointer(&mut self, routine: NameId) -> NameId {
         let text = format!("DW.ref.{}", self.names[routine].text);
-        self.names.find(&text).unwrap_or_else(|| {
-            let section = SectionKey::named(format!(".data.rel.ro.{text}"), SectionClass::Writable);
-            let section = SectionKey { group: Some(text.clone().into()), ..section };
-            let pointer = self.names.add_shared(text);
-            self.define(pointer, section, 8, Blob::pointer(Place::Name(routine)));
-            pointer
-        })
+        self.add_shared(text, (".data.rel.ro", SectionClass::Writable), 8, Blob::pointer(Place::Name(routine)))
     }
 }
 

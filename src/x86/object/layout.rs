@@ -169,6 +169,17 @@ impl<'a> Layout<'a> {
         name
     }
 
+    /// Defines a symbol that all compilers name alike, once and in a group of its own, so that a program keeps one.
+    pub fn add_shared(&mut self, text: String, section: (&str, SectionClass), align: u64, blob: Blob<'a>) -> NameId {
+        self.names.find(&text).unwrap_or_else(|| {
+            let section = SectionKey::named(format!("{}.{text}", section.0), section.1);
+            let section = SectionKey { group: Some(text.clone().into()), ..section };
+            let name = self.names.add_shared(text);
+            self.define(name, section, align, blob);
+            name
+        })
+    }
+
     /// The section for a table that lives and dies with a function.
     pub fn companion_section(&self, function: SymbolId, prefix: &'static str) -> SectionKey<'a> {
         let symbol = self.unit.symbol(function);

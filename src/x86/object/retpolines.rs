@@ -3,7 +3,7 @@
 
 use super::{
     layout::{Blob, Layout},
-    sections::{SectionClass, SectionKey},
+    sections::SectionClass,
     symbols::{NameId, NameKind},
 };
 use crate::x86::registers::NAMES;
@@ -22,15 +22,11 @@ impl Layout<'_> {
     /// a program look for, and so a program keeps one whichever compiler made its objects.
     pub(super) fn retpoline(&mut self, register: u8) -> NameId {
         let text = format!("__llvm_retpoline_{}", NAMES[usize::from(register)]);
-        self.names.find(&text).unwrap_or_else(|| {
-            // 2: mov %register, (%rsp); ret; int3
-            let leave = [0x48 | (register >> 3) << 2, 0x89, 0x04 | (register & 7) << 3, 0x24, 0xc3, 0xcc];
-            let section = SectionKey::named(format!(".text.{text}"), SectionClass::Code);
-            let section = SectionKey { group: Some(text.clone().into()), ..section };
-            let thunk = self.names.add_shared(text);
-            self.names[thunk].kind = NameKind::Function;
-            self.define(thunk, section, 16, Blob::from_bytes([&CAPTURE[..], &leave].concat(), Vec::new()));
-            thunk
-        })
+        // 2: mov %register, (%rsp); ret; int3
+        let leave = [0x48 | (register >> 3) << 2, 0x89, 0x04 | (register & 7) << 3, 0x24, 0xc3, 0xcc];
+        let code = Blob::from_bytes([&CAPTURE[..], &leave].concat(), Vec::new());
+        let thunk = self.add_shared(text, (".text", SectionClass::Code), 16, code);
+        self.names[thunk].kind = NameKind::Function;
+        thunk
     }
 }

@@ -114,11 +114,6 @@ impl Selector<'_, '_> {
 
     /// The address mode for a pointer.
     pub(super) fn address(&mut self, pointer: NodeId) -> Address {
-        // A processor forwards a store at once only to a load that spells its address alike.
-        let is_indexed = self.graph.binary(pointer, Op::OFFSET).is_some_and(|sum| !self.is_constant(sum.right));
-        if is_indexed && self.needed.contains(pointer) && self.stored_to.contains(pointer) {
-            return Address::register(pointer);
-        }
         let matched = self.add_term(Address::new(Base::None, 0), pointer, Depth::MEMORY);
         let mut address = matched.unwrap_or(Address::register(pointer));
         if let Some((next, step)) = address.base_input.and_then(|base| self.stepped(base)) {

@@ -66,8 +66,6 @@ struct Selector<'a, 'w> {
     use_counts: NodeMap<u32>,
     /// The values that go round a loop into a phi.
     loop_carried: NodeSet,
-    /// The addresses of stores.
-    stored_to: NodeSet,
     /// The narrow integers whose registers are known to hold zeros above them.
     zero_extended: NodeSet,
     /// For each Jmp, its position among its target's edges.
@@ -151,11 +149,7 @@ impl<'a, 'w> Selector<'a, 'w> {
                 }
             }
         }
-        let mut stored_to = NodeSet::with_capacity(graph.id_count());
-        let stores = live.iter().filter(|&&node| graph.op(node) == Op::STORE);
-        stores.for_each(|&store| _ = stored_to.insert(graph.input(store, 1)));
         Selector {
-            stored_to,
             zero_extended: extension::find_zero_extended(graph, cfg, live),
             use_counts: graph.use_counts(live),
             other_halves: products::pair_halves(graph, live),
