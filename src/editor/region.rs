@@ -175,12 +175,16 @@ impl Region {
         graph.push_input(self.twin(version, self.blocks[0]), edge);
     }
 
+    /// The edges of a version that stand for those back to the start, each with what it brings to the phis there.
+    pub fn back_edges(&self, version: Version) -> impl Iterator<Item = (NodeId, SmallVec<[NodeId; 4]>)> {
+        self.leaving.iter().filter(|leaving| leaving.target == self.blocks[0]).map(move |back| {
+            (self.twin(version, back.edge), back.values.iter().map(|&value| self.twin(version, value)).collect())
+        })
+    }
+
     /// Leads the back edges of one version to the start of another, or of itself.
     pub fn continue_in(&self, graph: &mut Graph, from: Version, to: Version) {
-        for back in self.leaving.iter().filter(|leaving| leaving.target == self.blocks[0]) {
-            let values: SmallVec<[_; 4]> = back.values.iter().map(|&value| self.twin(from, value)).collect();
-            self.enter(graph, to, self.twin(from, back.edge), &values);
-        }
+        self.back_edges(from).for_each(|(edge, values)| self.enter(graph, to, edge, &values));
     }
 
     /// Puts the original's nodes after a rank, in the order that they had.

@@ -13,6 +13,8 @@ bitflags::bitflags! {
         /// Write out all its trips, even if that takes much code.
         const UNROLL = 1 << 1;
         const NO_UNROLL = 1 << 2;
+        /// It only finishes what another loop has left.
+        const FEW_TRIPS = 1 << 3;
         // The most trips that may run side by side, as a number in the bits from here on.
         const LANES_1 = 1 << 8;
         const LANES_2 = 2 << 8;
@@ -43,6 +45,11 @@ impl GraphView<'_> {
 }
 
 impl Graph<'_> {
+    /// Gives a Cond more hints.
+    pub fn add_loop_hints(&mut self, cond: NodeId, hints: LoopHints) {
+        self.set_loop_hints(cond, self.loop_hints(cond) | hints);
+    }
+
     /// Gives a Cond its hints.
     pub fn set_loop_hints(&mut self, cond: NodeId, hints: LoopHints) {
         if hints != self.loop_hints(cond) {

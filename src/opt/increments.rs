@@ -30,13 +30,28 @@ fn reuse(mut graph: Graph, cfg: Res<Cfg>, dominators: Res<Dominators>, loops: Re
         for phi in graph.phi_list(cfg.block(loops.header(own_loop))) {
             if let Some(counter) = Counter::new(&graph, &cfg, phi, own_loop) {
                 counter.reuse_step(&mut graph, &cfg, &dominators, &loops);
-                // Within its block, the step waits for whatever reads the old value.
-                let last = graph.rank(graph.terminator(cfg.block(counter.stepped_in)));
-                let rank = last.within(1).max(graph.rank(counter.next));
-                graph.set_rank(counter.next, rank);
+                step_last(&mut graph, counter.next);
+            } else if let Some(next) = strided_step(&graph, &cfg, &loops, phi, own_loop) {
+                step_last(&mut graph, next);
             }
         }
     }
+}
+
+/// Within its block, a step waits for whatever reads the old value.
+fn step_last(graph: &mut Graph, next: NodeId) {
+    let last = graph.rank(graph.terminator(graph.block(next)));
+    graph.set_rank(next, last.within(1).max(graph.rank(next)));
+}
+
+/// The Add or Offset that moves a phi by a stride from before its loop.
+fn strided_step(graph: &GraphView, cfg: &Cfg, loops: &Loops, phi: NodeId, own_loop: LoopIndex) -> Option<NodeId> {
+    graph.inputs(phi).find(|&next| {
+        let stride = graph.binary(next, Op::ADD).or(graph.binary(next, Op::OFFSET)).and_then(|it| it.other_than(phi));
+        let stride = stride.map(|it| graph.with_constant(it, Op::SHL).map_or(it, |(scaled, _)| scaled));
+        stride.and_then(|it| cfg.find(graph.block(it))).is_some_and(|block| !loops.contains(own_loop, block))
+            && cfg.find(graph.block(next)).is_some()
+    })
 }
 
 #[derive(Clone, Copy)]

@@ -110,6 +110,7 @@ impl LoopAnalyses<'_> {
 /// Whether the selector makes one node part of the instruction for another, at no cost.
 pub fn is_absorbed(graph: &GraphView, node: NodeId, user: NodeId, position: usize) -> bool {
     match (graph.op(node), graph.op(user), position) {
+        _ if !may_be_absorbed(graph, node) => false,
         (Op::OFFSET, Op::LOAD | Op::STORE, 1) => graph.op(graph.input(node, 0)) != Op::SYM_CONST,
         (Op::OFFSET, Op::OFFSET, 0) => {
             graph.op(graph.input(user, 1)) == Op::CONST && graph.op(graph.input(node, 0)) != Op::SYM_CONST

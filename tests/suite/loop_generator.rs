@@ -1,5 +1,5 @@
 //! Writes C programs full of the loops that vectorizers get wrong: overlapping arrays, odd trip counts, mixed widths,
-//! indices that wrap, conditional accesses and early exits. None has undefined behaviour.
+//! indices that wrap, conditional accesses, early exits and walks down columns. None has undefined behaviour.
 
 use std::fmt::Write;
 
@@ -200,6 +200,11 @@ impl Kernel {
                 let (value, earlier) = (self.value(own), self.variable(own, true));
                 format!("{{ {own} t = {value}; {place} = {}; {earlier} = t; }}", self.value(ty))
             }
+            12 if self.choices.one_in(3) => {
+                let (lag, pointer) = (self.variable("s32", false), self.choices.below(3));
+                let earlier = format!("{}[{lag}]", ["a", "b", "c"][pointer]);
+                format!("{place} = {}; {lag} = i;", converted(&earlier, class_of(self.types[pointer]), ty))
+            }
             12 => {
                 let (value, is_readable) = (self.value(own), self.choices.one_in(3));
                 format!("{} = {value};", self.variable(own, is_readable))
@@ -214,6 +219,10 @@ impl Kernel {
                     )
                 };
                 (0..fields).map(store).collect()
+            }
+            14 if self.choices.one_in(2) => {
+                let (relation, first) = (self.choices.pick(&RELATIONS), self.choices.pick(&["0", "0", "1", "n"]));
+                format!("if (i {relation} {first}) {{ {} }}", self.statement(depth - 1))
             }
             14 | 15 => format!("if ({}) {{ {} }}", self.condition(1), self.statement(depth - 1)),
             16 => format!(
@@ -233,8 +242,11 @@ impl Kernel {
     }
 
     fn header(&mut self, name: &str) -> String {
-        let counts: &[&str] =
-            if self.is_nest { &["n", "n", "9", "10"] } else { &["n", "n", "n", "n", "4", "16", "64", "70"] };
+        let counts: &[&str] = match (self.is_nest, name) {
+            (true, _) => &["n", "n", "9", "10"],
+            (false, "j") => &["n", "n", "19", "36"],
+            _ => &["n", "n", "n", "n", "4", "16", "64", "70"],
+        };
         let (ty, count) =
             (self.choices.pick(&["s32", "s32", "u32", "s64", "u64", "u8", "s16"]), self.choices.pick(counts));
         let rest = match self.choices.below(12) {
@@ -248,13 +260,72 @@ impl Kernel {
         format!("for ({ty} # = {rest})").replace('#', name)
     }
 
+    /// An element of a matrix whose columns go with `j`, and whose rows go with `i` within an inner loop.
+    fn cell(&mut self, is_inner: bool) -> (String, &'static str) {
+        let pitch = self.choices.weighted(&[(6, "40"), (3, "n"), (1, "19"), (1, "(n + k)"), (1, "-40"), (1, "s")]);
+        let shift = self.choices.weighted(&[(8, "0"), (2, "- #"), (1, "#"), (1, "1"), (1, "-1"), (1, "1 - #")]);
+        let forms: &[_] = match is_inner {
+            true => {
+                &[(12, "(s64)i * # + (s64)j"), (2, "(s64)j"), (2, "(s64)i"), (1, "(s64)i + (s64)j"), (1, "9 * (s64)j")]
+            }
+            false => &[(8, "(s64)j"), (1, "# + (s64)j"), (1, "5"), (1, "2 * (s64)j")],
+        };
+        let index = format!("{} + {shift}", self.choices.weighted(forms)).replace('#', pitch);
+        let pointer = self.choices.below(3);
+        match (self.choices.one_in(3), self.types[pointer]) {
+            (true, ty) => (format!("other_{ty}[REACH + {index}]"), ty),
+            (false, ty) => (format!("{}[{index}]", ["a", "b", "c"][pointer]), ty),
+        }
+    }
+
+    /// A value of a type, computed without branches from a few cells and the nest's variables.
+    fn cell_value(&mut self, ty: &str, is_inner: bool) -> String {
+        let operands = Vec::from_iter((0..1 + self.choices.below(3)).map(|_| match self.choices.below(8) {
+            0 => (self.choices.pick(&["j", "k", if is_inner { "i" } else { "s" }]).to_owned(), "s32"),
+            1 | 2 => ("t".to_owned(), self.types[0]),
+            _ => self.cell(is_inner),
+        }));
+        let is_float = class_of(ty) == Class::Float;
+        let terms = operands.iter().map(|(text, own)| match (is_float, class_of(own)) {
+            (true, _) => format!("({ty}){text}"),
+            (false, Class::Float) => format!("(u32)({text} > 1)"),
+            _ => format!("(u32){text}"),
+        });
+        let joint = self.choices.pick(&[" + ", " - ", " * "]);
+        format!("({ty})({})", Vec::from_iter(terms).join(joint))
+    }
+
+    fn cell_statement(&mut self, is_inner: bool) -> String {
+        let ((place, ty), own) = (self.cell(is_inner), self.types[0]);
+        match self.choices.below(3) {
+            0 if class_of(own) == Class::Float => format!("t += {};", self.cell_value(own, is_inner)),
+            0 => format!("t = 3 * (u64)t + {};", self.cell_value(own, is_inner)),
+            _ => format!("{place} = {};", self.cell_value(ty, is_inner)),
+        }
+    }
+
+    /// The body of a loop over `j` that might be exchanged with the loops within it.
+    fn column_body(&mut self) -> String {
+        let mut body = format!("    {} t = k;\n", self.types[0]);
+        for position in 0..self.choices.weighted(&[(3, 3), (1, 5)]) {
+            let is_inner = position % 2 == 1;
+            let count = usize::from(is_inner) + self.choices.below(2);
+            let statements = String::from_iter((0..count).map(|_| self.cell_statement(is_inner)));
+            let (ty, rows) = (self.choices.pick(&["s32", "s64", "u64"]), self.choices.pick(&["k", "k + 3", "n / 5"]));
+            let header = if is_inner { format!("for ({ty} i = 0; i < {rows}; i++)") } else { String::new() };
+            _ = writeln!(body, "    {header} {{ {statements} }}");
+        }
+        let (place, ty) = self.cell(false);
+        body + &format!("    {place} = {};\n", converted("t", class_of(self.types[0]), ty))
+    }
+
     /// The function, and the statement that tries it.
     fn write(gene: u64) -> (String, String) {
         let mut choices = Choices::new(gene);
         let mut pick_type = || if choices.one_in(4) { choices.pick(&["f32", "f64"]) } else { choices.pick(&INTEGERS) };
         let (first, others) = (pick_type(), [pick_type(), pick_type()]);
         let [second, third] = others.map(|other| if choices.one_in(3) { other } else { first });
-        let is_nest = choices.one_in(5);
+        let (is_nest, walks_columns) = choices.weighted(&[(6, (false, false)), (1, (true, false)), (3, (false, true))]);
         let usual_index = if is_nest {
             "i * 40 + j"
         } else {
@@ -263,13 +334,20 @@ impl Kernel {
         let mut kernel = Kernel { choices, types: [first, second, third], variables: Vec::new(), is_nest, usual_index };
 
         let count = kernel.choices.weighted(&[(4, 1), (3, 2), (1, 4)]);
-        let body: String = (0..count).map(|_| format!("    {}\n", kernel.statement(2))).collect();
+        let body: String = match walks_columns {
+            true => kernel.column_body(),
+            false => (0..count).map(|_| format!("    {}\n", kernel.statement(2))).collect(),
+        };
         let outer = if is_nest { kernel.header("j") } else { String::new() };
         let mut text = format!(
             "__attribute__((noinline)) u64 kernel{gene}({first} *a, {second} *b, {third} *c, s32 n, s32 s, s32 k) {{\n"
         );
         kernel.variables.iter().for_each(|(name, ty, _)| _ = writeln!(text, "  {ty} {name} = k;"));
-        _ = write!(text, "  {outer} {} {{\n{body}  }}\n  return 0", kernel.header("i"));
+        _ = write!(
+            text,
+            "  {outer} {} {{\n{body}  }}\n  return 0",
+            kernel.header(if walks_columns { "j" } else { "i" })
+        );
         for ((name, ty, _), factor) in kernel.variables.iter().zip((3..).step_by(2)) {
             _ = write!(text, " + {factor} * {}({name})", if class_of(ty) == Class::Float { "bits" } else { "(u64)" });
         }
@@ -281,7 +359,13 @@ impl Kernel {
         let call = format!(
             "kernel{gene}({}, counts[t % 18] % {}, 1 + t % 7 / 6, t % 5)",
             pointers.join(", "),
-            if is_nest { 11 } else { 100 }
+            if is_nest {
+                11
+            } else if walks_columns {
+                40
+            } else {
+                100
+            }
         );
         let trial = format!("for (int t = 0; t < 54; t++) {{ {}mix({call}); {}}}", each("RESET"), each("SUM"));
         (text + ";\n}\n", format!("  hash = 0; RESET(u8) {trial}\n  printf(\"kernel{gene} %lx\\n\", hash);\n"))

@@ -31,8 +31,9 @@ fn fault(number: u64) -> Option<String> {
     let expected = scratch.run("gcc -w -c main.c; gcc -w main.o kernels.c -lm -o expected; ./expected");
     let targets = targets();
     let flags = targets[number as usize % targets.len()];
+    let flags = format!("{flags} -O{}", 2 + number % 2);
     let output = scratch
-        .shell(&format!("firn-cc -w -O2 -ffp-contract=off --verify {flags} main.o kernels.c -lm; timeout 60 ./a.out"));
+        .shell(&format!("firn-cc -w -ffp-contract=off --verify {flags} main.o kernels.c -lm; timeout 60 ./a.out"));
     let actual = String::from_utf8_lossy(&output.stdout);
     let wrong = Vec::from_iter(expected.lines().filter(|line| !actual.contains(line)).take(3));
     wrong.first()?;

@@ -27,12 +27,16 @@ fn role(constraint: &str) -> (OperandRole, &str) {
     (role, rest)
 }
 
+fn allows_memory(constraint: &str) -> bool {
+    constraint.contains(['m', 'o', 'X']) && !constraint.contains('{')
+}
+
 /// Whether an output that LLVM writes through an address has to pass through a register.
 fn needs_register(constraint: &str, number: usize, all: &str) -> bool {
-    let (is_named, number) = (constraint.contains('{'), number.to_string());
+    let number = number.to_string();
     let is_tied = all.split(',').any(|other| other.trim_start_matches('%') == number);
     constraint.starts_with("=*")
-        && (is_named || !constraint.contains(['m', 'o', 'X']) || is_tied && constraint.contains('r'))
+        && (!allows_memory(constraint) || is_tied && constraint.contains('r'))
 }
 
 /// A statement with the modes of its outputs and the values of its inputs.
@@ -90,7 +94,7 @@ impl Translator<'_, '_> {
             let (role, text) = role(constraint);
             let argument =
                 matches!(role, OperandRole::Input | OperandRole::Indirect).then(|| arguments.next()).flatten();
-            let may_be_in_memory = constraint.starts_with("=*") && text.contains(['m', 'o']);
+            let may_be_in_memory = constraint.starts_with("=*") && allows_memory(text);
             addresses.push(argument.as_deref().filter(|it| may_be_in_memory && it.ty == Type::PTR).cloned());
             let tied = text.parse().ok().and_then(|output: usize| addresses.get(output)?.as_ref());
             let Some((argument, address)) = argument.zip(tied) else { continue };

@@ -33,6 +33,7 @@ pub const LOOP_HINTS: &[(LoopHints, &str)] = &[
     (LoopHints::VECTORIZE, "vectorize"),
     (LoopHints::UNROLL, "unroll"),
     (LoopHints::NO_UNROLL, "no_unroll"),
+    (LoopHints::FEW_TRIPS, "few_trips"),
     (LoopHints::LANES_1, "lanes_1"),
     (LoopHints::LANES_2, "lanes_2"),
     (LoopHints::LANES_4, "lanes_4"),

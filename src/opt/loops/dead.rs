@@ -11,7 +11,7 @@ use super::{
     unroll::decide,
 };
 use crate::{
-    analysis::{effects::effects_backwards, loops::Loops, outs::Outs},
+    analysis::{loops::Loops, outs::Outs},
     ir::{
         Attributes, Cfg, Graph, GraphView, NodeFlags, NodeId, Op, Pass, Reason, Relation, RewriteKind, State, system,
     },
@@ -33,7 +33,7 @@ fn dead_loops(mut graph: Graph, cfg: Res<Cfg>, loops: Res<Loops>, outs: Res<Outs
     for shape in Shape::leaves(&cfg, &loops) {
         if let Some(test) = shape.bottom_test(&graph)
             && shape.exits().count() == 1
-            && shape.blocks().iter().all(|&block| effects_backwards(&graph, cfg.block(block)).next().is_none())
+            && shape.effects(&graph).next().is_none()
             && (graph.header().attributes.contains(Attributes::MUST_PROGRESS) || ends(&graph, shape, test))
         {
             let is_dead = yields_nothing(&graph, &outs, shape) && graph.allows(DEAD_LOOP);

@@ -80,8 +80,7 @@ fn loop_idioms(
 impl<'a> Idiom<'a> {
     fn of(aliases: Aliases, dominators: &Dominators, outs: &Outs, shape: Shape<'a>) -> Option<Idiom<'a>> {
         let (graph, mut evolutions) = (aliases.graph, Evolutions::new(shape));
-        let forks = shape.blocks().iter().filter(|&&block| shape.cfg.successors(block).len() > 1);
-        let test = (forks.count() == 1).then(|| shape.bottom_test(graph))??;
+        let test = shape.is_straight().then(|| shape.bottom_test(graph))??;
         let summary =
             Summary::of(graph, dominators, shape).filter(|summary| (1..=4).contains(&summary.effects.len()))?;
         let mut stream = |access| {

@@ -29,7 +29,11 @@ const MAX_DERIVED: usize = 24;
 fn widen(mut graph: Graph, cfg: Res<Cfg>, loops: Res<Loops>, outs: Res<Outs>) {
     for shape in loops.indices().filter_map(|index| Shape::of(&cfg, &loops, index)) {
         note_unsigned_bound(&mut graph, shape);
-        for counter in shape.counters(&graph) {
+        let stepping = |phi| {
+            let next = shape.increment(&graph, phi).and_then(|_| shape.next_value(&graph, phi))?;
+            Some(Stepping { phi, first: graph.input(phi, shape.entry), next })
+        };
+        for counter in SmallVec::<[_; 4]>::from_iter(graph.phis(shape.header).filter_map(stepping)) {
             let widening = [Widening::SIGNED, Widening::UNSIGNED].into_iter().find_map(|widening| {
                 let derived = widening.derived(&graph, &outs, shape, counter)?;
                 Some((widening, derived))
@@ -55,6 +59,14 @@ fn note_unsigned_bound(graph: &mut Graph, shape: Shape) {
     }
 }
 
+/// A phi that moves by a step from before its loop, which need not be a constant.
+#[derive(Clone, Copy)]
+struct Stepping {
+    phi: NodeId,
+    first: NodeId,
+    next: NodeId,
+}
+
 /// An extension, and the flag under which it commutes with arithmetic.
 #[derive(Clone, Copy)]
 struct Widening(Conversion, NodeFlags);
@@ -64,7 +76,7 @@ impl Widening {
     const UNSIGNED: Widening = Widening(Conversion::ZeroExtend, NodeFlags::NO_UNSIGNED_WRAP);
 
     /// The counter and what is computed from it without wrapping, each after its operand, if one of them is extended.
-    fn derived(self, graph: &GraphView, outs: &Outs, shape: Shape, counter: Counter) -> Option<Vec<NodeId>> {
+    fn derived(self, graph: &GraphView, outs: &Outs, shape: Shape, counter: Stepping) -> Option<Vec<NodeId>> {
         if graph.mode(counter.phi) != Mode::I32 || !graph.flags(counter.next).contains(self.1) {
             return None;
         }
@@ -101,7 +113,7 @@ impl Widening {
         graph.mode(node) == Mode::I64 && graph.converted(node, self.0).is_some()
     }
 
-    fn apply(self, graph: &mut Graph, outs: &Outs, shape: Shape, counter: Counter, derived: &[NodeId]) {
+    fn apply(self, graph: &mut Graph, outs: &Outs, shape: Shape, counter: Stepping, derived: &[NodeId]) {
         let phi = graph.phi(shape.header, Mode::I64, &[]);
         let mut wide: SmallVec<[NodeId; 8]> = smallvec::smallvec![phi];
         let widened = |graph: &mut Graph, wide: &[NodeId], value: NodeId| {

@@ -81,10 +81,21 @@ fn is_invariant(graph: &GraphView, summary: &Summary, node: NodeId) -> bool {
 fn obstacle(aliases: Aliases, dominators: &Dominators, summary: &Summary, node: NodeId) -> Option<Obstacle> {
     let graph = aliases.graph;
     let location = (graph.op(node) == Op::LOAD).then(|| aliases.location(node));
-    let writer = || location.and_then(|it| summary.effects.iter().find(|&&effect| aliases.may_write(effect, &it)));
+    let mut effects = summary.effects.iter().filter(|&&effect| !stores_back(graph, effect, node));
+    let mut writer = || location.and_then(|it| effects.find(|&&effect| aliases.may_write(effect, &it)));
     if location.is_some_and(|it| it.is_always_valid(graph)) || summary.is_sure_to_run(graph, dominators, node) {
         return writer().map(|&effect| Obstacle::Effect(effect));
     }
     let unsure = Obstacle::Fact("it may fault, and is not sure to run");
     Some(graph.reports_misses().then(writer).flatten().map_or(unsure, |&effect| Obstacle::Effect(effect)))
+}
+
+/// Whether an effect stores what a load has read, either to the same bytes or to none of them. So `std::fill` does not
+/// change the value that it is given by reference.
+fn stores_back(graph: &GraphView, effect: NodeId, load: NodeId) -> bool {
+    let is_aligned = |access| graph.attr(access).access().align >= graph.mode(load).bytes();
+    graph.binary(effect, Op::STORE).is_some_and(|store| store.right == load)
+        && is_simple_access(graph, effect)
+        && is_aligned(effect)
+        && is_aligned(load)
 }

@@ -1,13 +1,16 @@
 //! Passes on loops. They leave irreducible ones alone.
 
+mod bypass;
 pub mod carry;
 pub mod dead;
 mod dependence;
 mod evolution;
 pub mod idioms;
 pub mod induction;
+pub mod interchange;
 pub mod invariants;
 pub mod invert;
+pub mod peel;
 pub mod preheaders;
 pub mod promote;
 mod shape;
@@ -15,6 +18,7 @@ pub mod strength;
 mod summary;
 mod trips;
 pub mod unroll;
+pub mod unroll_counted;
 pub mod unswitch;
 pub mod vectorize;
 

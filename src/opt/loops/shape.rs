@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 use crate::{
     analysis::{
         alias::Address,
+        effects::effects_backwards,
         loops::{LoopIndex, Loops},
     },
     ir::{BlockIndex, Cfg, Graph, GraphView, Mode, NodeId, Obstacle, Op, Relation, values::evaluate::holds},
@@ -95,6 +96,16 @@ impl<'a> Shape<'a> {
         self.blocks().iter().flat_map(edges).filter(move |&(_, target)| !self.contains(target))
     }
 
+    /// Whether it has only one branch.
+    pub fn is_straight(self) -> bool {
+        self.blocks().iter().filter(|&&block| self.cfg.successors(block).len() > 1).count() == 1
+    }
+
+    /// The links of the memory chain within it, in no particular order.
+    pub fn effects(self, graph: &'a GraphView) -> impl Iterator<Item = NodeId> {
+        self.blocks().iter().flat_map(move |&block| effects_backwards(graph, self.cfg.block(block)))
+    }
+
     /// The test that ends a block, if there is one.
     pub fn test_in(self, graph: &GraphView, block: BlockIndex) -> Option<Test> {
         let cond = graph.terminator(self.cfg.block(block));
@@ -145,6 +156,14 @@ impl<'a> Shape<'a> {
         let mut returning =
             graph.inputs(phi).enumerate().filter(|&(position, _)| position != self.entry).map(|it| it.1);
         returning.next().filter(|&next| returning.all(|other| other == next))
+    }
+
+    /// What a phi of the header grows by on each trip, if that is fixed.
+    pub fn increment(self, graph: &GraphView, phi: NodeId) -> Option<NodeId> {
+        let next =
+            (graph.op(phi) == Op::PHI && graph.block(phi) == self.header).then(|| self.next_value(graph, phi))??;
+        let step = graph.binary(next, Op::ADD).or(graph.binary(next, Op::OFFSET))?.other_than(phi)?;
+        self.is_invariant(graph, step).then_some(step)
     }
 
     /// Gives a new phi of the header its inputs.

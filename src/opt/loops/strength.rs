@@ -52,18 +52,10 @@ fn reduce_strength(mut graph: Graph, cfg: Res<Cfg>, dominators: Res<Dominators>,
     }
 }
 
-/// What a phi of the header grows by on each trip, if that is fixed.
-fn increment(graph: &GraphView, shape: Shape, phi: NodeId) -> Option<NodeId> {
-    let next =
-        (graph.op(phi) == Op::PHI && graph.block(phi) == shape.header).then(|| shape.next_value(graph, phi))??;
-    let step = graph.binary(next, Op::ADD).or(graph.binary(next, Op::OFFSET))?.other_than(phi)?;
-    shape.is_invariant(graph, step).then_some(step)
-}
-
 /// If a value is linear in the loop's counters, whether it takes a multiplication that no address mode does.
 fn has_product(graph: &GraphView, shape: Shape, value: NodeId, budget: &mut usize) -> Option<bool> {
     *budget = budget.checked_sub(1)?;
-    if increment(graph, shape, value).is_some() || shape.is_invariant(graph, value) {
+    if shape.increment(graph, value).is_some() || shape.is_invariant(graph, value) {
         return Some(false);
     }
     let mut of = |operand| has_product(graph, shape, operand, budget);
@@ -81,7 +73,7 @@ fn has_product(graph: &GraphView, shape: Shape, value: NodeId, budget: &mut usiz
 
 /// Builds what a linear value is on the first trip, and what it grows by on each unless it is invariant.
 fn start_and_step(graph: &mut Graph, shape: Shape, value: NodeId) -> (NodeId, Option<NodeId>) {
-    if let Some(step) = increment(graph, shape, value) {
+    if let Some(step) = shape.increment(graph, value) {
         return (graph.input(value, shape.entry), Some(step));
     }
     if shape.is_invariant(graph, value) {

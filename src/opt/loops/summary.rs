@@ -2,10 +2,7 @@
 
 use super::shape::Shape;
 use crate::{
-    analysis::{
-        effects::{always_continues, effects_backwards},
-        outs::Outs,
-    },
+    analysis::{effects::always_continues, outs::Outs},
     ir::{BlockIndex, Dominators, GraphView, NodeId},
 };
 
@@ -28,9 +25,8 @@ impl<'a> Summary<'a> {
     /// Summarizes a loop, unless it is too large.
     pub fn of(graph: &GraphView, dominators: &Dominators, shape: Shape<'a>) -> Option<Summary<'a>> {
         let blocks = Some(shape.blocks()).filter(|blocks| blocks.len() <= MAX_BLOCKS)?;
-        let effects = blocks.iter().flat_map(|&block| effects_backwards(graph, shape.cfg.block(block)));
-        let effects: Vec<NodeId> =
-            Some(effects.take(MAX_EFFECTS + 1).collect()).filter(|all: &Vec<_>| all.len() <= MAX_EFFECTS)?;
+        let effects = Vec::from_iter(shape.effects(graph).take(MAX_EFFECTS + 1));
+        (effects.len() <= MAX_EFFECTS).then_some(())?;
         // An inner loop may never end.
         let inner_headers = blocks[1..].iter().copied().filter(|&block| shape.loops.headed_by(block).is_some());
         let ends = shape.exits().map(|(source, _)| source).chain(shape.latches()).chain(inner_headers);

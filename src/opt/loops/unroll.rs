@@ -1,8 +1,11 @@
 //! Unrolls innermost loops that run a constant number of times: fully if they are short, and otherwise in part.
 
 use super::{
-    LOOPS, may_loop,
+    LOOPS,
+    evolution::Evolutions,
+    may_loop,
     shape::{Shape, Test},
+    trips::Bound,
 };
 use crate::{
     analysis::frequency::SELDOM,
@@ -41,8 +44,7 @@ const PARTIAL_SIZE: PassOption =
 const FULLY: Reason = Reason::new("unroll-fully", RewriteKind::Loop);
 const PARTLY: Reason = Reason::new("unroll-partly", RewriteKind::Loop);
 
-/// Trips are counted no further than this, and no more than so many are written out.
-const MAX_TRIPS: u32 = 4096;
+/// No more trips than these are written out.
 const MAX_COPIES: u32 = 32;
 /// The limits for a loop that the source wants unrolled.
 const MAX_DEMANDED_COPIES: u32 = 256;
@@ -101,13 +103,23 @@ impl Counted<'_> {
     }
 }
 
+/// How often a test runs, if that is a constant. A few trips are followed one by one, so their counter may wrap around.
+fn constant_trips(graph: &GraphView, shape: Shape, test: Test) -> Option<u32> {
+    let counted = shape.counted(graph, test)?;
+    counted.trips(graph, MAX_DEMANDED_COPIES).or_else(|| {
+        [counted.counter.first, counted.limit].iter().all(|&end| graph.op(end) == Op::CONST).then_some(())?;
+        let bound = Bound::of(graph, &mut Evolutions::new(shape), test).filter(Bound::is_exact)?;
+        u32::try_from(bound.constant_passes()?).ok()?.checked_add(1).filter(|&trips| trips > MAX_DEMANDED_COPIES)
+    })
+}
+
 /// The innermost loops that make no more than `most` trips, and what it takes to copy them.
 fn counted_loops<'a>(graph: &mut Graph, analyses: &'a LoopAnalyses, most: u32) -> Option<(Vec<Counted<'a>>, Contents)> {
     let counted = Shape::leaves(&analyses.cfg, &analyses.loops).filter_map(|shape| {
         let test = shape.bottom_test(graph).filter(|_| analyses.frequencies.block(shape.preheader) >= SELDOM)?;
         let hints = Some(graph.loop_hints(test.cond)).filter(|hints| !hints.contains(LoopHints::NO_UNROLL))?;
         let most = if hints.contains(LoopHints::UNROLL) { most.max(MAX_DEMANDED_COPIES) } else { most };
-        Some(Counted { shape, test, trips: shape.counted(graph, test)?.trips(graph, most)? })
+        Some(Counted { shape, test, trips: constant_trips(graph, shape, test).filter(|&trips| trips <= most)? })
     });
     let counted: Vec<_> = counted.collect();
     if counted.is_empty() || !graph.ask_for_placement() {
@@ -122,11 +134,11 @@ fn counted_loops<'a>(graph: &mut Graph, analyses: &'a LoopAnalyses, most: u32) -
 fn report_uncounted(graph: &GraphView, analyses: &LoopAnalyses) {
     for shape in Shape::leaves(&analyses.cfg, &analyses.loops) {
         let test = shape.bottom_test(graph);
-        let cause = match test.and_then(|test| shape.counted(graph, test)?.trips(graph, MAX_TRIPS)) {
+        let cause = match test.and_then(|test| constant_trips(graph, shape, test)) {
             _ if test.is_some_and(|it| graph.loop_hints(it.cond).contains(LoopHints::NO_UNROLL)) => {
                 "a pragma forbids it"
             }
-            None => "its number of trips is not a small constant",
+            None => "its number of trips is not a constant",
             Some(_) => continue,
         };
         shape.missed(graph, "unrolled", Obstacle::Fact(cause));
@@ -150,7 +162,7 @@ fn unroll(mut graph: Graph, analyses: LoopAnalyses) {
 }
 
 fn unroll_partly(mut graph: Graph, analyses: LoopAnalyses) {
-    let Some((loops, contents)) = counted_loops(&mut graph, &analyses, MAX_TRIPS) else { return };
+    let Some((loops, contents)) = counted_loops(&mut graph, &analyses, u32::MAX) else { return };
     let limit = graph.budget(&PARTIAL_SIZE);
     for counted @ &Counted { shape, test, trips } in &loops {
         if trips <= MAX_COPIES && counted.write_out(&mut graph, &analyses, &contents, FULL_SIZE.default) {

@@ -131,18 +131,7 @@ impl Tree {
                 Kind::Op(operands)
                     if lane.is_float() && lanes.iter().any(|&other| graph.op(other) != graph.op(lanes[0])) =>
                 {
-                    let sign = |number: u32| {
-                        lanes
-                            .get(number as usize)
-                            .map_or(0, |&it| u128::from(graph.op(it) == Op::FSUB) << (lane.bits() - 1))
-                    };
-                    let signs = bytes_of_lanes(mode, sign);
-                    let (signs, addend) = (
-                        graph.constant_of_bytes(mode.with_integer_lanes(), &signs),
-                        graph.bitcast(vectors[operands[1]], mode.with_integer_lanes()),
-                    );
-                    let addend = graph.combine(Op::XOR, addend, signs);
-                    let addend = graph.bitcast(addend, mode);
+                    let addend = self.with_signs(graph, &vectors, operands[1], lanes);
                     graph.combine(Op::FADD, vectors[operands[0]], addend)
                 }
                 Kind::Op(operands) => {
@@ -167,6 +156,26 @@ impl Tree {
             vectors.push(vector);
         }
         vectors[vectors.len() - 1]
+    }
+
+    /// A pack's vector, negated in the lanes where `sums` subtract it. A product has the factor negated that is put
+    /// together from scalars, since a loop does that only once.
+    fn with_signs(&self, graph: &mut Graph, vectors: &[NodeId], pack: usize, sums: &[NodeId]) -> NodeId {
+        let (mode, Pack { lanes, kind, .. }) = (graph.mode(vectors[pack]), &self.packs[pack]);
+        let is_given = |factor: usize| matches!(self.packs[factor].kind, Kind::Constant | Kind::Splat | Kind::Gather);
+        if let Kind::Op(factors) = kind
+            && graph.op(lanes[0]) == Op::FMUL
+            && let Some(side) = factors.iter().position(|&factor| is_given(factor))
+        {
+            let negated = self.with_signs(graph, vectors, factors[side], sums);
+            return graph.combine(Op::FMUL, vectors[factors[1 - side]], negated);
+        }
+        let subtracts = |number: u32| sums.get(number as usize).is_some_and(|&sum| graph.op(sum) == Op::FSUB);
+        let signs = bytes_of_lanes(mode, |number| u128::from(subtracts(number)) << (mode.lane().bits() - 1));
+        let signs = graph.constant_of_bytes(mode.with_integer_lanes(), &signs);
+        let bits = graph.bitcast(vectors[pack], mode.with_integer_lanes());
+        let flipped = graph.combine(Op::XOR, bits, signs);
+        graph.bitcast(flipped, mode)
     }
 }
 

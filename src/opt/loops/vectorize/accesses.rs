@@ -30,7 +30,7 @@ pub fn within_variable(graph: &GraphView, address: &Linear) -> Option<(u64, Line
         let size = match atom {
             Atom::Symbol(symbol) => Base::Symbol(symbol).valid_bytes(graph),
             Atom::Node(node) => Base::Node(node).valid_bytes(graph),
-            Atom::Extension(_) => 0,
+            _ => 0,
         };
         let mut offset = address.clone();
         offset.terms.remove(position);

@@ -269,8 +269,23 @@ impl Plan {
         if let Some(&[opposite]) = self.inputs_of(mask, Op::NOT) {
             return self.blend(opposite, if_clear, if_set);
         }
+        if let Some(step) = self.blend_operands(mask, if_set, if_clear) {
+            return step;
+        }
         let mask = self.mask_for(mask, self[if_set].lane);
         self.op(Op::BLEND, &[mask, if_set, if_clear])
+    }
+
+    /// `mask ? a + x : a + y` => `a + (mask ? x : y)`, for floating point, where no idiom is lost by that.
+    fn blend_operands(&mut self, mask: StepId, if_set: StepId, if_clear: StepId) -> Option<StepId> {
+        let (set, clear) = (self[if_set].clone(), self[if_clear].clone());
+        let Kind::Op(op @ (Op::FADD | Op::FSUB | Op::FMUL | Op::FDIV), _) = set.kind else { return None };
+        let sides: &[_] =
+            if matches!(op, Op::FADD | Op::FMUL) { &[(0, 0), (1, 1), (0, 1), (1, 0)] } else { &[(0, 0), (1, 1)] };
+        let &(own, other) = sides.iter().find(|&&(a, b)| set.kind == clear.kind && set.inputs[a] == clear.inputs[b])?;
+        let mut step = Step { flags: set.flags & clear.flags, ..set };
+        step.inputs[1 - own] = self.blend(mask, step.inputs[1 - own], clear.inputs[1 - other]);
+        Some(self.add_step(step))
     }
 
     /// The steps that a step reads.

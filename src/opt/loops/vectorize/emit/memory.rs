@@ -9,7 +9,7 @@ use crate::{
     ir::{self, Expectation, Mode, Modifiers, NewNode, NodeId, Op, Relation},
     opt::loops::{
         evolution::{Evolution, Linear, multiple},
-        vectorize::plan::{Access, Guard, Place},
+        vectorize::plan::{Access, Guard, Kind, Place, StepId},
     },
     opt::vector_costs::Costs,
 };
@@ -41,11 +41,41 @@ impl Round<'_, '_, '_> {
         match &access.place {
             Place::Strided(stream) => self.address(&stream.address, lane, 0),
             &Place::Indexed { ref base, index, extension, scale } => {
-                let index = self.graph.extract(self.value(index), lane);
+                let index = self.scalar(index, lane).unwrap_or_else(|| self.graph.extract(self.value(index), lane));
                 let index = self.graph.convert(extension, index, Mode::I64);
                 let (base, distance) = (self.address(base, lane, 0), multiple(self.graph, index, scale));
                 self.graph.combine(Op::OFFSET, base, distance)
             }
+        }
+    }
+
+    /// One lane of an index, if scalar code gets it more cheaply than by taking it out of a vector.
+    fn scalar(&mut self, id: StepId, lane: u32) -> Option<NodeId> {
+        let (plan, step) = (self.plan, &self.plan[id]);
+        match step.kind {
+            Kind::Load(access) if plan.accesses[access].guard == Guard::Unneeded => {
+                let (access, vector) = (&plan.accesses[access], self.value(id));
+                // It reads the memory that the vector was loaded from, which later stores may have changed.
+                (self.graph.op(vector) == Op::LOAD && self.graph.block(vector) == self.graph.cursor.block)
+                    .then_some(())?;
+                let address = self.address(&access.stream()?.address, lane, 0);
+                let (memory, how) = (self.graph.input(vector, 0), self.graph.attr(access.node).access());
+                Some(self.graph.load(memory, address, step.lane, how).1)
+            }
+            Kind::Series(ref series) => {
+                let start = series.start.plus(&Linear::number(series.step), (self.ahead + lane).into());
+                let series = Evolution { start, ..series.clone() };
+                Some(self.vectorized.body.evolutions.build_at(self.graph, &series, step.lane, self.done))
+            }
+            Kind::Op(op @ (Op::SHR | Op::SAR | Op::AND), _) => {
+                let (Kind::Series(_), &Kind::Constant(bits)) = (&plan[step.inputs[0]].kind, &plan[step.inputs[1]].kind)
+                else {
+                    return None;
+                };
+                let series = self.scalar(step.inputs[0], lane)?;
+                Some(self.graph.combine_with(op, series, bits))
+            }
+            _ => None,
         }
     }
 

@@ -10,8 +10,12 @@ use smallvec::SmallVec;
 use super::{Vectorized, checks::Checks, plan::Cycle};
 use crate::{
     editor::region::Contents,
-    ir::{Expectation, Graph, GraphView, Mode, NodeId, Op, Relation, Use},
-    opt::loops::{evolution::Evolution, shape::Shape},
+    ir::{Expectation, Graph, GraphView, LoopHints, Mode, NodeId, Op, Relation},
+    opt::loops::{
+        bypass::{LiveOut, go_on_if},
+        evolution::Evolution,
+        shape::Shape,
+    },
 };
 
 /// How far the vector loops have got.
@@ -42,26 +46,12 @@ fn phi_of(graph: &mut Graph, values: &[NodeId]) -> NodeId {
     }
 }
 
-/// Goes on in a new block if a condition holds, and returns the edge for when it does not.
-fn go_on_if(graph: &mut Graph, memory: NodeId, condition: NodeId, expectation: Expectation) -> NodeId {
-    let (holds, fails) = graph.branch(memory, condition, expectation);
-    graph.cursor.block = graph.new_block(&[holds]);
-    fails
-}
-
 /// What a value of the scalar loop is after its last trip.
-enum Final {
+pub enum Final {
     Memory,
     /// A position among the carried phis.
     Carried(usize),
     Counted(Evolution),
-}
-
-/// A value of the scalar loop that is used after it.
-pub struct LiveOut {
-    node: NodeId,
-    uses: Vec<Use>,
-    value: Final,
 }
 
 impl Vectorized<'_> {
@@ -70,23 +60,11 @@ impl Vectorized<'_> {
     }
 
     /// The values that are used after the loop, if the vector loops can give all of them and so skip the scalar loop.
-    pub(super) fn results(&mut self, graph: &GraphView, contents: &Contents) -> Option<Vec<LiveOut>> {
+    pub(super) fn results(&mut self, graph: &GraphView, contents: &Contents) -> Option<Vec<(LiveOut, Final)>> {
         let shape = self.body.shape;
         self.body.only_exit(graph).filter(|_| !self.plan.reads_ahead)?;
-        let (_, exit) = shape.exits().next()?;
-        let exit = Some(shape.cfg.block(exit)).filter(|&exit| graph.input_count(exit) == 1)?;
-        let is_outside = |&used: &Use| {
-            graph.op(used.user) == Op::PHI && graph.block(used.user) == exit
-                || graph.block_of_use(used).is_some_and(|block| !shape.holds(graph, block))
-        };
-        let nodes =
-            shape.blocks().iter().flat_map(|&it| graph.phis(shape.cfg.block(it)).chain(contents[it].iter().copied()));
         let mut results = Vec::new();
-        for node in nodes.filter(|&node| graph.mode(node).is_data() || graph.mode(node) == Mode::Memory) {
-            let uses: Vec<Use> = graph.uses(node).filter(is_outside).collect();
-            if uses.is_empty() || shape.is_invariant(graph, node) {
-                continue;
-            }
+        for live_out @ LiveOut { node, .. } in shape.live_outs(graph, contents)? {
             let carried = self.carried_phis().position(|phi| shape.next_value(graph, phi) == Some(node));
             let value =
                 match carried {
@@ -96,13 +74,13 @@ impl Vectorized<'_> {
                         evolution.assumptions.iter().all(|it| self.plan.assumptions.contains(it))
                     })?),
                 };
-            results.push(LiveOut { node, uses, value });
+            results.push((live_out, value));
         }
         Some(results)
     }
 
     /// The cursor is at the jump into the scalar loop.
-    pub(super) fn emit(&self, graph: &mut Graph, checks: &Checks, results: Option<Vec<LiveOut>>) {
+    pub(super) fn emit(&self, graph: &mut Graph, checks: &Checks, results: Option<Vec<(LiveOut, Final)>>) {
         let Shape { header, entry, .. } = self.body.shape;
         let shape = self.body.shape;
         let in_loop = graph.assigned_nodes(|graph, node| shape.holds(graph, graph.block(node)));
@@ -117,6 +95,10 @@ impl Vectorized<'_> {
             let is_trip_count = position == 0 && graph.op(checks.trips) != Op::CONST;
             let expectation = if is_trip_count { Expectation::Unknown } else { Expectation::True };
             paths.push((go_on_if(graph, memory, condition, expectation), start.clone()));
+        }
+
+        if checks.conditions.len() <= 1 {
+            self.body.bounds.iter().for_each(|bound| graph.add_loop_hints(bound.test.cond, LoopHints::FEW_TRIPS));
         }
 
         let mut progress = start;
@@ -158,32 +140,24 @@ impl Vectorized<'_> {
 
     /// Leads to the loop's exit if the last trip that is done would have left by it.
     /// Gives the values that are used after the loop, each with the phi that stands for it there.
-    fn skip_scalar_loop(&self, graph: &mut Graph, progress: &Progress, results: Vec<LiveOut>) -> Vec<(NodeId, NodeId)> {
+    fn skip_scalar_loop(
+        &self,
+        graph: &mut Graph,
+        progress: &Progress,
+        results: Vec<(LiveOut, Final)>,
+    ) -> Vec<(NodeId, NodeId)> {
         let (shape, evolutions) = (self.body.shape, &self.body.evolutions);
-        let (_, exit) = shape.exits().next().expect("the loop has one exit");
-        let (exit, last) = (shape.cfg.block(exit), graph.combine_with(Op::SUB, progress.done, 1));
+        let last = graph.combine_with(Op::SUB, progress.done, 1);
         let goes_on = self.body.bounds[0].build_test(graph, evolutions, last);
-        let finals = results.iter().map(|result| match &result.value {
-            Final::Memory => progress.memory,
-            Final::Carried(position) => progress.carried[*position],
-            Final::Counted(evolution) => evolutions.build_at(graph, evolution, graph.mode(result.node), last),
-        });
-        let finals: Vec<NodeId> = finals.collect();
+        let finals = Vec::from_iter(results.into_iter().map(|(live_out, value)| {
+            let value = match value {
+                Final::Memory => progress.memory,
+                Final::Carried(position) => progress.carried[position],
+                Final::Counted(evolution) => evolutions.build_at(graph, &evolution, graph.mode(live_out.node), last),
+            };
+            (live_out, value)
+        }));
         let finished = go_on_if(graph, progress.memory, goes_on, Expectation::Unknown);
-        graph.add_edge_to(exit, finished, |graph, phi| {
-            let value = graph.input(phi, 0);
-            results.iter().position(|result| result.node == value).map_or(value, |position| finals[position])
-        });
-        let mut phis = Vec::new();
-        for (result, value) in results.into_iter().zip(finals) {
-            let joined = graph.phi(exit, graph.mode(value), &[result.node, value]);
-            phis.push((result.node, joined));
-            for Use { user, position } in result.uses {
-                if graph.op(user) != Op::PHI || graph.block(user) != exit {
-                    graph.set_input(user, position, joined);
-                }
-            }
-        }
-        phis
+        shape.bypass(graph, finished, finals)
     }
 }

@@ -1,11 +1,16 @@
 //! How integers and addresses change from trip to trip: the affine part of scalar evolution, after Bachmann, Wang and
 //! Zima, "Chains of Recurrences" (1994).
 
+mod nest;
+
 use hashbrown::HashMap;
 use smallvec::{SmallVec, smallvec};
 
 use super::shape::Shape;
-use crate::ir::{Conversion, Graph, GraphView, Mode, NodeFlags, NodeId, Op, Relation, Slot};
+use crate::{
+    analysis::loops::LoopIndex,
+    ir::{Conversion, Graph, GraphView, Mode, NodeFlags, NodeId, Op, Relation, Slot},
+};
 
 /// Deeper expressions and longer sums are not taken apart.
 const MAX_DEPTH: u32 = 16;
@@ -18,6 +23,9 @@ pub enum Atom {
     Node(NodeId),
     /// An index into the loop's extensions.
     Extension(usize),
+    /// Only in a [`nest`]: the number of a loop's trip, and an index into the products.
+    Trip(LoopIndex),
+    Product(usize),
 }
 
 /// A sum of multiples of atoms and a constant, in arithmetic that wraps.
@@ -116,6 +124,9 @@ pub struct Evolutions<'a> {
     shape: Shape<'a>,
     known: HashMap<(NodeId, Option<Conversion>), Option<Evolution>>,
     extensions: Vec<Extension>,
+    /// The loops whose trips are atoms, if any are.
+    nest: Vec<Shape<'a>>,
+    products: Vec<[Atom; 2]>,
 }
 
 /// The low bits of a number that a mode holds, extended again.
@@ -135,7 +146,7 @@ pub fn as_integer(mode: Mode) -> Mode {
 
 impl<'a> Evolutions<'a> {
     pub fn new(shape: Shape<'a>) -> Self {
-        Evolutions { shape, known: HashMap::new(), extensions: Vec::new() }
+        Evolutions { shape, known: HashMap::new(), extensions: Vec::new(), nest: Vec::new(), products: Vec::new() }
     }
 
     /// The evolution of a pointer or an integer of up to 64 bits.
@@ -212,6 +223,10 @@ impl<'a> Evolutions<'a> {
             }
             Op::MUL if commutes(node) => match number(graph.input(node, 1)) {
                 Some(factor) => Some(operand(self, 0)?.times(factor)),
+                None if !self.nest.is_empty() => {
+                    let (left, right) = (operand(self, 0)?, operand(self, 1)?);
+                    self.product(&left.start, &right.start)
+                }
                 None => graph.pair(node).both_orders().into_iter().find_map(|pair| {
                     let moving = self.find(graph, pair.left, extension, depth).filter(|it| it.step != 0)?;
                     let (factor, assumption) = self.unit_stride(graph, pair.right)?;
@@ -229,10 +244,16 @@ impl<'a> Evolutions<'a> {
                     _ => None,
                 }
             }
-            Op::PHI if graph.block(node) == self.shape.header => {
-                let next = self.shape.next_value(graph, node).filter(|&next| commutes(next))?;
+            Op::PHI => {
+                let own = Some(self.shape).filter(|shape| shape.header == graph.block(node));
+                let shape = own.or_else(|| self.nested_loop(graph, node))?;
+                let next = shape.next_value(graph, node).filter(|&next| commutes(next))?;
                 let increment = graph.binary(next, Op::ADD).or(graph.binary(next, Op::OFFSET))?.other_than(node)?;
-                let mut first = operand(self, self.shape.entry)?;
+                let mut first = operand(self, shape.entry)?;
+                if !self.nest.is_empty() {
+                    let step = self.find(graph, increment, extension, depth)?;
+                    return Some(first.plus(self.product(&Linear::atom(Atom::Trip(shape.index)), &step.start)?, 1));
+                }
                 first.step = number(increment).or_else(|| {
                     let (step, assumption) = self.unit_stride(graph, increment)?;
                     first.assumptions.push(assumption);
@@ -253,6 +274,7 @@ impl<'a> Evolutions<'a> {
         depth: u32,
     ) -> Option<Evolution> {
         let (mut evolution, from) = (self.find(graph, node, None, depth)?, graph.mode(node));
+        (!self.counts_trips(&evolution.start)).then_some(())?;
         let whole = Extension { conversion, from, value: evolution.start.clone() };
         let extension = self.extensions.iter().position(|known| *known == whole).unwrap_or_else(|| {
             self.extensions.push(whole);
@@ -285,6 +307,11 @@ impl<'a> Evolutions<'a> {
                 Atom::Symbol(symbol) => graph.address(symbol, 0),
                 Atom::Node(node) => node,
                 Atom::Extension(index) => self.build_extension(graph, index),
+                Atom::Product(index) => {
+                    let [left, right] = self.products[index].map(|it| self.build(graph, &Linear::atom(it), integer));
+                    graph.combine(Op::MUL, left, right)
+                }
+                Atom::Trip(_) => unreachable!("trips are split off a sum before it is built"),
             };
             if (mode, graph.mode(value)) == (Mode::Ptr, Mode::Ptr) {
                 base = Some(value);
