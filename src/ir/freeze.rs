@@ -139,7 +139,7 @@ impl Graph<'_> {
             !function.inputs.contains(&NO_INDEX) && !function.blocks.contains(&NO_INDEX),
             "a live node needs a dead one"
         );
-        if !self.view.data.origins.is_empty() {
+        if !self.view.data.origins.entries().is_empty() {
             function.origins =
                 nodes.iter().map(|&node| self.origin(node).map_or(NO_INDEX, |id| tables.origin(self, id))).collect();
         }

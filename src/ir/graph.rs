@@ -95,7 +95,7 @@ pub(super) struct GraphData {
     pub def_use: DefUse,
     pub details: Interned<Detail>,
     /// Each with the last assignment before it.
-    pub origins: Interned<(Origin, Option<u32>)>,
+    pub origins: super::origins::Origins,
     pub assignments: super::assignments::AssignmentTable,
     pub values: Values,
     pub header: Header,
@@ -350,12 +350,12 @@ impl<'w> GraphView<'w> {
 
     /// An entry of the table of source positions.
     pub fn position(&self, id: OriginId) -> Origin {
-        self.data.origins[id.index()].0
+        self.data.origins.entries()[id.index()].0
     }
 
     /// The table of source positions, in the order of their ids.
     pub fn positions(&self) -> impl Iterator<Item = Origin> {
-        self.data.origins.iter().map(|&(origin, _)| origin)
+        self.data.origins.entries().iter().map(|&(origin, _)| origin)
     }
 
     /// The function's signature and attributes.

@@ -31,6 +31,7 @@ mod numbering;
 mod op;
 mod ops;
 mod order;
+mod origins;
 mod pass;
 mod placement;
 mod pool;

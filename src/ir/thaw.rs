@@ -162,19 +162,19 @@ impl Graph<'_> {
 
     fn copy_origins(&mut self, function: &Function, slots: &SlotMap, outer: Option<OriginId>) -> Vec<OriginId> {
         let mut origins: Vec<OriginId> = Vec::with_capacity(function.origin_table.len());
-        let Assignments { table, of_origins } = function.assignments.as_deref().cloned().unwrap_or_default();
-        let first_assignment = self.assignments().len() as u32;
+        let none = Assignments::default();
+        let Assignments { table, of_origins } = function.assignments.as_deref().unwrap_or(&none);
+        let (first_assignment, are_new) = (self.assignments().len() as u32, self.positions().next().is_none());
         for &origin in &function.origin_table {
             let last = of_origins.get(origins.len()).and_then(|&last| Some(first_assignment + last?));
             let inlined_at = origins.get(origin.inlined_at as usize).copied().or(outer);
-            origins.push(self.intern_position_after(
-                Origin {
-                    scope: slots.scopes[origin.scope as usize].index() as u32,
-                    inlined_at: inlined_at.map_or(NO_INDEX, |id| id.index() as u32),
-                    ..origin
-                },
-                last,
-            ));
+            let origin = Origin {
+                scope: slots.scopes[origin.scope as usize].index() as u32,
+                inlined_at: inlined_at.map_or(NO_INDEX, |id| id.index() as u32),
+                ..origin
+            };
+            let known = &mut self.view.data.origins;
+            origins.push(if are_new { known.add((origin, last)) } else { known.intern((origin, last)) });
         }
         if !table.is_empty() {
             self.append_assignments(table, self.id_count() as u32, &slots.scopes, &origins, outer);

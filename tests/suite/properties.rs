@@ -66,6 +66,12 @@ fn native_code_equals_the_interpreter() {
 }
 
 #[test]
+fn a_program_that_is_split_into_modules_keeps_its_result() {
+    let mut runner = Runner::new().unwrap();
+    for_programs(20, any::<u64>().no_shrink(), |program, seed| linking_keeps_behaviour(program, seed, &mut runner));
+}
+
+#[test]
 fn text_and_snapshots_round_trip() {
     for_programs(20, prop_oneof![Just(0), Just(2)], every_stage_round_trips);
 }
@@ -84,16 +90,16 @@ fn shuffling_nodes_changes_no_result() {
 
 #[test]
 fn resumed_equals_straight() {
-    for_programs(6, select(&Stage::ALL[..7]), |program, stage| stored_equals_fresh(program, stage, program));
+    for_programs(6, select(&Stage::ALL[..7]), |program, stage| stored_equals_fresh(program, stage, program, None));
 }
 
 #[test]
 fn after_an_edit_cached_equals_fresh() {
     let mut generator = Generator::default();
-    for_genes(10, any::<(Index, u64)>().no_shrink(), |genes, (place, gene)| {
+    for_genes(16, any::<(Index, u64, Option<u64>)>().no_shrink(), |genes, (place, gene, split)| {
         let mut edited = genes.to_vec();
         *place.get_mut(&mut edited) = gene;
-        stored_equals_fresh(&generator.program(genes), Stage::Emit, &generator.program(&edited))
+        stored_equals_fresh(&generator.program(genes), Stage::Emit, &generator.program(&edited), split)
     });
 }
 

@@ -3,7 +3,7 @@
 use firn_schema::SymbolId;
 use smallvec::SmallVec;
 
-use super::index::Index;
+use super::{index::Index, shortcuts::printed_location};
 use crate::import::{
     lexer::{Lexer, Token, TokenKind, unescape},
     metadata::{DebugNode, Field, Location, Metadata, Node},
@@ -101,12 +101,15 @@ impl Metadata for Index<'_> {
     }
 
     fn location(&self, id: MetadataId) -> Option<Location> {
-        let node = Operands::at(self.text, self.position(id)?, usize::MAX);
-        Some(Location {
-            scope: node.reference("scope")?,
-            line: node.number("line"),
-            column: node.number("column"),
-            inlined_at: node.reference("inlinedAt"),
+        let position = self.position(id)?;
+        printed_location(self.text, position).or_else(|| {
+            let node = Operands::at(self.text, position, usize::MAX);
+            Some(Location {
+                scope: node.reference("scope")?,
+                line: node.number("line"),
+                column: node.number("column"),
+                inlined_at: node.reference("inlinedAt"),
+            })
         })
     }
 

@@ -15,6 +15,7 @@ use crate::{
         error::Result,
         lexer::{Span, Token, TokenKind, end_of_name},
         limits,
+        metadata::Location,
         operations::{Indexing, is_valid_cast},
         outline::MetadataId,
         types::{Scalar, Type},
@@ -209,6 +210,19 @@ impl Parser<'_, '_> {
 struct Line<'t> {
     rest: &'t [u8],
     text_length: usize,
+}
+
+/// The `DILocation` whose text starts here. A module with debug information has one for most instructions.
+pub(super) fn printed_location(text: &[u8], position: u32) -> Option<Location> {
+    let mut rest = Line::at(text, position);
+    rest.eat(b" ");
+    rest.expect(b"!DILocation(line: ")?;
+    let line = rest.number()? as u32;
+    let column = if rest.eat(b", column: ") { rest.number()? as u32 } else { 0 };
+    rest.expect(b", scope: !")?;
+    let scope = MetadataId::new(rest.number()?)?;
+    let inlined_at = if rest.eat(b", inlinedAt: !") { Some(MetadataId::new(rest.number()?)?) } else { None };
+    rest.is_at(b")").then_some(Location { scope, line, column, inlined_at })
 }
 
 impl<'t> Line<'t> {

@@ -35,8 +35,7 @@ fn allows_memory(constraint: &str) -> bool {
 fn needs_register(constraint: &str, number: usize, all: &str) -> bool {
     let number = number.to_string();
     let is_tied = all.split(',').any(|other| other.trim_start_matches('%') == number);
-    constraint.starts_with("=*")
-        && (!allows_memory(constraint) || is_tied && constraint.contains('r'))
+    constraint.starts_with("=*") && (!allows_memory(constraint) || is_tied && constraint.contains('r'))
 }
 
 /// A statement with the modes of its outputs and the values of its inputs.

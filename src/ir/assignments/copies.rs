@@ -120,7 +120,7 @@ impl Graph<'_> {
         let mut follows: Vec<Option<bool>> = vec![None; self.assignments().len()];
         copied.places.keys().for_each(|&index| follows[index as usize] = Some(true));
         let (mut is_affected, mut path) = (Vec::<bool>::new(), Vec::new());
-        for &(origin, last) in &self.view.data.origins {
+        for &(origin, last) in self.view.data.origins.entries() {
             let mut next = last;
             while let Some(index) = next.filter(|&index| follows[index as usize].is_none()) {
                 path.push(index);

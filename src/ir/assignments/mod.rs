@@ -57,7 +57,7 @@ impl GraphView<'_> {
 
     /// The last assignment before an origin. Those of the call that it was inlined at hold too.
     pub fn last_assignment(&self, origin: OriginId) -> Option<u32> {
-        self.data.origins[origin.index()].1
+        self.data.origins.entries()[origin.index()].1
     }
 
     /// The origin of the call that an origin was inlined at.
@@ -97,7 +97,7 @@ impl Graph<'_> {
 
     /// The id of a source position that comes after an assignment.
     pub fn intern_position_after(&mut self, origin: Origin, assignment: Option<u32>) -> OriginId {
-        OriginId::new(self.view.data.origins.insert_full((origin, assignment)).0)
+        self.view.data.origins.intern((origin, assignment))
     }
 
     /// Gives each assignment of a node the node that `new` says. `None` means that the value is gone.

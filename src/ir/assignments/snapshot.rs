@@ -35,7 +35,7 @@ impl Graph<'_> {
     /// Adds a snapshot's assignments, given where its nodes, scopes and origins went and the call that it is inlined at.
     pub(in crate::ir) fn append_assignments(
         &mut self,
-        table: Vec<Assignment>,
+        table: &[Assignment],
         first_node: u32,
         scopes: &[ScopeSlot],
         origins: &[OriginId],
@@ -43,7 +43,7 @@ impl Graph<'_> {
     ) {
         let first = self.assignments().len() as u32;
         let mut bare = hashbrown::HashMap::new();
-        for mut assignment in table {
+        for mut assignment in table.iter().cloned() {
             let call = assignment.inlined_at.map(|index| origins[index as usize]).or(call);
             let call = call.map(|call| *bare.entry(call).or_insert_with(|| self.without_assignments(call)));
             assignment.inlined_at = call.map(|call| call.index() as u32);
@@ -58,6 +58,9 @@ impl Graph<'_> {
 
     /// The same place in the source. It tells the instances of a variable apart, and keeps no assignment alive.
     fn without_assignments(&mut self, origin: OriginId) -> OriginId {
+        if std::iter::successors(Some(origin), |&it| self.inlined_at(it)).all(|it| self.last_assignment(it).is_none()) {
+            return origin;
+        }
         let chain = std::iter::successors(Some(self.position(origin)), |&it| Some(self.position(caller_of(it)?)));
         let mut bare = None;
         for position in Vec::from_iter(chain).into_iter().rev() {

@@ -8,6 +8,7 @@ pub mod properties;
 pub mod robustness;
 mod round_trip;
 mod shuffle;
+mod split;
 mod steps;
 
 pub use exactness::{Effort, check_exactness};

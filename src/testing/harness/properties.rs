@@ -2,11 +2,11 @@
 
 use firn_store::Store;
 
-use super::{Oracle, Runner, Verdict, check_round_trip, listing::print_function, shuffle::shuffled};
+use super::{Oracle, Runner, Verdict, check_round_trip, listing::print_function, shuffle::shuffled, split::split};
 pub use crate::testing::early_passes;
 use crate::{
     interp::Stop,
-    ir::{Level, Pass},
+    ir::{Level, Pass, text},
     pipeline::{
         Compiler, Emit, Input, Options, Request, UnitState,
         table::Stage,
@@ -81,24 +81,38 @@ pub fn node_order_decides_nothing(program: &UnitState, seed: u64) -> Verdict {
     })
 }
 
-/// A store that has seen `earlier` up to a stage gives the object for `later` that a compiler without one does.
-pub fn stored_equals_fresh(earlier: &UnitState, until: Stage, later: &UnitState) -> Verdict {
-    let check = || -> Result<bool, Box<dyn std::error::Error>> {
-        let (folder, options) = (tempfile::tempdir()?, &Options::at_level(2));
-        let store = Store::open_or_create(&folder.path().join("store"))?;
-        let compile = |program: &UnitState, emit, store| {
-            let input = &Input { name: "program.firn".to_owned(), text: program.to_text("program")?.into_bytes() };
-            Compiler::default().compile(Request { input, options, emit, store }).map(|output| output.bytes)
-        };
-        compile(earlier, if until == Stage::Emit { Emit::Object } else { Emit::Ir(until) }, Some((&store, "run")))?;
-        Ok(compile(later, Emit::Object, Some((&store, "run")))? == compile(later, Emit::Object, None)?)
+/// A program that is split into modules and linked again does the same, in the interpreter and natively.
+pub fn linking_keeps_behaviour(program: &UnitState, seed: u64, runner: &mut Runner) -> Verdict {
+    with_oracle(program, |oracle| {
+        let options = &Options::at_level(2);
+        let linked = compile(&split(program, seed)?, Emit::Ir(Stage::Import), None)?;
+        let module = text::parse(&String::from_utf8_lossy(&linked), &options.setup().registry());
+        let module = module.map_err(|error| format!("{error:?}"))?;
+        let linked = UnitState::new(Stage::Import, module.unit.into(), module.bodies);
+        oracle.check_graphs(&linked)?;
+        oracle.check_native(&linked, options, runner).map(drop)
+    })
+}
+
+fn compile(input: &Input, emit: Emit, store: Option<&Store>) -> Verdict<Vec<u8>> {
+    let request = Request { input, options: &Options::at_level(2), emit, store: store.map(|store| (store, "run")) };
+    Compiler::default().compile(request).map(|output| output.bytes).map_err(|error| error.to_string())
+}
+
+/// A store that has seen `earlier` up to a stage gives the object for `later` that a compiler without one does. With a
+/// seed, both are split into modules and built as whole programs.
+pub fn stored_equals_fresh(earlier: &UnitState, until: Stage, later: &UnitState, seed: Option<u64>) -> Verdict {
+    let input = |program: &UnitState| match seed {
+        Some(seed) => split(program, seed),
+        None => (program.to_text("program").map_err(|error| error.to_string()))
+            .map(|text| Input { name: "program.firn".to_owned(), text: text.into_bytes() }),
     };
-    match check().map_err(|error| error.to_string())? {
-        true => Ok(()),
-        false => Err(format!(
-            "the objects differ, for\n{}and then\n{}",
-            earlier.functions_to_text(),
-            later.functions_to_text()
-        )),
+    let folder = tempfile::tempdir().map_err(|error| error.to_string())?;
+    let store = Store::open_or_create(&folder.path().join("store")).map_err(|error| error.to_string())?;
+    compile(&input(earlier)?, if until == Stage::Emit { Emit::Object } else { Emit::Ir(until) }, Some(&store))?;
+    let edited = input(later)?;
+    if compile(&edited, Emit::Object, Some(&store))? == compile(&edited, Emit::Object, None)? {
+        return Ok(());
     }
+    Err(format!("the objects differ, for\n{}and then\n{}", earlier.functions_to_text(), later.functions_to_text()))
 }

@@ -115,6 +115,9 @@ impl Tracker<'_, '_> {
                 Place::Slot(depth) => slot = Some(depth),
             }
         }
+        if registers == RegisterSet::EMPTY && slot.is_none() {
+            return made;
+        }
         contents.retain(|&(place, value)| {
             let is_overwritten = match place {
                 Place::Register(register) => registers.contains(register),

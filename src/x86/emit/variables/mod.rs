@@ -67,6 +67,8 @@ struct Locator<'a, 'w> {
     extents: Vec<u64>,
     /// The variables whose places may have changed.
     stale: Vec<usize>,
+    /// Kept for its memory.
+    pieces: Vec<LocationPiece>,
     /// The last range of a variable is still open if it ends at [`OPEN`].
     ranges: Vec<Vec<LocationRange>>,
 }
@@ -161,16 +163,17 @@ impl<'a, 'w> Locator<'a, 'w> {
             variables_of,
             extents: bounds.iter().map(|(start, end)| end - start).collect(),
             stale: Vec::new(),
+            pieces: Vec::new(),
             ranges: vec![Vec::new(); states.variables.len()],
             states,
         }
     }
 
     fn enter(&mut self, contents: &Contents) {
-        if self.contents != *contents {
-            self.stale.extend(self.contents.iter().chain(contents).flat_map(|&(_, value)| &self.variables_of[value]));
-            self.contents.clone_from(contents);
-        }
+        let same = self.contents.iter().zip(contents).take_while(|(old, new)| old == new).count();
+        let moved = self.contents[same..].iter().chain(&contents[same..]);
+        self.stale.extend(moved.flat_map(|&(_, value)| &self.variables_of[value]));
+        self.contents.clone_from(contents);
     }
 
     /// Gives the number of assignments that came or went.
@@ -194,11 +197,15 @@ impl<'a, 'w> Locator<'a, 'w> {
 
     /// Starts a new range for each variable that has moved.
     fn update(&mut self, here: CodePoint) {
-        let mut stale = std::mem::take(&mut self.stale);
+        if self.stale.is_empty() {
+            return;
+        }
+        let (mut stale, mut pieces) = (std::mem::take(&mut self.stale), std::mem::take(&mut self.pieces));
         stale.sort_unstable();
         stale.dedup();
         for variable in stale.drain(..) {
-            let (pieces, ranges) = (self.pieces(variable), &mut self.ranges[variable]);
+            self.find_pieces(variable, &mut pieces);
+            let ranges = &mut self.ranges[variable];
             if let Some(open) = ranges.last_mut().filter(|last| last.end == OPEN) {
                 if open.pieces == pieces {
                     continue;
@@ -209,10 +216,10 @@ impl<'a, 'w> Locator<'a, 'w> {
             match ranges.last_mut() {
                 _ if pieces.is_empty() => {}
                 Some(last) if last.pieces == pieces && is_empty(last.end, here) => last.end = OPEN,
-                _ => ranges.push(LocationRange { start: here, end: OPEN, pieces }),
+                _ => ranges.push(LocationRange { start: here, end: OPEN, pieces: pieces.clone() }),
             }
         }
-        self.stale = stale;
+        (self.stale, self.pieces) = (stale, pieces);
     }
 
     fn end_ranges(&mut self, here: CodePoint) {
@@ -223,8 +230,13 @@ impl<'a, 'w> Locator<'a, 'w> {
     }
 
     /// Where a variable's bytes are now. An assignment hides the earlier ones that it overlaps.
-    fn pieces(&self, variable: usize) -> Vec<LocationPiece> {
-        let (mut pieces, mut covered) = (Vec::new(), smallvec::SmallVec::<[(u64, u64); 8]>::new());
+    fn find_pieces(&self, variable: usize, pieces: &mut Vec<LocationPiece>) {
+        pieces.clear();
+        let Some(latest) = self.states.of(variable).next() else { return };
+        if u64::from(latest.size) == self.extents[variable] && latest.size > 0 {
+            return pieces.extend(self.piece(latest, 0, latest.size.into()));
+        }
+        let mut covered = smallvec::SmallVec::<[(u64, u64); 8]>::new();
         for assignment in self.states.of(variable).take(MOST_PIECES) {
             let (start, end) = (u64::from(assignment.offset), end_of(assignment.offset, assignment.size));
             let mut gaps = smallvec::SmallVec::<[(u64, u64); 2]>::new();
@@ -241,7 +253,6 @@ impl<'a, 'w> Locator<'a, 'w> {
             }
         }
         pieces.sort_unstable_by_key(|piece| piece.offset);
-        pieces
     }
 
     /// Where `size` of an assignment's bytes are, from `skipped` on.

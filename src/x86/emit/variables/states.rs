@@ -58,7 +58,7 @@ impl<'a> States<'a> {
 
     /// Tells `changed` of the variable of each assignment that comes or goes.
     pub fn move_to(&mut self, lasts: &[Option<u32>], mut changed: impl FnMut(usize)) {
-        let mut coming = Vec::new();
+        let mut coming = SmallVec::<[u32; 16]>::new();
         for level in (0..lasts.len().max(self.lasts.len())).rev() {
             let (mut from, mut to) = (self.lasts.get(level).copied().flatten(), lasts.get(level).copied().flatten());
             while from != to {
@@ -78,6 +78,6 @@ impl<'a> States<'a> {
             self.hidden[index as usize] = self.latest[variable].replace(index);
             changed(variable);
         }
-        self.lasts = lasts.into();
+        self.lasts = SmallVec::from_slice(lasts);
     }
 }
