@@ -24,7 +24,7 @@ record! {
         pub origin_table: Vec<Origin>,
         pub variables: Vec<VariableLocations>,
         pub calls: Vec<DebugCall>,
-        /// Sorted by offset. If there are any, the unit goes through the system's assembler.
+        /// Sorted by offset.
         pub splices: Vec<Splice>,
         /// The bytes below the return address that the prologue takes.
         pub frame_size: u32,
@@ -114,7 +114,7 @@ record! {
         pub cleanup: bool,
     }
 
-    /// Inline assembly that takes the place of a one-byte `nop`.
+    /// Inline assembly that takes the place of a one-byte `nop`, unless it is [encoded](SplicePiece::Encoded).
     pub struct Splice {
         pub offset: u32,
         pub pieces: Vec<SplicePiece>,
@@ -127,6 +127,21 @@ record! {
         Symbol(u32),
         /// A number that is the same within this statement and different in every other.
         Unique,
+        /// Comes last if the code holds the statement's own bytes, and says how many. The text is then only for listings.
+        Encoded(u32),
+    }
+}
+
+impl Code {
+    /// Whether it sends its unit through the system's assembler.
+    pub fn needs_assembler(&self) -> bool {
+        self.splices.iter().any(|splice| splice.encoded_length().is_none())
+    }
+}
+
+impl Splice {
+    pub fn encoded_length(&self) -> Option<u32> {
+        if let Some(&SplicePiece::Encoded(length)) = self.pieces.last() { Some(length) } else { None }
     }
 }
 

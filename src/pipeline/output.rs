@@ -34,8 +34,8 @@ impl UnitState {
 
     /// Whether its object may come from the system's assembler, and so depend on that and on the files that it reads.
     pub(super) fn has_assembly(&self) -> bool {
-        let has_splices = |member: &Member<Code>| !member.body.snapshot.record().splices.is_empty();
-        !self.unit.assembly.trim().is_empty() || self.code().iter().any(has_splices)
+        let needs_assembler = |member: &Member<Code>| member.body.snapshot.record().needs_assembler();
+        !self.unit.assembly.trim().is_empty() || self.code().iter().any(needs_assembler)
     }
 
     /// The assembler text of a unit that has been through `emit`.

@@ -12,7 +12,7 @@ int (*volatile stored)(void) = picked;
 int main(void) {
     static unsigned __int128 pair = 3;
     char text[4];
-    __asm__ volatile("nop");
+    __asm__ volatile("clc");
     printf("%d\n", stored() + picked());
     printf("%d\n", (unsigned long)text - stack_top + 128 < 1024);
     printf("%d\n", (int)__sync_val_compare_and_swap(&pair, 3, (unsigned __int128)9 << 64));

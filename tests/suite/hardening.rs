@@ -89,7 +89,7 @@ fn each_level_of_protection_guards_its_own_frames() {
 #[test]
 fn control_flow_protection_is_noted_with_and_without_the_assembler() {
     let scratch =
-        Scratch::with(&[("a.c", "int f(void) { return 1; }"), ("b.c", r#"void g(void) { __asm__("nop"); }"#)]);
+        Scratch::with(&[("a.c", "int f(void) { return 1; }"), ("b.c", r#"void g(void) { __asm__("clc"); }"#)]);
     let marks = |flag| {
         let notes =
             scratch.run(&format!("firn-cc -O2 {flag} -c a.c b.c; ld -shared a.o b.o -o both.so; readelf -n both.so"));

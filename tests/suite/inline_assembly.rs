@@ -25,6 +25,30 @@ other:
 }
 
 #[test]
+fn plain_statements_need_no_assembler_and_stay_text_in_a_listing() {
+    let source = r#"
+        __attribute__((noinline)) unsigned highest_leaf(void) {
+            unsigned a = 0, b, c, d;
+            __asm__ volatile("cpuid" : "+a"(a), "=b"(b), "=c"(c), "=d"(d));
+            __asm__ volatile(".p2align 6");
+            __asm__ volatile(".p2align 3");
+            __asm__ volatile("pause; lfence\n\tnop");
+            return a;
+        }
+        int main(void) { return !highest_leaf(); }"#;
+    let scratch = Scratch::with(&[("plain.c", source)]);
+    scratch.run("firn compile plain.c --until import -o plain.firn; firn compile plain.c --emit asm -o plain.s");
+    scratch.run("firn=$(command -v firn); PATH=/absent $firn compile plain.firn -o plain.o; cc -c plain.s -o listed.o");
+    for object in ["plain.o", "listed.o"] {
+        let pauses = scratch.run(&format!("cc {object}; ./a.out; objdump -d a.out | grep -w pause"));
+        let [pause] = Vec::from_iter(pauses.lines())[..] else { panic!("{object} has {pauses}") };
+        let address = u64::from_str_radix(pause.split(':').next().unwrap().trim(), 16).unwrap();
+        assert_eq!(address % 64, 0, "{object}");
+    }
+    assert_contains(&scratch.run("cat plain.s"), ".p2align 6");
+}
+
+#[test]
 fn an_empty_statement_needs_no_assembler() {
     let source = "int hide(int x) { __asm__ volatile(\"\" : \"+r\"(x) : : \"memory\"); return x; }";
     let scratch = Scratch::with(&[("hide.c", source)]);
@@ -51,7 +75,7 @@ fn what_cannot_be_compiled_is_explained() {
 fn any_symbol_name_may_stand_beside_assembly() {
     let source = r#"void *old_memset(void *, int, unsigned long) __asm__("memset@GLIBC_2.2.5");
         int odd __asm__("odd name, \"quoted\"") = 4;
-        int main(int count, char **words) { char b[2]; __asm__("nop"); old_memset(b, odd, count); return b[0]; }"#;
+        int main(int count, char **words) { char b[2]; __asm__("clc"); old_memset(b, odd, count); return b[0]; }"#;
     Scratch::with(&[("a.c", source)]).fail(4, "firn-cc -O2 a.c; ./a.out");
 }
 

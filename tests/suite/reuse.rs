@@ -93,7 +93,7 @@ define i32 @of_alias_class(ptr %p, ptr %q) {
   store i32 1, ptr %p, !tbaa !3  store i32 2, ptr %q, !tbaa !4  %x = load i32, ptr %p, !tbaa !3  ret i32 %x
 }
 define i32 @of_weights(i1 %c) { br i1 %c, label %y, label %n, !prof !6
-y: call void asm sideeffect "nop", ""()  ret i32 1
+y: call void asm sideeffect "clc", ""()  ret i32 1
 n: ret i32 2 }
 define i32 @of_namesakes(i1 %c) { br i1 %c, label %a, label %b
 a: ret i32 3

@@ -56,6 +56,8 @@ enum Elastic {
     Padding {
         end: Label,
     },
+    /// Reaches up to a multiple of so many bytes.
+    Alignment(u32),
 }
 
 pub struct Assembler {
@@ -73,6 +75,8 @@ pub struct Offsets {
     labels: Vec<Mark>,
     /// The alignment of the function that the padding relies on.
     pub align: u32,
+    /// The alignment that it needs even if it is optimized for size.
+    pub least_align: u32,
 }
 
 impl Offsets {
@@ -134,11 +138,18 @@ impl Assembler {
         self.elastic.push((self.len, Elastic::Padding { end }));
     }
 
+    /// Aligns what follows, to no more than a line.
+    pub fn align(&mut self, bytes: u32) {
+        self.elastic.push((self.len, Elastic::Alignment(bytes)));
+    }
+
     pub fn finish(mut self) -> (Vec<u8>, Offsets) {
         let mut offsets = Offsets {
             stretch: vec![0; self.elastic.len() + 1],
             labels: std::mem::take(&mut self.labels),
             align: ALIGNMENT,
+            // The lowest bit of a pointer to a C++ member function tells whether that is virtual.
+            least_align: 2,
         };
         for round in 0.. {
             self.measure(&mut offsets);
@@ -177,6 +188,10 @@ impl Assembler {
                     }
                     None => start.next_multiple_of(ALIGNMENT) - start,
                 },
+                Elastic::Alignment(bytes) => {
+                    (offsets.align, offsets.least_align) = (offsets.align.max(bytes), offsets.least_align.max(bytes));
+                    start.next_multiple_of(bytes) - start
+                }
                 _ => part.least_size(),
             };
             offsets.stretch[number + 1] = offsets.stretch[number] + size;
@@ -199,7 +214,7 @@ impl Elastic {
             Elastic::Jump { is_long: false, .. } => 2,
             Elastic::Jump { condition, .. } => 5 + u32::from(condition.is_some()),
             Elastic::Address { .. } => 7,
-            Elastic::Padding { .. } => 0,
+            Elastic::Padding { .. } | Elastic::Alignment(_) => 0,
         }
     }
 
@@ -214,7 +229,7 @@ impl Elastic {
             }
             Elastic::Jump { label, .. } => bytes.extend([0xe9].into_iter().chain(distance(label))),
             Elastic::Address { label } => bytes.extend([0x48, 0x8d, 0x0d].into_iter().chain(distance(label))),
-            Elastic::Padding { .. } => {
+            Elastic::Padding { .. } | Elastic::Alignment(_) => {
                 while bytes.len() < end as usize {
                     bytes.extend_from_slice(NOPS[(end as usize - bytes.len()).min(NOPS.len()) - 1]);
                 }

@@ -20,8 +20,8 @@ use std::ops::Range;
 
 use bevy_ecs::prelude::*;
 use firn_schema::{
-    CallSite, Code, CodeFlags, CodegenFlags, ExceptionTable, NO_INDEX, Origin, PoolEntry, Relocation, Splice,
-    SplicePiece, UnwindStep,
+    CallSite, Code, CodeFlags, CodegenFlags, ExceptionTable, NO_INDEX, Origin, PoolEntry, Relocation, SplicePiece,
+    UnwindStep,
 };
 use hashbrown::HashMap;
 use indexmap::IndexSet;
@@ -30,6 +30,7 @@ use self::{
     assembler::{Assembler, Label, Mark},
     frame::Frame,
     layout::BlockLayout,
+    splices::PendingSplice,
 };
 use super::{allocate::jump_positions, demands::form, frequency::frequency, ops, shrink_wrap::Frameless};
 use crate::ir::{
@@ -76,7 +77,7 @@ struct Emitter<'a, 'w> {
     exception_types: IndexSet<Option<u32>>,
     /// The text of the next inline assembly statement.
     assembly: Vec<SplicePiece>,
-    splices: Vec<(Mark, Vec<SplicePiece>)>,
+    splices: Vec<PendingSplice>,
     /// Where to go if the canary has been overwritten.
     smashed: Option<Label>,
     error: Option<String>,
@@ -267,8 +268,11 @@ impl Emitter<'_, '_> {
         let (variables, calls) = if self.encoded.is_empty() { Default::default() } else { locate() };
         let unwind = self.unwind.into_iter().map(|(mark, step)| (offsets.of(mark), step));
         Code {
-            // The lowest bit of a pointer to a C++ member function tells whether that is virtual.
-            align: if graph.header().attributes.contains(Attributes::OPTIMIZE_SIZE) { 2 } else { offsets.align },
+            align: if graph.header().attributes.contains(Attributes::OPTIMIZE_SIZE) {
+                offsets.least_align
+            } else {
+                offsets.align
+            },
             relocations: self
                 .relocations
                 .into_iter()
@@ -283,11 +287,7 @@ impl Emitter<'_, '_> {
             origin_table,
             variables,
             calls,
-            splices: self
-                .splices
-                .into_iter()
-                .map(|(mark, pieces)| Splice { offset: offsets.of(mark), pieces })
-                .collect(),
+            splices: self.splices.into_iter().map(|splice| splice.finish(&offsets)).collect(),
             frame_size: self.frame.bytes(),
             flags: code_flags(graph, cfg, &self.frame),
             bytes,

@@ -65,10 +65,12 @@ impl<'a> Disassembler<'a> {
             }
             due(&mut steps, |(from, _)| *from <= offset).try_for_each(|(_, step)| write_unwind_step(out, *step))?;
             due(&mut rows, |row| row.offset <= offset).try_for_each(|row| self.row(out, row))?;
-            let Some(decoded) = decoded else { break };
-            if let Some(splice) = splices.next_if(|splice| splice.offset == offset) {
+            while let Some(splice) = splices.next_if(|splice| splice.offset == offset) {
                 self.splice(out, function, splice)?;
-            } else if let Some(variable) = decoded.general_dynamic_variable() {
+                written = offset.saturating_add(splice.encoded_length().unwrap_or(1));
+            }
+            let Some(decoded) = decoded.filter(|_| written <= offset) else { continue };
+            if let Some(variable) = decoded.general_dynamic_variable() {
                 self.general_dynamic(out, function, offset, variable)?;
                 written = offset + GENERAL_DYNAMIC_SIZE;
             } else {
@@ -113,6 +115,7 @@ impl<'a> Disassembler<'a> {
                     write!(out, "{}", spell_place(&self.layout.names, self.slot(function, *slot)))?
                 }
                 SplicePiece::Unique => write!(out, "{}", self.statements)?,
+                SplicePiece::Encoded(_) => {}
             }
         }
         writeln!(out, "\n# end of inline assembly")

@@ -76,11 +76,11 @@ pub enum ObjectError {
 }
 
 impl Contents<'_> {
-    /// A relocatable ELF object. Inline assembly sends the whole unit through the system's assembler.
+    /// A relocatable ELF object. Most inline assembly sends the whole unit through the system's assembler.
     pub fn to_object(self, includes: &IncludePath) -> Result<Vec<u8>, ObjectError> {
         let layout = Layout::new(self)?;
-        let has_splices = layout.functions.iter().any(|function| !function.code.splices.is_empty());
-        if has_splices || !self.unit.assembly.trim().is_empty() {
+        let needs_assembler = layout.functions.iter().any(|function| function.code.needs_assembler());
+        if needs_assembler || !self.unit.assembly.trim().is_empty() {
             assembler::assemble(&listing::write(layout)?, includes, self.flags)
         } else {
             elf::write(layout)
