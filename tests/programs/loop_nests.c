@@ -1,4 +1,5 @@
-// Nests that may be exchanged, with more columns than one strip holds, and with arrays and rows that overlap.
+// Nests that may be exchanged, with more columns than one strip holds, and with arrays and rows that overlap. Also
+// loops whose first trips differ from the others.
 #include <stdio.h>
 
 #define KERNEL __attribute__((noinline)) static void
@@ -37,6 +38,17 @@ KERNEL fill(double *first, double *end, const double *value) {
     while (first != end) *first++ = *value;
 }
 
+KERNEL smooth_around(int length, double *in, double *out) {
+    int last = length + 1, before = length;
+    for (int i = 0; i < length; i++) out[i] = in[i] + in[last] / 2 + in[before] / 4, before = last, last = i;
+}
+
+KERNEL differences(int first, int end, double *in, double *out) {
+    for (int i = first; i < end; i++)
+        if (i > first) out[i] = in[i] - in[i - 1];
+        else out[i] = 0;
+}
+
 static void check_and_reset(void) {
     double sum = 0;
     for (int cell = 0; cell < CELLS; cell++) sum += cells[cell] * (cell % 97), cells[cell] = 1 + cell % 23 * 0.3;
@@ -55,6 +67,8 @@ int main(void) {
         int pitches[] = {width, width - 1, -width, 1 - width, 0};
         for (int pitch = 0; pitch < 5; pitch++) running_sums(depth, width, pitches[pitch], cells + 6000), check_and_reset();
         diagonal_sums(depth, width, (void *)cells), check_and_reset();
+        smooth_around(trial / 8 ? width : trial, cells + 9, cells + 8 + depth), check_and_reset();
+        differences(depth, width, cells + 900, cells), check_and_reset();
         fill(cells, cells + width, cells + depth), check_and_reset();
     }
 }

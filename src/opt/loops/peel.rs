@@ -10,8 +10,8 @@ use crate::{
     analysis::frequency::SELDOM,
     editor::region::{Region, Version, contents, size},
     ir::{
-        Attributes, ChangeSet, Graph, GraphView, Mode, NewNode, NodeFlags, NodeId, Op, Pass, PassOption, Reason,
-        Relation, RewriteKind, system,
+        Attributes, ChangeSet, Graph, GraphView, NewNode, NodeFlags, NodeId, Op, Pass, PassOption, Reason, Relation,
+        RewriteKind, system,
     },
     opt::place::LoopAnalyses,
 };
@@ -88,8 +88,9 @@ fn settling_values(graph: &GraphView, shape: Shape) -> Option<SmallVec<[(NodeId,
     (!values.is_empty() && shape.exits().count() == 1 && only_stores()).then_some(values)
 }
 
-/// A phi that is handed a counter, directly or through other phis.
+/// An index that is handed a counter, directly or through other phis.
 fn lagging(graph: &GraphView, shape: Shape, mut phi: NodeId) -> Option<Later> {
+    graph.mode(phi).is_integer().then_some(())?;
     for trips in 1..=MAX_TRIPS {
         phi = shape.next_value(graph, phi).filter(|&it| graph.op(it) == Op::PHI && graph.block(it) == shape.header)?;
         if let Some(counter) = shape.counter(graph, phi) {
@@ -127,15 +128,11 @@ fn settle(graph: &mut Graph, node: NodeId, later: Later) {
         Later::Truth(outcome) => graph.boolean(outcome),
         Later::Lagging(Counter { phi, step, next, .. }, trips) => {
             let (mode, back) = (graph.mode(phi), -step * i128::from(trips));
-            if mode == Mode::Ptr {
-                graph.offset(phi, back as i64)
-            } else {
-                // The counter has had that value, so going back to it wraps no more than going on did.
-                let distance = graph.constant(mode, back as u128);
-                let is_exact = graph.signed_constant(distance) == Some(back);
-                let flags = if is_exact { graph.flags(next) & NodeFlags::NO_SIGNED_WRAP } else { NodeFlags::empty() };
-                graph.build(NewNode::new(Op::ADD, mode, &[phi, distance]).flags(flags))
-            }
+            // The counter has had that value, so going back to it wraps no more than going on did.
+            let distance = graph.constant(mode, back as u128);
+            let is_exact = graph.signed_constant(distance) == Some(back);
+            let flags = if is_exact { graph.flags(next) & NodeFlags::NO_SIGNED_WRAP } else { NodeFlags::empty() };
+            graph.build(NewNode::new(Op::ADD, mode, &[phi, distance]).flags(flags))
         }
     };
     graph.replace(node, value);
