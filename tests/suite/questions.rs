@@ -45,7 +45,7 @@ fn why_names_the_line_and_the_obstacle() {
     };
     for (function, pass, line, part) in [
         ("sum", "vectorize", 7, "-ffast-math"),
-        ("sum", "unroll", 7, "not a small constant"),
+        ("sum", "unroll", 7, "not a constant"),
         ("fill", "inline", 13, "`opaque` not inlined: it is marked noinline"),
         ("fill", "invariants", 13, "the store at src/a.c:13 is in the way"),
         ("twice", "loads", 18, "the call of `outside` at src/a.c:17 is in the way"),
