@@ -40,6 +40,11 @@ fn expand(mut graph: Graph, cfg: Res<Cfg>) {
     }
 }
 
+/// An expansion reads its operand more than once, and each read of an `Undef` may give other bits.
+fn stable(graph: &mut Graph, value: NodeId) -> NodeId {
+    if graph.may_contain(Op::UNDEF) { graph.apply(Op::FREEZE, value) } else { value }
+}
+
 /// Factors up to nine are left to the selector, which has `lea` for them.
 fn multiply(graph: &mut Graph, value: NodeId, factor: u128) -> Option<NodeId> {
     let (op, power) =
@@ -47,6 +52,7 @@ fn multiply(graph: &mut Graph, value: NodeId, factor: u128) -> Option<NodeId> {
     if factor <= 9 || power > graph.mode(value).mask() || !graph.allows(MULTIPLY) {
         return None;
     }
+    let value = stable(graph, value);
     let shifted = graph.combine_with(Op::SHL, value, power.ilog2().into());
     Some(graph.combine(op, shifted, value))
 }
@@ -55,10 +61,12 @@ fn divide(graph: &mut Graph, op: Op, dividend: NodeId, divisor: u128) -> NodeId 
     let as_signed = signed(graph.mode(dividend), divisor);
     let is_signed = matches!(op, Op::DIV | Op::REM);
     let magnitude = if is_signed { as_signed.unsigned_abs() } else { divisor };
+    let known = KnownBits::of(graph, dividend);
+    let dividend = stable(graph, dividend);
     let quotient = if is_signed {
         signed_quotient(graph, dividend, magnitude)
     } else {
-        unsigned_quotient(graph, dividend, magnitude)
+        unsigned_quotient(graph, dividend, known, magnitude)
     };
     if matches!(op, Op::REM | Op::UREM) {
         let whole = graph.combine_with(Op::MUL, quotient, magnitude);
@@ -78,7 +86,7 @@ fn reciprocal(divisor: u128, width: u32, significant: u32) -> (u128, u32) {
     (0..width).find_map(attempt).expect("a shift by the divisor's length always serves")
 }
 
-fn unsigned_quotient(graph: &mut Graph, dividend: NodeId, divisor: u128) -> NodeId {
+fn unsigned_quotient(graph: &mut Graph, dividend: NodeId, known: KnownBits, divisor: u128) -> NodeId {
     let mode = graph.mode(dividend);
     if divisor.is_power_of_two() {
         return graph.combine_with(Op::SHR, dividend, divisor.ilog2().into());
@@ -88,7 +96,7 @@ fn unsigned_quotient(graph: &mut Graph, dividend: NodeId, divisor: u128) -> Node
         let fits = graph.compare(Relation::ABOVE_EQUAL, dividend, divisor);
         return graph.convert(ZeroExtend, fits, mode);
     }
-    let significant = 64 - KnownBits::of(graph, dividend).possible(mode).leading_zeros();
+    let significant = 64 - known.possible(mode).leading_zeros();
     let (factor, shift) = reciprocal(divisor, mode.bits(), significant);
     let (word, shift) = (graph.convert(ZeroExtend, dividend, Mode::I64), u128::from(shift));
     let quotient = match (mode, factor <= mode.mask()) {
