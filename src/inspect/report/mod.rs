@@ -37,6 +37,9 @@ struct Page {
     functions: Vec<FunctionRow>,
     /// What the page leaves out.
     omissions: Vec<String>,
+    /// JSON. Each is an element of its own, which the page parses only when the function is shown.
+    #[serde(skip)]
+    details: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -58,9 +61,9 @@ struct FunctionRow {
     change: Option<&'static str>,
     /// For one run, or for both of a pair.
     sizes: Vec<Sizes>,
-    /// JSON, which the page parses only when the function is shown.
+    /// An index into the page's details.
     #[serde(skip_serializing_if = "Option::is_none")]
-    detail: Option<String>,
+    detail: Option<usize>,
 }
 
 /// The page about one run, or about the course of several and how the last differs from the first.
@@ -159,8 +162,11 @@ impl Page {
         };
         let details: Vec<_> =
             Vec::from_iter(by_unit.into_values()).into_par_iter().map(describe).collect::<Result<_>>()?;
-        details.into_iter().flatten().for_each(|(index, detail)| self.functions[index].detail = Some(detail));
-        let left_out = self.functions.iter().filter(|function| function.detail.is_none()).count();
+        for (index, detail) in details.into_iter().flatten() {
+            self.functions[index].detail = Some(self.details.len());
+            self.details.push(detail);
+        }
+        let left_out = self.functions.len() - self.details.len();
         if left_out > 0 {
             self.omissions.push(format!(
                 "{left_out} of {} functions have no listings: those of over {MOST_NODES} nodes, and all after the first \
@@ -172,8 +178,11 @@ impl Page {
     }
 
     fn to_html(&self) -> String {
-        // With no `<` in it, nothing from the input can end the script element.
-        let data = serde_json::to_string(self).expect("a page is plain data").replace('<', "\\u003c");
+        // With no `<` in it, nothing from the input can end a script element.
+        let element =
+            |json: &String| format!("<script type=\"application/json\">{}</script>\n", json.replace('<', "\\u003c"));
+        let page = serde_json::to_string(self).expect("a page is plain data");
+        let data = String::from_iter([&page].into_iter().chain(&self.details).map(element));
         let title = escape(&Vec::from_iter(self.runs.iter().map(|run| run.name.as_str())).join(" → "));
         let (style, script) = (include_str!("page.css"), concat!(include_str!("drawings.js"), include_str!("page.js")));
         format!(include_str!("page.html"), title = title, style = style, data = data, script = script)

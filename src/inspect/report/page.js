@@ -1,10 +1,11 @@
 // The table of functions, the function that is shown, links and keys. Only the drawings of blocks arrive as markup.
 
-/** @typedef {{unit: string, name: string, demangled?: string, change?: string, sizes: number[][], detail?: string}} Row */
+/** @typedef {{unit: string, name: string, demangled?: string, change?: string, sizes: number[][], detail?: number}} Row */
 
 /** @type {(selector: string) => HTMLElement} */
 const find = (selector) => document.querySelector(selector);
-const page = JSON.parse(find("#data").textContent);
+const [overview, ...details] = document.querySelectorAll("script[type='application/json']");
+const page = JSON.parse(overview.textContent);
 const isPair = page.runs.length > 1;
 const MOST_ROWS = 200;
 
@@ -35,7 +36,7 @@ function fillTable() {
   state.found = state.order.filter((it) => !wanted || [it.name, it.demangled, it.unit].some((text) => text?.toLowerCase().includes(wanted)));
   const start = Math.max(0, state.found.indexOf(state.chosen) - MOST_ROWS / 2);
   const rows = state.found.slice(start, start + MOST_ROWS).map((shown) => {
-    const row = element("tr", shown === state.chosen ? "chosen" : shown.detail ? "" : "bare", ...columns.map((it) => cell(it, shown)));
+    const row = element("tr", shown === state.chosen ? "chosen" : "detail" in shown ? "" : "bare", ...columns.map((it) => cell(it, shown)));
     row.title = `${shown.demangled ?? shown.name} in ${shown.unit}`;
     row.onclick = () => choose(shown);
     return row;
@@ -132,7 +133,7 @@ function update(changes) {
 /** @type {(chosen: Row | undefined, changes?: Partial<typeof state>) => void} */
 function choose(chosen, changes = {}) {
   if (!chosen) return;
-  Object.assign(state, { chosen, detail: chosen.detail && JSON.parse(chosen.detail), block: "b0" });
+  Object.assign(state, { chosen, detail: "detail" in chosen ? JSON.parse(details[chosen.detail].textContent) : null, block: "b0" });
   const absent = state.detail ? "" : ". This page has no listings of it; firn report --function gives them.";
   find("#detail h2").replaceChildren(chosen.demangled ?? chosen.name, " ", element("small", "", `in ${chosen.unit}${absent}`));
   find("#tabs").hidden = find("#panes").hidden = !state.detail;
@@ -161,7 +162,7 @@ function openAddress() {
   const name = wanted.get("function") ?? [...wanted.keys()][0];
   const linked = page.functions.find((it) => it.name === name && it.unit === (wanted.get("unit") ?? it.unit));
   const changes = { stage: wanted.get("stage") ?? state.stage, isGraph: wanted.has("graph"), block: wanted.get("graph") || "b0" };
-  choose(linked ?? page.functions.find((it) => it.detail) ?? page.functions[0], changes);
+  choose(linked ?? page.functions.find((it) => "detail" in it) ?? page.functions[0], changes);
 }
 
 /** @type {(step: number) => void} */
