@@ -1,5 +1,7 @@
 //! How much code a copy of a function adds at one call.
 
+use hashbrown::HashMap;
+
 use super::body::Body;
 use crate::{
     analysis::alias::{Address, Base},
@@ -13,6 +15,34 @@ const CALL: i64 = 5;
 /// A guess at the code that goes with a branch that is decided, and at the gain from a call that becomes direct.
 const DECIDED_BRANCH: i64 = 6;
 const DIRECT_CALL: i64 = 20;
+/// A stack variable that more calls see is unlikely to end up in registers.
+const FEW_CALLS: u32 = 3;
+
+/// For each stack variable, how many calls are given its address.
+#[derive(Default)]
+pub struct SharedVariables(HashMap<NodeId, u32>);
+
+impl SharedVariables {
+    pub fn of(graph: &GraphView, calls: &[NodeId]) -> Self {
+        let mut counts = HashMap::new();
+        for &call in calls.iter().filter(|_| graph.may_contain(Op::LOCAL)) {
+            let is_opaque = || !graph.direct_callee(call).is_some_and(|callee| graph.symbol(callee).defined);
+            for variable in graph.operands(call).skip(1).filter_map(|argument| variable_at(graph, argument)) {
+                *counts.entry(variable).or_default() += if is_opaque() { FEW_CALLS + 1 } else { 1 };
+            }
+        }
+        SharedVariables(counts)
+    }
+
+    fn is_fresh(&self, variable: NodeId) -> bool {
+        self.0.get(&variable).is_some_and(|&calls| calls <= FEW_CALLS)
+    }
+}
+
+fn variable_at(graph: &GraphView, address: NodeId) -> Option<NodeId> {
+    let Base::Node(base) = Address::of(graph, address).base else { return None };
+    (graph.op(base) == Op::LOCAL).then_some(base)
+}
 
 /// About how many instructions a node takes.
 pub fn instructions(columns: Columns, node: usize) -> i64 {
@@ -39,13 +69,18 @@ enum Known {
     Constant,
     /// It is a fixed place in a stack variable of the caller, which may well become a register.
     Field,
+    /// The same in a variable that only a few inlinable calls see, such as a hasher or an iterator.
+    FreshField,
+    /// It is computed from what the caller left in fresh fields, which is mostly constants.
+    Initial,
 }
 
 /// The instructions that inlining a call adds, less those that it saves.
-pub fn growth(graph: &GraphView, call: NodeId, body: &Body) -> i64 {
+pub fn growth(graph: &GraphView, call: NodeId, body: &Body, variables: &SharedVariables) -> i64 {
     let argument = |value| match Address::of(graph, value).base {
         Base::Symbol(_) => Known::Constant,
         Base::Node(base) if graph.op(base) == Op::CONST => Known::Constant,
+        Base::Node(base) if variables.is_fresh(base) => Known::FreshField,
         Base::Node(base) if graph.op(base) == Op::LOCAL => Known::Field,
         Base::Node(_) => Known::Nothing,
     };
@@ -69,19 +104,20 @@ fn savings(columns: Columns, arguments: &[Known]) -> i64 {
             Op::PROJ if columns.op(columns.input(node, 0)) == Op::START && columns.mode(node) != Mode::Memory => {
                 (arguments[columns.bits(node) as usize - 1], 0)
             }
-            Op::OFFSET | Op::CONFIRM if input(0) == Known::Field && is_fixed(columns.input(node, 1)) => {
-                (Known::Field, 0)
+            Op::OFFSET | Op::CONFIRM
+                if matches!(input(0), Known::Field | Known::FreshField) && is_fixed(columns.input(node, 1)) =>
+            {
+                (input(0), 0)
             }
-            Op::LOAD | Op::STORE if input(1) == Known::Field => (Known::Nothing, 1),
-            Op::COND if input(1) == Known::Constant => (Known::Nothing, DECIDED_BRANCH),
+            // The caller's store to the field goes too.
+            Op::LOAD if input(1) == Known::FreshField => (Known::Initial, 2),
+            Op::LOAD | Op::STORE if matches!(input(1), Known::Field | Known::FreshField) => (Known::Nothing, 1),
+            Op::COND if matches!(input(1), Known::Constant | Known::Initial) => (Known::Nothing, DECIDED_BRANCH),
             Op::SWITCH if input(1) == Known::Constant => (Known::Nothing, 4 * DECIDED_BRANCH),
             Op::CALL if input(1) == Known::Constant => (Known::Nothing, DIRECT_CALL),
-            _ if columns.mode(node).is_data()
-                && columns.inputs(node).len() > 0
-                && columns.inputs(node).all(is_fixed) =>
-            {
-                (Known::Constant, instructions(columns, node))
-            }
+            _ if !columns.mode(node).is_data() || columns.inputs(node).len() == 0 => (Known::Nothing, 0),
+            _ if columns.inputs(node).all(is_fixed) => (Known::Constant, instructions(columns, node)),
+            _ if columns.inputs(node).all(|it| is_fixed(it) || known[it] == Known::Initial) => (Known::Initial, 0),
             _ => (Known::Nothing, 0),
         };
         known[node] = result;

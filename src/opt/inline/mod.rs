@@ -12,7 +12,7 @@ use bevy_ecs::system::Res;
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
-use self::body::Body;
+use self::{body::Body, cost::SharedVariables};
 use crate::{
     analysis::{
         effects::{call_attributes, guard},
@@ -122,6 +122,7 @@ struct Inliner {
     /// How many of those nodes were demanded.
     demanded_nodes: usize,
     is_recursive: bool,
+    variables: SharedVariables,
 }
 
 impl Inliner {
@@ -130,6 +131,9 @@ impl Inliner {
         self.nodes = graph.id_count();
         self.is_recursive =
             self.threshold.is_some() && calls.iter().any(|&call| graph.direct_callee(call) == Some(graph.own_symbol()));
+        if self.threshold.is_some() {
+            self.variables = SharedVariables::of(graph, &calls);
+        }
         let mut sites = VecDeque::new();
         for call in calls {
             let context = Context { frequency: frequency(graph.block(call)), within: SmallVec::new(), growth: None };
@@ -262,7 +266,7 @@ impl Inliner {
             return Err(Obstacle::Size { added: body.size, limit: threshold });
         }
         // In a cycle of calls the body is not optimized yet, and will grow by what only it calls.
-        let mut growth = cost::growth(graph, call, body);
+        let mut growth = cost::growth(graph, call, body, &self.variables);
         for &(inner, attributes) in &body.callees {
             if growth <= threshold && is_only_call(graph, inner, attributes) {
                 growth += self.body(graph, inner).map_or(0, |inner| inner.size);
