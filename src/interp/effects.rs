@@ -107,7 +107,8 @@ impl Interpreter<'_> {
                 integer::arithmetic(Op::MUL, Mode::I64, NodeFlags::empty(), index, attr.bits.into()),
             ),
             (Op::CONFIRM, &[value, bound]) => {
-                if value.poison | bound.poison == 0 && pure::holds(attr.relation(), mode, value, bound) == Some(false) {
+                // What is poison or undefined may become a value for which it does not hold.
+                if value.poison | bound.poison != 0 || pure::holds(attr.relation(), mode, value, bound) != Some(true) {
                     return undefined("a Confirm does not hold");
                 }
                 value

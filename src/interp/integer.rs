@@ -1,6 +1,7 @@
-//! Integer ops on one lane whose operands are not poison. Undefined bits spread no further than they must through
-//! bitwise ops and shifts, upwards through sums and products, to the bits that a count can have, and everywhere through
-//! the rest.
+//! Integer ops on one lane whose operands are not poison.
+//!
+//! Undefined bits spread no further than they must through bitwise ops and sums. Through other ops they spare the bits
+//! that the optimizer can know, or a right rewrite would seem to make those undefined.
 
 use std::cmp::Ordering;
 
@@ -22,17 +23,32 @@ pub fn arithmetic(op: Op, mode: Mode, flags: NodeFlags, a: Value, b: Value) -> V
     let plain = |a, b| exact(op, mode, NodeFlags::empty(), a, b).map(|bits| bits & mode.mask());
     let Some(bits) = plain(a.bits, b.bits) else { return Value::poison(mode) };
     let either = a.undefined | b.undefined;
+    let (most_a, most_b) = (a.bits | a.undefined, b.bits | b.undefined);
+    // A carry is defined where it is the same for the least and the greatest result.
+    let carries = |[a, b]: [u128; 2], [c, d]: [u128; 2]| plain(a, b).zip(plain(c, d)).map_or(u128::MAX, |(x, y)| x ^ y);
     let undefined = match op {
-        Op::AND => either & (a.bits | a.undefined) & (b.bits | b.undefined),
+        Op::AND => either & most_a & most_b,
         Op::OR => either & !a.bits & !b.bits,
         Op::XOR | Op::NOT => either,
-        Op::ADD | Op::SUB | Op::MUL | Op::NEG => either | either.wrapping_neg(),
+        Op::ADD | Op::NEG => either | carries([a.bits, b.bits], [most_a, most_b]),
+        Op::SUB => either | carries([a.bits, most_b], [most_a, b.bits]),
+        Op::MUL => {
+            let zeros = either.trailing_zeros().max(most_a.trailing_zeros() + most_b.trailing_zeros());
+            u128::MAX.unbounded_shl(zeros) & bits_up_to(most_a.saturating_mul(most_b))
+        }
         Op::SHL | Op::SHR | Op::SAR | Op::ROTL if b.undefined == 0 => plain(a.undefined, b.bits).unwrap_or(u128::MAX),
+        Op::SHL => u128::MAX.unbounded_shl(most_a.trailing_zeros()),
+        Op::SHR | Op::SAR => bits_up_to(most_a),
         Op::BSWAP => plain(either, 0).unwrap_or(u128::MAX),
         Op::CLZ | Op::CTZ | Op::POPCOUNT => (2 * mode.bits() - 1).into(),
         _ => u128::MAX,
     };
     Value::partial(bits, undefined & mode.mask())
+}
+
+/// The bits that are set in any number up to this one.
+fn bits_up_to(most: u128) -> u128 {
+    u128::MAX.unbounded_shr(most.leading_zeros())
 }
 
 /// The result, perhaps with more bits than the mode has, unless it is poison.
@@ -100,7 +116,16 @@ pub fn divide(op: Op, mode: Mode, flags: NodeFlags, a: Value, b: u128) -> Option
         return None;
     }
     let may_be_poison = a.poison != 0 || flags.contains(NodeFlags::EXACT) && b != 1;
-    let Some(a) = a.known() else { return Some(if may_be_poison { Value::poison(mode) } else { Value::any(mode) }) };
+    let Some(a) = a.known() else {
+        let most = a.bits | a.undefined;
+        let has_sign = has_sign && (most | b) > mode.mask() / 2;
+        return Some(match op {
+            _ if may_be_poison => Value::poison(mode),
+            _ if has_sign => Value::any(mode),
+            Op::DIV | Op::UDIV => Value::partial(0, bits_up_to(most / b)),
+            _ => Value::partial(0, bits_up_to(most.min(b - 1))),
+        });
+    };
     let (x, y) = (signed(mode, a), signed(mode, b));
     let (quotient, rest) = if has_sign { ((x / y) as u128, (x % y) as u128) } else { (a / b, a % b) };
     Some(match op {
@@ -129,4 +154,37 @@ pub fn outcomes(mode: Mode, has_sign: bool, a: Value, b: Value) -> Relation {
     outcomes.set(Relation::GREATER, a_most > b_least);
     outcomes.set(Relation::EQUAL, (a.bits ^ b.bits) & !(a.undefined | b.undefined) == 0);
     outcomes
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn a_sum_of_small_undefined_numbers_is_small() {
+        let bit = Value::partial(0, 1);
+        assert_eq!(arithmetic(Op::ADD, Mode::I32, NodeFlags::empty(), bit, bit), Value::partial(0, 3));
+    }
+
+    proptest! {
+        #[test]
+        fn defined_bits_of_a_result_do_not_depend_on_undefined_ones(a: u8, b: u8, masks: [u8; 4]) {
+            let (mode, flags) = (Mode::I8, NodeFlags::empty());
+            let partly = |bits: u8, mask: u8| Value::partial(bits.into(), mask.into());
+            for (op, most) in [Op::ADD, Op::SUB, Op::MUL, Op::NEG].map(|op| (op, 255)).into_iter()
+                .chain([Op::SHL, Op::SHR, Op::SAR].map(|op| (op, 7)))
+            {
+                let (x, y) = (partly(a, masks[0] & masks[1]), partly(b & most, masks[2] & masks[3] & most));
+                let (y, b) = if op == Op::NEG { (x, a) } else { (y, b & most) };
+                let result = arithmetic(op, mode, flags, partly(a, 0), partly(b, 0));
+                prop_assert!(arithmetic(op, mode, flags, x, y).allows(result), "{:?}", op);
+            }
+            for op in [Op::DIV, Op::UDIV, Op::REM, Op::UREM] {
+                let [vague, exact] = [masks[0], 0].map(|mask| divide(op, mode, flags, partly(a, mask), b.into()));
+                prop_assert!(vague.zip(exact).is_none_or(|(vague, exact)| vague.allows(exact)), "{:?}", op);
+            }
+        }
+    }
 }

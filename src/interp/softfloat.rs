@@ -75,10 +75,15 @@ impl Format {
     pub fn decode(self, bits: u128) -> Number {
         let (negative, biased) = (bits & self.sign_bit() != 0, (bits >> self.fraction) as i32 & self.top_exponent());
         let fraction = bits & (self.leading_bit() - 1);
-        if biased == self.top_exponent() {
+        // The x87 format stores its leading bit, and the processor takes no number whose exponent belies it.
+        let has_leading_bit =
+            if self.fraction == self.precision { bits & self.leading_bit() != 0 } else { biased != 0 };
+        if biased != 0 && !has_leading_bit {
+            return Number::NaN;
+        } else if biased == self.top_exponent() {
             return if fraction == 0 { Number::Infinite { negative } } else { Number::NaN };
         }
-        let significand = if biased == 0 { fraction } else { fraction | self.leading_bit() };
+        let significand = if has_leading_bit { fraction | self.leading_bit() } else { fraction };
         Number::Finite(Finite { negative, significand, exponent: self.least_exponent() + biased.max(1) - 1 })
     }
 
@@ -248,6 +253,13 @@ mod tests {
 
     fn same(format: Format, number: Number, expected: u128) -> bool {
         format.encode(number) == expected || matches!((number, format.decode(expected)), (Number::NaN, Number::NaN))
+    }
+
+    #[test]
+    fn an_x87_number_without_its_leading_bit_is_not_a_number() {
+        let decode = |bits| Format::of(Mode::F80).decode(bits);
+        assert!(matches!(decode(0x3fff_4000_0000_0000_0000), Number::NaN));
+        assert!(matches!(decode(0x3fff_8000_0000_0000_0000), Number::Finite(it) if it.whole() == Some(1)));
     }
 
     proptest! {
