@@ -135,10 +135,14 @@ fn by_outcomes(graph: &mut Graph, condition: NodeId, if_true: bool, if_false: bo
     }
 }
 
-/// b != false => b
+/// extension(b) != 0 => b
 fn compare_boolean(graph: &mut Graph, cmp: NodeId) -> Option<NodeId> {
-    let (value, bound) = graph.with_constant(cmp, Op::CMP).filter(|&(value, _)| graph.mode(value) == Mode::Bool)?;
-    let [if_true, if_false] = [1, 0].map(|bit| holds(graph.attr(cmp).relation(), Mode::Bool, bit, bound));
+    let (number, bound) = graph.with_constant(cmp, Op::CMP)?;
+    let (kind, value) =
+        extension(graph, number).filter(|it| graph.mode(it.1) == Mode::Bool && allows_booleans(graph))?;
+    let (relation, mode) = (graph.attr(cmp).relation(), graph.mode(number));
+    let truth = if kind == ZeroExtend { 1 } else { mode.mask() };
+    let [if_true, if_false] = [truth, 0].map(|bits| holds(relation, mode, bits, bound));
     by_outcomes(graph, value, if_true, if_false)
 }
 
@@ -163,7 +167,7 @@ fn compare_extensions(graph: &mut Graph, cmp: NodeId) -> Option<NodeId> {
         Some(bound) => signed(mode, bound) == signed(wide, bound),
         None => extension(graph, right).is_some_and(|(other, value)| other == kind && graph.mode(value) == mode),
     };
-    if !fits || mode == Mode::Bool && (graph.op(right) != Op::CONST || !allows_booleans(graph)) {
+    if !fits || mode == Mode::Bool {
         return None;
     }
     let right = match graph.constant_bits(right) {
