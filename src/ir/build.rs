@@ -244,4 +244,10 @@ impl Graph<'_> {
         self.cursor = cursor;
         phi
     }
+
+    /// What the values on a block's edges are within it: a phi, unless all are the same.
+    pub fn phi_of(&mut self, block: NodeId, values: &[NodeId]) -> NodeId {
+        let is_uniform = values.iter().all(|&value| value == values[0]);
+        if is_uniform { values[0] } else { self.phi(block, self.mode(values[0]), values) }
+    }
 }

@@ -38,6 +38,12 @@ impl GraphView<'_> {
         (self.op(node) == op).then(|| self.pair(node))
     }
 
+    /// The operands of an Add or an Offset.
+    #[inline(always)]
+    pub fn sum(&self, node: NodeId) -> Option<Binary> {
+        matches!(self.op(node), Op::ADD | Op::OFFSET).then(|| self.pair(node))
+    }
+
     /// The operand of a node, if it has this op.
     #[inline(always)]
     pub fn unary(&self, node: NodeId, op: Op) -> Option<NodeId> {

@@ -47,7 +47,7 @@ fn step_last(graph: &mut Graph, next: NodeId) {
 /// The Add or Offset that moves a phi by a stride from before its loop.
 fn strided_step(graph: &GraphView, cfg: &Cfg, loops: &Loops, phi: NodeId, own_loop: LoopIndex) -> Option<NodeId> {
     graph.inputs(phi).find(|&next| {
-        let stride = graph.binary(next, Op::ADD).or(graph.binary(next, Op::OFFSET)).and_then(|it| it.other_than(phi));
+        let stride = graph.sum(next).and_then(|it| it.other_than(phi));
         let stride = stride.map(|it| graph.with_constant(it, Op::SHL).map_or(it, |(scaled, _)| scaled));
         stride.and_then(|it| cfg.find(graph.block(it))).is_some_and(|block| !loops.contains(own_loop, block))
             && cfg.find(graph.block(next)).is_some()

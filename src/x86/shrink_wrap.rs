@@ -162,8 +162,7 @@ fn can_copy(graph: &GraphView, block: NodeId, value: NodeId, budget: &mut u32) -
 fn copy(graph: &mut Graph, block: NodeId, value: NodeId, is_early: &[bool]) -> NodeId {
     if graph.op(value) == Op::PHI && graph.block(value) == block {
         let inputs = early_inputs(graph, value, is_early);
-        let is_uniform = inputs.iter().all(|&input| input == inputs[0]);
-        return if is_uniform { inputs[0] } else { graph.phi(graph.cursor.block, graph.mode(value), &inputs) };
+        return graph.phi_of(graph.cursor.block, &inputs);
     } else if graph.is_pinned(graph.producer(value)) {
         return value;
     }

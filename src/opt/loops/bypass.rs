@@ -21,6 +21,19 @@ pub fn go_on_if(graph: &mut Graph, memory: NodeId, condition: NodeId, expectatio
     fails
 }
 
+/// The distinct conditions that are not constant. It fails if one is known not to hold.
+pub fn open_conditions(graph: &GraphView, conditions: Vec<NodeId>) -> Option<Vec<NodeId>> {
+    let mut open = Vec::new();
+    for condition in conditions {
+        match graph.constant_bits(condition) {
+            Some(0) => return None,
+            None if !open.contains(&condition) => open.push(condition),
+            _ => {}
+        }
+    }
+    Some(open)
+}
+
 impl Shape<'_> {
     /// The block that its first exit leads to.
     fn exit_block(self) -> Option<NodeId> {
@@ -34,11 +47,9 @@ impl Shape<'_> {
             graph.op(used.user) == Op::PHI && graph.block(used.user) == exit
                 || graph.block_of_use(used).is_some_and(|block| !self.holds(graph, block))
         };
-        let nodes = self.blocks().iter().flat_map(|&it| graph.phis(self.cfg.block(it)).chain(contents[it].to_vec()));
-        let results = nodes.flat_map(|node| match graph.mode(node) {
-            Mode::Tuple => graph.projs(node).collect(),
-            _ => vec![node],
-        });
+        let nodes_of = |&block| graph.phis(self.cfg.block(block)).chain(contents[block].iter().copied());
+        let projs_of = |node| (graph.mode(node) == Mode::Tuple).then(|| graph.projs(node)).into_iter().flatten();
+        let results = self.blocks().iter().flat_map(nodes_of).flat_map(|node| projs_of(node).chain([node]));
         let live_outs = results
             .filter(|&node| graph.mode(node).is_data() || graph.mode(node) == Mode::Memory)
             .map(|node| LiveOut { node, uses: graph.uses(node).filter(is_outside).collect() })

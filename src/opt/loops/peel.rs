@@ -84,8 +84,7 @@ fn settling_values(graph: &GraphView, shape: Shape) -> Option<SmallVec<[(NodeId,
     let conditions = forks.filter(|&it| it != bottom.cond).filter_map(|fork| graph.unary(fork, Op::COND));
     let decided = conditions.filter_map(|it| Some((it, Later::Truth(outcome_after_first(graph, shape, it)?))));
     let values = SmallVec::from_iter(lagging.chain(decided));
-    let only_stores = || shape.effects(graph).all(|effect| graph.op(effect) == Op::STORE);
-    (!values.is_empty() && shape.exits().count() == 1 && only_stores()).then_some(values)
+    (!values.is_empty() && shape.exits().count() == 1 && shape.only_stores(graph)).then_some(values)
 }
 
 /// An index that is handed a counter, directly or through other phis.

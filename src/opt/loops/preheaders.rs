@@ -40,8 +40,7 @@ fn join_edges(graph: &mut Graph, block: NodeId, is_chosen: impl Fn(usize) -> boo
     let mut values = Vec::new();
     for phi in graph.phi_list(block) {
         let inputs = chosen(graph, phi);
-        let is_uniform = inputs.iter().all(|&input| input == inputs[0]);
-        values.push(if is_uniform { inputs[0] } else { graph.phi(join, graph.mode(phi), &inputs) });
+        values.push(graph.phi_of(join, &inputs));
     }
     let is_current = |&(phi, _): &(NodeId, &NodeId)| {
         graph.inputs(phi).zip(graph.inputs(block)).all(|(state, edge)| state == graph.input(graph.producer(edge), 0))

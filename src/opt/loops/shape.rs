@@ -106,6 +106,11 @@ impl<'a> Shape<'a> {
         self.blocks().iter().flat_map(move |&block| effects_backwards(graph, self.cfg.block(block)))
     }
 
+    /// Whether stores are its only effects.
+    pub fn only_stores(self, graph: &GraphView) -> bool {
+        self.effects(graph).all(|effect| graph.op(effect) == Op::STORE)
+    }
+
     /// The test that ends a block, if there is one.
     pub fn test_in(self, graph: &GraphView, block: BlockIndex) -> Option<Test> {
         let cond = graph.terminator(self.cfg.block(block));
@@ -162,7 +167,7 @@ impl<'a> Shape<'a> {
     pub fn increment(self, graph: &GraphView, phi: NodeId) -> Option<NodeId> {
         let next =
             (graph.op(phi) == Op::PHI && graph.block(phi) == self.header).then(|| self.next_value(graph, phi))??;
-        let step = graph.binary(next, Op::ADD).or(graph.binary(next, Op::OFFSET))?.other_than(phi)?;
+        let step = graph.sum(next)?.other_than(phi)?;
         self.is_invariant(graph, step).then_some(step)
     }
 
@@ -208,8 +213,7 @@ impl<'a> Shape<'a> {
 
 /// A value as another plus a constant.
 pub fn stepped(graph: &GraphView, value: NodeId) -> (NodeId, i128) {
-    let sum = graph.binary(value, Op::ADD).or_else(|| graph.binary(value, Op::OFFSET));
-    sum.and_then(|sum| Some((sum.left, graph.signed_constant(sum.right)?))).unwrap_or((value, 0))
+    graph.sum(value).and_then(|sum| Some((sum.left, graph.signed_constant(sum.right)?))).unwrap_or((value, 0))
 }
 
 impl CountedTest {

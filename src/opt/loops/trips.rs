@@ -96,3 +96,9 @@ fn quotient(graph: &mut Graph, dividend: NodeId, divisor: u64) -> NodeId {
     let inputs = [graph.no_memory(), dividend, graph.constant(Mode::I64, divisor.into())];
     graph.build(NewNode::new(Op::UDIV, Mode::I64, &inputs))
 }
+
+/// Builds the lesser of two numbers of trips.
+pub fn fewer(graph: &mut Graph, a: NodeId, b: NodeId) -> NodeId {
+    let is_less = graph.compare(Relation::BELOW, a, b);
+    graph.mux(is_less, a, b)
+}

@@ -79,7 +79,7 @@ impl<'a> Counted<'a> {
             Some(heat) => heat.is_hot(trips) && trips >= FEWEST_TRIPS * entries,
             None => trips >= 1.0 && (graph.level() == Level::O3 || computes_floats(graph, shape)),
         };
-        let is_plain = || shape.is_straight() && shape.effects(graph).all(|effect| graph.op(effect) == Op::STORE);
+        let is_plain = || shape.is_straight() && shape.only_stores(graph);
         let is_demanded = hints.contains(LoopHints::UNROLL);
         (!hints.intersects(LoopHints::NO_UNROLL | LoopHints::FEW_TRIPS) && (is_demanded || is_wanted && is_plain()))
             .then_some(())?;
@@ -122,8 +122,7 @@ impl<'a> Counted<'a> {
         let join = graph.new_block(&[skips, done]);
         graph.cursor.block = join;
         let pairs = Vec::from_iter(firsts.into_iter().zip(nexts));
-        let joined = |&(a, b): &(_, _)| if a == b { a } else { graph.phi(join, graph.mode(a), &[a, b]) };
-        let values = Vec::from_iter(pairs.iter().map(joined));
+        let values = Vec::from_iter(pairs.iter().map(|&(first, next)| graph.phi_of(join, &[first, next])));
         let jump = graph.jump(pairs.iter().position(|&pair| pair == (before, after)).map_or(before, |it| values[it]));
         region.enter(graph, Version::Original, jump, &values);
 

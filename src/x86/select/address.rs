@@ -136,8 +136,7 @@ impl Selector<'_, '_> {
         let (header, here) = (self.cfg.index(graph.block(counter)), self.cfg.index(graph.cursor.block));
         self.loops.headed_by(header).filter(|&own| self.loops.contains(own, here))?;
         graph.inputs(counter).take(MAX_EDGES).find_map(|next| {
-            let sum =
-                graph.binary(next, Op::OFFSET).or(graph.binary(next, Op::ADD)).filter(|sum| sum.left == counter)?;
+            let sum = graph.sum(next).filter(|sum| sum.left == counter)?;
             let is_done =
                 !self.passed.contains(next) && self.dominators.dominates(self.cfg.index(graph.block(next)), here);
             Some((next, self.immediate(sum.right).filter(|_| is_done)?.into()))

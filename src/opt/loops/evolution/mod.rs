@@ -248,7 +248,7 @@ impl<'a> Evolutions<'a> {
                 let own = Some(self.shape).filter(|shape| shape.header == graph.block(node));
                 let shape = own.or_else(|| self.nested_loop(graph, node))?;
                 let next = shape.next_value(graph, node).filter(|&next| commutes(next))?;
-                let increment = graph.binary(next, Op::ADD).or(graph.binary(next, Op::OFFSET))?.other_than(node)?;
+                let increment = graph.sum(next)?.other_than(node)?;
                 let mut first = operand(self, shape.entry)?;
                 if !self.nest.is_empty() {
                     let step = self.find(graph, increment, extension, depth)?;

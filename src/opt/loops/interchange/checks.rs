@@ -12,7 +12,10 @@ use super::{
 use crate::{
     analysis::alias::Aliases,
     ir::{Graph, Mode, NodeId, Op, Relation},
-    opt::loops::evolution::{Linear, multiple},
+    opt::loops::{
+        bypass::open_conditions,
+        evolution::{Linear, multiple},
+    },
 };
 
 /// With fewer outer trips, the new inner loops would be too short to pay.
@@ -118,14 +121,7 @@ impl Exchange<'_> {
             let [distance, span] = [distance, highest].map(|it| graph.combine(Op::SUB, it, lowest));
             conditions.push(graph.compare(Relation::ABOVE, distance, span));
         }
-        let mut open = Vec::new();
-        for condition in conditions {
-            match graph.constant_bits(condition) {
-                Some(0) => return None,
-                None if !open.contains(&condition) => open.push(condition),
-                _ => {}
-            }
-        }
+        let open = open_conditions(graph, conditions)?;
         // A stride may be poison in a loop that makes only one trip.
         Some(open.into_iter().map(|condition| graph.apply(Op::FREEZE, condition)).collect())
     }

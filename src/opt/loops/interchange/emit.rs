@@ -13,6 +13,7 @@ use crate::{
         bypass::{LiveOut, go_on_if},
         evolution::{as_integer, multiple},
         shape::Shape,
+        trips::fewer,
     },
 };
 
@@ -80,8 +81,7 @@ impl Exchange<'_> {
         counted_loop(graph, memory, last_strip, |graph, strip, memory| {
             let (first, most) = (multiple(graph, strip, STRIP as i64), graph.constant(Mode::I64, (STRIP - 1).into()));
             let rest = graph.combine(Op::SUB, last, first);
-            let is_short = graph.compare(Relation::BELOW, rest, most);
-            let more = graph.mux(is_short, rest, most);
+            let more = fewer(graph, rest, most);
             self.emit_parts(graph, memory, Strip { first, more, arrays })
         })
     }

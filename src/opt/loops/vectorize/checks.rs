@@ -8,7 +8,11 @@ use super::{
 };
 use crate::{
     ir::{Graph, GraphView, Mode, NodeId, Op, Relation},
-    opt::loops::evolution::{Assumption, Linear, multiple},
+    opt::loops::{
+        bypass::open_conditions,
+        evolution::{Assumption, Linear, multiple},
+        trips::fewer,
+    },
 };
 
 /// Where checks multiply by the number of trips, or lanes count them, any more are left to the scalar loop.
@@ -41,7 +45,7 @@ impl Vectorized<'_> {
         for bound in &body.bounds {
             let passes = bound.build_passes(graph, evolutions);
             let passes = defined(graph, passes);
-            trips = Some(trips.map_or(passes, |trips| minimum(graph, trips, passes)));
+            trips = Some(trips.map_or(passes, |trips| fewer(graph, trips, passes)));
         }
         let mut trips = graph.combine_with(Op::ADD, trips?, finishes.into());
         let has_long_check =
@@ -53,7 +57,7 @@ impl Vectorized<'_> {
             || plan.cycles.iter().any(|cycle| matches!(cycle, Cycle::Selection(..)))
         {
             let most = graph.constant(Mode::I64, MOST_TRIPS.into());
-            trips = minimum(graph, trips, most);
+            trips = fewer(graph, trips, most);
         }
         let last = graph.combine_with(Op::SUB, trips, 1);
 
@@ -69,15 +73,7 @@ impl Vectorized<'_> {
             let ends = [first, graph.combine(Op::ADD, first, distance)];
             conditions.extend(ends.map(|end| graph.compare(Relation::BELOW_EQUAL, end, highest)));
         }
-        let mut open = Vec::new();
-        for condition in conditions {
-            match graph.constant_bits(condition) {
-                Some(0) => return None,
-                Some(_) => {}
-                None if open.contains(&condition) => {}
-                None => open.push(condition),
-            }
-        }
+        let open = open_conditions(graph, conditions)?;
         Some(Checks { trips, conditions: open.into_iter().map(|condition| defined(graph, condition)).collect() })
     }
 
@@ -96,9 +92,4 @@ impl Vectorized<'_> {
         );
         graph.compare(Relation::ABOVE_EQUAL, distance, forbidden)
     }
-}
-
-fn minimum(graph: &mut Graph, a: NodeId, b: NodeId) -> NodeId {
-    let is_less = graph.compare(Relation::BELOW, a, b);
-    graph.mux(is_less, a, b)
 }

@@ -1,4 +1,4 @@
-//! Classifies the values that go from trip to trip as recurrences, reductions and selections.
+//! Classifies the values that go from trip to trip as recurrences, progressions, reductions and selections.
 
 use super::{
     idioms::partial_sums,
@@ -38,6 +38,9 @@ pub fn classify(plan: &mut Plan, carried: &[Carried]) -> Option<()> {
     for (position, &value) in carried.iter().enumerate() {
         if classifier.sources[value.next.0] >> position & 1 == 0 {
             cycles.push(Cycle::Recurrence(value));
+            continue;
+        } else if let Some(step) = fixed_step(plan, value) {
+            cycles.push(Cycle::Progression(value, step));
             continue;
         }
         partial |= 1 << position;
@@ -82,6 +85,14 @@ pub fn classify(plan: &mut Plan, carried: &[Carried]) -> Option<()> {
     Some(())
 }
 
+/// What every trip adds to a floating-point number, if several such steps may be taken as one.
+fn fixed_step(plan: &Plan, Carried { current, next, .. }: Carried) -> Option<StepId> {
+    let &[left, right] = plan.inputs_of(next, Op::FADD)? else { return None };
+    let step = if left == current { right } else { (right == current).then_some(left)? };
+    let is_fixed = matches!(plan[step].kind, Kind::Constant(_) | Kind::Uniform(_));
+    (is_fixed && plan[next].flags.contains(NodeFlags::REASSOCIATE)).then_some(step)
+}
+
 /// `mask ? sum + x : sum` => `sum + (mask ? x : 0)`, which takes the blend off the chain from trip to trip.
 fn mask_addend(plan: &mut Plan, blend: StepId) -> Option<()> {
     let &[mask, if_set, if_clear] = plan.inputs_of(blend, Op::BLEND)? else { return None };
@@ -119,8 +130,8 @@ impl Classifier<'_> {
                 pending.extend(self.plan.operands(id));
             }
         }
-        let is_recurrence = |&(position, _): &(usize, &Carried)| partial >> position & 1 == 0;
-        self.carried.iter().enumerate().filter(is_recurrence).all(|(_, it)| self.sources[it.next.0] & partial == 0)
+        let is_whole = |&(position, _): &(usize, &Carried)| partial >> position & 1 == 0;
+        self.carried.iter().enumerate().filter(is_whole).all(|(_, it)| self.sources[it.next.0] & partial == 0)
     }
 
     fn reduction(&mut self, position: usize) -> Option<Cycle> {

@@ -132,6 +132,8 @@ pub enum Combiner {
 pub enum Cycle {
     /// The next value does not depend on the current one, so each lane gets that of the lane before it.
     Recurrence(Carried),
+    /// A floating-point number that grows by a fixed step. Each lane is as many steps ahead as its trip is.
+    Progression(Carried, StepId),
     /// Each lane accumulates its own trips.
     Reduction(Carried, Combiner),
     /// Values that some trips replace together. Each lane remembers which of its trips last did so, in the first member.
@@ -142,7 +144,9 @@ pub enum Cycle {
 impl Cycle {
     pub fn members(&self) -> &[Carried] {
         match self {
-            Cycle::Recurrence(carried) | Cycle::Reduction(carried, _) => std::slice::from_ref(carried),
+            Cycle::Recurrence(carried) | Cycle::Progression(carried, _) | Cycle::Reduction(carried, _) => {
+                std::slice::from_ref(carried)
+            }
             Cycle::Selection(members, _) => members,
         }
     }

@@ -3,7 +3,7 @@
 use super::{Progress, round::Round, shuffles::pick};
 use crate::{
     ir::{Conversion, Graph, Mode, NewNode, NodeId, Op, Relation, values::evaluate::float_of},
-    opt::loops::vectorize::plan::{Combiner, Cycle},
+    opt::loops::vectorize::plan::{Combiner, Cycle, StepId},
 };
 
 /// The bits of the value that leaves an operation's other operand as it is.
@@ -28,11 +28,26 @@ pub(super) fn first_vectors(round: &mut Round, start: &Progress, parts: u32) -> 
                 (_, Some(scalar)) => scalar,
                 (_, None) => round.graph.integer(lane, -1),
             };
-            let count = if let Cycle::Recurrence(_) = cycle { 1 } else { parts as usize };
-            vectors.push(vec![round.splat(first, lane); count]);
+            let (first, lanes) = (round.splat(first, lane), round.lanes);
+            vectors.push(match *cycle {
+                Cycle::Recurrence(_) => vec![first],
+                Cycle::Progression(_, step) => {
+                    (0..parts).map(|part| progressed(round, first, step, |lane| part * lanes + lane)).collect()
+                }
+                _ => vec![first; parts as usize],
+            });
         }
     }
     vectors
+}
+
+/// A vector of a progression, with each lane some trips further on.
+pub(super) fn progressed(round: &mut Round, vector: NodeId, step: StepId, trips: impl Fn(u32) -> u32) -> NodeId {
+    let (mode, step) = (round.graph.mode(vector), round.value(step));
+    let number = |lane| float_of(mode.lane(), trips(lane) as i32).expect("lanes of floating point hold small numbers");
+    let trips = round.graph.constant_of_lanes(mode, number);
+    let distance = round.graph.combine(Op::FMUL, step, trips);
+    round.graph.combine(Op::FADD, vector, distance)
 }
 
 /// The values of the scalar loop's carried phis, from vectors that are listed as by [`first_vectors`].
@@ -43,6 +58,7 @@ pub(super) fn last_values(round: &mut Round, start: &Progress, mut vectors: &[Ve
         (own, vectors) = vectors.split_at(cycle.members().len());
         let (folded, lane) = match cycle {
             Cycle::Recurrence(_) => (own[0].clone(), round.lanes - 1),
+            Cycle::Progression(..) => (own[0].clone(), 0),
             _ => (fold(graph, cycle, own, round.lanes), 0),
         };
         for (_, vector) in cycle.members().iter().zip(folded).filter(|(carried, _)| carried.phi.is_some()) {

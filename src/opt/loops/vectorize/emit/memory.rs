@@ -1,7 +1,7 @@
 //! Builds the loads and stores of a vector loop.
 
 use super::{
-    go_on_if, phi_of,
+    go_on_if,
     round::Round,
     shuffles::{reverse, unzip, zip},
 };
@@ -23,18 +23,15 @@ struct Run {
 }
 
 impl Round<'_, '_, '_> {
-    /// An address on the trip of one lane, plus some bytes.
+    /// An evolution's value on the trip of one lane, plus a constant.
+    fn value_in_lane(&mut self, evolution: &Evolution, mode: Mode, lane: u32, addend: i64) -> NodeId {
+        let moved = evolution.step.wrapping_mul((self.ahead + lane).into()).wrapping_add(addend);
+        let evolution = Evolution { start: evolution.start.plus(&Linear::number(moved), 1), ..evolution.clone() };
+        self.vectorized.body.evolutions.build_at(self.graph, &evolution, mode, self.done)
+    }
+
     fn address(&mut self, address: &Evolution, lane: u32, bytes: i64) -> NodeId {
-        let start = address
-            .start
-            .plus(&Linear::number(address.step), (self.ahead + lane).into())
-            .plus(&Linear::number(bytes), 1);
-        self.vectorized.body.evolutions.build_at(
-            self.graph,
-            &Evolution { start, ..address.clone() },
-            Mode::Ptr,
-            self.done,
-        )
+        self.value_in_lane(address, Mode::Ptr, lane, bytes)
     }
 
     fn address_of_lane(&mut self, access: &Access, lane: u32) -> NodeId {
@@ -62,11 +59,7 @@ impl Round<'_, '_, '_> {
                 let (memory, how) = (self.graph.input(vector, 0), self.graph.attr(access.node).access());
                 Some(self.graph.load(memory, address, step.lane, how).1)
             }
-            Kind::Series(ref series) => {
-                let start = series.start.plus(&Linear::number(series.step), (self.ahead + lane).into());
-                let series = Evolution { start, ..series.clone() };
-                Some(self.vectorized.body.evolutions.build_at(self.graph, &series, step.lane, self.done))
-            }
+            Kind::Series(ref series) => Some(self.value_in_lane(series, step.lane, lane, 0)),
             Kind::Op(op @ (Op::SHR | Op::SAR | Op::AND), _) => {
                 let (Kind::Series(_), &Kind::Constant(bits)) = (&plan[step.inputs[0]].kind, &plan[step.inputs[1]].kind)
                 else {
@@ -233,7 +226,7 @@ impl Round<'_, '_, '_> {
         let (whole, after_all) = (self.load_run(run), self.graph.jump(self.memory));
         self.graph.cursor.block = self.graph.new_block(&[after_all, none, after_some]);
         let zero = self.graph.constant(mode, 0);
-        phi_of(self.graph, &[whole, zero, some])
+        self.graph.phi_of(self.graph.cursor.block, &[whole, zero, some])
     }
 
     /// Masked stores are slow on some processors, so a vector whose lanes are all alike does without.
@@ -254,6 +247,6 @@ impl Round<'_, '_, '_> {
         self.store_run(run, value);
         let after_all = self.graph.jump(self.memory);
         self.graph.cursor.block = self.graph.new_block(&[after_all, none, after_some]);
-        self.memory = phi_of(self.graph, &[self.memory, before, some]);
+        self.memory = self.graph.phi_of(self.graph.cursor.block, &[self.memory, before, some]);
     }
 }

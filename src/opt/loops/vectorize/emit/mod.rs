@@ -31,19 +31,13 @@ struct Progress {
 /// Joins edges in a new block, and moves the cursor there.
 fn join(graph: &mut Graph, paths: &[(NodeId, Progress)]) -> Progress {
     let edges: SmallVec<[NodeId; 8]> = paths.iter().map(|path| path.0).collect();
-    graph.cursor.block = graph.new_block(&edges);
-    let mut joined =
-        |value: &dyn Fn(&Progress) -> NodeId| phi_of(graph, &Vec::from_iter(paths.iter().map(|path| value(&path.1))));
+    let block = graph.new_block(&edges);
+    graph.cursor.block = block;
+    let mut joined = |value: &dyn Fn(&Progress) -> NodeId| {
+        graph.phi_of(block, &Vec::from_iter(paths.iter().map(|path| value(&path.1))))
+    };
     let carried = (0..paths[0].1.carried.len()).map(|position| joined(&|it| it.carried[position])).collect();
     Progress { done: joined(&|it| it.done), memory: joined(&|it| it.memory), carried }
-}
-
-/// A phi in the cursor's block, unless all values are the same.
-fn phi_of(graph: &mut Graph, values: &[NodeId]) -> NodeId {
-    match values.iter().all(|&value| value == values[0]) {
-        true => values[0],
-        false => graph.phi(graph.cursor.block, graph.mode(values[0]), values),
-    }
 }
 
 /// What a value of the scalar loop is after its last trip.

@@ -88,8 +88,14 @@ pub(super) fn emit_loop(
             };
             round.values[id.0] = Some(value);
         }
-        for (position, (_, carried)) in members().enumerate().filter(|(_, it)| !matches!(it.0, Cycle::Recurrence(_))) {
-            next[position][part as usize] = round.value(carried.next);
+        for (position, (cycle, carried)) in members().enumerate() {
+            next[position][part as usize] = match *cycle {
+                Cycle::Recurrence(_) => continue,
+                Cycle::Progression(_, step) => {
+                    folding::progressed(&mut round, current[position][part as usize], step, |_| stage.trips())
+                }
+                _ => round.value(carried.next),
+            };
         }
     }
     phis.extend(series.iter().map(|&(id, phi)| (phi, round.advanced(id, phi, stage.trips()))));
