@@ -24,6 +24,7 @@ use super::{
     outline::MetadataId,
     types::{AggregateId, Shape, Type, TypeTable},
 };
+use crate::ir::DigestBuffer;
 
 type Digest = [u8; blake3::OUT_LEN];
 type Mentions<T> = IndexSet<T, DefaultHashBuilder>;
@@ -42,56 +43,6 @@ pub struct Identities<'m, 't> {
     types: Vec<Digest>,
 }
 
-/// Values laid end to end, since BLAKE3 is quick only on long inputs. Most numbers are small, and take one byte.
-#[derive(Default)]
-struct Buffer(Vec<u8>);
-
-impl Hasher for Buffer {
-    #[inline]
-    fn write(&mut self, bytes: &[u8]) {
-        self.0.extend_from_slice(bytes);
-    }
-
-    #[inline]
-    fn write_u8(&mut self, number: u8) {
-        self.0.push(number);
-    }
-
-    #[inline]
-    fn write_u64(&mut self, mut number: u64) {
-        while number >= 0x80 {
-            self.0.push(number as u8 | 0x80);
-            number >>= 7;
-        }
-        self.0.push(number as u8);
-    }
-
-    #[inline]
-    fn write_u32(&mut self, number: u32) {
-        self.write_u64(number.into());
-    }
-
-    #[inline]
-    fn write_usize(&mut self, number: usize) {
-        self.write_u64(number as u64);
-    }
-
-    fn finish(&self) -> u64 {
-        unreachable!("the whole digest is read instead")
-    }
-}
-
-impl Buffer {
-    #[inline]
-    fn add(&mut self, value: impl Hash) {
-        value.hash(self);
-    }
-
-    fn digest(&self) -> Digest {
-        blake3::hash(&self.0).into()
-    }
-}
-
 impl<'m, 't> Identities<'m, 't> {
     pub fn of(module: &'m Module<'t>) -> Self {
         Identities { module, types: type_digests(&[], module.outline.types()) }
@@ -104,7 +55,7 @@ impl<'m, 't> Identities<'m, 't> {
             module: self.module,
             function,
             type_digests: [&self.types, &type_digests(&self.types, &types.own)],
-            out: Buffer(Vec::with_capacity(256 + 48 * body.instructions.len())),
+            out: DigestBuffer::with_capacity(256 + 48 * body.instructions.len()),
             symbols: Mentions::default(),
             scopes: Mentions::default(),
             types: Mentions::default(),
@@ -124,7 +75,7 @@ impl<'m, 't> Identities<'m, 't> {
 fn type_digests(earlier: &[Digest], table: &TypeTable) -> Vec<Digest> {
     let mut digests: Vec<Digest> = Vec::new();
     for shape in table.shapes() {
-        let mut out = Buffer::default();
+        let mut out = DigestBuffer::default();
         let members = match shape {
             Shape::Array { element, length } => {
                 out.add((0u8, length));
@@ -165,7 +116,7 @@ struct Writer<'a> {
     function: SymbolId,
     /// Those of the module's types, and of the function's own.
     type_digests: [&'a [Digest]; 2],
-    out: Buffer,
+    out: DigestBuffer,
     symbols: Mentions<SymbolId>,
     scopes: Mentions<u32>,
     types: Mentions<AggregateId>,

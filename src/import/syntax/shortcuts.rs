@@ -215,7 +215,6 @@ struct Line<'t> {
 /// The `DILocation` whose text starts here. A module with debug information has one for most instructions.
 pub(super) fn printed_location(text: &[u8], position: u32) -> Option<Location> {
     let mut rest = Line::at(text, position);
-    rest.eat(b" ");
     rest.expect(b"!DILocation(line: ")?;
     let line = rest.number()? as u32;
     let column = if rest.eat(b", column: ") { rest.number()? as u32 } else { 0 };

@@ -6,7 +6,7 @@
 mod questions;
 
 use std::{
-    hash::{Hash, Hasher},
+    hash::Hash,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -18,7 +18,7 @@ use firn_schema::{
 };
 use indexmap::IndexSet;
 
-use super::{Attributes, Index, ScopeSlot, Slot, Table};
+use super::{Attributes, DigestBuffer, Index, ScopeSlot, Slot, Table};
 
 type Interned<T> = IndexSet<T, hashbrown::DefaultHashBuilder>;
 
@@ -219,17 +219,7 @@ pub struct Facts {
 #[derive(Default)]
 struct Log {
     queries: Interned<Query>,
-    answers: blake3::Hasher,
-}
-
-impl Hasher for Log {
-    fn write(&mut self, bytes: &[u8]) {
-        self.answers.update(bytes);
-    }
-
-    fn finish(&self) -> u64 {
-        unreachable!("the whole digest is read instead")
-    }
+    answers: DigestBuffer,
 }
 
 impl Default for Facts {
@@ -277,7 +267,7 @@ impl Facts {
 
     /// A digest of the answers so far, if they are being recorded.
     pub fn digest(&self) -> Option<blake3::Hash> {
-        self.log.as_ref().map(|log| log.answers.finalize())
+        self.log.as_ref().map(|log| log.answers.digest().into())
     }
 
     /// Asks a recorded question again. Returns false if it names a slot that does not exist here.
@@ -323,7 +313,7 @@ impl Facts {
         if let Some(log) = &mut self.log
             && log.queries.insert(query())
         {
-            answer.hash(&mut **log);
+            log.answers.add(&answer);
         }
         answer
     }

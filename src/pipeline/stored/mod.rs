@@ -10,7 +10,7 @@ use std::{
     ffi::OsStr,
     os::unix::ffi::OsStrExt,
     path::Path,
-    sync::{Arc, atomic::AtomicBool},
+    sync::{Arc, OnceLock, atomic::AtomicBool},
 };
 
 use firn_schema::{Digest, Effort, FailureKind, FinishedStage, Manifest, Memo, RunUnit};
@@ -74,6 +74,7 @@ struct Attempt<'a> {
     assignment: &'a Assignment<'a>,
     driver: Driver<'a>,
     unit: RunUnit,
+    input_digest: OnceLock<Digest>,
     /// The unit after its last finished stage, unless that stage was skipped.
     state: Option<UnitState>,
     /// Otherwise it is a single command's, and is given its name in the run at the end.
@@ -89,7 +90,7 @@ impl<'a> Attempt<'a> {
         let mut unit = RunUnit { settings: options.settings().clone(), failure: None, ..unit.clone() };
         unit.efforts.resize(unit.artifacts.stages.len(), Effort::default());
         let has_fixed_name = naming::Entry::of(&unit).is_none() || assignment.input.is_none();
-        Attempt { assignment, driver, unit, state: None, has_fixed_name, is_last: false }
+        Attempt { assignment, driver, unit, input_digest: OnceLock::new(), state: None, has_fixed_name, is_last: false }
     }
 
     fn cache(&self) -> &Cache<'a> {
@@ -147,10 +148,14 @@ impl<'a> Attempt<'a> {
         self.assignment.input.ok_or_else(|| CompileError::at(FailureKind::Input, &self.unit.name, cause))
     }
 
+    fn input_digest(&self) -> Result<Digest, CompileError> {
+        self.input().map(|input| *self.input_digest.get_or_init(|| digest(&input.text)))
+    }
+
     fn key(&self, stage: Stage) -> Result<Digest, CompileError> {
         let input = match self.last_manifest() {
             Some(manifest) => (manifest, false),
-            None => self.input().map(|input| (digest(&input.text), input.is_firn()))?,
+            None => (self.input_digest()?, self.input()?.is_firn()),
         };
         // The limit is checked function by function, which a skipped stage would escape.
         Ok(self.cache().unit_key(stage, &(input, self.driver.compiler.max_nodes)))
@@ -194,7 +199,7 @@ impl<'a> Attempt<'a> {
             self.cache().pending().add_memo(key, Memo::Stage(finished));
         }
         if stage == Stage::Import {
-            let text = digest(&self.input()?.text);
+            let text = self.input_digest()?;
             provenance::record(&mut self.cache().pending(), finished, text, self.unit.settings.level);
         }
         // Firn's own text can start at a later stage, and then stands for those before it too.
