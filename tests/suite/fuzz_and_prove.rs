@@ -30,7 +30,7 @@ fn fuzzing_firn_finds_nothing_and_goes_on_where_it_stopped() {
 #[test]
 fn a_planted_fault_is_found_and_saved_as_a_file_test() {
     let (scratch, planted) = (Scratch::with(&[]), example("planted_faults"));
-    let (found, status) = report(&scratch, &format!("{planted} fuzz --seconds 900 --rounds 1 --seed 17 --out found"));
+    let (found, status) = report(&scratch, &format!("{planted} fuzz --seconds 900 --rounds 1 --seed 6 --out found"));
     let finding = &found["findings"][0];
     assert_eq!((&finding["pass"], status), (&json!("wrong-values"), 1), "{found}");
     assert!(finding["nodes"].as_u64() < Some(30) && finding["rule"] != "");
@@ -50,8 +50,11 @@ fn a_right_rule_is_proved_and_a_wrong_one_refuted() {
         report(&scratch, "firn prove --rule identity-element --expressions 200 --timeout 60 --smt queries");
     assert_eq!((&proofs["proved"], &proofs["unknown"], status), (&json!(4), &json!([]), 0));
     assert_contains(&scratch.run("cat queries/*.smt2"), "(check-sat)");
-    let (proofs, status) = report(&scratch, &format!("{planted} prove --rule shift-of-extension --expressions 1000"));
+    let (proofs, status) = report(&scratch, &format!("{planted} prove --rule shift-of-extension --expressions 2000"));
     assert_eq!((&proofs["refuted"][0]["rule"], status), (&json!("shift-of-extension"), 1), "{proofs}");
+    // One of Firn's own rules has this name too.
+    let (proofs, _) = report(&scratch, &format!("{planted} prove --rule shift-back --expressions 1000"));
+    assert_eq!(proofs["refuted"][0]["pass"], "wrong-values", "{proofs}");
 }
 
 #[test]

@@ -125,6 +125,16 @@ impl Program {
         }
     }
 
+    /// What another unit would define becomes this one's own, so that it stays where it is not inlined.
+    pub fn self_contained(mut self) -> Program {
+        for symbol in &mut Arc::make_mut(&mut self.unit).symbols {
+            if symbol.traits.linkage == Linkage::AvailableExternally {
+                symbol.traits.linkage = Linkage::External;
+            }
+        }
+        self
+    }
+
     /// These functions become declarations.
     pub fn without_bodies(&self, functions: &[SymbolId]) -> Program {
         let mut program = self.clone();

@@ -215,9 +215,10 @@ impl<'a> Fuzzer<'a> {
     fn subject(&mut self, kind: Kind, choices: &mut Choices) -> Result<Option<Subject>, InspectError> {
         let mut expression = |choices: &mut Choices| {
             let mode = choices.pick(&[Mode::I8, Mode::I8, Mode::I16, Mode::I32, Mode::I32, Mode::I64]);
-            let unit = match choices.one_in(4) {
-                true => self.generator.expression(choices.word()),
-                false => self.generator.integer_expression(choices.word(), mode),
+            let unit = match choices.below(8) {
+                0 | 1 => self.generator.expression(choices.word()),
+                2 => self.generator.nested_expression(choices.word(), mode),
+                _ => self.generator.integer_expression(choices.word(), mode),
             };
             Subject::of_function(unit, choices)
         };

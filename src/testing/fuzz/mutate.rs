@@ -3,7 +3,7 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use firn_schema::{Definition, Digest, Linkage};
+use firn_schema::{Definition, Digest};
 use firn_store::Store;
 
 use super::subject::{Subject, parse};
@@ -54,7 +54,7 @@ impl<'a> Corpus<'a> {
             return Ok(program.clone());
         }
         let state = UnitState::load(&self.store.session()?, Stage::Import, manifest, |_, _| true)?;
-        let program = Arc::new(Program::new(&state).without_positions().without_preamble());
+        let program = Arc::new(Program::new(&state).without_positions().without_preamble().self_contained());
         loaded.truncate(CACHED_UNITS - 1);
         loaded.insert(0, (manifest, program.clone()));
         Ok(program)
@@ -69,8 +69,6 @@ impl<'a> Corpus<'a> {
 
 fn mutation(whole: &Program, choices: &mut Choices) -> Option<Subject> {
     let (mut program, root) = whole.around(choices.pick_any(whole.functions())?, MOST_NODES)?;
-    // Such a body is dropped after inlining, and what still calls it could not be run.
-    program.unit().symbols.iter().all(|it| it.traits.linkage != Linkage::AvailableExternally).then_some(())?;
     let (mut graphs, mut is_portable) = (GraphWorld::new(Options::at_level(0).setup().registry()), true);
     for function in program.functions() {
         let mut is_exact = true;

@@ -28,6 +28,8 @@ impl Treatment {
             let sets = RULE_SETS.iter().filter(|set| set.level > Level::O0).map(|set| set.name);
             let names = optional.map(|pass| pass.name).chain(sets);
             settings.disabled = names.filter(|_| choices.one_in(10)).map(String::from).collect();
+            let rules = RULE_SETS.iter().flat_map(|set| set.rules).map(|rule| rule.reason.rule);
+            settings.disabled.extend(rules.filter(|_| choices.one_in(30)).map(String::from));
         }
         for (pass, option) in all.iter().flat_map(|pass| pass.options.iter().map(move |option| (pass.name, option))) {
             if choices.one_in(4) {

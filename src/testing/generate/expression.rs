@@ -10,6 +10,17 @@ pub const INTEGERS: [Mode; 5] = [Mode::I8, Mode::I16, Mode::I32, Mode::I64, Mode
 
 const NO_WRAP: NodeFlags = NodeFlags::NO_SIGNED_WRAP.union(NodeFlags::NO_UNSIGNED_WRAP);
 
+/// The flags that an integer op may have.
+pub fn promises(op: Op) -> NodeFlags {
+    match op {
+        Op::ADD | Op::SUB | Op::MUL | Op::SHL | Op::NEG => NO_WRAP,
+        Op::SHR | Op::SAR => NodeFlags::EXACT,
+        Op::OR => NodeFlags::DISJOINT,
+        Op::CLZ | Op::CTZ => NodeFlags::NON_ZERO,
+        _ => NodeFlags::empty(),
+    }
+}
+
 impl Builder<'_, '_> {
     pub fn expression(&mut self, mode: Mode, depth: usize) -> NodeId {
         if mode == Mode::Ptr {
@@ -136,7 +147,10 @@ impl Builder<'_, '_> {
 
     fn comparison(&mut self, depth: usize) -> NodeId {
         let mode = self.pick_mode(|mode| mode.is_integer() || mode.is_float());
-        let (operands, relation) = (self.pair(mode, depth), self.relation(mode));
+        let (mut operands, relation) = (self.pair(mode, depth), self.relation(mode));
+        if self.echoes && self.choices.one_in(4) {
+            operands[1] = self.graph.constant(mode, 0);
+        }
         self.node(Op::CMP, Mode::Bool, &operands, relation, NodeFlags::empty())
     }
 
@@ -186,23 +200,24 @@ impl Builder<'_, '_> {
                 22
             }],
         );
-        let flags = match op {
-            Op::ADD | Op::SUB | Op::MUL | Op::SHL | Op::NEG => NO_WRAP,
-            Op::SHR | Op::SAR => NodeFlags::EXACT,
-            Op::OR => NodeFlags::DISJOINT,
-            Op::CLZ | Op::CTZ => NodeFlags::NON_ZERO,
-            _ => NodeFlags::empty(),
-        };
         let operands = match op {
             Op::DIV | Op::UDIV | Op::REM | Op::UREM => return self.division(op, mode, depth),
             Op::ADD | Op::SUB | Op::MUL if !mode.is_vector() && self.choices.one_in(10) => {
                 return self.unless_it_wraps(op, mode, depth);
             }
             Op::NEG | Op::NOT | Op::CLZ | Op::CTZ | Op::POPCOUNT | Op::BSWAP => vec![self.expression(mode, depth)],
-            Op::SHL | Op::SHR | Op::SAR => vec![self.expression(mode, depth), self.shift_count(mode, depth)],
+            Op::SHL | Op::SHR | Op::SAR => {
+                let (mut value, count) = (self.expression(mode, depth), self.shift_count(mode, depth));
+                // Programs shift there and back to extend or clear bits.
+                if self.echoes && self.choices.one_in(8) {
+                    let there = if op == Op::SHL { Op::SHR } else { Op::SHL };
+                    value = self.node(there, mode, &[value, count], Attr::NONE, promises(there));
+                }
+                vec![value, count]
+            }
             _ => self.pair(mode, depth).to_vec(),
         };
-        self.node(op, mode, &operands, Attr::NONE, flags)
+        self.node(op, mode, &operands, Attr::NONE, promises(op))
     }
 
     fn shift_count(&mut self, shifted: Mode, depth: usize) -> NodeId {

@@ -1,17 +1,16 @@
 //! Units of a single expression, on which the rewrite rules are checked.
 
-use firn_schema::SymbolId;
-
 use super::{
     Generator, Program,
     builder::Builder,
     choices::Choices,
     expression::INTEGERS,
     function::{Callable, pick_modes},
+    nests::Nest,
 };
 use crate::{
     ir::{
-        Attr, Conversion, Expectation, Graph, Mode, NewNode, NodeFlags, NodeId, Op, Param, Pin, Relation, Signature,
+        Attr, Conversion, Expectation, Mode, NewNode, NodeFlags, NodeId, Op, Param, Pin, Relation, Signature,
         text::Module,
     },
     pipeline::UnitState,
@@ -26,7 +25,7 @@ impl Generator {
         // The interpreter takes and gives values of up to 128 bits.
         let mode = choices.pick(&[Mode::I8, if other.is_wide() { other.with_bytes(16) } else { other }]);
         let result = choices.weighted(&[(6, mode), (3, Mode::Bool), (1, Mode::I32), (1, Mode::F64)]);
-        self.unit_of(choices, mode, result, false)
+        self.unit_of(choices, [mode, result], |builder| builder.lone_expression([mode, result], false))
     }
 
     /// The same on integers of one mode, with operands that often have operands in common, as those of rules do.
@@ -34,58 +33,65 @@ impl Generator {
         let mut choices = Choices::new(gene);
         let other = choices.pick(&INTEGERS[..4]);
         let result = choices.weighted(&[(8, mode), (4, Mode::Bool), (1, other)]);
-        self.unit_of(choices, mode, result, true)
+        self.unit_of(choices, [mode, result], |builder| builder.lone_expression([mode, result], true))
     }
 
-    fn unit_of(&mut self, choices: Choices, mode: Mode, result: Mode, echoes: bool) -> UnitState {
+    /// The same for a [`Nest`].
+    pub fn nested_expression(&mut self, number: u64, mode: Mode) -> UnitState {
+        let nest = Nest::number(number);
+        self.unit_of(Choices::new(number), [mode, mode], |builder| builder.nest(nest, mode))
+    }
+
+    /// So many integer expressions, each followed by a nest until those run out.
+    pub fn integer_expressions(mut self, count: u64, mode: Mode) -> impl Iterator<Item = UnitState> {
+        (0..count).flat_map(move |number| {
+            let nest = (number < Nest::COUNT).then(|| self.nested_expression(number, mode));
+            [self.integer_expression(number, mode)].into_iter().chain(nest)
+        })
+    }
+
+    /// A function of two parameters. A boolean result is widened.
+    fn unit_of(
+        &mut self,
+        choices: Choices,
+        [mode, result]: [Mode; 2],
+        build: impl FnOnce(&mut Builder) -> NodeId,
+    ) -> UnitState {
         let mut program = Program { module: Module::default(), functions: Vec::new() };
+        let returned = if result == Mode::Bool { Mode::I8 } else { result };
+        let (params, results) = (vec![Param::plain(mode); 2], vec![Param::plain(returned)]);
         self.define(&mut program, "expression", |graph, program, id| {
-            Builder::lone_expression(graph, program, id, choices, [mode, result], echoes)
+            let callable = Callable::new(id, Signature { params, results, ..Signature::default() });
+            let mut builder = Builder::new(graph, program, choices, callable);
+            let zero = builder.graph.integer(Mode::I64, 0);
+            builder.write(builder.checksum, zero);
+            let value = build(&mut builder);
+            let value = builder.graph.convert(Conversion::ZeroExtend, value, returned);
+            if builder.echoes && builder.choices.one_in(32) {
+                builder.return_through_phi(value);
+            } else {
+                builder.with_memory(Op::RETURN, Mode::Control, &[value], Attr::NONE);
+            }
         });
         program.finish()
     }
 }
 
-impl<'a, 'w> Builder<'a, 'w> {
-    fn lone_expression(
-        graph: &'a mut Graph<'w>,
-        program: &'a mut Program,
-        id: SymbolId,
-        choices: Choices,
-        [mode, result]: [Mode; 2],
-        echoes: bool,
-    ) {
-        let returned = if result == Mode::Bool { Mode::I8 } else { result };
-        let signature = Signature {
-            params: vec![Param::plain(mode); 2],
-            results: vec![Param::plain(returned)],
-            ..Signature::default()
-        };
-        let mut builder = Builder::new(graph, program, choices, Callable::new(id, signature));
-        builder.echoes = echoes;
-        let zero = builder.graph.integer(Mode::I64, 0);
-        builder.write(builder.checksum, zero);
+impl Builder<'_, '_> {
+    fn lone_expression(&mut self, [mode, result]: [Mode; 2], echoes: bool) -> NodeId {
+        self.echoes = echoes;
         for index in 0..2 {
-            let mut param = builder.graph.param(index);
-            if echoes && builder.choices.one_in(8) {
-                let bound = if index == 1 && builder.choices.one_in(2) {
-                    builder.graph.param(0)
-                } else {
-                    builder.constant(mode)
-                };
-                let relation = builder.relation(mode);
-                param = builder.node(Op::CONFIRM, mode, &[param, bound], relation, NodeFlags::empty());
+            let mut param = self.graph.param(index);
+            if echoes && self.choices.one_in(8) {
+                let bound =
+                    if index == 1 && self.choices.one_in(2) { self.graph.param(0) } else { self.constant(mode) };
+                let relation = self.relation(mode);
+                param = self.node(Op::CONFIRM, mode, &[param, bound], relation, NodeFlags::empty());
             }
-            builder.add_variable(param);
+            self.add_variable(param);
         }
-        let depth = builder.choices.pick(&[1, 2, 2, 2, 3, 3]);
-        let value = builder.riskily(result, depth);
-        let value = builder.graph.convert(Conversion::ZeroExtend, value, returned);
-        if echoes && builder.choices.one_in(32) {
-            builder.return_through_phi(value);
-        } else {
-            builder.with_memory(Op::RETURN, Mode::Control, &[value], Attr::NONE);
-        }
+        let depth = self.choices.pick(&[1, 2, 2, 2, 3, 3]);
+        self.riskily(result, depth)
     }
 
     fn return_through_phi(&mut self, value: NodeId) {

@@ -12,6 +12,7 @@ mod expression;
 mod function;
 mod lone_expression;
 mod machine;
+mod nests;
 mod vectors;
 
 use std::sync::{Arc, LazyLock};

@@ -6,7 +6,7 @@
 
 use super::{
     script::{Script, Term, all, any, bit_vector, number},
-    values::{Value, bit, holds, is_aligned},
+    values::{Value, bit, is_aligned, may_not_hold},
 };
 use crate::{
     analysis::alias::Address,
@@ -133,9 +133,7 @@ impl Encoder<'_, '_> {
             Op::CONFIRM if !graph.mode(node).is_float() => {
                 let (value, bound) = (self.value(graph.operand(node, 0))?, self.value(graph.operand(node, 1))?);
                 let memory = self.memory(graph.memory_at_end(graph.block(node)))?;
-                let is_true =
-                    any([value.is_unusable(), bound.is_unusable(), holds(graph.attr(node).relation(), &value, &bound)]);
-                self.fails_if(node, &memory, format!("(not {is_true})"))?;
+                self.fails_if(node, &memory, may_not_hold(graph.attr(node).relation(), &value, &bound))?;
                 value
             }
             Op::DIV | Op::UDIV | Op::REM | Op::UREM => {

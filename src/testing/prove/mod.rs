@@ -54,10 +54,13 @@ pub struct Open {
     /// For a refutation: the arguments, as literals or `poison`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub inputs: Option<Vec<String>>,
-    /// For a refuted rule: the function before and after it.
+    /// For a rule: the instance that was not proved.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub instance: Option<[String; 2]>,
+    pub instance: Option<Instance>,
 }
+
+/// The text of a function before and after a rewrite.
+pub type Instance = [String; 2];
 
 #[derive(Clone, Serialize)]
 #[serde(untagged)]
@@ -69,19 +72,19 @@ pub enum Claim {
 enum Verdict {
     Proved,
     Unchanged,
-    Refuted { inputs: Vec<String>, reason: String, instance: Option<[String; 2]> },
+    Refuted { inputs: Vec<String>, reason: String },
     Unknown(String),
 }
 
 impl Proofs {
-    fn add(&mut self, claim: Claim, verdict: Verdict) {
+    fn add(&mut self, claim: Claim, verdict: Verdict, instance: Option<Instance>) {
         match verdict {
             Verdict::Proved => self.proved += 1,
             Verdict::Unchanged => (self.proved, self.unchanged) = (self.proved + 1, self.unchanged + 1),
-            Verdict::Refuted { inputs, reason, instance } => {
+            Verdict::Refuted { inputs, reason } => {
                 self.refuted.push(Open { claim, reason, inputs: Some(inputs), instance })
             }
-            Verdict::Unknown(reason) => self.unknown.push(Open { claim, reason, inputs: None, instance: None }),
+            Verdict::Unknown(reason) => self.unknown.push(Open { claim, reason, inputs: None, instance }),
         }
     }
 }
@@ -199,5 +202,5 @@ fn confirm(states: [&UnitState; 2], function: SymbolId, signature: &Signature, a
         )?,
     };
     let inputs = signature.params.iter().zip(arguments).map(|(param, value)| value.to_text(param.mode)).collect();
-    Some(Verdict::Refuted { inputs, reason, instance: None })
+    Some(Verdict::Refuted { inputs, reason })
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 
-use super::{Claim, Proofs, Prover, Verdict};
+use super::{Claim, Instance, Proofs, Prover, Verdict};
 use crate::{
     inspect::{Budget, InspectError},
     ir::{Graph, Mode, Op, Pass},
@@ -17,7 +17,7 @@ use crate::{
     pipeline::{
         Options, UnitState,
         hooks::STATISTICS,
-        table::RULE_SETS,
+        table::{RULE_SETS, VALUE_NUMBERING},
         worker::{Setup, Worker},
     },
     testing::{Generator, early_passes},
@@ -60,26 +60,26 @@ impl Prover<'_> {
         let verdicts =
             pool.install(|| all.into_par_iter().with_max_len(1).map(check).collect::<Result<Vec<_>, InspectError>>())?;
         let mut proofs = Proofs::default();
-        verdicts.into_iter().for_each(|(claim, verdict)| proofs.add(claim, verdict));
+        verdicts.into_iter().for_each(|(claim, (verdict, instance))| proofs.add(claim, verdict, instance));
         Ok(proofs)
     }
 
-    fn all_refine(&self, instances: &[[UnitState; 2]]) -> Result<Verdict, InspectError> {
-        let mut verdict =
-            if instances.is_empty() { Verdict::Unknown("no instance was found".into()) } else { Verdict::Proved };
-        for states @ [before, _] in instances {
-            match self.refines(states.each_ref(), before.graphs()[0].symbol)? {
-                Verdict::Refuted { inputs, reason, .. } => {
-                    let instance = Some([states[0].to_text("before")?, states[1].to_text("after")?]);
-                    return Ok(Verdict::Refuted { inputs, reason, instance });
-                }
-                // Larger instances would take no less.
-                unknown @ Verdict::Unknown(_) if matches!(verdict, Verdict::Unknown(_)) => return Ok(unknown),
-                unknown @ Verdict::Unknown(_) => verdict = unknown,
-                Verdict::Proved | Verdict::Unchanged => {}
+    /// The verdict on a rule, with the instance that decided it unless all are proved.
+    fn all_refine(&self, instances: &[[UnitState; 2]]) -> Result<(Verdict, Option<Instance>), InspectError> {
+        let mut unknown = instances.is_empty().then(|| (Verdict::Unknown("no instance was found".into()), None));
+        for [before, after] in instances {
+            let verdict = self.refines([before, after], before.graphs()[0].symbol)?;
+            if matches!(verdict, Verdict::Proved | Verdict::Unchanged) {
+                continue;
             }
+            let instance = Some([before.to_text("before")?, after.to_text("after")?]);
+            // After a second unknown answer, larger instances would take no less.
+            if matches!(verdict, Verdict::Refuted { .. }) || unknown.is_some() {
+                return Ok((verdict, instance));
+            }
+            unknown = Some((verdict, instance));
         }
-        Ok(verdict)
+        Ok(unknown.unwrap_or((Verdict::Proved, None)))
     }
 }
 
@@ -91,14 +91,16 @@ fn instances(pass: Pass, mode: Mode, expressions: u64) -> Result<Instances, Insp
     let passes = if pass.is_plugins { vec![pass] } else { vec![pass, LATE_TOUCH_UP] };
     let mut found = Instances::from_iter(own.map(|rule| ((pass.name, rule.reason.rule), Vec::new())));
     let (options, most) = (Options::at_level(2), most_instances(&pass, mode));
-    let (mut worker, mut generator) =
-        (Worker::new(Setup { hooks: vec![STATISTICS], ..options.setup() }), Generator::default());
+    // A plugin's rule may have the name of one of Firn's, so none of those may fire beside it.
+    let every_rule = RULE_SETS.iter().flat_map(|set| set.rules).map(|rule| rule.reason.rule.to_owned());
+    let disabled = if pass.is_plugins { every_rule.collect() } else { Vec::new() };
+    let mut worker = Worker::new(Setup { hooks: vec![STATISTICS], disabled, ..options.setup() });
     let is_wanted = |found: &Instances, rule: &str| match found.iter().find(|((_, name), _)| *name == rule) {
         Some((_, list)) => list.len() < SURPLUS * most,
-        None => pass.is_plugins && !Options::is_built_in(rule),
+        None => pass.is_plugins && rule != VALUE_NUMBERING,
     };
-    for gene in 0..expressions {
-        let (program, mut budget) = (generator.integer_expression(gene, mode), Budget::new(u64::MAX));
+    for program in Generator::default().integer_expressions(expressions, mode) {
+        let mut budget = Budget::new(u64::MAX);
         let last = worker.run_passes_observed(&passes, &program, &mut budget)?;
         if !last.counters.iter().any(|counter| is_wanted(&found, &counter.rule)) {
             continue;
@@ -108,8 +110,9 @@ fn instances(pass: Pass, mode: Mode, expressions: u64) -> Result<Instances, Insp
             let after = worker.run_passes_observed(&passes, &program, &mut Budget::new(limit))?;
             let after = after.without_plugin_ops(&options)?.into_owned();
             let rewrite = Graph::of(worker.world(), |graph| graph.gate().last_allowed.take());
-            if let Some((_, reason)) =
-                rewrite.filter(|it| is_wanted(&found, it.1.rule) && before.graphs()[0].body != after.graphs()[0].body)
+            if let Some((_, reason)) = rewrite
+                .filter(|it| passes.iter().any(|pass| pass.name == it.0))
+                .filter(|it| is_wanted(&found, it.1.rule) && before.graphs()[0].body != after.graphs()[0].body)
             {
                 let list = found.entry((pass.name, reason.rule)).or_default();
                 if list.iter().all(|[known, _]| known.graphs()[0].body != before.graphs()[0].body) {

@@ -55,7 +55,7 @@ impl Prover<'_> {
             let verdicts = pool.install(|| {
                 steps.into_par_iter().with_max_len(1).map(check).collect::<Result<Vec<_>, InspectError>>()
             })?;
-            verdicts.into_iter().for_each(|(claim, verdict)| proofs.add(claim, verdict));
+            verdicts.into_iter().for_each(|(claim, verdict)| proofs.add(claim, verdict, None));
         }
         Ok(proofs)
     }

@@ -1,4 +1,4 @@
-//! The meaning of the pure ops, as the interpreter has it: bits, a mask of undefined bits, and whether all is poison.
+//! The meaning of the pure ops: bits, a mask of undefined bits, and whether all is poison.
 
 use super::{
     encoder::{Encoded, Encoder, Role},
@@ -24,6 +24,15 @@ impl Value {
 
     pub fn is_partial(&self) -> Term {
         format!("(distinct {} {})", self.undefined, number(self.width, 0))
+    }
+
+    /// The least and the greatest number that it may be, without sign and with.
+    fn ends(&self) -> [Value; 4] {
+        let sign: u128 = 1 << (self.width - 1);
+        [0, sign | (sign - 1), sign, sign - 1].map(|filling| {
+            let filled = format!("(bvor {} (bvand {} {}))", self.bits, self.undefined, number(self.width, filling));
+            Value::plain(self.width, filled)
+        })
     }
 
     /// Whether it is undefined behaviour to branch on it, or to take it for an address.
@@ -74,14 +83,28 @@ impl Encoder<'_, '_> {
                 let bits = bit(&overflows(Overflow::from_number(graph.attr(node).bits), a.width, &a.bits, &b.bits));
                 Computed { bits, undefined: None, broken: Vec::new() }
             }
-            (_, [a]) => integer(op, graph.flags(node), a, a).ok_or_else(|| self.unsupported(node))?,
-            (_, [a, b]) => integer(op, graph.flags(node), a, b).ok_or_else(|| self.unsupported(node))?,
+            (_, [a @ b] | [a, b]) => {
+                let computed = self.arithmetic(node, a, b).ok_or_else(|| self.unsupported(node))?;
+                return Ok(self.finish(width, computed, &operands));
+            }
             _ => return Err(self.unsupported(node)),
         };
         // The target's undefined bits may be such as break a promise.
         let may_break = self.role == Role::Target && !graph.flags(node).is_empty();
         computed.broken.extend(operands.iter().filter(|_| may_break).map(Value::is_partial));
         Ok(self.finish(width, computed, &operands))
+    }
+
+    /// Undefined bits break a promise if they do so at one of the ends of their ranges, with or without sign.
+    fn arithmetic(&self, node: NodeId, a: &Value, b: &Value) -> Option<Computed> {
+        let compute = |a: &Value, b: &Value| integer(self.graph.op(node), self.graph.flags(node), a, b);
+        let mut computed = compute(a, b)?;
+        if self.graph.may_contain(Op::UNDEF) && !computed.broken.is_empty() {
+            for a in a.ends() {
+                computed.broken.extend(b.ends().iter().filter_map(|b| compute(&a, b)).flat_map(|it| it.broken));
+            }
+        }
+        Some(computed)
     }
 
     fn finish(&mut self, width: u32, Computed { bits, undefined, broken }: Computed, operands: &[Value]) -> Value {
@@ -263,16 +286,18 @@ fn integer(op: Op, flags: NodeFlags, a: &Value, b: &Value) -> Option<Computed> {
             _ => return None,
         })
     };
-    let upwards = Some(format!("(bvor {either} (bvneg {either}))"));
+    let [most_x, most_y] = [a, b].map(|it| format!("(bvor {} {})", it.bits, it.undefined));
+    let carries = |least: Term, most: Term| Some(format!("(bvor {either} (bvxor {least} {most}))"));
     let (bits, undefined) = match op {
-        Op::ADD => (format!("(bvadd {x} {y})"), upwards),
-        Op::SUB => (format!("(bvsub {x} {y})"), upwards),
-        Op::MUL => (format!("(bvmul {x} {y})"), upwards),
-        Op::NEG => (format!("(bvneg {x})"), upwards),
-        Op::AND => (
-            format!("(bvand {x} {y})"),
-            Some(format!("(bvand {either} (bvor {x} {}) (bvor {y} {}))", a.undefined, b.undefined)),
-        ),
+        Op::ADD => {
+            (format!("(bvadd {x} {y})"), carries(format!("(bvadd {x} {y})"), format!("(bvadd {most_x} {most_y})")))
+        }
+        Op::SUB => {
+            (format!("(bvsub {x} {y})"), carries(format!("(bvsub {x} {most_y})"), format!("(bvsub {most_x} {y})")))
+        }
+        Op::NEG => (format!("(bvneg {x})"), carries(format!("(bvneg {most_x})"), format!("(bvneg {x})"))),
+        Op::MUL => (format!("(bvmul {x} {y})"), Some(format!("(bvor {either} (bvneg {either}))"))),
+        Op::AND => (format!("(bvand {x} {y})"), Some(format!("(bvand {either} {most_x} {most_y})"))),
         Op::OR => (format!("(bvor {x} {y})"), Some(format!("(bvand {either} (bvnot {x}) (bvnot {y}))"))),
         Op::XOR => (format!("(bvxor {x} {y})"), Some(either)),
         Op::NOT => (format!("(bvnot {x})"), Some(either)),
@@ -342,7 +367,13 @@ fn comparison(relation: Relation, a: &Value, b: &Value) -> Computed {
     Computed { bits: bit(&holds(relation, a, b)), undefined: Some(bit(&is_open)), broken: Vec::new() }
 }
 
-pub fn holds(relation: Relation, a: &Value, b: &Value) -> Term {
+/// Whether poison or undefined bits allow two values not to stand in a relation.
+pub fn may_not_hold(relation: Relation, a: &Value, b: &Value) -> Term {
+    let is_open = comparison(relation, a, b).undefined.map(|bit| format!("(= {bit} #b1)"));
+    any([a.poison.clone(), b.poison.clone(), format!("(not {})", holds(relation, a, b))].into_iter().chain(is_open))
+}
+
+fn holds(relation: Relation, a: &Value, b: &Value) -> Term {
     let [less, greater] = if relation.is_unsigned() { ["bvult", "bvugt"] } else { ["bvslt", "bvsgt"] };
     let outcomes = [(Relation::LESS, less), (Relation::EQUAL, "="), (Relation::GREATER, greater)];
     match relation.outcomes() {
