@@ -1,10 +1,6 @@
 //! Compiles the bitcode of one crate, on as many threads as cargo's jobserver can spare.
 
-use std::{
-    num::NonZeroUsize,
-    path::{Path, PathBuf},
-    thread,
-};
+use std::path::{Path, PathBuf};
 
 use firn_schema::{ObjectFlags, Settings};
 use firn_store::Store;
@@ -15,13 +11,11 @@ use crate::{
     import::is_bitcode,
     pipeline::{
         Compiler, Emit, Input, Options, Request,
+        jobserver::Jobserver,
         program::{Exports, Program},
     },
     profile::ProfileFlags,
 };
-
-/// A further thread is worth starting for this many bytes of bitcode.
-const BYTES_PER_THREAD: usize = 256 << 10;
 
 /// What the linker's stand-in must know of the crate that it links.
 #[derive(Serialize, Deserialize)]
@@ -58,17 +52,14 @@ pub fn options(choices: &Choices, level: u8) -> Result<Options> {
 pub struct CrateCompiler<'a> {
     build: &'a Build,
     compiled: &'a Crate,
-    jobserver: Option<jobserver::Client>,
+    jobserver: Jobserver,
     /// The crate's own module comes first. Others, such as the allocator's shim, are small and are not stored.
     is_first: bool,
 }
 
 impl<'a> CrateCompiler<'a> {
     pub fn new(build: &'a Build, compiled: &'a Crate) -> Self {
-        // SAFETY: the descriptors that cargo names were inherited, nothing here closes them, and this checks that they
-        // are pipes.
-        let jobserver = unsafe { jobserver::Client::from_env_ext(true) }.client.ok();
-        CrateCompiler { build, compiled, jobserver, is_first: true }
+        CrateCompiler { build, compiled, jobserver: Jobserver::inherited(), is_first: true }
     }
 
     /// An archive with objects in place of its bitcode, unless it has none.
@@ -104,18 +95,11 @@ impl<'a> CrateCompiler<'a> {
             }
             None => None,
         };
-        let tokens = self.spare_tokens(input.text.len() / BYTES_PER_THREAD);
-        let mut compiler = Compiler::new(NonZeroUsize::MIN.saturating_add(tokens.len()));
+        let jobs = self.jobserver.spare_jobs(input);
+        let mut compiler = Compiler::new(jobs.threads());
         compiler.instruments.verify = self.build.choices.verify;
         let options = &options(&self.build.choices, self.compiled.level)?;
         let store = stored.as_ref().map(|(_, run, store)| (store, run.as_str()));
         Ok(compiler.compile(Request { input, options, emit: Emit::Object, store })?.bytes)
-    }
-
-    /// This process has one token already: that of the rustc which it stands for.
-    fn spare_tokens(&self, wanted: usize) -> Vec<jobserver::Acquired> {
-        let cores = thread::available_parallelism().map_or(1, NonZeroUsize::get);
-        let acquire = || self.jobserver.as_ref()?.try_acquire().ok()?;
-        std::iter::from_fn(acquire).take(wanted.min(cores - 1)).collect()
     }
 }

@@ -22,6 +22,7 @@ use super::{
 use crate::pipeline::{
     Compiler, Emit, Input, Options, Report, Request,
     frontend::{Clang, Language, Translation, as_operand},
+    jobserver::Jobserver,
     table::Stage,
     write_file,
 };
@@ -31,10 +32,10 @@ const DEFAULT_RUN: &str = "cc";
 
 pub fn run(invocation: &Invocation) -> Result<Report, DriverError> {
     check_files(invocation)?;
-    let mut compiler = Compiler::default();
-    compiler.instruments = invocation.instruments;
+    let (jobserver, compiler) = (Jobserver::inherited(), compiler_for(invocation, NonZeroUsize::MIN));
     let options = Options::new(invocation.settings.clone())?;
-    let mut build = Build { invocation, compiler, options, store: None, scratch: None, report: Report::default() };
+    let mut build =
+        Build { invocation, jobserver, compiler, options, store: None, scratch: None, report: Report::default() };
 
     // As gcc does, go on after an input fails, so that one run shows every error.
     let mut results = Vec::new();
@@ -46,6 +47,12 @@ pub fn run(invocation: &Invocation) -> Result<Report, DriverError> {
         build.link(&invocation.link_operands(results))?;
     }
     Ok(build.report)
+}
+
+fn compiler_for(invocation: &Invocation, threads: NonZeroUsize) -> Compiler {
+    let mut compiler = Compiler::new(threads);
+    compiler.instruments = invocation.instruments;
+    compiler
 }
 
 fn check_files(invocation: &Invocation) -> Result<(), DriverError> {
@@ -86,6 +93,7 @@ fn named_after(input: &Path, extension: &str) -> PathBuf {
 
 struct Build<'a> {
     invocation: &'a Invocation,
+    jobserver: Jobserver,
     compiler: Compiler,
     options: Options,
     store: Option<Store>,
@@ -236,6 +244,8 @@ impl<'a> Build<'a> {
         let emit = if goal == Goal::Assembly { Emit::Assembly } else { Emit::Object };
         let for_assembler = self.invocation.for_assembler.iter().flat_map(|word| ["-Xassembler".into(), word.clone()]);
         let arguments = Vec::from_iter(self.invocation.for_clang.iter().cloned().chain(for_assembler));
+        let jobs = self.jobserver.spare_jobs(input);
+        self.compiler = compiler_for(self.invocation, jobs.threads());
         // An object that is only linked has another name each time.
         let mut bytes =
             self.run_firn(input, emit, &arguments, if goal == Goal::Link { self.program() } else { output })?;
@@ -264,9 +274,7 @@ impl<'a> Build<'a> {
             && let Some(link) = whole_program::Link::survey(invocation, operands)?
         {
             self.options = Options::new(link.settings(&invocation.settings))?;
-            let instruments = self.compiler.instruments;
-            self.compiler = Compiler::new(thread::available_parallelism().unwrap_or(NonZeroUsize::MIN));
-            self.compiler.instruments = instruments;
+            self.compiler = compiler_for(invocation, thread::available_parallelism().unwrap_or(NonZeroUsize::MIN));
             // Each module has had its warnings.
             let object = self.run_firn(&link.input(self.program()), Emit::Object, &["-w".into()], self.program())?;
             if link.finish(&object)? {

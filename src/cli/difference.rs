@@ -1,6 +1,6 @@
 //! Prints the rows of a difference, unified or side by side.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 
 use clap::{
     Args, ColorChoice,
@@ -79,9 +79,7 @@ impl Layout {
 
     fn paint(self, style: Style, text: &str) -> String {
         let is_wanted = match self.color {
-            ColorChoice::Auto => {
-                io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|it| it.is_empty())
-            }
+            ColorChoice::Auto => anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never,
             choice => choice == ColorChoice::Always,
         };
         if is_wanted { format!("{style}{}{style:#}", harmless(text)) } else { harmless(text) }

@@ -40,7 +40,7 @@ mod x86_intrinsic;
 
 use std::sync::{Mutex, PoisonError};
 
-pub use bitcode::{is_bitcode, is_single_module, separate_modules};
+pub use bitcode::{is_bitcode, is_readable_bitcode, is_single_module, separate_modules};
 pub use error::ImportError;
 use firn_schema::{Definition, SymbolId, Unit};
 pub use identity::{Identities, Identity, has_rust_hash};

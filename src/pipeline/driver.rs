@@ -395,7 +395,8 @@ impl<'a> Driver<'a> {
 
     fn bad_input(&self, error: &ImportError) -> CompileError {
         // The line is one of what clang printed, and would mean something else in the source.
-        let suffix = if Language::of_path(Path::new(self.name)).is_some() { " (as LLVM IR)" } else { "" };
+        let is_source = Language::of_path(Path::new(self.name)).is_some();
+        let suffix = if is_source && error.line != 0 { " (as LLVM IR)" } else { "" };
         CompileError::new(FailureKind::Input, &error.message, error.render(&format!("{}{suffix}", self.name)))
     }
 

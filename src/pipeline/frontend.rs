@@ -1,17 +1,20 @@
-//! Has clang turn C and C++ into LLVM IR text. None of LLVM's passes run.
+//! Has clang turn C and C++ into LLVM IR. None of LLVM's passes run.
 
 use std::{
     env,
     ffi::{OsStr, OsString},
-    fs, io,
+    fs,
+    io::{self, Write},
     ops::RangeInclusive,
     path::{Path, PathBuf},
-    process::{Command, Stdio},
+    process::{Command, Output, Stdio},
     sync::atomic::AtomicBool,
 };
 
+use anstream::{AutoStream, ColorChoice};
+
 use super::subprocess::output_unless_cancelled;
-use crate::import::support::KEEP_VARIABLES;
+use crate::import::{is_readable_bitcode, support::KEEP_VARIABLES};
 
 /// The `clang-NN` that are looked for, from the oldest whose IR Firn reads to well past the newest there is.
 const VERSIONS: RangeInclusive<u32> = 14..=40;
@@ -46,10 +49,17 @@ pub struct Translation<'a> {
     pub arguments: &'a [OsString],
     /// Where clang runs, if not here.
     pub directory: Option<&'a Path>,
-    /// Clang writes its warnings and errors to standard error itself, in colour if that is a terminal.
+    /// Clang's warnings and errors go to standard error, in colour if that is a terminal.
     pub show_diagnostics: bool,
     /// Clang is killed once this is set. Its messages are then never shown.
     pub cancelled: Option<&'a AtomicBool>,
+}
+
+/// How clang writes IR. Bitcode is much the quicker.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Form {
+    Bitcode,
+    Text,
 }
 
 /// Why there is no IR.
@@ -75,6 +85,13 @@ impl<'a> Translation<'a> {
     /// With no more arguments, in the current folder, and with clang's messages in the error.
     pub fn of(path: &'a Path, language: Language, level: u8) -> Translation<'a> {
         Translation { path, language, level, arguments: &[], directory: None, show_diagnostics: false, cancelled: None }
+    }
+
+    /// Only text can be added to. It is also what a source gets that could not be read a second time.
+    fn first_form(&self) -> Form {
+        let is_added_to = self.level == 0 || has_intel_syntax(self.arguments);
+        let is_file = self.path != Path::new("-") && self.directory.unwrap_or(Path::new("")).join(self.path).is_file();
+        if is_file && !is_added_to { Form::Bitcode } else { Form::Text }
     }
 }
 
@@ -129,13 +146,23 @@ impl Clang {
         command
     }
 
-    /// The command that prints a file's IR.
+    /// The command that [`Clang::translate`] runs first.
     pub fn translation_command(&self, translation: Translation) -> Command {
+        self.command_for(translation, translation.first_form())
+    }
+
+    fn command_for(&self, translation: Translation, form: Form) -> Command {
         let mut command = self.command();
+        // Its messages will come through a pipe, so clang cannot tell where they end up.
+        let is_relayed = form == Form::Bitcode && translation.show_diagnostics;
+        if is_relayed && AutoStream::choice(&io::stderr()) != ColorChoice::Never {
+            command.arg("-fcolor-diagnostics");
+        }
         command.arg(format!("-O{}", translation.level)).args(translation.arguments);
         // At -O0 clang would mark each function as never to be optimized, and a stored run could not go on at -O2.
         command.args(["-Xclang", "-disable-llvm-passes", "-Xclang", "-disable-O0-optnone"]);
-        command.args(["-S", "-emit-llvm", "-o", "-", "-x", translation.language.name()]);
+        command.arg(if form == Form::Bitcode { "-c" } else { "-S" });
+        command.args(["-emit-llvm", "-o", "-", "-x", translation.language.name()]);
         command.arg(as_operand(translation.path));
         if let Some(directory) = translation.directory {
             command.current_dir(directory);
@@ -143,36 +170,51 @@ impl Clang {
         command
     }
 
-    /// A file's unoptimized IR.
-    pub fn translate(&self, translation: Translation) -> Result<Vec<u8>, FrontEndError> {
-        let mut command = self.translation_command(translation);
+    fn run(&self, translation: Translation, form: Form) -> Result<Output, FrontEndError> {
         let run = |command: &mut Command| {
             command.stdin(if translation.path == Path::new("-") { Stdio::inherit() } else { Stdio::null() });
-            command.stderr(if translation.show_diagnostics { Stdio::inherit() } else { Stdio::piped() });
+            let is_shown = translation.show_diagnostics && form == Form::Text;
+            command.stderr(if is_shown { Stdio::inherit() } else { Stdio::piped() });
             match translation.cancelled {
                 Some(cancelled) => output_unless_cancelled(command, cancelled),
                 None => command.output(),
             }
         };
         let program = || self.program.clone();
-        let mut output =
-            with_short_line(&mut command, run).map_err(|error| FrontEndError::Start { program: program(), error })?;
+        let output = with_short_line(&mut self.command_for(translation, form), run)
+            .map_err(|error| FrontEndError::Start { program: program(), error })?;
+        output.status.code().ok_or_else(|| FrontEndError::Killed { program: program(), status: output.status })?;
+        Ok(output)
+    }
+
+    /// A file's unoptimized IR, as bitcode or as text.
+    pub fn translate(&self, translation: Translation) -> Result<Vec<u8>, FrontEndError> {
+        if translation.first_form() == Form::Bitcode {
+            // To write bitcode, clang parses the assembly outside functions, and rejects some that GNU `as` takes. So
+            // a failure counts only if text fails too.
+            let output = self.run(translation, Form::Bitcode)?;
+            if output.status.success() && is_readable_bitcode(&output.stdout) {
+                if translation.show_diagnostics {
+                    io::stderr().write_all(&output.stderr).ok();
+                }
+                return Ok(output.stdout);
+            }
+        }
+        let Output { status, stdout: mut text, stderr } = self.run(translation, Form::Text)?;
+        if !status.success() {
+            return Err(FrontEndError::Rejected(String::from_utf8_lossy(&stderr).into_owned()));
+        }
         // The IR gives the syntax of each statement, but not that of the assembly outside functions.
         if has_intel_syntax(translation.arguments)
-            && let Some(first) = memchr::memmem::find(&output.stdout, b"\nmodule asm ")
+            && let Some(first) = memchr::memmem::find(&text, b"\nmodule asm ")
         {
-            output.stdout.splice(first..first, *b"\nmodule asm \".intel_syntax noprefix\"");
-            output.stdout.extend(b"module asm \".att_syntax\"\n");
+            text.splice(first..first, *b"\nmodule asm \".intel_syntax noprefix\"");
+            text.extend(b"module asm \".att_syntax\"\n");
         }
-        match output.status.code() {
-            Some(0) if translation.level == 0 => {
-                output.stdout.extend(format!("!{KEEP_VARIABLES} = !{{}}\n").bytes());
-                Ok(output.stdout)
-            }
-            Some(0) => Ok(output.stdout),
-            Some(_) => Err(FrontEndError::Rejected(String::from_utf8_lossy(&output.stderr).into_owned())),
-            None => Err(FrontEndError::Killed { program: program(), status: output.status }),
+        if translation.level == 0 {
+            text.extend(format!("!{KEEP_VARIABLES} = !{{}}\n").bytes());
         }
+        Ok(text)
     }
 }
 

@@ -15,6 +15,7 @@ mod explain;
 pub mod frontend;
 pub mod hooks;
 mod input;
+pub mod jobserver;
 mod linking;
 mod options;
 mod output;

@@ -122,9 +122,38 @@ fn a_flag_that_cannot_be_honoured_is_named() {
 #[test]
 fn a_line_of_the_front_ends_output_is_not_passed_off_as_one_of_the_source() {
     let scratch = Scratch::with(&[("late.c", r#"__attribute__((target("rtm"))) void f() { __builtin_ia32_xend(); }"#)]);
-    for command in ["firn-cc -c late.c", "firn compile late.c"] {
+    for command in ["firn-cc -c late.c", "firn compile -O0 late.c"] {
         assert_contains(&scratch.fail(1, command), "late.c (as LLVM IR):");
     }
+    assert_contains(&scratch.fail(1, "firn-cc -O2 -c late.c"), "late.c: in `f`:");
+}
+
+#[test]
+fn each_message_of_the_front_end_is_shown_once() {
+    let scratch = Scratch::with(&[("bad.c", "int f(void) { return missing; }\n"), ("odd.c", "#warning odd\n")]);
+    assert_eq!(scratch.fail(1, "firn-cc -O2 -c bad.c").matches("error: use of undeclared").count(), 1);
+    assert_eq!(scratch.run("firn-cc -O2 -c odd.c 2>&1").matches("warning: odd").count(), 1);
+}
+
+#[test]
+fn assembly_outside_functions_need_only_suit_the_gnu_assembler() {
+    let source = r#"__asm__(".text\n.psize 0\nanswer: mov $42, %eax\nret");
+        int answer(void);
+        int main(void) { return answer() - 42; }"#;
+    let scratch = Scratch::with(&[("a.c", source)]);
+    assert_eq!(scratch.run("firn-cc -O2 a.c 2>&1 && ./a.out"), "");
+}
+
+#[test]
+fn a_large_unit_borrows_jobs_and_gives_them_back() {
+    let function = |n| format!("int f{n}(int *p) {{ return {}; }}\n", vec![format!("p[{n}]"); 40].join(" * "));
+    let scratch = Scratch::with(&[("large.c", &String::from_iter((0..400).map(function)))]);
+    let tokens = scratch.run(
+        "firn-cc -O1 -c large.c -o alone.o; mkfifo jobs; exec 7<>jobs; printf ++ >&7
+        MAKEFLAGS=\"-j3 --jobserver-auth=fifo:$PWD/jobs\" firn-cc -O1 -c large.c -o shared.o
+        cmp alone.o shared.o; printf '\\n' >&7; head -n 1 <&7",
+    );
+    assert_eq!(tokens, "++\n");
 }
 
 #[test]

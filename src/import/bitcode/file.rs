@@ -31,6 +31,11 @@ pub fn holds_bitcode(bytes: &[u8]) -> bool {
     is_bitcode(bytes) || matches!(bitcode_in(bytes), Ok(Some(_)))
 }
 
+/// Whether it is one module of bitcode, from a version of LLVM that Firn knows.
+pub fn is_readable_bitcode(bytes: &[u8]) -> bool {
+    only_module(bytes).is_ok()
+}
+
 /// An outermost block, and all its bytes.
 type Whole<'b> = (Block<'b>, &'b [u8]);
 

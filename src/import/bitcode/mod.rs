@@ -20,7 +20,7 @@ mod operations;
 mod stream;
 mod types;
 
-pub use file::{holds_bitcode, is_bitcode, is_single_module, separate_modules};
+pub use file::{holds_bitcode, is_bitcode, is_readable_bitcode, is_single_module, separate_modules};
 use firn_schema::{SymbolId, Unit};
 use hashbrown::{HashMap, HashSet};
 
