@@ -66,7 +66,7 @@ impl Driver<'_> {
         let (mut states, mut names, mut computed) = (Vec::new(), Vec::new(), Vec::new());
         for (name, text) in modules {
             let input = Input { name, text };
-            let output = self.import_module(&input)?;
+            let output = self.import_or_load_module(&input)?;
             if output.state.stage != Stage::Import {
                 return Err(CompileError::at(
                     FailureKind::Input,

@@ -3,6 +3,7 @@
 //! A stage's key for a whole unit covers the manifest before it, and the first covers the input text. So an unchanged
 //! unit costs one look-up a stage, and a change that one stage absorbs goes no further.
 
+mod modules;
 pub(super) mod naming;
 mod provenance;
 
@@ -153,12 +154,11 @@ impl<'a> Attempt<'a> {
     }
 
     fn key(&self, stage: Stage) -> Result<Digest, CompileError> {
-        let input = match self.last_manifest() {
+        let (before, is_firn) = match self.last_manifest() {
             Some(manifest) => (manifest, false),
             None => (self.input_digest()?, self.input()?.is_firn()),
         };
-        // The limit is checked function by function, which a skipped stage would escape.
-        Ok(self.cache().unit_key(stage, &(input, self.driver.compiler.max_nodes)))
+        Ok(self.driver.unit_key(self.cache(), stage, before, is_firn))
     }
 
     /// Has `--stats` count a stage that is not computed.
