@@ -11,7 +11,7 @@ use std::{
 use clap::Args;
 use firn_schema::RunUnit;
 use firn_store::Store;
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::ProgressBar;
 
 use super::{
     Error, Exit, exit_status,
@@ -211,9 +211,7 @@ struct Progress {
 
 impl Progress {
     fn new(plan: &Plan) -> Progress {
-        let style = ProgressStyle::with_template("{bar:30} {pos}/{len} units  {elapsed}  {wide_msg}");
-        let bar = ProgressBar::new(plan.units() as u64).with_style(style.expect("the template is well-formed"));
-        Progress { bar, report: Report::default() }
+        Progress { bar: print::progress_bar(plan.units(), "units"), report: Report::default() }
     }
 }
 

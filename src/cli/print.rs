@@ -6,6 +6,7 @@ use std::{
     time::Duration,
 };
 
+use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 
 use crate::{
@@ -147,4 +148,11 @@ fn timings(report: &Report) -> String {
         [stage.into(), pass.into(), format!("{:.1}", time.as_secs_f64() * 1e3), format!("{share:.1}%")]
     });
     table(["stage", "pass", ">ms", ">share"], rows)
+}
+
+/// A bar on standard error, if that is a terminal. It is cleared when it is dropped.
+pub fn progress_bar(length: usize, things: &str) -> ProgressBar {
+    let style =
+        ProgressStyle::with_template(&format!("{{bar:30}} {{pos}}/{{len}} {things}  {{elapsed}}  {{wide_msg}}"));
+    ProgressBar::new(length as u64).with_style(style.expect("the template is well-formed"))
 }

@@ -42,7 +42,14 @@ impl Prove {
         self.smt.iter().try_for_each(std::fs::create_dir_all).map_err(InspectError::from)?;
         let prover = Prover { time: self.timeout, folder: self.smt.as_deref(), threads: self.threads.count() };
         let proofs = match &self.run {
-            Some(run) => prover.prove_run(&common.open_store()?, run, &self.picks.selection())?,
+            Some(run) => {
+                let bar = print::progress_bar(0, "functions");
+                prover.prove_run(&common.open_store()?, run, &self.picks.selection(), |unit, done, all| {
+                    bar.set_length(all as u64);
+                    bar.set_position(done as u64);
+                    bar.set_message(print::harmless(unit));
+                })?
+            }
             None if self.picks.selection() != Selection::default() => {
                 return Err(Error::Usage("--unit and --function need a run".into()));
             }

@@ -15,13 +15,22 @@ use crate::{
 };
 
 impl Prover<'_> {
-    /// The stages after `lower` make machine code, which has no encoding.
-    pub fn prove_run(&self, store: &Store, run: &str, selection: &Selection) -> Result<Proofs, InspectError> {
+    /// The stages after `lower` make machine code, which has no encoding. `begin` is told of each unit, and of how many
+    /// functions are done and how many there are.
+    pub fn prove_run(
+        &self,
+        store: &Store,
+        run: &str,
+        selection: &Selection,
+        begin: impl Fn(&str, usize, usize),
+    ) -> Result<Proofs, InspectError> {
         let functions = find_all(store, &Place { run: run.into(), stage: Some(Stage::Import) }, selection)?;
-        let (mut proofs, pool) = (Proofs::default(), self.pool()?);
+        let (mut proofs, pool, mut done) = (Proofs::default(), self.pool()?, 0);
         for found in functions.chunk_by(|a, b| Arc::ptr_eq(&a.history, &b.history)) {
             let (record, names) =
                 (&found[0].history.record, HashSet::<&str>::from_iter(found.iter().map(|it| &*it.function)));
+            begin(&record.name, done, functions.len());
+            done += found.len();
             let load = |(stage, finished): (Stage, &firn_schema::FinishedStage)| {
                 let state = UnitState::load(&store.session()?, stage, finished.manifest, |_, _| true)?;
                 Ok::<_, InspectError>(state.without_plugin_ops(&Options::at_level(0))?.into_owned())
