@@ -127,6 +127,7 @@ fn names_stay_text_in_pages_and_drawings() {
         assert_contains(&scratch.run(&format!("firn show '<b>@{stage}' -f '*' --format dot")), r#"<b>&amp;amp;\\\"\""#);
     }
     let page = scratch.run("firn report '<b>' -o page.html && cat page.html");
-    assert!(!page.contains("<b>") && page.matches("</script>").count() == 2);
+    // The runs, the one function and the code.
+    assert!(!page.contains("<b>") && page.matches("</script>").count() == 3);
     assert_contains(&page, "\\u003c/script>");
 }

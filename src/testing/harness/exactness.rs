@@ -33,12 +33,15 @@ pub fn check_exactness(before: &UnitState, after: &UnitState, registry: &Registr
         let modes = Vec::from_iter(signature.params.iter().map(|param| param.mode));
         let is_lax = ignores_signs_of_zeros(member);
         for arguments in argument_lists(&modes, effort) {
-            (old.steps, new.steps) = (STEPS, 50 * STEPS);
+            (old.steps, new.steps, old.has_guessed) = (STEPS, 50 * STEPS, false);
             let Ok(expected) = old.call(name, &arguments) else { continue };
             let found = new.call(name, &arguments);
             let results = || signature.results.iter().map(|result| result.mode).zip(&expected);
-            let is_exact =
-                |found: &Vec<Value>| results().zip(found).all(|((mode, &old), &new)| allows(mode, old, new, is_lax));
+            // A Freeze may pick any value, so long as it picks one.
+            let is_other_guess = |new: Value| old.has_guessed && new.known().is_some();
+            let is_exact = |found: &Vec<Value>| {
+                results().zip(found).all(|((mode, &old), &new)| allows(mode, old, new, is_lax) || is_other_guess(new))
+            };
             if !found.as_ref().is_ok_and(is_exact) && !matches!(found, Err(Stop::Unsupported(_))) {
                 let arguments = Vec::from_iter(modes.iter().zip(arguments).map(|(&mode, value)| value.to_text(mode)));
                 let (old, new) = (before.functions_to_text(), after.functions_to_text());
