@@ -22,10 +22,11 @@ use super::{
 };
 use crate::{batch::Place, pipeline::table::Stage};
 
-/// Unless functions are asked for by name, one with more nodes than this gets no listings.
-const MOST_NODES: usize = 800;
+/// Unless functions are asked for by name, one with more nodes than this gets no listings. Both limits keep
+/// the page quick to open.
+const MOST_NODES: usize = 400;
 /// No more functions get listings once the page has about this many lines.
-const MOST_LINES: usize = 120_000;
+const MOST_LINES: usize = 60_000;
 const MOST_PATTERNS: usize = 12;
 
 #[derive(Default, Serialize)]
