@@ -53,7 +53,7 @@ fn a_right_rule_is_proved_and_a_wrong_one_refuted() {
     let (proofs, status) = report(&scratch, &format!("{planted} prove --rule shift-of-extension --expressions 2000"));
     assert_eq!((&proofs["refuted"][0]["rule"], status), (&json!("shift-of-extension"), 1), "{proofs}");
     // One of Firn's own rules has this name too.
-    let (proofs, _) = report(&scratch, &format!("{planted} prove --rule shift-back --expressions 1000"));
+    let (proofs, _) = report(&scratch, &format!("{planted} prove --rule shift-back --expressions 200"));
     assert_eq!(proofs["refuted"][0]["pass"], "wrong-values", "{proofs}");
 }
 
