@@ -169,6 +169,8 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
         #[test]
         fn defined_bits_of_a_result_do_not_depend_on_undefined_ones(a: u8, b: u8, masks: [u8; 4]) {
             let (mode, flags) = (Mode::I8, NodeFlags::empty());
