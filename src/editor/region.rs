@@ -212,7 +212,8 @@ impl Region {
             versions().flat_map(|version| self.blocks.iter().map(move |&block| self.twin(version, block))).collect();
         let (mut ssa, mut rewrites) = (Ssa::default(), Vec::new());
         let is_copied = |node| self.copies.first().is_some_and(|copy| copy.0.contains_key(&node));
-        let (assignments, mut variables) = (graph.copied_assignments(is_copied), HashMap::new());
+        let (assignments, mut variables) =
+            (graph.copied_assignments(if self.copies.is_empty() { &[] } else { &self.nodes }), HashMap::new());
         for &node in self.nodes.iter().filter(|&&node| !matches!(graph.mode(node), Mode::Control | Mode::Tuple)) {
             let uses = graph.uses(node).filter_map(|used| Some((used, graph.block_of_use(used)?)));
             let mut variable = None;

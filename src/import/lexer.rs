@@ -79,10 +79,10 @@ impl<'t> Lexer<'t> {
     pub fn next_token(&mut self) -> Token {
         let text = self.text;
         let start = self.position + usize::from(text.get(self.position) == Some(&b' '));
-        // Nearly every token is a comma, or a plain name that follows at most one space and is no label.
+        // Nearly every token is a comma, or a plain name that follows at most one space.
         let kind = match text.get(start) {
             Some(b'%') => TokenKind::Local,
-            Some(b'a'..=b'z') => TokenKind::Word,
+            Some(b'a'..=b'z' | b'A'..=b'Z') => TokenKind::Word,
             Some(b'!') => TokenKind::Metadata,
             Some(b'@') => TokenKind::Global,
             Some(b'#') => TokenKind::Hash,
@@ -94,9 +94,11 @@ impl<'t> Lexer<'t> {
             _ => return self.any_token(),
         };
         let end = end_of_name(text, start + 1);
-        if let Some(b'"' | b':' | b'+') = text.get(end) {
-            return self.any_token();
-        }
+        let (kind, end) = match text.get(end) {
+            Some(b':') if kind == TokenKind::Word => (TokenKind::Label, end + 1),
+            Some(b'"' | b':' | b'+') => return self.any_token(),
+            _ => (kind, end),
+        };
         self.position = end;
         Token { kind, span: Span::new(start, end) }
     }

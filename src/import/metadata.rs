@@ -78,7 +78,7 @@ pub enum DebugKind {
 /// A node of debug metadata. Its fields have the names that they have in text, and one that is missing is zero.
 pub struct DebugNode<'m> {
     pub kind: DebugKind,
-    pub fields: SmallVec<[(&'m [u8], DebugField<'m>); 12]>,
+    pub fields: Vec<(&'m [u8], DebugField<'m>)>,
 }
 
 pub enum DebugField<'m> {
@@ -91,6 +91,7 @@ pub enum DebugField<'m> {
 }
 
 impl<'m> DebugNode<'m> {
+    #[inline]
     pub fn field(&self, name: &str) -> Option<&DebugField<'m>> {
         self.fields.iter().find(|(own, _)| *own == name.as_bytes()).map(|(_, field)| field)
     }

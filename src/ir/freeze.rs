@@ -10,6 +10,8 @@ use super::{
 
 /// About what a node takes in a store.
 const BYTES_PER_NODE: usize = 12;
+/// Most functions name no more symbols or scopes than this.
+const FEW_SLOTS: usize = 32;
 
 /// The snapshot of a frozen graph.
 pub fn snapshot_of(function: Function) -> Snapshot<Function> {
@@ -24,16 +26,18 @@ struct Renumbering<K> {
 }
 
 impl<K: Index> Renumbering<K> {
-    fn new() -> Self {
-        Renumbering { numbers: Table::filled(0, NO_INDEX), order: Vec::new() }
+    fn with_capacity(keys: usize) -> Self {
+        Renumbering { numbers: Table::filled(keys, NO_INDEX), order: Vec::with_capacity(keys) }
     }
 
+    #[inline]
     fn number(&mut self, key: K) -> u32 {
-        if self.numbers[key] == NO_INDEX {
-            self.numbers[key] = self.order.len() as u32;
+        let number = &mut self.numbers[key];
+        if *number == NO_INDEX {
+            *number = self.order.len() as u32;
             self.order.push(key);
         }
-        self.numbers[key]
+        *number
     }
 }
 
@@ -105,8 +109,11 @@ impl Graph<'_> {
         let mut numbers = NodeMap::filled(self.id_count(), NO_INDEX);
         nodes.iter().enumerate().for_each(|(number, &node)| numbers[node] = number as u32);
 
-        let mut tables =
-            Tables { symbols: Renumbering::new(), details: Renumbering::new(), origins: Renumbering::new() };
+        let mut tables = Tables {
+            symbols: Renumbering::with_capacity(FEW_SLOTS),
+            details: Renumbering::with_capacity(self.view.data.details.len()),
+            origins: Renumbering::with_capacity(self.view.data.origins.entries().len()),
+        };
         let mut function = Function {
             ops: nodes.iter().map(|&node| self.op(node).0).collect(),
             modes: nodes.iter().map(|&node| self.mode(node) as u8).collect(),
@@ -170,7 +177,19 @@ impl Tables {
     }
 
     /// Numbers an origin after those that it was inlined at.
+    #[inline]
     fn origin(&mut self, graph: &GraphView, id: OriginId) -> u32 {
+        match self.origins.numbers[id] {
+            NO_INDEX if graph.inlined_at(id).is_some_and(|call| self.origins.numbers[call] == NO_INDEX) => {
+                self.origin_with_calls(graph, id)
+            }
+            NO_INDEX => self.origins.number(id),
+            number => number,
+        }
+    }
+
+    #[cold]
+    fn origin_with_calls(&mut self, graph: &GraphView, id: OriginId) -> u32 {
         let chain = std::iter::successors(Some(id), |&id| inlined_at(graph.position(id)));
         let new: smallvec::SmallVec<[_; 4]> = chain.take_while(|&id| self.origins.numbers[id] == NO_INDEX).collect();
         new.into_iter().rev().for_each(|id| _ = self.origins.number(id));
@@ -191,7 +210,7 @@ impl Tables {
         function.details = self.details.order.iter().map(|&id| graph.detail(id).clone()).collect();
         function.details.iter_mut().for_each(|detail| detail.slots_mut(&mut renumber));
         function.header.personality.iter_mut().for_each(renumber);
-        let mut scopes = Renumbering::new();
+        let mut scopes = Renumbering::with_capacity(self.origins.order.len().min(FEW_SLOTS));
         function.origin_table = (self.origins.order.iter().map(|&id| graph.position(id)))
             .map(|origin| Origin {
                 scope: scopes.number(ScopeSlot::new(origin.scope as usize)),

@@ -349,6 +349,7 @@ impl<'w> GraphView<'w> {
     }
 
     /// An entry of the table of source positions.
+    #[inline]
     pub fn position(&self, id: OriginId) -> Origin {
         self.data.origins.entries()[id.index()].0
     }

@@ -12,8 +12,15 @@ pub type Entry = (Origin, Option<u32>);
 #[derive(Default)]
 pub struct Origins {
     entries: Vec<Entry>,
-    /// The ids of the first so many.
+    /// For those without an assignment and those with one. Inlining looks only for the former, which are few.
+    hashed: [Hashed; 2],
+}
+
+#[derive(Default)]
+struct Hashed {
     ids: HashTable<OriginId>,
+    /// How many entries have been considered.
+    seen: usize,
 }
 
 fn hash(&(Origin { scope, line, column, inlined_at }, last): &Entry) -> u64 {
@@ -31,7 +38,10 @@ impl Origins {
 
     pub fn clear(&mut self) {
         self.entries.clear();
-        self.ids.clear();
+        for Hashed { ids, seen } in &mut self.hashed {
+            ids.clear();
+            *seen = 0;
+        }
     }
 
     /// Adds an entry that is known to be new.
@@ -40,13 +50,21 @@ impl Origins {
         OriginId::new(self.entries.len() - 1)
     }
 
+    /// Adds entries that are known to be new.
+    pub fn extend(&mut self, entries: impl IntoIterator<Item = Entry>) {
+        self.entries.extend(entries);
+    }
+
     pub fn intern(&mut self, entry: Entry) -> OriginId {
-        let Origins { entries, ids } = self;
+        let (entries, Hashed { ids, seen }) = (&mut self.entries, &mut self.hashed[usize::from(entry.1.is_some())]);
         let hash_of = |id: &OriginId| hash(&entries[id.index()]);
-        ids.reserve(entries.len() - ids.len(), hash_of);
-        for id in (ids.len()..entries.len()).map(OriginId::new) {
+        for id in (*seen..entries.len()).filter(|&at| entries[at].1.is_some() == entry.1.is_some()).map(OriginId::new) {
             ids.insert_unique(hash_of(&id), id, hash_of);
         }
-        ids.find(hash(&entry), |id| entries[id.index()] == entry).copied().unwrap_or_else(|| self.add(entry))
+        let new = OriginId::new(entries.len());
+        let id = *ids.entry(hash(&entry), |id| entries[id.index()] == entry, hash_of).or_insert(new).get();
+        entries.extend((id == new).then_some(entry));
+        *seen = entries.len();
+        id
     }
 }

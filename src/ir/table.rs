@@ -97,6 +97,14 @@ impl NodeSet {
     }
 }
 
+impl FromIterator<NodeId> for NodeSet {
+    fn from_iter<I: IntoIterator<Item = NodeId>>(nodes: I) -> Self {
+        let mut set = NodeSet::default();
+        nodes.into_iter().for_each(|node| _ = set.insert(node));
+        set
+    }
+}
+
 /// A list for each key, all in one array.
 #[derive(Clone, Debug)]
 pub struct Lists<K, T> {

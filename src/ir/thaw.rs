@@ -161,20 +161,23 @@ impl Graph<'_> {
     }
 
     fn copy_origins(&mut self, function: &Function, slots: &SlotMap, outer: Option<OriginId>) -> Vec<OriginId> {
-        let mut origins: Vec<OriginId> = Vec::with_capacity(function.origin_table.len());
         let none = Assignments::default();
         let Assignments { table, of_origins } = function.assignments.as_deref().unwrap_or(&none);
-        let (first_assignment, are_new) = (self.assignments().len() as u32, self.positions().next().is_none());
-        for &origin in &function.origin_table {
-            let last = of_origins.get(origins.len()).and_then(|&last| Some(first_assignment + last?));
-            let inlined_at = origins.get(origin.inlined_at as usize).copied().or(outer);
-            let origin = Origin {
-                scope: slots.scopes[origin.scope as usize].index() as u32,
-                inlined_at: inlined_at.map_or(NO_INDEX, |id| id.index() as u32),
-                ..origin
-            };
-            let known = &mut self.view.data.origins;
-            origins.push(if are_new { known.add((origin, last)) } else { known.intern((origin, last)) });
+        let (first_assignment, known) = (self.assignments().len() as u32, &mut self.view.data.origins);
+        let lasts = of_origins.iter().map(|&last| Some(first_assignment + last?)).chain(std::iter::repeat(None));
+        let scope = |origin: &Origin| slots.scopes[origin.scope as usize].index() as u32;
+        let entries = function.origin_table.iter().map(|origin| Origin { scope: scope(origin), ..*origin }).zip(lasts);
+        let (first_new, mut origins) = (known.entries().len(), Vec::with_capacity(function.origin_table.len()));
+        if first_new == 0 {
+            known.extend(entries);
+            origins.extend((0..function.origin_table.len()).map(OriginId::new));
+        } else {
+            for (origin, last) in entries {
+                let call = origins.get(origin.inlined_at as usize).copied().or(outer);
+                let entry = (Origin { inlined_at: call.map_or(NO_INDEX, |id| id.index() as u32), ..origin }, last);
+                let is_new = last.is_some() || call.is_some_and(|call| call.index() >= first_new);
+                origins.push(if is_new { known.add(entry) } else { known.intern(entry) });
+            }
         }
         if !table.is_empty() {
             self.append_assignments(table, self.id_count() as u32, &slots.scopes, &origins, outer);

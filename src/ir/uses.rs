@@ -43,7 +43,7 @@ impl GraphView<'_> {
     }
 
     #[inline]
-    fn is_listed(&self, node: NodeId) -> bool {
+    pub(super) fn is_listed(&self, node: NodeId) -> bool {
         self.keeps_uses() && self.nodes.row(node).listed.0
     }
 

@@ -85,7 +85,7 @@ impl<'m> Reader<'m> {
         if let Some(&known) = self.entries.get(&id) {
             return known;
         }
-        let entry = self.metadata.debug_node(id).and_then(|node| {
+        let entry = self.take_node(id).and_then(|node| {
             let entry = self.new_entry(tag_of(&node)?, None);
             self.pending.push((entry, node));
             Some(entry)

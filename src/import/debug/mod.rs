@@ -23,6 +23,8 @@ struct Reader<'m> {
     files: HashMap<Option<MetadataId>, u32>,
     scopes: Scopes,
     visited: HashSet<MetadataId>,
+    /// The scopes and variables that have been parsed, until they are needed again.
+    parsed: HashMap<MetadataId, DebugNode<'m>>,
     /// The scope for each entry and file.
     parts: HashMap<(u32, u32), u32>,
     /// For each scope, how many blocks it is nested in.
@@ -54,8 +56,9 @@ pub fn read_scopes(metadata: &dyn Metadata) -> (Option<DebugInfo>, Scopes) {
         split_file: unit.string("splitDebugFilename"),
         ..DebugInfo::default()
     };
-    let (files, scopes, visited, parts, depths, with_variables, entries, pending) = Default::default();
-    let mut reader = Reader { metadata, info, files, scopes, visited, parts, depths, with_variables, entries, pending };
+    let (files, scopes, visited, parsed, parts, depths, with_variables, entries, pending) = Default::default();
+    let mut reader =
+        Reader { metadata, info, files, scopes, visited, parsed, parts, depths, with_variables, entries, pending };
     reader.file(unit.reference("file"));
     reader.add_scopes();
     compile_units(metadata).for_each(|unit| reader.add_roots(&unit));
@@ -92,7 +95,11 @@ fn sort_files(info: &mut DebugInfo) {
     }
 }
 
-impl Reader<'_> {
+impl<'m> Reader<'m> {
+    fn take_node(&mut self, id: MetadataId) -> Option<DebugNode<'m>> {
+        self.parsed.remove(&id).or_else(|| self.metadata.debug_node(id))
+    }
+
     fn file(&mut self, id: Option<MetadataId>) -> u32 {
         *self.files.entry(id).or_insert_with(|| {
             let (name, directory) = name_and_directory(self.metadata, id);
@@ -110,6 +117,7 @@ impl Reader<'_> {
     fn add_scopes(&mut self) {
         let metadata = self.metadata;
         let (mut variables, mut others) = (Vec::new(), Vec::new());
+        self.parsed.reserve(metadata.debug_scopes().len());
         for (id, node) in metadata.debug_scopes().iter().filter_map(|&id| Some((id, metadata.debug_node(id)?))) {
             if node.kind == DebugKind::LocalVariable {
                 // Parameters come first, in their order.
@@ -119,6 +127,7 @@ impl Reader<'_> {
                 others
                     .push((id, (node.kind == DebugKind::LexicalBlockFile).then(|| node.reference("scope")).flatten()));
             }
+            self.parsed.insert(id, node);
         }
         let outer_files: HashMap<_, _> = others.iter().filter_map(|&(id, outer)| Some((id, outer?))).collect();
         for &(_, _, scope, _) in &variables {
@@ -154,7 +163,7 @@ impl Reader<'_> {
                 break scope;
             }
             // A node is followed once, so that cycles and long chains that lead nowhere cost no more than others.
-            let Some(node) = self.visited.insert(id).then(|| self.metadata.debug_node(id)).flatten() else { return };
+            let Some(node) = self.visited.insert(id).then(|| self.take_node(id)).flatten() else { return };
             let file = node.reference("file");
             match (node.kind, node.reference("scope")) {
                 (DebugKind::LexicalBlock | DebugKind::LexicalBlockFile, Some(outer)) => {
@@ -163,6 +172,7 @@ impl Reader<'_> {
                 (DebugKind::Subprogram, _) => {
                     let (linkage_name, line) = (node.string("linkageName"), node.number("line") as u32);
                     let name = node.string("name").or_else(|| linkage_name.clone()).unwrap_or_default();
+                    self.parsed.insert(id, node);
                     let (Some(entry), file) = (self.entry(id), self.file(file)) else { return };
                     let scope = self.new_scope(Scope { name, linkage_name, file, line }, entry, 0);
                     self.scopes.insert(id, scope);

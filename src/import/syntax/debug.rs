@@ -1,7 +1,5 @@
 //! Debug metadata as text, and the records that tie a function's values to its variables.
 
-use smallvec::SmallVec;
-
 use super::{Parser, index::Index};
 use crate::import::{
     body::{DebugRecord, DebugRole},
@@ -11,6 +9,9 @@ use crate::import::{
     metadata::{DebugField, DebugKind, DebugNode},
     outline::MetadataId,
 };
+
+/// Few nodes have more fields than this.
+const USUAL_FIELDS: usize = 10;
 
 fn kind(name: &[u8]) -> Option<DebugKind> {
     Some(match name.strip_prefix(b"DI")? {
@@ -66,7 +67,7 @@ impl<'t> Index<'t> {
     pub(super) fn debug_node_at(&self, position: u32) -> Option<DebugNode<'t>> {
         let mut lexer = Lexer::new(self.text, position);
         let first = lexer.next_token();
-        let mut node = DebugNode { kind: kind(lexer.name(first))?, fields: SmallVec::new() };
+        let mut node = DebugNode { kind: kind(lexer.name(first))?, fields: Vec::with_capacity(USUAL_FIELDS) };
         let (mut depth, mut name, mut value) = (0u32, &[][..], None);
         loop {
             let token = lexer.next_token();
@@ -74,7 +75,9 @@ impl<'t> Index<'t> {
                 TokenKind::Punctuation(b'(' | b'{') => depth += 1,
                 TokenKind::Punctuation(b')' | b'}') if depth > 1 => depth -= 1,
                 TokenKind::Punctuation(end @ (b',' | b')' | b'}')) if depth == 1 => {
-                    node.fields.extend(value.take().map(|value| (name, value)));
+                    if let Some(value) = value.take() {
+                        node.fields.push((name, value));
+                    }
                     if end != b',' {
                         return Some(node);
                     }

@@ -4,7 +4,7 @@
 use firn_schema::SymbolId;
 use hashbrown::{HashMap, HashSet};
 
-use super::numbered::Numbered;
+use super::{numbered::Numbered, shortcuts::printed_location_item};
 use crate::import::{
     error::{Fault, Result, printable},
     intrinsic::Intrinsic,
@@ -36,7 +36,7 @@ pub enum ItemKind {
     Other,
 }
 
-/// A top-level entity. It ends where the next one starts.
+/// A top-level entity. It ends where the next one starts. A metadata node includes the locations after it.
 #[derive(Clone, Copy)]
 pub struct Item {
     pub kind: ItemKind,
@@ -95,6 +95,9 @@ impl<'t> Index<'t> {
                 Some(ItemKind::Other) => end_of_unparsed_item(first, lexer, &mut block_addresses)?,
                 _ => skip(text, first.span.start as usize, Until::LineBreak, &mut block_addresses)?,
             };
+            if kind == Some(ItemKind::Other) {
+                index.take_locations(&mut lexer);
+            }
             if let Some(item) = index.items.last_mut() {
                 item.span.end = lexer.position as u32;
             }
@@ -105,6 +108,15 @@ impl<'t> Index<'t> {
         }
         block_addresses.into_iter().zip(mentioners).for_each(|(position, within)| index.take_label(position, within));
         Ok(index)
+    }
+
+    /// Records the locations that come next, which are most lines of a module with debug information.
+    fn take_locations(&mut self, lexer: &mut Lexer) {
+        while let Some((id, node)) = printed_location_item(self.text, lexer.position as u32)
+            && let start @ None = self.metadata.entry(id.0.into())
+        {
+            (*start, lexer.position) = (Some(node.start), node.end as usize);
+        }
     }
 
     /// Records the entity that starts with `first`, if one does.

@@ -214,14 +214,16 @@ struct Line<'t> {
 
 /// The `DILocation` whose text starts here. A module with debug information has one for most instructions.
 pub(super) fn printed_location(text: &[u8], position: u32) -> Option<Location> {
-    let mut rest = Line::at(text, position);
-    rest.expect(b"!DILocation(line: ")?;
-    let line = rest.number()? as u32;
-    let column = if rest.eat(b", column: ") { rest.number()? as u32 } else { 0 };
-    rest.expect(b", scope: !")?;
-    let scope = MetadataId::new(rest.number()?)?;
-    let inlined_at = if rest.eat(b", inlinedAt: !") { Some(MetadataId::new(rest.number()?)?) } else { None };
-    rest.is_at(b")").then_some(Location { scope, line, column, inlined_at })
+    Line::at(text, position).location()
+}
+
+/// The `!N = !DILocation(...)` that follows a line break here: its number, and the text of the node.
+pub(super) fn printed_location_item(text: &[u8], position: u32) -> Option<(MetadataId, Span)> {
+    let mut line = Line::at(text, position);
+    line.expect(b"\n!")?;
+    let id = MetadataId::new(line.number()?).filter(|_| line.eat(b" = "))?;
+    let start = line.position();
+    line.location().map(|_| (id, Span::new(start, line.position())))
 }
 
 impl<'t> Line<'t> {
@@ -307,6 +309,21 @@ impl<'t> Line<'t> {
     fn alignment(&mut self) -> Option<u32> {
         self.expect(b", align ")?;
         self.number().filter(|&align| align.is_power_of_two() && align <= limits::ALIGNMENT).map(|align| align as u32)
+    }
+
+    #[inline(always)]
+    fn location(&mut self) -> Option<Location> {
+        self.expect(b"!DILocation(line: ")?;
+        let line = self.number()? as u32;
+        let column = if self.eat(b", column: ") { self.number()? as u32 } else { 0 };
+        self.expect(b", scope: !")?;
+        let scope = MetadataId::new(self.number()?)?;
+        let inlined_at = if self.eat(b", inlinedAt: !") { Some(MetadataId::new(self.number()?)?) } else { None };
+        if self.eat(b", atomGroup: ") {
+            self.number().filter(|_| self.eat(b", atomRank: "))?;
+            self.number()?;
+        }
+        self.eat(b")").then_some(Location { scope, line, column, inlined_at })
     }
 
     /// Moves to the next line, unless the instruction might go on there.

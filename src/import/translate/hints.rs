@@ -10,7 +10,7 @@ use crate::{
         limits,
         outline::MetadataId,
     },
-    ir::{Detail, DetailId, Expectation, Index, LoopHints, OriginId},
+    ir::{Detail, DetailId, Expectation, Index, LoopHints, OriginId, ScopeSlot},
 };
 
 /// How many times heavier one side of a branch must be to count as expected.
@@ -18,7 +18,11 @@ const DECISIVE_WEIGHT: u64 = 8;
 
 #[derive(Default)]
 pub struct Hints {
-    origins: HashMap<MetadataId, Option<OriginId>>,
+    call_origins: HashMap<MetadataId, Option<OriginId>>,
+    /// Neighbouring instructions often have the same location and assignment, and mostly the same scope.
+    last_origin: (Option<(MetadataId, Option<u32>)>, Option<OriginId>),
+    /// With its slot and its first line.
+    last_scope: Option<(MetadataId, ScopeSlot, u32)>,
     alias_classes: HashMap<MetadataId, Option<DetailId>>,
     /// The likely values of the results of `llvm.expect`, and of what is computed from them.
     expected: HashMap<u32, u64>,
@@ -28,50 +32,63 @@ pub struct Hints {
 
 impl Translator<'_, '_> {
     pub(super) fn function_origin(&mut self) -> Option<OriginId> {
-        self.intern_origin(self.header.subprogram?, None, 0, None)
+        let position = self.position_in(self.header.subprogram?, None, 0, None)?;
+        Some(self.graph.intern_position(position))
     }
 
-    pub(super) fn origin(&mut self, location: MetadataId) -> Option<OriginId> {
-        self.origin_within(location, limits::NESTING)
+    /// The origin of an instruction that comes after an assignment.
+    pub(super) fn origin(&mut self, location: MetadataId, assignment: Option<u32>) -> Option<OriginId> {
+        if self.hints.last_origin.0 != Some((location, assignment)) {
+            let position = self.position(location, limits::NESTING);
+            let origin = position.map(|position| self.graph.intern_position_after(position, assignment));
+            self.hints.last_origin = (Some((location, assignment)), origin);
+        }
+        self.hints.last_origin.1
     }
 
     /// The origin of a call that code was inlined at.
     pub(super) fn call_origin(&mut self, location: MetadataId) -> Option<OriginId> {
-        self.origin_within(location, limits::NESTING - 1)
+        self.call_origin_within(location, limits::NESTING - 1)
     }
 
-    fn origin_within(&mut self, id: MetadataId, depth: u32) -> Option<OriginId> {
-        if let Some(&origin) = self.hints.origins.get(&id) {
+    fn call_origin_within(&mut self, id: MetadataId, depth: u32) -> Option<OriginId> {
+        if let Some(&origin) = self.hints.call_origins.get(&id) {
             return origin;
         }
-        // Line 0 marks code that belongs to no line.
-        let origin = self.module.outline.location(id).filter(|location| location.line != 0 || depth < limits::NESTING);
-        let origin = origin.and_then(|location| {
-            let inlined_at = match location.inlined_at {
-                Some(call) => Some(self.origin_within(call, depth.checked_sub(1)?)?),
-                None => None,
-            };
-            self.intern_origin(location.scope, Some(location.line), location.column, inlined_at)
-        });
-        self.hints.origins.insert(id, origin);
+        let origin = self.position(id, depth).map(|position| self.graph.intern_position(position));
+        self.hints.call_origins.insert(id, origin);
         origin
     }
 
-    fn intern_origin(
+    fn position(&mut self, id: MetadataId, depth: u32) -> Option<Origin> {
+        // Line 0 marks code that belongs to no line.
+        let location = self.module.outline.location(id).filter(|it| it.line != 0 || depth < limits::NESTING)?;
+        let inlined_at = match location.inlined_at {
+            Some(call) => Some(self.call_origin_within(call, depth.checked_sub(1)?)?),
+            None => None,
+        };
+        self.position_in(location.scope, Some(location.line), location.column, inlined_at)
+    }
+
+    fn position_in(
         &mut self,
         scope: MetadataId,
         line: Option<u32>,
         column: u32,
         inlined_at: Option<OriginId>,
-    ) -> Option<OriginId> {
-        let &scope = self.module.scopes.get(&scope)?;
-        let first_line = self.module.unit.debug.as_ref()?.scopes[scope as usize].line;
-        Some(self.graph.intern_position(Origin {
-            scope: self.graph.bind_scope(scope).index() as u32,
+    ) -> Option<Origin> {
+        if self.hints.last_scope.is_none_or(|(last, ..)| last != scope) {
+            let &index = self.module.scopes.get(&scope)?;
+            let first_line = self.module.unit.debug.as_ref()?.scopes[index as usize].line;
+            self.hints.last_scope = Some((scope, self.graph.bind_scope(index), first_line));
+        }
+        let (_, slot, first_line) = self.hints.last_scope?;
+        Some(Origin {
+            scope: slot.index() as u32,
             line: line.map_or(0, |line| line.wrapping_sub(first_line) as i32),
             column,
             inlined_at: inlined_at.map_or(NO_INDEX, |call| call.index() as u32),
-        }))
+        })
     }
 
     pub(super) fn alias_class(&mut self, tag: MetadataId) -> Option<DetailId> {

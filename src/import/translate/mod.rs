@@ -171,10 +171,8 @@ impl<'a> Translator<'a, '_> {
             let Span { start: first, end: last } = self.body.blocks[block as usize].instructions;
             for (instruction, position) in self.body.instructions(block).iter().zip(first + 1..) {
                 self.graph.cursor.rank = Rank::new(position);
-                self.graph.cursor.origin = instruction.location.and_then(|location| self.origin(location));
-                if has_variables {
-                    self.graph.cursor.origin = self.reach_instruction(position - 1, self.graph.cursor.origin);
-                }
+                let assignment = if has_variables { self.reach_instruction(position - 1) } else { None };
+                self.graph.cursor.origin = instruction.location.and_then(|location| self.origin(location, assignment));
                 if position == last {
                     self.set_landmark();
                 }

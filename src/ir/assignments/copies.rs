@@ -3,9 +3,10 @@
 use firn_schema::{NO_INDEX, Origin};
 use hashbrown::HashMap;
 use indexmap::IndexSet;
+use smallvec::{SmallVec, smallvec};
 
-use super::{MOST_DEPTH, caller_of};
-use crate::ir::{Graph, GraphView, Index, NodeId, Op, OriginId, Placement, node::NodeOrigin};
+use super::MOST_DEPTH;
+use crate::ir::{Graph, GraphView, Index, NodeId, NodeMap, NodeSet, Op, OriginId, Placement, node::NodeOrigin};
 
 /// The assignments whose values are copied, or are computed from ones that are.
 #[derive(Default)]
@@ -16,7 +17,7 @@ pub struct CopiedAssignments {
 }
 
 /// What stands for each of the copied values in some part of the function.
-type Version = Vec<Option<NodeId>>;
+type Version = SmallVec<[Option<NodeId>; 8]>;
 
 /// The assignments and origins that have been made for one version.
 #[derive(Default)]
@@ -32,20 +33,34 @@ impl GraphView<'_> {
                 && !self.is_pinned(node)
                 && self.inputs(node).any(|input| self.is_computed_from(input, is_copied, depth - 1))
     }
+
+    /// These nodes, and the live ones that are computed from them.
+    fn with_dependents(&self, nodes: &[NodeId]) -> NodeSet {
+        let (mut found, mut level) = (NodeSet::with_capacity(self.id_count()), nodes.to_vec());
+        level.retain(|&node| found.insert(node));
+        for _ in 0..MOST_DEPTH {
+            let users = level.iter().flat_map(|&node| self.uses(node)).map(|used| used.user);
+            level = users.filter(|&user| !self.is_pinned(user) && found.insert(user)).collect();
+        }
+        found
+    }
 }
 
 impl Graph<'_> {
     /// The first of two steps, before the uses of copied values are repaired. The graph must keep use lists.
-    pub fn copied_assignments(&mut self, is_copied: impl Fn(NodeId) -> bool) -> CopiedAssignments {
+    pub fn copied_assignments(&mut self, nodes: &[NodeId]) -> CopiedAssignments {
         let mut copied = CopiedAssignments::default();
         if !self.may_search_assignments(0) {
             return copied;
         }
-        for index in 0..self.assignments().len() {
-            let node = self.node_of(&self.assignments()[index]);
-            if !node.is_some_and(|node| self.is_computed_from(node, &is_copied, MOST_DEPTH)) {
-                continue;
-            }
+        let (all_copied, dependents) = (NodeSet::from_iter(nodes.iter().copied()), self.with_dependents(nodes));
+        let is_copied = |node| all_copied.contains(node);
+        let is_affected = |node| {
+            dependents.contains(node) || !self.is_listed(node) && self.is_computed_from(node, &is_copied, MOST_DEPTH)
+        };
+        let affected =
+            self.assignments().iter().enumerate().filter(|(_, it)| self.node_of(it).is_some_and(is_affected));
+        for index in Vec::from_iter(affected.map(|(index, _)| index)) {
             // Nobody repairs the operands of a dead node.
             let mut assignment = self.assignments()[index].clone();
             self.salvage(&mut assignment, |node| is_copied(node) || self.uses(node).next().is_some());
@@ -69,10 +84,11 @@ impl Graph<'_> {
         let (versions, nodes) = self.versions(&copied, value_in);
         // The version that most nodes have keeps the old assignments.
         let mut counts = vec![0; versions.len()];
-        nodes.iter().for_each(|&(.., version)| counts[version] += 1);
+        nodes.iter().for_each(|&(.., version)| counts[version as usize] += 1);
         let commonest = (0..versions.len()).max_by_key(|&version| counts[version]).unwrap_or_default();
         let mut twins = Vec::from_iter(versions.iter().map(|_| Twins::default()));
-        for (node, origin, version) in nodes.into_iter().filter(|&(.., version)| version != commonest) {
+        for (node, origin, version) in nodes.into_iter().filter(|&(.., version)| version as usize != commonest) {
+            let version = version as usize;
             let twin = self.twin_origin(origin, &copied, &versions[version], &mut twins[version]);
             *self.view.nodes.row_mut(node).origin = NodeOrigin(Some(twin));
         }
@@ -86,29 +102,34 @@ impl Graph<'_> {
         &self,
         copied: &CopiedAssignments,
         value_in: impl Fn(&GraphView, NodeId, NodeId) -> Option<NodeId>,
-    ) -> (IndexSet<Version>, Vec<(NodeId, OriginId, usize)>) {
-        const UNKNOWN: usize = 0;
-        let mut versions = IndexSet::from([vec![None; copied.values.len()]]);
+    ) -> (IndexSet<Version, hashbrown::DefaultHashBuilder>, Vec<(NodeId, OriginId, u32)>) {
+        const UNKNOWN: u32 = 0;
+        let mut versions = IndexSet::from_iter([smallvec![None; copied.values.len()]]);
         let is_affected = self.origins_after(copied);
-        let nodes = (0..self.id_count()).map(NodeId::new).filter(|&node| !matches!(self.op(node), Op::ID | Op::BAD));
-        let nodes = nodes.filter_map(|node| Some((node, self.origin(node).filter(|it| is_affected[it.index()])?)));
-        let (placed, floating): (Vec<_>, Vec<_>) =
-            nodes.partition(|&(node, _)| self.placement() != Placement::Floating || self.is_pinned(node));
-        // A floating node goes with the pinned ones of its line, if those agree.
-        let line = |origin| (Origin { column: 0, ..self.position(origin) }, self.last_assignment(origin));
-        let (mut of_block, mut of_line, mut found) = (HashMap::new(), HashMap::new(), Vec::new());
-        for (node, origin) in placed {
+        let (mut of_block, mut found, mut floating) = (NodeMap::<Option<u32>>::default(), Vec::new(), Vec::new());
+        for node in (0..self.id_count()).map(NodeId::new) {
+            let Some(origin) = self.origin(node).filter(|origin| is_affected[origin.index()]) else { continue };
+            if matches!(self.op(node), Op::ID | Op::BAD) {
+                continue;
+            } else if self.placement() == Placement::Floating && !self.is_pinned(node) {
+                floating.push((node, origin));
+                continue;
+            }
             let block = self.block(node);
-            let version = *of_block.entry(block).or_insert_with(|| match self.op(block) {
+            let version = *of_block[block].get_or_insert_with(|| match self.op(block) {
                 Op::BLOCK => {
-                    versions.insert_full(copied.values.iter().map(|&it| value_in(self, block, it)).collect()).0
+                    versions.insert_full(copied.values.iter().map(|&it| value_in(self, block, it)).collect()).0 as u32
                 }
                 _ => UNKNOWN,
             });
-            if !floating.is_empty() && *of_line.entry(line(origin)).or_insert(version) != version {
-                of_line.insert(line(origin), UNKNOWN);
-            }
             found.push((node, origin, version));
+        }
+        // A floating node goes with the pinned ones of its line, if those agree.
+        let line = |origin| (Origin { column: 0, ..self.position(origin) }, self.last_assignment(origin));
+        let mut of_line = HashMap::new();
+        for &(_, origin, version) in found.iter().take_while(|_| !floating.is_empty()) {
+            let agreed = of_line.entry(line(origin)).or_insert(version);
+            *agreed = if *agreed == version { version } else { UNKNOWN };
         }
         let version_of = |origin| of_line.get(&line(origin)).copied().unwrap_or(UNKNOWN);
         found.extend(floating.into_iter().map(|(node, origin)| (node, origin, version_of(origin))));
@@ -117,18 +138,23 @@ impl Graph<'_> {
 
     /// For each origin, whether one of the copied assignments comes before it.
     fn origins_after(&self, copied: &CopiedAssignments) -> Vec<bool> {
-        let mut follows: Vec<Option<bool>> = vec![None; self.assignments().len()];
-        copied.places.keys().for_each(|&index| follows[index as usize] = Some(true));
-        let (mut is_affected, mut path) = (Vec::<bool>::new(), Vec::new());
-        for &(origin, last) in self.view.data.origins.entries() {
-            let mut next = last;
-            while let Some(index) = next.filter(|&index| follows[index as usize].is_none()) {
-                path.push(index);
-                next = self.assignments()[index as usize].previous;
+        let assignments = self.assignments();
+        // One more entry stands for no assignment at all.
+        let (mut follows, none) = (vec![false; assignments.len() + 1], assignments.len() as u32);
+        copied.places.keys().for_each(|&index| follows[index as usize] = true);
+        for (index, assignment) in assignments.iter().enumerate() {
+            let mut previous = assignment.previous;
+            // The part of an assignment that was split off comes before it, and has not had its turn yet.
+            while let Some(part) = previous.filter(|&it| it as usize > index && !follows[it as usize]) {
+                previous = assignments[part as usize].previous;
             }
-            let answer = next.is_some_and(|index| follows[index as usize] == Some(true));
-            path.drain(..).for_each(|index| follows[index as usize] = Some(answer));
-            is_affected.push(answer || caller_of(origin).is_some_and(|call| is_affected[call.index()]));
+            follows[index] |= follows[previous.unwrap_or(none) as usize];
+        }
+        let origins = self.view.data.origins.entries();
+        let mut is_affected = vec![false; origins.len()];
+        for (index, &(origin, last)) in origins.iter().enumerate() {
+            is_affected[index] =
+                follows[last.unwrap_or(none) as usize] | (is_affected.get(origin.inlined_at as usize) == Some(&true));
         }
         is_affected
     }
@@ -141,17 +167,20 @@ impl Graph<'_> {
         twins: &mut Twins,
     ) -> OriginId {
         let chain = std::iter::successors(Some(origin), |&origin| self.inlined_at(origin));
-        for old in Vec::from_iter(chain.take_while(|origin| !twins.origins.contains_key(origin))).into_iter().rev() {
+        let new = SmallVec::<[_; 8]>::from_iter(chain.take_while(|origin| !twins.origins.contains_key(origin)));
+        for old in new.into_iter().rev() {
             let inlined_at = self.inlined_at(old).map_or(NO_INDEX, |call| twins.origins[&call].index() as u32);
             let last = self.last_assignment(old).map(|last| self.twin_assignment(last, copied, version, twins));
-            twins.origins.insert(old, self.intern_position_after(Origin { inlined_at, ..self.position(old) }, last));
+            let (entry, origins) = ((Origin { inlined_at, ..self.position(old) }, last), &mut self.view.data.origins);
+            // What differs from the old origin has just been made, so no other has it.
+            twins.origins.insert(old, if origins.entries()[old.index()] == entry { old } else { origins.add(entry) });
         }
         twins.origins[&origin]
     }
 
     fn twin_assignment(&mut self, last: u32, copied: &CopiedAssignments, version: &Version, twins: &mut Twins) -> u32 {
         let chain = std::iter::successors(Some(last), |&index| self.assignments()[index as usize].previous);
-        let new = Vec::from_iter(chain.take_while(|index| !twins.assignments.contains_key(index)));
+        let new = SmallVec::<[_; 8]>::from_iter(chain.take_while(|index| !twins.assignments.contains_key(index)));
         self.view.data.assignments.work += 16 * new.len();
         for old in new.into_iter().rev() {
             let assignment = &self.assignments()[old as usize];

@@ -14,7 +14,7 @@ mod snapshot;
 
 use firn_schema::{AssignedValue, Assignment, Derivation, NO_INDEX, Origin};
 
-use super::{Graph, GraphView, Index, NodeId, NodeSet, Op, OriginId};
+use super::{Graph, GraphView, Index, NodeId, Op, OriginId};
 
 /// How far the floating operands of a value are searched for one that is copied or changes.
 const MOST_DEPTH: u32 = 6;
@@ -56,27 +56,27 @@ impl GraphView<'_> {
     }
 
     /// The last assignment before an origin. Those of the call that it was inlined at hold too.
+    #[inline]
     pub fn last_assignment(&self, origin: OriginId) -> Option<u32> {
         self.data.origins.entries()[origin.index()].1
     }
 
     /// The origin of the call that an origin was inlined at.
+    #[inline]
     pub fn inlined_at(&self, origin: OriginId) -> Option<OriginId> {
         caller_of(self.position(origin))
     }
 
-    /// The nodes that pass a test, if there are assignments that might name them.
-    pub fn assigned_nodes(&self, passes: impl Fn(&GraphView, NodeId) -> bool) -> NodeSet {
-        let mut nodes = NodeSet::default();
-        if !self.assignments().is_empty() && self.data.assignments.work <= MOST_WORK {
-            let is_value = |&node: &NodeId| !matches!(self.op(node), Op::ID | Op::BAD) && self.mode(node).is_data();
-            let values = (0..self.id_count()).map(NodeId::new).filter(is_value);
-            values.filter(|&node| passes(self, node)).for_each(|node| _ = nodes.insert(node));
-        }
-        nodes
+    /// The nodes that pass a test, if there are assignments that might name them. Their order must decide nothing.
+    pub fn assigned_nodes<C: FromIterator<NodeId>>(&self, passes: impl Fn(&GraphView, NodeId) -> bool) -> C {
+        let is_wanted = !self.assignments().is_empty() && self.data.assignments.work <= MOST_WORK;
+        let is_value = |&node: &NodeId| !matches!(self.op(node), Op::ID | Op::BAD) && self.mode(node).is_data();
+        let values = (0..if is_wanted { self.id_count() } else { 0 }).map(NodeId::new).filter(is_value);
+        values.filter(|&node| passes(self, node)).collect()
     }
 
     /// The node that an assignment starts from.
+    #[inline]
     pub fn node_of(&self, assignment: &Assignment) -> Option<NodeId> {
         let AssignedValue::Node(index) = assignment.value else { return None };
         Some(self.resolve(NodeId::new(index as usize)))

@@ -3,18 +3,24 @@
 use firn_schema::{AssignedValue, Assignment, Assignments, NO_INDEX, Origin};
 
 use super::caller_of;
-use crate::ir::{Graph, GraphView, Index, NodeMap, OriginId, ScopeSlot};
+use crate::ir::{Graph, GraphView, Index, NodeMap, OriginId, ScopeSlot, Table};
 
 impl GraphView<'_> {
     /// The assignments before these origins, each after its predecessor, given the numbers of the live nodes. Their
     /// variables and inlined calls keep the graph's numbers.
     pub(in crate::ir) fn freeze_assignments(&self, origins: &[OriginId], numbers: &NodeMap<u32>) -> Assignments {
-        let mut frozen = Assignments::default();
+        let mut frozen = Assignments {
+            table: Vec::with_capacity(self.assignments().len()),
+            of_origins: Vec::with_capacity(origins.len()),
+        };
         let (mut places, mut new) = (vec![None; self.assignments().len()], Vec::new());
         for &origin in origins {
             let last = self.last_assignment(origin);
-            let earlier = std::iter::successors(last, |&index| self.assignments()[index as usize].previous);
-            new.extend(earlier.take_while(|&index| places[index as usize].is_none()));
+            let mut earlier = last;
+            while let Some(index) = earlier.filter(|&index| places[index as usize].is_none()) {
+                new.push(index);
+                earlier = self.assignments()[index as usize].previous;
+            }
             while let Some(index) = new.pop() {
                 let mut assignment = self.assignments()[index as usize].clone();
                 self.salvage(&mut assignment, |node| numbers[node] != NO_INDEX);
@@ -42,10 +48,11 @@ impl Graph<'_> {
         call: Option<OriginId>,
     ) {
         let first = self.assignments().len() as u32;
-        let mut bare = hashbrown::HashMap::new();
+        let mut bare = Table::<OriginId, Option<OriginId>>::default();
+        self.view.data.assignments.entries.reserve(table.len());
         for mut assignment in table.iter().cloned() {
             let call = assignment.inlined_at.map(|index| origins[index as usize]).or(call);
-            let call = call.map(|call| *bare.entry(call).or_insert_with(|| self.without_assignments(call)));
+            let call = call.map(|call| *bare[call].get_or_insert_with(|| self.without_assignments(call)));
             assignment.inlined_at = call.map(|call| call.index() as u32);
             assignment.variable = scopes[assignment.variable as usize].index() as u32;
             assignment.previous = assignment.previous.map(|previous| first + previous);

@@ -11,8 +11,8 @@ use crate::{
         variables::{Storage, Variables},
     },
     ir::{
-        Attributes, Cfg, Event, Graph, GraphView, Mode, NewNode, NodeId, Op, Param, ParamFacts, Pass, Passing, Reason,
-        RewriteKind, Signature, State, UsageFlags, system,
+        Attributes, Cfg, Event, Graph, GraphView, Mode, NewNode, NodeId, NodeSet, Op, Param, ParamFacts, Pass, Passing,
+        Reason, RewriteKind, Signature, State, UsageFlags, system,
     },
     opt::memory::ALIASES,
 };
@@ -126,7 +126,8 @@ fn tail_recursion(mut graph: Graph, outs: Res<Outs>, variables: Res<Variables>) 
         }
     }
     // A parameter that nothing uses gets no phi, so a debugger cannot know it after the first trip.
-    let unused = graph.assigned_nodes(|graph, node| graph.producer(node) == start && outs.users(node).next().is_none());
+    let unused: NodeSet =
+        graph.assigned_nodes(|graph, node| graph.producer(node) == start && outs.users(node).next().is_none());
     graph.forget_values_of(|node| unused.contains(node));
     graph.assign_arguments(0, &[]);
     let mut phis = Vec::new();

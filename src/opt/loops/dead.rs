@@ -13,7 +13,8 @@ use super::{
 use crate::{
     analysis::{loops::Loops, outs::Outs},
     ir::{
-        Attributes, Cfg, Graph, GraphView, NodeFlags, NodeId, Op, Pass, Reason, Relation, RewriteKind, State, system,
+        Attributes, Cfg, Graph, GraphView, NodeFlags, NodeId, NodeSet, Op, Pass, Reason, Relation, RewriteKind, State,
+        system,
     },
 };
 
@@ -44,7 +45,7 @@ fn dead_loops(mut graph: Graph, cfg: Res<Cfg>, loops: Res<Loops>, outs: Res<Outs
             let is_stale = |graph: &GraphView, node| {
                 graph.op(node) == Op::PHI && shape.holds(graph, node) && (is_dead || outs.users(node).next().is_none())
             };
-            let stale = graph.assigned_nodes(is_stale);
+            let stale: NodeSet = graph.assigned_nodes(is_stale);
             graph.forget_values_of(|node| stale.contains(node));
             decide(&mut graph, test.cond, !test.stays_if);
         }

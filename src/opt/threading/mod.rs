@@ -207,7 +207,7 @@ impl Threader<'_, '_> {
             return;
         }
         let (mut ssa, mut variables) = (Ssa::default(), SmallVec::<[_; 8]>::new());
-        let assignments = graph.copied_assignments(|node| values.contains(&node));
+        let assignments = graph.copied_assignments(values);
         for (index, &value) in values.iter().enumerate() {
             let outside: Vec<(Use, NodeId)> = (graph.uses(value))
                 .filter_map(|used| Some((used, graph.block_of_use(used).filter(|&place| place != block)?)))

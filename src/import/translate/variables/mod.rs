@@ -14,7 +14,7 @@ use crate::{
         promotion::Promotion,
         types::{Scalar, Type},
     },
-    ir::{Access, Attributes, Index, Mode, NodeId, Op, OriginId, Variable, assigned_node},
+    ir::{Access, Attributes, Index, Mode, NodeId, Op, Variable, assigned_node},
 };
 
 #[derive(Default)]
@@ -147,13 +147,13 @@ impl Translator<'_, '_> {
         }
     }
 
-    /// Takes the records before an instruction, and gives its origin the assignments so far.
-    pub(super) fn reach_instruction(&mut self, index: u32, origin: Option<OriginId>) -> Option<OriginId> {
+    /// Takes the records before an instruction, and gives the last assignment so far.
+    pub(super) fn reach_instruction(&mut self, index: u32) -> Option<u32> {
         while let Some(record) = self.body.debug_records.get(self.source.next_record).filter(|it| it.before <= index) {
             self.record(self.source.next_record as u32, record);
             self.source.next_record += 1;
         }
-        origin.map(|origin| self.graph.intern_position_after(self.graph.position(origin), self.source.last))
+        self.source.last
     }
 
     fn record(&mut self, index: u32, record: &DebugRecord) {

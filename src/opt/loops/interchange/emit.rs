@@ -8,7 +8,7 @@ use super::{
     values::{Expanded, counter_step},
 };
 use crate::{
-    ir::{Access, Conversion, Expectation, Graph, Mode, NewNode, NodeFlags, NodeId, Op, Relation},
+    ir::{Access, Conversion, Expectation, Graph, Mode, NewNode, NodeFlags, NodeId, NodeSet, Op, Relation},
     opt::loops::{
         bypass::{LiveOut, go_on_if},
         evolution::{as_integer, multiple},
@@ -55,7 +55,7 @@ impl Exchange<'_> {
     /// The cursor is at the jump into the old nest.
     pub(super) fn emit(&self, graph: &mut Graph, conditions: &[NodeId], live_outs: Vec<LiveOut>) {
         let outer @ Shape { header, entry, .. } = self.nest.outer;
-        let in_nest = graph.assigned_nodes(|graph, node| outer.holds(graph, graph.block(node)));
+        let in_nest: NodeSet = graph.assigned_nodes(|graph, node| outer.holds(graph, graph.block(node)));
         graph.forget_values_of(|node| in_nest.contains(node));
         let (before, always) = (graph.memory_at_end(graph.cursor.block), graph.boolean(true));
         let conditions = if conditions.is_empty() { &[always] } else { conditions };

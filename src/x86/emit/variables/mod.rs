@@ -5,23 +5,27 @@
 
 mod contents;
 mod states;
+mod value_lists;
 
 use firn_schema::{
     AssignedValue, Assignment, CodePoint, DebugCall, DebugStep, Derivation, LocationPiece, LocationRange, MachineValue,
     VariableLocations,
 };
+use smallvec::SmallVec;
 
 use self::{
-    contents::{Contents, Place, Tracker, carried},
+    contents::{Arrivals, Place, Storage, Tracker, carried},
     states::States,
+    value_lists::{ValueList, differences},
 };
 use super::frame::{Frame, dwarf};
 use crate::{
-    ir::{BlockIndex, Cfg, GraphView, Index, Mode, NodeId, NodeMap, NodeSet, Op, OriginId, Passing, Table},
+    ir::{BlockIndex, Cfg, GraphView, Index, Mode, NodeId, NodeMap, NodeSet, Op, OriginId, Passing, Register, Table},
     x86::{
         abi::{Arguments, Location},
+        allocate::SpillSlot,
         ops,
-        registers::Class,
+        registers::{Class, NAMES},
     },
 };
 
@@ -54,23 +58,51 @@ pub struct Function<'a, 'w> {
 }
 
 struct Locator<'a, 'w> {
+    graph: &'a GraphView<'w>,
+    frame: &'a Frame,
     tracker: Tracker<'a, 'w>,
     states: States<'a>,
-    contents: Contents,
+    /// By place.
+    contents: Vec<ValueList>,
+    values: NodeMap<Value>,
     /// The registers that parameters came in, if a debugger can trust the caller about them.
-    on_entry: Contents,
+    on_entry: Vec<(Register, NodeId)>,
     /// A function that jumps to another may be entered again, with other arguments than its caller's.
     has_tail_calls: bool,
-    /// For each value, the variables that it is ever assigned to.
-    variables_of: NodeMap<Vec<usize>>,
     /// For each variable, how many bytes lie between the first and the last that are ever assigned.
     extents: Vec<u64>,
-    /// The variables whose places may have changed.
-    stale: Vec<usize>,
+    stale: Stale,
     /// Kept for its memory.
     pieces: Vec<LocationPiece>,
     /// The last range of a variable is still open if it ends at [`OPEN`].
     ranges: Vec<Vec<LocationRange>>,
+}
+
+#[derive(Clone, Default)]
+struct Value {
+    /// The variables that it is ever assigned to.
+    variables: SmallVec<[u32; 4]>,
+    /// Where it is now, the oldest copy first.
+    places: SmallVec<[Place; 4]>,
+}
+
+/// The variables whose places may have changed.
+struct Stale {
+    variables: Vec<u32>,
+    is_listed: Vec<bool>,
+}
+
+impl Stale {
+    #[inline]
+    fn add(&mut self, variable: u32) {
+        if !std::mem::replace(&mut self.is_listed[variable as usize], true) {
+            self.variables.push(variable);
+        }
+    }
+
+    fn pop(&mut self) -> Option<usize> {
+        self.variables.pop().map(|variable| variable as usize).inspect(|&variable| self.is_listed[variable] = false)
+    }
 }
 
 const OPEN: CodePoint = CodePoint { offset: u32::MAX, is_within: false };
@@ -82,31 +114,26 @@ fn original(graph: &GraphView, node: NodeId) -> NodeId {
 
 pub fn locate(function: Function) -> (Vec<VariableLocations>, Vec<DebugCall>) {
     let Function { graph, cfg, nodes, .. } = function;
-    let mut locator = Locator::new(&function);
-    let has_values = !locator.has_tail_calls && graph.assignments().iter().any(|it| !it.derivation.is_address);
+    let has_tail_calls = nodes.iter().any(|it| graph.op(it.node) == ops::TAIL_CALL);
+    let has_values = !has_tail_calls && graph.assignments().iter().any(|it| !it.derivation.is_address);
     let is_call = |node| has_values && graph.op(node) == ops::CALL && graph.attr(node).symbol.is_some();
-    for call in nodes.iter().filter(|it| is_call(it.node)) {
-        graph.inputs(call.node).for_each(|argument| _ = locator.tracker.wanted.insert(original(graph, argument)));
-    }
-    if !locator.has_tail_calls {
-        locator.on_entry = locator.tracker.on_entry();
-    }
-    let mut steps = MOST_STEPS;
-    let at_heads = locator.tracker.at_heads(cfg, function.jump_positions, &mut steps).unwrap_or_else(|| {
-        locator.tracker.wanted = NodeSet::default();
-        vec![Contents::new(); cfg.blocks().len()]
-    });
+    let arguments = nodes.iter().filter(|it| is_call(it.node)).flat_map(|call| graph.inputs(call.node));
+    let mut locator = Locator::new(&function, has_tail_calls, arguments.map(|it| original(graph, it)).collect());
+    let (mut steps, places) = (MOST_STEPS, locator.contents.len());
+    let at_heads = locator.tracker.at_heads(cfg, &mut steps);
+    let at_head = |index: BlockIndex| Some(&at_heads.as_ref()?[index.index() * places..][..places]);
 
     let first_origin = nodes.iter().find_map(|it| it.origin.filter(|&it| States::at(graph, it)[0].is_some()));
     let on_entry = [locator.states.first_values(first_origin.and_then(|origin| States::at(graph, origin)[0]))];
-    locator.enter(&at_heads[0]);
+    at_head(BlockIndex::ENTRY).into_iter().for_each(|contents| locator.enter(contents));
     locator.move_to(&on_entry);
     locator.update(CodePoint { offset: 0, is_within: false });
     let (mut origin, mut calls, mut call_ends) = (None, Vec::new(), function.call_ends.iter());
+    let mut arrivals = Arrivals::new();
     for (index, encoded) in nodes.iter().enumerate() {
         let (Encoded { node, offset, .. }, block) = (*encoded, graph.block(encoded.node));
         if graph.schedule().nodes[block].first() == Some(&node) {
-            locator.enter(&at_heads[cfg.index(block).index()]);
+            at_head(cfg.index(block)).into_iter().for_each(|contents| locator.enter(contents));
         }
         let has_code = offset < nodes.get(index + 1).map_or(function.end, |next| next.offset);
         if has_code {
@@ -122,14 +149,15 @@ pub fn locate(function: Function) -> (Vec<VariableLocations>, Vec<DebugCall>) {
             }
             locator.update(CodePoint { offset, is_within: false });
         }
-        let made = locator.begin(node);
+        if at_heads.is_some() {
+            locator.begin(node, &mut arrivals);
+        }
         if has_code {
             locator.update(CodePoint { offset, is_within: true });
         }
         let end = (graph.op(node) == ops::CALL).then(|| call_ends.next()).flatten();
         calls.extend(end.filter(|_| is_call(node)).and_then(|&end| locator.describe_call(node, end)));
-        made.iter().for_each(|(_, value)| locator.stale.extend(&locator.variables_of[*value]));
-        locator.contents.extend(made);
+        arrivals.iter().for_each(|&(place, list)| locator.fill(place, list));
     }
     locator.end_ranges(CodePoint { offset: function.end, is_within: false });
     let located = locator.states.variables.into_iter().zip(locator.ranges).filter(|(_, ranges)| !ranges.is_empty());
@@ -140,70 +168,102 @@ pub fn locate(function: Function) -> (Vec<VariableLocations>, Vec<DebugCall>) {
 }
 
 impl<'a, 'w> Locator<'a, 'w> {
-    fn new(&Function { graph, frame, origins, nodes, .. }: &Function<'a, 'w>) -> Self {
-        let states = States::new(graph.assignments(), origins);
-        let (mut wanted, mut variables_of) = (NodeSet::default(), NodeMap::<Vec<usize>>::default());
+    /// `wanted` has the values to follow besides those of variables.
+    fn new(function: &Function<'a, 'w>, has_tail_calls: bool, mut wanted: NodeSet) -> Self {
+        let &Function { graph, cfg, frame, jump_positions, origins, .. } = function;
+        let (states, mut values) = (States::new(graph.assignments(), origins), NodeMap::<Value>::default());
         let mut bounds = vec![(u64::MAX, 0); states.variables.len()];
         for (assignment, &variable) in graph.assignments().iter().zip(&states.variable_of) {
-            let (start, end) = bounds[variable];
-            bounds[variable] =
-                (start.min(assignment.offset.into()), end.max(end_of(assignment.offset, assignment.size)));
+            let (start, end) = &mut bounds[variable as usize];
+            *start = u64::min(*start, assignment.offset.into());
+            *end = u64::max(*end, end_of(assignment.offset, assignment.size));
             if let Some(node) = graph.node_of(assignment) {
                 wanted.insert(node);
-                if variables_of[node].last() != Some(&variable) {
-                    variables_of[node].push(variable);
+                if values[node].variables.last() != Some(&variable) {
+                    values[node].variables.push(variable);
                 }
             }
         }
+        let tracker = Tracker::new(graph, frame, cfg, jump_positions, wanted);
         Locator {
-            tracker: Tracker { graph, frame, wanted },
-            contents: Contents::new(),
-            on_entry: Contents::new(),
-            has_tail_calls: nodes.iter().any(|it| graph.op(it.node) == ops::TAIL_CALL),
-            variables_of,
+            graph,
+            frame,
+            contents: vec![ValueList::EMPTY; tracker.place_count()],
+            on_entry: if has_tail_calls { Vec::new() } else { tracker.on_entry() },
+            tracker,
+            has_tail_calls,
+            values,
             extents: bounds.iter().map(|(start, end)| end - start).collect(),
-            stale: Vec::new(),
+            stale: Stale { variables: Vec::new(), is_listed: vec![false; states.variables.len()] },
             pieces: Vec::new(),
             ranges: vec![Vec::new(); states.variables.len()],
             states,
         }
     }
 
-    fn enter(&mut self, contents: &Contents) {
-        let same = self.contents.iter().zip(contents).take_while(|(old, new)| old == new).count();
-        let moved = self.contents[same..].iter().chain(&contents[same..]);
-        self.stale.extend(moved.flat_map(|&(_, value)| &self.variables_of[value]));
-        self.contents.clone_from(contents);
+    fn enter(&mut self, contents: &[ValueList]) {
+        differences(&self.contents, contents).into_iter().for_each(|at| self.fill(Place(at as u32), contents[at]));
+    }
+
+    /// Changes what a place holds.
+    #[inline]
+    fn fill(&mut self, place: Place, new: ValueList) {
+        let old = std::mem::replace(&mut self.contents[place.0 as usize], new);
+        if old != new {
+            self.note_moves(place, old, new);
+        }
+    }
+
+    fn note_moves(&mut self, place: Place, old: ValueList, new: ValueList) {
+        let lists = &self.tracker.lists;
+        for value in lists.values(old).filter(|&value| !lists.contains(new, value)) {
+            let Value { variables, places } = &mut self.values[value];
+            if places.first() == Some(&place) {
+                variables.iter().for_each(|&variable| self.stale.add(variable));
+            }
+            places.retain(|own| *own != place);
+        }
+        for value in lists.values(new).filter(|&value| !lists.contains(old, value)) {
+            let Value { variables, places } = &mut self.values[value];
+            if places.is_empty() {
+                variables.iter().for_each(|&variable| self.stale.add(variable));
+            }
+            places.push(place);
+        }
     }
 
     /// Gives the number of assignments that came or went.
     fn move_to(&mut self, lasts: &[Option<u32>]) -> usize {
-        let before = self.stale.len();
-        self.states.move_to(lasts, |variable| self.stale.push(variable));
-        self.stale.len() - before
+        let mut changes = 0;
+        self.states.move_to(lasts, |variable| {
+            self.stale.add(variable);
+            changes += 1;
+        });
+        changes
     }
 
-    /// Forgets what a node overwrites, and gives what it will have made.
-    fn begin(&mut self, node: NodeId) -> smallvec::SmallVec<[(Place, NodeId); 4]> {
-        let (graph, mut lost) = (self.tracker.graph, |value| self.stale.extend(&self.variables_of[value]));
-        let made = self.tracker.begin(node, &mut self.contents, &mut lost);
-        if let Some(target) = (graph.op(node) == ops::JMP).then(|| graph.target(node)).flatten() {
-            for (_, slot) in self.tracker.phi_places(target).filter(|(_, place)| matches!(place, Place::Slot(_))) {
-                self.contents.retain(|&(place, value)| (place == slot).then(|| lost(value)).is_none());
+    /// Forgets what a node overwrites, and lists what it will have made.
+    fn begin(&mut self, node: NodeId, arrivals: &mut Arrivals) {
+        let graph = self.graph;
+        self.tracker.arrivals(node, &self.contents, arrivals);
+        self.tracker.clobbers(node).iter().for_each(|register| self.fill(Place(register.0.into()), ValueList::EMPTY));
+        arrivals.iter().for_each(|&(place, _)| self.fill(place, ValueList::EMPTY));
+        if matches!(graph.op(node), ops::RETURN | ops::TAIL_CALL) {
+            (NAMES.len()..self.contents.len()).for_each(|slot| self.fill(Place(slot as u32), ValueList::EMPTY));
+        } else if let Some(target) = (graph.op(node) == ops::JMP).then(|| graph.target(node)).flatten() {
+            for phi in graph.phis(target).filter(|&phi| SpillSlot::is_value(graph, phi)) {
+                self.tracker.place(phi).into_iter().for_each(|slot| self.fill(slot, ValueList::EMPTY));
             }
         }
-        made
     }
 
     /// Starts a new range for each variable that has moved.
     fn update(&mut self, here: CodePoint) {
-        if self.stale.is_empty() {
+        if self.stale.variables.is_empty() {
             return;
         }
-        let (mut stale, mut pieces) = (std::mem::take(&mut self.stale), std::mem::take(&mut self.pieces));
-        stale.sort_unstable();
-        stale.dedup();
-        for variable in stale.drain(..) {
+        let mut pieces = std::mem::take(&mut self.pieces);
+        while let Some(variable) = self.stale.pop() {
             self.find_pieces(variable, &mut pieces);
             let ranges = &mut self.ranges[variable];
             if let Some(open) = ranges.last_mut().filter(|last| last.end == OPEN) {
@@ -219,7 +279,7 @@ impl<'a, 'w> Locator<'a, 'w> {
                 _ => ranges.push(LocationRange { start: here, end: OPEN, pieces: pieces.clone() }),
             }
         }
-        (self.stale, self.pieces) = (stale, pieces);
+        self.pieces = pieces;
     }
 
     fn end_ranges(&mut self, here: CodePoint) {
@@ -236,10 +296,10 @@ impl<'a, 'w> Locator<'a, 'w> {
         if u64::from(latest.size) == self.extents[variable] && latest.size > 0 {
             return pieces.extend(self.piece(latest, 0, latest.size.into()));
         }
-        let mut covered = smallvec::SmallVec::<[(u64, u64); 8]>::new();
+        let mut covered = SmallVec::<[(u64, u64); 8]>::new();
         for assignment in self.states.of(variable).take(MOST_PIECES) {
             let (start, end) = (u64::from(assignment.offset), end_of(assignment.offset, assignment.size));
-            let mut gaps = smallvec::SmallVec::<[(u64, u64); 2]>::new();
+            let mut gaps = SmallVec::<[(u64, u64); 2]>::new();
             let mut next = start;
             for &(from, to) in covered.iter().filter(|&&(from, to)| from < end && start < to).chain([&(end, end)]) {
                 gaps.extend((next < from).then_some((next, from)));
@@ -261,7 +321,7 @@ impl<'a, 'w> Locator<'a, 'w> {
         let (value, mut all_steps) = match assignment.value {
             AssignedValue::Constant(bits) => (MachineValue::Constant(bits), Vec::new()),
             AssignedValue::Parameter(number) => (self.unused_parameter(number)?, Vec::new()),
-            _ => self.find(self.tracker.graph.node_of(assignment)?)?,
+            _ => self.find(self.graph.node_of(assignment)?)?,
         };
         all_steps.extend(steps);
         let is_computed = !steps.is_empty() || matches!(value, MachineValue::Constant(_) | MachineValue::OnEntry(_));
@@ -278,24 +338,24 @@ impl<'a, 'w> Locator<'a, 'w> {
 
     /// How a debugger gets at a node's value. The oldest copy is taken, which makes for long ranges.
     fn find(&self, node: NodeId) -> Option<(MachineValue, Vec<DebugStep>)> {
-        let Tracker { graph, frame, .. } = self.tracker;
+        let Locator { graph, frame, .. } = *self;
         if graph.op(node) == ops::FRAME {
             return Some((frame.address_for_debugger(frame.depth_of(graph, node)), Vec::new()));
         }
-        let place = |contents: &Contents| contents.iter().find(|held| held.1 == node).map(|held| held.0);
-        Some(match (place(&self.contents), place(&self.on_entry)) {
-            (Some(Place::Register(register)), _) => (MachineValue::Register(dwarf(register)), Vec::new()),
-            (Some(Place::Slot(depth)), _) => (frame.address_for_debugger(depth), vec![DebugStep::Load]),
-            (None, Some(Place::Register(register))) if Class::holding(register) == Class::General => {
-                (MachineValue::OnEntry(dwarf(register)), Vec::new())
-            }
-            _ => return None,
+        let Some(&place) = self.values[node].places.first() else {
+            let &(register, _) = self.on_entry.iter().find(|&&(_, parameter)| parameter == node)?;
+            return (Class::holding(register) == Class::General)
+                .then(|| (MachineValue::OnEntry(dwarf(register)), Vec::new()));
+        };
+        Some(match self.tracker.storage(place) {
+            Storage::Register(register) => (MachineValue::Register(dwarf(register)), Vec::new()),
+            Storage::Slot(depth) => (frame.address_for_debugger(depth), vec![DebugStep::Load]),
         })
     }
 
     fn unused_parameter(&self, number: u32) -> Option<MachineValue> {
-        let params = &self.tracker.graph.header().signature.params;
-        match *Arguments::of(&self.tracker.graph.header().signature)
+        let params = &self.graph.header().signature.params;
+        match *Arguments::of(&self.graph.header().signature)
             .locations
             .get(number as usize)
             .filter(|_| !self.has_tail_calls)?
@@ -312,7 +372,7 @@ impl<'a, 'w> Locator<'a, 'w> {
 
     /// The arguments that can still be found once a call has overwritten its registers.
     fn describe_call(&self, call: NodeId, end: u32) -> Option<DebugCall> {
-        let graph = self.tracker.graph;
+        let graph = self.graph;
         let argument = |input| {
             let register = graph.register(input).filter(|&it| Class::holding(it) == Class::General)?;
             let (value, steps) = match original(graph, input) {

@@ -11,7 +11,7 @@ pub struct States<'a> {
     /// The instances of variables: each a scope slot and the call that it was inlined at.
     pub variables: IndexSet<(u32, Option<u32>), hashbrown::DefaultHashBuilder>,
     /// For each assignment, its variable and how many assignments come before it.
-    pub variable_of: Vec<usize>,
+    pub variable_of: Vec<u32>,
     depths: Vec<u32>,
     /// For each assignment that holds, the one before it to the same variable.
     hidden: Vec<Option<u32>>,
@@ -25,7 +25,7 @@ impl<'a> States<'a> {
     pub fn new(table: &'a [Assignment], places: &[u32]) -> Self {
         let (mut variables, mut depths) = (IndexSet::default(), Vec::<u32>::with_capacity(table.len()));
         let instance = |it: &Assignment| (it.variable, it.inlined_at.map(|call| places[call as usize]));
-        let variable_of = table.iter().map(|it| variables.insert_full(instance(it)).0).collect();
+        let variable_of = table.iter().map(|it| variables.insert_full(instance(it)).0 as u32).collect();
         for assignment in table {
             depths.push(assignment.previous.map_or(0, |previous| depths[previous as usize] + 1));
         }
@@ -57,14 +57,14 @@ impl<'a> States<'a> {
     }
 
     /// Tells `changed` of the variable of each assignment that comes or goes.
-    pub fn move_to(&mut self, lasts: &[Option<u32>], mut changed: impl FnMut(usize)) {
+    pub fn move_to(&mut self, lasts: &[Option<u32>], mut changed: impl FnMut(u32)) {
         let mut coming = SmallVec::<[u32; 16]>::new();
         for level in (0..lasts.len().max(self.lasts.len())).rev() {
             let (mut from, mut to) = (self.lasts.get(level).copied().flatten(), lasts.get(level).copied().flatten());
             while from != to {
                 let depth = |index: Option<u32>| index.map(|index| self.depths[index as usize]);
                 if let Some(index) = from.filter(|_| depth(from) >= depth(to)).map(|index| index as usize) {
-                    self.latest[self.variable_of[index]] = self.hidden[index];
+                    self.latest[self.variable_of[index] as usize] = self.hidden[index];
                     changed(self.variable_of[index]);
                     from = self.table[index].previous;
                 } else if let Some(index) = to {
@@ -75,7 +75,7 @@ impl<'a> States<'a> {
         }
         for index in coming.into_iter().rev() {
             let variable = self.variable_of[index as usize];
-            self.hidden[index as usize] = self.latest[variable].replace(index);
+            self.hidden[index as usize] = self.latest[variable as usize].replace(index);
             changed(variable);
         }
         self.lasts = SmallVec::from_slice(lasts);

@@ -77,8 +77,8 @@ impl Vectorized<'_> {
     pub(super) fn emit(&self, graph: &mut Graph, checks: &Checks, results: Option<Vec<(LiveOut, Final)>>) {
         let Shape { header, entry, .. } = self.body.shape;
         let shape = self.body.shape;
-        let in_loop = graph.assigned_nodes(|graph, node| shape.holds(graph, graph.block(node)));
-        let assignments = graph.copied_assignments(|node| in_loop.contains(node));
+        let in_loop: Vec<_> = graph.assigned_nodes(|graph, node| shape.holds(graph, node));
+        let assignments = graph.copied_assignments(&in_loop);
         let kept =
             graph.hold(graph.phi_list(header).into_iter().map(|phi| graph.input(phi, entry)).collect::<Vec<_>>());
         let memory = graph.memory_at_end(graph.cursor.block);
@@ -124,7 +124,7 @@ impl Vectorized<'_> {
         // No scalar stands for a variable in the vector loops, whose blocks are new.
         graph.repair_assignments(assignments, |graph, block, value| match &joined {
             _ if shape.cfg.find(block).is_none() => None,
-            Some(joined) if in_loop.contains(value) && !shape.holds(graph, block) => {
+            Some(joined) if shape.holds(graph, value) && !shape.holds(graph, block) => {
                 joined.iter().find(|&&(old, _)| old == value).map(|&(_, new)| new)
             }
             _ => Some(value),
