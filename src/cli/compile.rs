@@ -55,7 +55,7 @@ impl Compile {
         let store = store.map(|store| store.with_automatic_runs(self.run.is_none()));
         let store = store.as_ref().map(|store| (store, self.run.as_deref().unwrap_or("compile")));
         let compiler = self.compilation.compiler();
-        let request = Request { input: &input, options: &options, emit, store };
+        let request = Request { input, options: &options, emit, store };
         let compiled = compiler.compile_command(request, &[], output.as_deref().unwrap_or(Path::new("-")))?;
         print::report(&compiled.report, compiler.instruments, common.json);
         match output {

@@ -231,13 +231,14 @@ impl Region {
             let value = ssa.read(graph, variable, source(block));
             graph.set_input(used.user, used.position, value);
         }
-        graph.repair_assignments(assignments, |graph, block, value| {
+        let stand_in = |block| if inside.contains(&block) { block } else { source(block) };
+        graph.repair_assignments(assignments, stand_in, |graph, block, value| {
             match (inside.contains(&block), is_copied(value)) {
                 (true, true) => versions()
                     .find(|&version| self.blocks.iter().any(|&own| self.twin(version, own) == block))
                     .map(|version| self.twin(version, value)),
                 (true, false) => None,
-                (false, true) => ssa.known_value(graph, *variables.get(&value)?, source(block)),
+                (false, true) => ssa.known_value(graph, *variables.get(&value)?, block),
                 (false, false) => Some(value),
             }
         });

@@ -291,20 +291,24 @@ impl Graph<'_> {
     /// Changes the facts about a node's result.
     pub fn set_flags(&mut self, node: NodeId, flags: NodeFlags) {
         *self.view.nodes.row_mut(node).flags = flags;
+        self.view.data.retouches += 1;
     }
 
     /// Changes a node's place in source order.
     pub fn set_rank(&mut self, node: NodeId, rank: Rank) {
         *self.view.nodes.row_mut(node).rank = rank;
+        self.view.data.retouches += 1;
     }
 
     /// Gives a node's result a register.
     pub fn set_register(&mut self, node: NodeId, register: Register) {
         *self.view.nodes.row_mut(node).register = Assigned(Some(register));
+        self.view.data.retouches += 1;
     }
 
     /// The function's signature and attributes, for changing.
     pub fn header_mut(&mut self) -> &mut Header {
+        self.view.data.retouches += 1;
         &mut self.view.data.header
     }
 

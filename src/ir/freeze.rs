@@ -141,6 +141,7 @@ impl Graph<'_> {
         .collect();
         let mut attributes = Vec::with_capacity(nodes.len());
         function.attributes = nodes.iter().map(|&node| tables.attribute(self.attr(node), &mut attributes)).collect();
+        attributes.shrink_to_fit();
         function.attribute_table = attributes;
         debug_assert!(
             !function.inputs.contains(&NO_INDEX) && !function.blocks.contains(&NO_INDEX),
@@ -177,7 +178,7 @@ impl Tables {
     }
 
     /// Numbers an origin after those that it was inlined at.
-    #[inline]
+    #[inline(always)]
     fn origin(&mut self, graph: &GraphView, id: OriginId) -> u32 {
         match self.origins.numbers[id] {
             NO_INDEX if graph.inlined_at(id).is_some_and(|call| self.origins.numbers[call] == NO_INDEX) => {

@@ -84,6 +84,10 @@ pub struct Schedule {
     pub nodes: NodeMap<Vec<NodeId>>,
 }
 
+/// Stays the same for as long as the graph's snapshot would.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Revision(u64, u64, u64, State);
+
 /// What belongs to the graph as a whole.
 #[derive(Default)]
 pub(super) struct GraphData {
@@ -115,6 +119,8 @@ pub(super) struct GraphData {
     pub swaps: u64,
     /// Counts the edits that leave every edge alone.
     pub attribute_edits: u64,
+    /// Counts the changes that a snapshot shows but that are no edits: of flags, ranks, registers and the header.
+    pub retouches: u64,
     pub rule_depth: u32,
     pub gate: Gate,
     pub subscriptions: Subscriptions,
@@ -355,7 +361,7 @@ impl<'w> GraphView<'w> {
     }
 
     /// The table of source positions, in the order of their ids.
-    pub fn positions(&self) -> impl Iterator<Item = Origin> {
+    pub fn positions(&self) -> impl ExactSizeIterator<Item = Origin> {
         self.data.origins.entries().iter().map(|&(origin, _)| origin)
     }
 
@@ -424,6 +430,11 @@ impl<'w> GraphView<'w> {
     #[inline]
     pub fn edits(&self) -> u64 {
         self.data.edits
+    }
+
+    /// How far the graph has been changed.
+    pub fn revision(&self) -> Revision {
+        Revision(self.data.edits, self.data.swaps, self.data.retouches, self.state() & State::CONSTRAINTS)
     }
 
     /// Counts edits of blocks and control edges.

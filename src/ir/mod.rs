@@ -68,7 +68,7 @@ pub use facts::{
 pub use firn_schema::{Attributes, Detail, Header, Mode, Param, ParamFacts, Passing, Signature, TargetFeatures};
 pub use freeze::snapshot_of;
 pub use gate::{Gate, Reason, RewriteKind};
-pub use graph::{Cursor, Graph, GraphView, Placement, Schedule};
+pub use graph::{Cursor, Graph, GraphView, Placement, Revision, Schedule};
 pub use hints::LoopHints;
 pub use intrinsic::{FlagResult, Masking, Modifiers, Rounding};
 pub use landmarks::Landmark;

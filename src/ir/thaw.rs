@@ -27,6 +27,16 @@ impl Appended {
     }
 }
 
+impl SlotMap {
+    /// A snapshot's slots as they are.
+    pub fn identity(function: &Function) -> SlotMap {
+        SlotMap {
+            symbols: (0..function.symbol_slots as usize).map(Slot::new).collect(),
+            scopes: (0..function.scope_slots as usize).map(ScopeSlot::new).collect(),
+        }
+    }
+}
+
 impl GraphView<'_> {
     /// Whether a node or one of its inputs is newer than the snapshot, or an input has turned into an Id.
     #[inline]
@@ -42,11 +52,7 @@ impl Graph<'_> {
         self.clear();
         self.view.data.header = function.header.clone();
         self.set_state(State::from_bits_retain(function.constraints) | State::NO_BADS | State::NO_UNREACHABLE_CODE);
-        let slots = SlotMap {
-            symbols: (0..function.symbol_slots as usize).map(Slot::new).collect(),
-            scopes: (0..function.scope_slots as usize).map(ScopeSlot::new).collect(),
-        };
-        let appended = self.copy_nodes(function, &slots, None, Rank::new);
+        let appended = self.copy_nodes(function, &SlotMap::identity(function), None, Rank::new);
         self.view.data.thawed = appended.len;
         for (node, &register) in appended.nodes().zip(&function.registers).filter(|&(_, &register)| register != u8::MAX)
         {

@@ -8,6 +8,7 @@ pub mod checks;
 pub mod constant_arithmetic;
 pub mod constant_queries;
 pub mod float_conversions;
+pub mod folding;
 pub mod library_calls;
 pub mod markers;
 pub mod narrow_integers;

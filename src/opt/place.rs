@@ -6,8 +6,8 @@ use bevy_ecs::system::{Res, SystemParam};
 use crate::{
     analysis::{frequency::Frequencies, loops::Loops},
     ir::{
-        BlockIndex, Cfg, Conversion, Dominators, Graph, GraphView, Mode, NodeId, NodeMap, NodeSet, Op, Pass, Placement,
-        State, earliest_places, find_places, latest_places, system,
+        BlockIndex, Cfg, Conversion, Dominators, Graph, GraphView, Level, Mode, NodeId, NodeMap, NodeSet, Op, Pass,
+        Placement, State, earliest_places, find_places, latest_places, system,
     },
 };
 
@@ -37,7 +37,7 @@ pub struct LoopAnalyses<'w> {
 
 fn place(mut graph: Graph, analyses: LoopAnalyses) {
     let live = graph.live_nodes_dropping_phis(&analyses.cfg);
-    let places = if analyses.loops.is_empty() {
+    let places = if analyses.loops.is_empty() || graph.level() == Level::O0 {
         latest_places(&graph, &analyses.cfg, &analyses.dominators, &live)
     } else {
         analyses.hoisting_places(&graph, &live)

@@ -1,6 +1,7 @@
 //! Takes all of a unit's functions through one stage.
 
 use std::{
+    borrow::Borrow,
     path::Path,
     sync::{
         Arc, Mutex, MutexGuard, PoisonError,
@@ -121,10 +122,19 @@ enum Refusal {
 }
 
 /// One stage's view of the unit.
-struct Step<'a> {
+struct Step<T> {
     stage: Stage,
     context: Arc<dyn UnitContext>,
-    inputs: Vec<&'a Member>,
+    inputs: Vec<StepInput>,
+    /// For each input, the stored results that may hold. Without a store the list is empty, and no key is made.
+    known: Vec<Known<T>>,
+}
+
+struct StepInput {
+    symbol: SymbolId,
+    size: usize,
+    /// Taken when its turn comes, so that a unit is not in memory twice.
+    body: Mutex<Option<Body>>,
 }
 
 impl<'a> Driver<'a> {
@@ -223,18 +233,18 @@ impl<'a> Driver<'a> {
         Ok(found)
     }
 
-    /// The stages from `import` up to this one.
-    pub fn run_until(&self, input: &Input, until: Stage) -> Result<UnitState, CompileError> {
-        let mut state = self.import(input)?.state;
+    /// The stages from `import` up to this one. An input that is handed over is freed as soon as it has been read.
+    pub fn run_until(&self, input: impl Borrow<Input>, until: Stage) -> Result<UnitState, CompileError> {
+        let mut state = self.import(input.borrow())?.state;
+        drop(input);
         while state.stage < until {
-            let next = self.run(Stage::ALL[state.stage as usize + 1], &state)?.state;
-            self.compiler.discard(std::mem::replace(&mut state, next));
+            state = self.run(Stage::ALL[state.stage as usize + 1], state)?.state;
         }
         Ok(state)
     }
 
-    /// Any stage but the first.
-    pub fn run(&self, stage: Stage, before: &UnitState) -> Result<StageOutput, CompileError> {
+    /// Any stage but the first. A unit that is handed over is freed function by function.
+    pub fn run(&self, stage: Stage, before: impl Borrow<UnitState>) -> Result<StageOutput, CompileError> {
         if stage == Stage::Emit {
             return self.run_with(stage, before, |worker, job, input| worker.emit(job, input), |_| None);
         }
@@ -245,16 +255,25 @@ impl<'a> Driver<'a> {
     pub fn run_with<T: Product>(
         &self,
         stage: Stage,
-        before: &UnitState,
+        before: impl Borrow<UnitState>,
         run: impl Fn(&mut Worker, &Job, &Body) -> Result<Outcome<T>, StageError> + Sync,
         graph_of: fn(&Member<T>) -> Option<&Body>,
     ) -> Result<StageOutput, CompileError> {
-        let (start, inputs) = (Instant::now(), (self.selection)(before, stage));
-        let view = Arc::new(self.view(stage, before, &inputs)?);
-        let step = Step { stage, context: view.clone(), inputs };
+        let (start, state) = (Instant::now(), before.borrow());
+        let (unit, unit_address, members) = (state.unit.clone(), state.unit_address, (self.selection)(state, stage));
+        let view = Arc::new(self.view(stage, state, &members)?);
+        let look_up = |cache: &Cache| cache.look_up(cache.function_keys(stage, &unit, &members));
+        let known = self.cache.as_ref().map_or(Ok(Vec::new()), |it| self.timed(stage, "store", || look_up(it)))?;
+        let input = |&&Member { symbol, ref body, .. }: &&Member| StepInput {
+            symbol,
+            size: body.snapshot.size(),
+            body: Mutex::new(Some(body.clone())),
+        };
+        let step = Step { stage, context: view.clone(), inputs: members.iter().map(input).collect(), known };
+        drop(before);
         let publish = |symbol, member: Option<&Member<T>>| view.publish(symbol, member.and_then(graph_of));
         let finished = self.run_waves(&step, |symbol| view.wave(symbol), run, publish)?;
-        let mut output = self.gather(stage, before.unit.clone(), before.unit_address, finished, start);
+        let mut output = self.gather(stage, unit, unit_address, finished, start);
         self.link(&mut output.state, view.take_links())?;
         Ok(output)
     }
@@ -269,28 +288,26 @@ impl<'a> Driver<'a> {
     /// Every function is published, even one that fails, since those of later waves may be waiting for it.
     fn run_waves<T: Product>(
         &self,
-        step: &Step,
+        step: &Step<T>,
         wave_of: impl Fn(SymbolId) -> u32,
         run: impl Fn(&mut Worker, &Job, &Body) -> Result<Outcome<T>, StageError> + Sync,
         publish: impl Fn(SymbolId, Option<&Member<T>>) + Sync,
     ) -> Result<Vec<Finished<T>>, CompileError> {
-        let Step { stage, context, inputs } = step;
-        // Without a store the list is empty, and no key is made.
-        let look_up = |cache: &Cache| cache.look_up(cache.function_keys(*stage, context.unit(), inputs));
-        let known = self.cache.as_ref().map_or(Ok(Vec::new()), |it| self.timed(*stage, "store", || look_up(it)))?;
+        let Step { stage, context, inputs, known } = step;
         let process = |index: usize| {
-            let (input, job) = (inputs[index], self.job(context, inputs[index].symbol));
+            let (StepInput { symbol, body, .. }, job) = (&inputs[index], self.job(context, inputs[index].symbol));
+            let body = body.lock().unwrap_or_else(PoisonError::into_inner).take().expect("each function has one turn");
             let work = |worker: &mut Worker, job: &Job| {
-                if !input.body.snapshot.load() {
+                if !body.snapshot.load() {
                     return Err(StageError::Failed("its input cannot be read".into()).into());
                 }
-                Ok(run(worker, job, &input.body)?)
+                Ok(run(worker, job, &body)?)
             };
-            let result = self.finish(*stage, &job, &input.body.bindings, known.get(index), work);
-            publish(input.symbol, result.as_ref().ok().map(|finished| &finished.member));
+            let result = self.finish(*stage, &job, &body.bindings, known.get(index), work);
+            publish(*symbol, result.as_ref().ok().map(|finished| &finished.member));
             result
         };
-        let (wave, weight) = (|at: usize| wave_of(inputs[at].symbol), |at: usize| inputs[at].body.snapshot.size());
+        let (wave, weight) = (|at: usize| wave_of(inputs[at].symbol), |at: usize| inputs[at].size);
         let mut results = self.compiler.for_each(inputs.len(), wave, weight, process);
         // A failure in a later wave may only follow from an earlier one.
         if let Some(first) = (0..inputs.len()).filter(|&index| results[index].is_err()).min_by_key(|&at| wave(at)) {

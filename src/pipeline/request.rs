@@ -1,6 +1,6 @@
 //! Compiling one unit in one call.
 
-use std::{env, ffi::OsString, os::unix::ffi::OsStringExt, path::Path};
+use std::{borrow::Borrow, env, ffi::OsString, os::unix::ffi::OsStringExt, path::Path};
 
 use firn_schema::{Artifacts, Run, RunUnit, Source};
 use firn_store::{Changes, Store};
@@ -20,10 +20,10 @@ pub enum Emit {
     Ir(Stage),
 }
 
-/// One unit to compile.
+/// One unit to compile. If it owns its input, that is freed early.
 #[derive(Clone, Copy)]
-pub struct Request<'a> {
-    pub input: &'a Input,
+pub struct Request<'a, I = &'a Input> {
+    pub input: I,
     pub options: &'a Options,
     pub emit: Emit,
     /// A store, and the run in it that the unit joins. Without one, nothing is hashed.
@@ -46,31 +46,35 @@ impl Compiler {
     /// In a run it replaces only the unit that was made of the same file for the same output.
     pub fn compile_command(
         &self,
-        request: Request,
+        request: Request<impl Borrow<Input>>,
         arguments: &[OsString],
         output: &Path,
     ) -> Result<Output, CompileError> {
         let directory = env::current_dir().unwrap_or_default().into_os_string().into_vec();
         let mut arguments = Vec::from_iter(arguments.iter().map(|word| word.to_string_lossy().into_owned()));
-        arguments.extend(naming::operands(&request.input.name, output));
+        arguments.extend(naming::operands(&request.input.borrow().name, output));
         self.compile_source(request, Source { directory, arguments, ..Source::default() })
     }
 
-    fn compile_source(&self, request: Request, source: Source) -> Result<Output, CompileError> {
-        let until = if let Emit::Ir(stage) = request.emit { stage } else { Stage::Emit };
-        let compile = || match request.store {
-            Some((store, run)) => self.compile_stored(request, source, until, store, run),
+    fn compile_source(&self, request: Request<impl Borrow<Input>>, source: Source) -> Result<Output, CompileError> {
+        let Request { input, options, emit, store } = request;
+        let (name, until) =
+            (&input.borrow().name.clone(), if let Emit::Ir(stage) = emit { stage } else { Stage::Emit });
+        let compile = || match store {
+            Some((opened, run)) => {
+                self.compile_stored(Request { input: input.borrow(), options, emit, store }, source, until, opened, run)
+            }
             None => {
-                let driver = Driver::new(self, request.options, &request.input.name, None);
-                let state = driver.run_until(request.input, until)?;
-                if !matches!(request.emit, Emit::Ir(_)) {
-                    driver.report().warnings = state.check(&request.input.name, request.options, &source.arguments)?;
+                let driver = Driver::new(self, options, name, None);
+                let state = driver.run_until(input, until)?;
+                if !matches!(emit, Emit::Ir(_)) {
+                    driver.report().warnings = state.check(name, options, &source.arguments)?;
                 }
-                let bytes = driver.timed(until, "output", || render(&state, request, &source))?;
+                let bytes = driver.timed(until, "output", || render(&state, name, options, emit, &source))?;
                 Ok(Output { bytes, report: std::mem::take(&mut driver.report()) })
             }
         };
-        isolate(|| request.input.name.clone(), compile)
+        isolate(|| name.clone(), compile)
     }
 
     /// The unit after a stage, with no store.
@@ -109,7 +113,7 @@ impl Compiler {
                 let stages = &completion.unit.artifacts.stages;
                 let (stage, manifest) = (Stage::ALL[stages.len() - 1], stages[stages.len() - 1].manifest);
                 let state = UnitState::load(&store.session()?, stage, manifest, |_, _| true)?;
-                render(&state, request, &unit.source)?
+                render(&state, &unit.name, options, request.emit, &unit.source)?
             }
         };
         drop(in_use);
@@ -138,12 +142,14 @@ pub fn new_unit(name: String, source: Source, options: &Options) -> RunUnit {
 
 fn render(
     state: &UnitState,
-    Request { input, options, emit, .. }: Request,
+    name: &str,
+    options: &Options,
+    emit: Emit,
     source: &Source,
 ) -> Result<Vec<u8>, CompileError> {
     match emit {
-        Emit::Object => state.to_object_including(&input.name, options, &IncludePath::of(source)),
-        Emit::Assembly => state.to_assembly(&input.name, options).map(Into::into),
-        Emit::Ir(_) => state.to_text(&input.name).map(Into::into),
+        Emit::Object => state.to_object_including(name, options, &IncludePath::of(source)),
+        Emit::Assembly => state.to_assembly(name, options).map(Into::into),
+        Emit::Ir(_) => state.to_text(name).map(Into::into),
     }
 }

@@ -69,6 +69,7 @@ impl Stage {
                 opt::calls::arguments::CONSTANT_ARGUMENTS,
                 opt::inline::INLINE,
                 opt::inline::ALWAYS_INLINE,
+                lower::folding::PRUNE_INLINED,
                 opt::local::LOCAL,
                 opt::calls::fortified::FORTIFIED_CALLS,
                 opt::calls::library::LIBRARY,
@@ -165,6 +166,7 @@ impl Stage {
             Stage::Select => &[x86::SPLIT_RETURN, opt::sink::SINK, opt::increments::REUSE_STEPS, x86::SELECT],
             Stage::Allocate => &[
                 x86::allocate::RECORD_USES,
+                x86::allocate::ALLOCATE_IN_ONE_PASS,
                 x86::allocate::SPILL,
                 x86::allocate::ASSIGN,
                 x86::allocate::CLEAN_UP,

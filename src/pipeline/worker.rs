@@ -17,8 +17,8 @@ use super::{
 };
 use crate::{
     ir::{
-        Body, Cfg, ChangeSet, Facts, Graph, GraphWorld, Level, Occasion, Pass, Query, Registry, ScopeSlot, Slot,
-        SlotMap, Subscriptions, UnitContext, snapshot_of,
+        Body, Cfg, ChangeSet, Facts, Graph, GraphWorld, Level, Occasion, Pass, Query, Registry, Revision, SlotMap,
+        Subscriptions, UnitContext, snapshot_of,
     },
     profile::Profiler,
     x86,
@@ -178,11 +178,21 @@ impl Worker {
         Ok(self.freeze())
     }
 
-    /// A stage from `simplify` to `allocate`.
+    /// A stage from `simplify` to `allocate`. One that changes nothing hands its input on.
     pub fn run(&mut self, stage: Stage, job: &Job, input: &Body) -> Result<Outcome, StageError> {
-        self.thaw(job, input);
-        self.run_stage(stage)?;
-        Ok(self.freeze())
+        let has_columns = !self.setup.additions.columns.is_empty() || !input.snapshot.record().extensions.is_empty();
+        let is_watched = self.world().resource::<Watchers>().see_each_pass();
+        if self.schedules[stage as usize].is_empty() && !has_columns && !is_watched {
+            self.load(job, &input.bindings, "thaw", |graph| graph.clear());
+            self.check()?;
+        } else {
+            let thawed = self.thaw(job, input);
+            self.run_stage(stage)?;
+            if has_columns || self.graphs.with(|graph| graph.revision()) != thawed {
+                return Ok(self.freeze());
+            }
+        }
+        Ok(self.outcome(input.snapshot.clone(), SlotMap::identity(input.snapshot.record())))
     }
 
     /// Any passes in place of a stage's, whatever the level, and with none waiting to be woken.
@@ -205,11 +215,7 @@ impl Worker {
         let code = self.take::<x86::Emitted>().0;
         let size = 2 * code.bytes.len();
         let snapshot = Snapshot::of_record(code, size);
-        let slots = SlotMap {
-            symbols: (0..input.bindings.symbols.len()).map(Slot::new).collect(),
-            scopes: (0..input.bindings.scopes.len()).map(ScopeSlot::new).collect(),
-        };
-        Ok(self.outcome(snapshot, slots))
+        Ok(self.outcome(snapshot, SlotMap::identity(input.snapshot.record())))
     }
 
     /// Looks at a stored function as a graph.
@@ -240,13 +246,14 @@ impl Worker {
         self.world().resource_mut::<Watchers>().timings.as_mut().map(std::mem::take).unwrap_or_default()
     }
 
-    fn thaw(&mut self, job: &Job, input: &Body) {
+    fn thaw(&mut self, job: &Job, input: &Body) -> Revision {
         self.load(job, &input.bindings, "thaw", |graph| {
             graph.thaw(input.snapshot.record());
             if input.snapshot.is_of_record() && !input.snapshot.record().scheduled {
                 graph.assume_walk_order();
             }
-        });
+            graph.revision()
+        })
     }
 
     fn load<R>(&mut self, job: &Job, bindings: &Bindings, step: &'static str, fill: impl FnOnce(&mut Graph) -> R) -> R {

@@ -36,7 +36,7 @@ pub enum ItemKind {
     Other,
 }
 
-/// A top-level entity. It ends where the next one starts. A metadata node includes the locations after it.
+/// A top-level entity. It ends where the next one starts. Those of kind `Other` that follow each other are one.
 #[derive(Clone, Copy)]
 pub struct Item {
     pub kind: ItemKind,
@@ -82,6 +82,7 @@ impl<'t> Index<'t> {
             }
             let kind = index.classify(first, lexer)?;
             match (kind, index.items.last().map(|last| last.kind)) {
+                (Some(ItemKind::Other), Some(ItemKind::Other)) => {}
                 (Some(kind), _) => index.items.push(Item { kind, span: first.span }),
                 (None, None) => return Err(Fault::new(first.span, format!("this is not LLVM IR: {EXPECTED_ITEM}"))),
                 (None, Some(ItemKind::Other)) => {

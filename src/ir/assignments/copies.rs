@@ -34,6 +34,15 @@ impl GraphView<'_> {
                 && self.inputs(node).any(|input| self.is_computed_from(input, is_copied, depth - 1))
     }
 
+    /// Whether a dead node, which is on no use list, is computed from one of these.
+    fn is_dead_dependent(&self, node: NodeId, nodes: &NodeSet, depth: u32) -> bool {
+        let depends = |input| {
+            nodes.contains(input)
+                || depth > 1 && !self.is_listed(input) && self.is_dead_dependent(input, nodes, depth - 1)
+        };
+        !self.is_pinned(node) && self.inputs(node).any(depends)
+    }
+
     /// These nodes, and the live ones that are computed from them.
     fn with_dependents(&self, nodes: &[NodeId]) -> NodeSet {
         let (mut found, mut level) = (NodeSet::with_capacity(self.id_count()), nodes.to_vec());
@@ -56,11 +65,15 @@ impl Graph<'_> {
         let (all_copied, dependents) = (NodeSet::from_iter(nodes.iter().copied()), self.with_dependents(nodes));
         let is_copied = |node| all_copied.contains(node);
         let is_affected = |node| {
-            dependents.contains(node) || !self.is_listed(node) && self.is_computed_from(node, &is_copied, MOST_DEPTH)
+            dependents.contains(node) || !self.is_listed(node) && self.is_dead_dependent(node, &dependents, MOST_DEPTH)
         };
-        let affected =
-            self.assignments().iter().enumerate().filter(|(_, it)| self.node_of(it).is_some_and(is_affected));
-        for index in Vec::from_iter(affected.map(|(index, _)| index)) {
+        let mut affected = Vec::new();
+        for (index, assignment) in self.assignments().iter().enumerate() {
+            if self.node_of(assignment).is_some_and(is_affected) {
+                affected.push(index);
+            }
+        }
+        for index in affected {
             // Nobody repairs the operands of a dead node.
             let mut assignment = self.assignments()[index].clone();
             self.salvage(&mut assignment, |node| is_copied(node) || self.uses(node).next().is_some());
@@ -72,16 +85,18 @@ impl Graph<'_> {
         copied
     }
 
-    /// The second step. `value_in` says which node stands for a value in a block, if any is known to.
+    /// The second step. `value_in` says which node stands for a value in a block, if any is known to. It is asked only
+    /// about the blocks that `stand_in` gives, each of which answers for any number of others.
     pub fn repair_assignments(
         &mut self,
         copied: CopiedAssignments,
+        stand_in: impl Fn(NodeId) -> NodeId,
         value_in: impl Fn(&GraphView, NodeId, NodeId) -> Option<NodeId>,
     ) {
         if copied.values.is_empty() || !self.may_search_assignments(4 * self.id_count()) {
             return;
         }
-        let (versions, nodes) = self.versions(&copied, value_in);
+        let (versions, nodes) = self.versions(&copied, stand_in, value_in);
         // The version that most nodes have keeps the old assignments.
         let mut counts = vec![0; versions.len()];
         nodes.iter().for_each(|&(.., version)| counts[version as usize] += 1);
@@ -101,12 +116,14 @@ impl Graph<'_> {
     fn versions(
         &self,
         copied: &CopiedAssignments,
+        stand_in: impl Fn(NodeId) -> NodeId,
         value_in: impl Fn(&GraphView, NodeId, NodeId) -> Option<NodeId>,
     ) -> (IndexSet<Version, hashbrown::DefaultHashBuilder>, Vec<(NodeId, OriginId, u32)>) {
         const UNKNOWN: u32 = 0;
         let mut versions = IndexSet::from_iter([smallvec![None; copied.values.len()]]);
         let is_affected = self.origins_after(copied);
-        let (mut of_block, mut found, mut floating) = (NodeMap::<Option<u32>>::default(), Vec::new(), Vec::new());
+        let [mut of_block, mut of_stand_in] = std::array::from_fn(|_| NodeMap::filled(self.id_count(), None));
+        let (mut found, mut floating) = (Vec::with_capacity(self.id_count()), Vec::new());
         for node in (0..self.id_count()).map(NodeId::new) {
             let Some(origin) = self.origin(node).filter(|origin| is_affected[origin.index()]) else { continue };
             if matches!(self.op(node), Op::ID | Op::BAD) {
@@ -116,11 +133,11 @@ impl Graph<'_> {
                 continue;
             }
             let block = self.block(node);
-            let version = *of_block[block].get_or_insert_with(|| match self.op(block) {
-                Op::BLOCK => {
-                    versions.insert_full(copied.values.iter().map(|&it| value_in(self, block, it)).collect()).0 as u32
-                }
-                _ => UNKNOWN,
+            let version = of_block[block].unwrap_or_else(|| {
+                let like = (self.op(block) == Op::BLOCK).then(|| stand_in(block));
+                let values = |like| copied.values.iter().map(|&value| value_in(self, like, value)).collect();
+                let of = |like| *of_stand_in[like].get_or_insert_with(|| versions.insert_full(values(like)).0 as u32);
+                *of_block[block].insert(like.map_or(UNKNOWN, of))
             });
             found.push((node, origin, version));
         }
@@ -166,19 +183,30 @@ impl Graph<'_> {
         version: &Version,
         twins: &mut Twins,
     ) -> OriginId {
-        let chain = std::iter::successors(Some(origin), |&origin| self.inlined_at(origin));
-        let new = SmallVec::<[_; 8]>::from_iter(chain.take_while(|origin| !twins.origins.contains_key(origin)));
-        for old in new.into_iter().rev() {
-            let inlined_at = self.inlined_at(old).map_or(NO_INDEX, |call| twins.origins[&call].index() as u32);
+        let (mut new, mut next) = (SmallVec::<[_; 8]>::new(), Some(origin));
+        let mut twin = loop {
+            let Some(old) = next else { break None };
+            if let Some(&known) = twins.origins.get(&old) {
+                break Some(known);
+            }
+            new.push(old);
+            next = self.inlined_at(old);
+        };
+        while let Some(old) = new.pop() {
+            let inlined_at = twin.map_or(NO_INDEX, |call| call.index() as u32);
             let last = self.last_assignment(old).map(|last| self.twin_assignment(last, copied, version, twins));
             let (entry, origins) = ((Origin { inlined_at, ..self.position(old) }, last), &mut self.view.data.origins);
             // What differs from the old origin has just been made, so no other has it.
-            twins.origins.insert(old, if origins.entries()[old.index()] == entry { old } else { origins.add(entry) });
+            let id = if origins.entries()[old.index()] == entry { old } else { origins.add(entry) };
+            twins.origins.insert(old, *twin.insert(id));
         }
-        twins.origins[&origin]
+        twin.expect("an origin is known or new")
     }
 
     fn twin_assignment(&mut self, last: u32, copied: &CopiedAssignments, version: &Version, twins: &mut Twins) -> u32 {
+        if let Some(&known) = twins.assignments.get(&last) {
+            return known;
+        }
         let chain = std::iter::successors(Some(last), |&index| self.assignments()[index as usize].previous);
         let new = SmallVec::<[_; 8]>::from_iter(chain.take_while(|index| !twins.assignments.contains_key(index)));
         self.view.data.assignments.work += 16 * new.len();

@@ -8,7 +8,7 @@ mod unwind;
 
 use std::{cell::Cell, collections::VecDeque, rc::Rc};
 
-use bevy_ecs::system::Res;
+use bevy_ecs::system::{Res, ResMut};
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
@@ -35,7 +35,7 @@ pub const INLINE: Pass = Pass::new("inline", "Replaces calls by the bodies of th
 pub const ALWAYS_INLINE: Pass =
     Pass::new("always-inline", "Inlines the functions that demand it", || system(always_inline))
         .required()
-        .requires(State::CONSISTENT_DOMINANCE)
+        .requires(State::PRUNED)
         .only_if(may_inline);
 
 const THRESHOLD: PassOption =
@@ -82,7 +82,8 @@ fn inline(mut graph: Graph, cfg: Res<Cfg>, frequencies: Res<Frequencies>) {
     Inliner { threshold, ..Inliner::default() }.run(&mut graph, &cfg, |block| frequencies.block(cfg.index(block)));
 }
 
-fn always_inline(mut graph: Graph, cfg: Res<Cfg>) {
+fn always_inline(mut graph: Graph, mut cfg: ResMut<Cfg>) {
+    cfg.update(&graph);
     Inliner::default().run(&mut graph, &cfg, |_| 1.0);
 }
 

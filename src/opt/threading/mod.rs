@@ -224,12 +224,17 @@ impl Threader<'_, '_> {
                 graph.set_input(user, position, reaching);
             }
         }
-        graph.repair_assignments(assignments, |graph, place, value| {
-            let Some(index) = values.iter().position(|&own| own == value) else { return Some(value) };
-            let in_copy = versions.iter().find(|version| version.block == place).map(|version| version.values[index]);
-            let variable = variables.iter().find(|&&(own, _)| own == value).map(|&(_, variable)| variable);
-            (place == block).then_some(value).or(in_copy).or_else(|| ssa.known_value(graph, variable?, place))
-        });
+        graph.repair_assignments(
+            assignments,
+            |place| place,
+            |graph, place, value| {
+                let Some(index) = values.iter().position(|&own| own == value) else { return Some(value) };
+                let in_copy =
+                    versions.iter().find(|version| version.block == place).map(|version| version.values[index]);
+                let variable = variables.iter().find(|&&(own, _)| own == value).map(|&(_, variable)| variable);
+                (place == block).then_some(value).or(in_copy).or_else(|| ssa.known_value(graph, variable?, place))
+            },
+        );
         ssa.finish(graph);
     }
 }

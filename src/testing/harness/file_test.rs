@@ -92,7 +92,7 @@ impl<'s> FileTest<'s> {
             let shown = self.text_after(passes, &program, &oracle, runner)?;
             file = shown.lines().fold(file + "\n", |file, line| format!("{file}{EXPECTATION} {line}\n"));
         }
-        if self.has_level {
+        if self.has_level && self.passes().iter().all(|pass| pass.name != x86::SELECT.name) {
             let options = Options::new(self.settings.clone()).map_err(|error| error.to_string())?;
             oracle.check_native(&oracle.check_passes(&program, self.passes(), options.setup())?, &options, runner)?;
         }

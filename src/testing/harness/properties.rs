@@ -63,8 +63,11 @@ pub fn node_order_decides_nothing(program: &UnitState, seed: u64) -> Verdict {
             let stage = Stage::ALL[before.stage as usize + 1];
             for member in before.graphs() {
                 let job = Job::new(before.unit.clone(), member.symbol);
-                let mut run =
-                    |body| worker.run(stage, &job, body).map(|outcome| outcome.body).map_err(|error| error.to_string());
+                // A stage that changes nothing hands on the order that it was given.
+                let mut run = |body| {
+                    let after = worker.run(stage, &job, body).map_err(|error| error.to_string())?.body;
+                    Verdict::Ok(worker.inspect(&job, &after, |graph| graph.freeze()))
+                };
                 let other_order = shuffled(&member.body, seed);
                 let (one, other) = (run(&member.body)?, run(&other_order)?);
                 if one != other {

@@ -1,24 +1,25 @@
 //! Hands out registers in one walk over the code, and builds the nodes that carry values between registers and slots.
 //!
-//! Every such node is a new SSA value, the current *version* of the value that it carries. A segment is in its home
-//! whenever that is free, and at the head of a block always.
+//! A segment is in its home whenever that is free, and at the head of a block always.
 
 use bevy_ecs::system::{Res, ResMut};
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
 use super::{
+    carriers::{Carriers, Moves},
     homes::{Homes, find_homes},
+    is_optimizing,
     liveness::{is_phi_of, jump_positions},
     plan::{Plan, Position, SegmentId, Transfer},
 };
 use crate::{
     ir::{
-        BlockIndex, Cfg, Graph, Index, Mode, NewNode, NodeId, NodeMap, Op, OpFlags, Pass, Reason, Register,
-        RewriteKind, Schedule, Ssa, State, Table, Variable, system,
+        BlockIndex, Cfg, Graph, Index, Mode, NodeId, NodeMap, Op, OpFlags, Pass, Register, Schedule, Ssa, State, Table,
+        Variable, system,
     },
     x86::{
-        demands::{Convention, can_swap, is_rematerializable, is_tied, results},
+        demands::{Convention, can_swap, is_tied, results},
         registers::{Class, RegisterSet},
     },
 };
@@ -26,14 +27,8 @@ use crate::{
 pub const ASSIGN: Pass =
     Pass::new("assign", "Gives each value a register, with the spills and copies that this needs", || system(assign))
         .required()
-        .requires(State::CONSISTENT_DOMINANCE);
-
-const SPILLED: Reason = Reason::new("spill", RewriteKind::Backend);
-const RELOADED: Reason = Reason::new("reload", RewriteKind::Backend);
-const REMATERIALIZED: Reason = Reason::new("rematerialize", RewriteKind::Backend);
-const COPIED: Reason = Reason::new("copy", RewriteKind::Backend);
-
-type Moves = SmallVec<[(NodeId, Register); 16]>;
+        .requires(State::CONSISTENT_DOMINANCE)
+        .only_if(is_optimizing);
 
 struct Assigner<'a, 'w> {
     graph: &'a mut Graph<'w>,
@@ -113,7 +108,7 @@ fn assign(mut graph: Graph, cfg: Res<Cfg>, mut plan: ResMut<Plan>) {
     graph.set_schedule(Schedule { blocks: old.blocks, nodes: code });
 }
 
-impl Assigner<'_, '_> {
+impl<'w> Assigner<'_, 'w> {
     fn block(&mut self, index: BlockIndex, nodes: &[NodeId], jump_positions: &Table<BlockIndex, usize>) {
         let block = self.cfg.block(index);
         self.code[block].reserve(nodes.len() + 4);
@@ -225,7 +220,7 @@ impl Assigner<'_, '_> {
                 }
             }
         }
-        let mut moved = self.move_all(&moves).into_iter();
+        let mut moved = self.carriers().move_all(&moves).into_iter();
         let arrive = |reload: Option<_>| match reload {
             Some((value, register)) => self.reload(value, register),
             None => moved.next().expect("each move has a result"),
@@ -238,7 +233,8 @@ impl Assigner<'_, '_> {
         // The value may be another phi of the block, whose slot then still holds the last iteration's.
         match from.filter(|&from| !self.plan[from].saved && !self.plan.spilled_at_definition.contains(value)) {
             Some(from) => {
-                let slot = self.append(SPILLED, NewNode::new(Op::SPILL, Mode::Memory, &[self.versions[from.index()]]));
+                let version = self.versions[from.index()];
+                let slot = self.carriers().spill(version);
                 self.graph.set_input(slot_phi, position, slot);
             }
             None => self.read_slot(slot_phi, position, value),
@@ -320,7 +316,8 @@ impl Assigner<'_, '_> {
             return self.register_of(input);
         }
         let register = self.pick(result, blocked);
-        let copy = self.move_all(&[(self.versions[input.index()], register)])[0];
+        let version = self.versions[input.index()];
+        let copy = self.carriers().move_all(&[(version, register)])[0];
         self.graph.set_input(node, 0, copy);
         register
     }
@@ -344,7 +341,7 @@ impl Assigner<'_, '_> {
             self.occupied |= register.into();
             moves.push((self.versions[id.index()], register));
         }
-        let moved = self.move_all(&moves);
+        let moved = self.carriers().move_all(&moves);
         displaced
             .iter()
             .zip(&moved[fixed_count..])
@@ -372,7 +369,7 @@ impl Assigner<'_, '_> {
         }
         let moves: Moves = movers.iter().map(|&(id, home)| (self.versions[id.index()], home)).collect();
         movers.iter().for_each(|&(id, _)| self.release(id));
-        for (&(id, home), version) in movers.iter().zip(self.move_all(&moves)) {
+        for (&(id, home), version) in movers.iter().zip(self.carriers().move_all(&moves)) {
             self.hold(id, version, home);
         }
     }
@@ -435,46 +432,13 @@ impl Assigner<'_, '_> {
         }
     }
 
-    fn append(&mut self, reason: Reason, new: NewNode) -> NodeId {
-        self.graph.requires(reason);
-        let node = self.graph.create(new);
-        self.code[self.graph.cursor.block].push(node);
-        node
-    }
-
-    /// Gets versions into registers all at once. A constant is built again instead of moved.
-    fn move_all(&mut self, moves: &[(NodeId, Register)]) -> SmallVec<[NodeId; 16]> {
-        let mut versions: SmallVec<[NodeId; 16]> = moves.iter().map(|entry| entry.0).collect();
-        if moves.iter().all(|&(version, register)| self.register(version) == register) {
-            return versions;
-        }
-        let needed = (0..moves.len()).filter(|&number| self.register(moves[number].0) != moves[number].1);
-        let (rebuilt, copied): (SmallVec<[usize; 8]>, SmallVec<[usize; 8]>) =
-            needed.partition(|&number| is_rematerializable(self.graph, versions[number]));
-        let sources: SmallVec<[NodeId; 8]> = copied.iter().map(|&number| versions[number]).collect();
-        if let [source] = sources[..] {
-            versions[copied[0]] = self.append(COPIED, NewNode::new(Op::COPY, self.graph.mode(source), &sources));
-        } else if !sources.is_empty() {
-            let perm = self.append(COPIED, NewNode::new(Op::PERM, Mode::Tuple, &sources));
-            for (proj_number, &number) in (0..).zip(&copied) {
-                versions[number] = self.graph.new_proj(perm, proj_number, self.graph.mode(versions[number]));
-            }
-        }
-        for &number in &rebuilt {
-            versions[number] = self.rematerialize(versions[number]);
-        }
-        copied.iter().chain(&rebuilt).for_each(|&number| self.graph.set_register(versions[number], moves[number].1));
-        versions
-    }
-
-    fn rematerialize(&mut self, constant: NodeId) -> NodeId {
-        let inputs = self.graph.input_list(constant);
-        self.append(REMATERIALIZED, self.graph.describe(constant, &inputs))
+    fn carriers(&mut self) -> Carriers<'_, 'w> {
+        Carriers { code: &mut self.code[self.graph.cursor.block], graph: self.graph }
     }
 
     fn spill(&mut self, id: SegmentId) {
-        let (value, block) = (self.plan[id].value, self.graph.cursor.block);
-        let slot = self.append(SPILLED, NewNode::new(Op::SPILL, Mode::Memory, &[self.versions[id.index()]]));
+        let (value, version, block) = (self.plan[id].value, self.versions[id.index()], self.graph.cursor.block);
+        let slot = self.carriers().spill(version);
         let slots = &mut self.slots;
         if self.plan.spilled_at_definition.contains(value) {
             slots.single[value] = Some(slot);
@@ -486,16 +450,14 @@ impl Assigner<'_, '_> {
     }
 
     fn reload(&mut self, value: NodeId, register: Register) -> NodeId {
-        let version = if self.plan.rematerialized.contains(value) {
-            self.rematerialize(value)
-        } else {
-            let reload =
-                self.append(RELOADED, NewNode::new(Op::RELOAD, self.graph.mode(value), &[self.graph.cursor.block]));
-            self.read_slot(reload, 0, value);
-            reload
-        };
-        self.graph.set_register(version, register);
-        version
+        if self.plan.rematerialized.contains(value) {
+            return self.carriers().rematerialize(value, register);
+        }
+        // The block stands in for the slot.
+        let (block, mode) = (self.graph.cursor.block, self.graph.mode(value));
+        let reload = self.carriers().reload(block, mode, register);
+        self.read_slot(reload, 0, value);
+        reload
     }
 
     /// Gives a node a value's slot as an input, now or once it is known.

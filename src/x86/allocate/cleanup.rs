@@ -3,6 +3,7 @@
 use bevy_ecs::system::Res;
 use smallvec::SmallVec;
 
+use super::is_optimizing;
 use crate::{
     ir::{
         Attr, Cfg, Graph, GraphView, Index, Masking, Mode, NewNode, NodeId, Op, OpFlags, Pass, Reason, RewriteKind,
@@ -20,7 +21,8 @@ use crate::{
 pub const CLEAN_UP: Pass =
     Pass::new("clean-up-allocation", "Removes needless copies and folds reloads into their users", || system(clean_up))
         .required()
-        .requires(State::CONSISTENT_DOMINANCE);
+        .requires(State::CONSISTENT_DOMINANCE)
+        .only_if(is_optimizing);
 
 const UNSPLIT: Reason = Reason::new("unsplit-range", RewriteKind::Backend);
 const FOLD_RELOAD: Reason = Reason::new("fold-reload", RewriteKind::Backend);

@@ -1,23 +1,23 @@
 //! Gives each Spill, and each phi of slots, a place in the frame. Phis share with their inputs where they can, and then
 //! a linear scan lets slots that are in use at different times share too.
 
-use std::{cmp::Reverse, collections::BinaryHeap, ops::Range};
+use std::{cmp::Reverse, collections::BinaryHeap};
 
-use bevy_ecs::system::Res;
+use bevy_ecs::system::ResMut;
 
 use super::{
     coalesce::{Groups, UnionFind},
-    liveness::{Liveness, jump_positions, value_on_edge},
+    is_optimizing,
+    lifetimes::Lifetimes,
     plan::Position,
 };
 use crate::{
-    ir::{Attr, Attributes, Cfg, Graph, GraphView, Mode, NodeId, NodeMap, NodeSet, Op, Pass, State, system},
+    ir::{Attr, Attributes, Cfg, Graph, GraphView, Mode, NodeId, Op, Pass, system},
     x86::{frequency::frequency, ops},
 };
 
 pub const PACK_SLOTS: Pass = Pass::new("pack-slots", "Places spilled values in the frame", || system(pack_slots))
     .required()
-    .requires(State::CONSISTENT_DOMINANCE)
     .only_if(|graph| graph.may_contain(Op::SPILL));
 
 /// A place in one of the frame's spill areas.
@@ -52,69 +52,10 @@ impl SpillSlot {
     }
 }
 
-/// The stretches during which slots are live.
-struct Lifetimes {
-    spans: Vec<Range<Position>>,
-    owners: Vec<NodeId>,
-    last_span: NodeMap<u32>,
-    /// The slots that have one span, as long as the function.
-    permanent: NodeSet,
-}
-
-impl Lifetimes {
-    fn new(graph: &GraphView, cfg: &Cfg) -> Lifetimes {
-        let is_slot = |node| SpillSlot::is_value(graph, node);
-        let Liveness { at_heads: live, unfollowed } = Liveness::bounded(graph, cfg, is_slot);
-        let (mut position, jump_positions) = (0, jump_positions(cfg));
-        let mut lifetimes = Lifetimes {
-            spans: Vec::with_capacity(2 * live.items().len()),
-            owners: Vec::with_capacity(2 * live.items().len()),
-            last_span: NodeMap::filled(graph.id_count(), 0),
-            permanent: NodeSet::default(),
-        };
-        for slot in unfollowed {
-            lifetimes.open(slot, 0);
-            lifetimes.extend(slot, Position::MAX);
-            lifetimes.permanent.insert(slot);
-        }
-        for index in cfg.indices() {
-            live[index].iter().for_each(|&slot| lifetimes.open(slot, position));
-            for &node in &graph.schedule().nodes[cfg.block(index)] {
-                position += 1;
-                graph.inputs(node).filter(|&input| is_slot(input)).for_each(|slot| lifetimes.extend(slot, position));
-                if is_slot(node) {
-                    lifetimes.open(node, position);
-                }
-            }
-            position += 1;
-            for &successor in cfg.successors(index) {
-                let leaving = live[successor]
-                    .iter()
-                    .map(|&slot| value_on_edge(graph, slot, cfg.block(successor), jump_positions[index]));
-                leaving.for_each(|slot| lifetimes.extend(slot, position));
-            }
-        }
-        lifetimes
-    }
-
-    fn open(&mut self, slot: NodeId, position: Position) {
-        if self.permanent.contains(slot) {
-            return;
-        }
-        self.last_span[slot] = self.spans.len() as u32;
-        self.spans.push(position..position + 1);
-        self.owners.push(slot);
-    }
-
-    fn extend(&mut self, slot: NodeId, position: Position) {
-        if !self.permanent.contains(slot) {
-            self.spans[self.last_span[slot] as usize].end = position;
-        }
-    }
-}
-
-fn pack_slots(mut graph: Graph, cfg: Res<Cfg>) {
-    let Lifetimes { spans, owners, last_span, .. } = Lifetimes::new(&graph, &cfg);
+fn pack_slots(mut graph: Graph, mut cfg: ResMut<Cfg>) {
+    cfg.update(&graph);
+    let Lifetimes { spans, owners, last_span, .. } =
+        if is_optimizing(&graph) { Lifetimes::exact(&graph, &cfg) } else { Lifetimes::rough(&graph, &cfg) };
     let slots: Vec<NodeId> =
         (0..).zip(&owners).filter(|&(span, &slot)| last_span[slot] == span).map(|it| *it.1).collect();
     let mut sets = UnionFind::new(spans.len());

@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use super::{
     demote::demote,
     entry_set::EntrySets,
+    is_optimizing,
     liveness::Liveness,
     next_use::{Distance, NEVER, NextUses, after, length},
     plan::{BlockPlan, Plan, Position, Segment, SegmentId},
@@ -25,7 +26,8 @@ use crate::{
 
 pub const SPILL: Pass = Pass::new("spill", "Decides which values are in registers where", || system(spill))
     .required()
-    .requires(State::CONSISTENT_DOMINANCE.union(State::CONSISTENT_LOOPINFO));
+    .requires(State::CONSISTENT_DOMINANCE.union(State::CONSISTENT_LOOPINFO))
+    .only_if(is_optimizing);
 
 /// An Add whose result is in another register is a `lea`, which is only a little worse.
 const UNTIED_AFFINITY: f32 = 0.25;

@@ -311,7 +311,9 @@ fn code_flags(graph: &GraphView, cfg: &Cfg, frame: &Frame) -> CodeFlags {
 
 /// The graph's source positions, and for each origin the number of its own. Origins may differ in assignments alone.
 fn distinct_positions(graph: &GraphView) -> (Vec<Origin>, Vec<u32>) {
-    let (mut distinct, mut numbers) = (IndexSet::<_, hashbrown::DefaultHashBuilder>::default(), Vec::new());
+    let count = graph.positions().len();
+    let mut distinct = IndexSet::with_capacity_and_hasher(count, hashbrown::DefaultHashBuilder::default());
+    let mut numbers = Vec::with_capacity(count);
     for origin in graph.positions() {
         let inlined_at = numbers.get(origin.inlined_at as usize).copied().unwrap_or(NO_INDEX);
         numbers.push(distinct.insert_full(Origin { inlined_at, ..origin }).0 as u32);

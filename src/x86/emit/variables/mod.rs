@@ -64,7 +64,7 @@ struct Locator<'a, 'w> {
     states: States<'a>,
     /// By place.
     contents: Vec<ValueList>,
-    values: NodeMap<Value>,
+    values: Values,
     /// The registers that parameters came in, if a debugger can trust the caller about them.
     on_entry: Vec<(Register, NodeId)>,
     /// A function that jumps to another may be entered again, with other arguments than its caller's.
@@ -78,7 +78,27 @@ struct Locator<'a, 'w> {
     ranges: Vec<Vec<LocationRange>>,
 }
 
-#[derive(Clone, Default)]
+/// The values that are followed, which are few of all nodes.
+struct Values {
+    numbers: NodeMap<Option<u32>>,
+    list: Vec<Value>,
+}
+
+impl Values {
+    fn of(&mut self, node: NodeId) -> &mut Value {
+        let number = *self.numbers[node].get_or_insert_with(|| {
+            self.list.push(Value::default());
+            self.list.len() as u32 - 1
+        });
+        &mut self.list[number as usize]
+    }
+
+    fn first_place(&self, node: NodeId) -> Option<Place> {
+        self.list[self.numbers[node]? as usize].places.first().copied()
+    }
+}
+
+#[derive(Default)]
 struct Value {
     /// The variables that it is ever assigned to.
     variables: SmallVec<[u32; 4]>,
@@ -171,7 +191,8 @@ impl<'a, 'w> Locator<'a, 'w> {
     /// `wanted` has the values to follow besides those of variables.
     fn new(function: &Function<'a, 'w>, has_tail_calls: bool, mut wanted: NodeSet) -> Self {
         let &Function { graph, cfg, frame, jump_positions, origins, .. } = function;
-        let (states, mut values) = (States::new(graph.assignments(), origins), NodeMap::<Value>::default());
+        let states = States::new(graph.assignments(), origins);
+        let mut values = Values { numbers: NodeMap::filled(graph.id_count(), None), list: Vec::new() };
         let mut bounds = vec![(u64::MAX, 0); states.variables.len()];
         for (assignment, &variable) in graph.assignments().iter().zip(&states.variable_of) {
             let (start, end) = &mut bounds[variable as usize];
@@ -179,8 +200,9 @@ impl<'a, 'w> Locator<'a, 'w> {
             *end = u64::max(*end, end_of(assignment.offset, assignment.size));
             if let Some(node) = graph.node_of(assignment) {
                 wanted.insert(node);
-                if values[node].variables.last() != Some(&variable) {
-                    values[node].variables.push(variable);
+                let variables = &mut values.of(node).variables;
+                if variables.last() != Some(&variable) {
+                    variables.push(variable);
                 }
             }
         }
@@ -217,14 +239,14 @@ impl<'a, 'w> Locator<'a, 'w> {
     fn note_moves(&mut self, place: Place, old: ValueList, new: ValueList) {
         let lists = &self.tracker.lists;
         for value in lists.values(old).filter(|&value| !lists.contains(new, value)) {
-            let Value { variables, places } = &mut self.values[value];
+            let Value { variables, places } = self.values.of(value);
             if places.first() == Some(&place) {
                 variables.iter().for_each(|&variable| self.stale.add(variable));
             }
             places.retain(|own| *own != place);
         }
         for value in lists.values(new).filter(|&value| !lists.contains(old, value)) {
-            let Value { variables, places } = &mut self.values[value];
+            let Value { variables, places } = self.values.of(value);
             if places.is_empty() {
                 variables.iter().for_each(|&variable| self.stale.add(variable));
             }
@@ -342,7 +364,7 @@ impl<'a, 'w> Locator<'a, 'w> {
         if graph.op(node) == ops::FRAME {
             return Some((frame.address_for_debugger(frame.depth_of(graph, node)), Vec::new()));
         }
-        let Some(&place) = self.values[node].places.first() else {
+        let Some(place) = self.values.first_place(node) else {
             let &(register, _) = self.on_entry.iter().find(|&&(_, parameter)| parameter == node)?;
             return (Class::holding(register) == Class::General)
                 .then(|| (MachineValue::OnEntry(dwarf(register)), Vec::new()));

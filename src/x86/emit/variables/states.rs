@@ -23,7 +23,10 @@ pub struct States<'a> {
 impl<'a> States<'a> {
     /// The assignments must be in a snapshot's order. `places` gives the origins' numbers in the code.
     pub fn new(table: &'a [Assignment], places: &[u32]) -> Self {
-        let (mut variables, mut depths) = (IndexSet::default(), Vec::<u32>::with_capacity(table.len()));
+        let (mut variables, mut depths) = (
+            IndexSet::with_capacity_and_hasher(table.len() / 2, Default::default()),
+            Vec::<u32>::with_capacity(table.len()),
+        );
         let instance = |it: &Assignment| (it.variable, it.inlined_at.map(|call| places[call as usize]));
         let variable_of = table.iter().map(|it| variables.insert_full(instance(it)).0 as u32).collect();
         for assignment in table {
@@ -41,8 +44,8 @@ impl<'a> States<'a> {
 
     /// The last assignment of an origin and of the calls that it was inlined at, outermost first.
     pub fn at(graph: &GraphView, origin: OriginId) -> SmallVec<[Option<u32>; 8]> {
-        let chain = std::iter::successors(Some(origin), |&origin| graph.inlined_at(origin));
-        let mut lasts: SmallVec<_> = chain.map(|origin| graph.last_assignment(origin)).collect();
+        let (chain, mut lasts) = (std::iter::successors(Some(origin), |&it| graph.inlined_at(it)), SmallVec::new());
+        chain.for_each(|origin| lasts.push(graph.last_assignment(origin)));
         lasts.reverse();
         lasts
     }
@@ -78,6 +81,7 @@ impl<'a> States<'a> {
             self.hidden[index as usize] = self.latest[variable as usize].replace(index);
             changed(variable);
         }
-        self.lasts = SmallVec::from_slice(lasts);
+        self.lasts.clear();
+        lasts.iter().for_each(|&last| self.lasts.push(last));
     }
 }

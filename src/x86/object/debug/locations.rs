@@ -57,6 +57,7 @@ impl DebugWriter<'_> {
         let is_exact = self.line_table == LineTable::Ours;
         let has_base = is_exact && self.address_table.is_none();
         let mut list = Vec::from_iter(has_base.then(|| Location::BaseAddress { address: self.address(function, 0) }));
+        list.reserve_exact(ranges.len());
         for LocationRange { start, end, pieces } in ranges {
             let data = location(pieces, size);
             list.push(match is_exact {

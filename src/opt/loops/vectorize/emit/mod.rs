@@ -121,8 +121,10 @@ impl Vectorized<'_> {
         self.body.shape.enter_with(graph, memory, resumed.memory);
         let jump = graph.jump(resumed.memory);
         graph.set_input(header, entry, jump);
+        let is_outside = |block| shape.cfg.find(block).is_some_and(|index| !shape.contains(index));
+        let stand_in = |block| if is_outside(block) { shape.cfg.block(shape.preheader) } else { block };
         // No scalar stands for a variable in the vector loops, whose blocks are new.
-        graph.repair_assignments(assignments, |graph, block, value| match &joined {
+        graph.repair_assignments(assignments, stand_in, |graph, block, value| match &joined {
             _ if shape.cfg.find(block).is_none() => None,
             Some(joined) if shape.holds(graph, value) && !shape.holds(graph, block) => {
                 joined.iter().find(|&&(old, _)| old == value).map(|&(_, new)| new)
