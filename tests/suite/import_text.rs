@@ -156,6 +156,10 @@ fn each_fault_is_named_and_placed() {
         ("define void @f() {\n  ret".to_owned(), "1:18: the file ends before this bracket is closed"),
         ("declare void @f() #3".to_owned(), "1:19: `#3` is not defined; the file may be truncated"),
         ("@a = global i8 0\n@a = global i8 0".to_owned(), "2:1: `@a` is defined twice"),
+        (
+            "!0 = !{}\n!1 = !DILocation(line: 1, scope: !0)\n!1 = !DILocation(line: 2, scope: !0)".to_owned(),
+            "3:1: `!1` is defined twice",
+        ),
         ("@a = alias i8, ptr @b\n@b = alias i8, ptr @a".to_owned(), "1:1: an alias or ifunc must lead to a definition"),
         ("%t = type { i8, %t }".to_owned(), "1:17: `%t` contains itself"),
         ("@a = global i8193 0".to_owned(), "1:13: integers must have 1 to 8192 bits"),

@@ -15,7 +15,8 @@ use std::{
 
 use mimalloc::MiMalloc;
 
-const REGION_BYTES: usize = 48 << 20;
+/// Most files need less. What is freed in it serves only blocks of the same size, so a larger one costs large files memory.
+const REGION_BYTES: usize = 16 << 20;
 const HUGE_PAGE: usize = 2 << 20;
 /// Threads take this much of the region at a time.
 const SLICE: usize = 64 << 10;

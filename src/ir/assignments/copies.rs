@@ -18,6 +18,7 @@ pub struct CopiedAssignments {
 
 /// What stands for each of the copied values in some part of the function.
 type Version = SmallVec<[Option<NodeId>; 8]>;
+type Versions = IndexSet<Version, hashbrown::DefaultHashBuilder>;
 
 /// The assignments and origins that have been made for one version.
 #[derive(Default)]
@@ -118,7 +119,7 @@ impl Graph<'_> {
         copied: &CopiedAssignments,
         stand_in: impl Fn(NodeId) -> NodeId,
         value_in: impl Fn(&GraphView, NodeId, NodeId) -> Option<NodeId>,
-    ) -> (IndexSet<Version, hashbrown::DefaultHashBuilder>, Vec<(NodeId, OriginId, u32)>) {
+    ) -> (Versions, Vec<(NodeId, OriginId, u32)>) {
         const UNKNOWN: u32 = 0;
         let mut versions = IndexSet::from_iter([smallvec![None; copied.values.len()]]);
         let is_affected = self.origins_after(copied);

@@ -76,7 +76,9 @@ impl GraphView<'_> {
                 break;
             }
             // An address in the frame can be found anywhere, and the node that computes it only where it is used.
-            let is_in_frame = || self.operands_to_salvage(node).skip(1).any(|base| self.op(base) == Op::LOCAL);
+            let is_in_frame = || {
+                self.may_contain(Op::LOCAL) && self.operands_to_salvage(node).skip(1).any(|it| self.op(it) == Op::LOCAL)
+            };
             if is_kept(node) && !(self.mode(node) == Mode::Ptr && is_in_frame()) {
                 assignment.value = assigned_node(node);
                 return;

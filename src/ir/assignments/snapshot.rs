@@ -3,7 +3,7 @@
 use firn_schema::{AssignedValue, Assignment, Assignments, NO_INDEX, Origin};
 
 use super::caller_of;
-use crate::ir::{Graph, GraphView, Index, NodeMap, OriginId, ScopeSlot, Table};
+use crate::ir::{Graph, GraphView, Index, NodeId, NodeMap, OriginId, ScopeSlot, Table};
 
 impl GraphView<'_> {
     /// The assignments before these origins, each after its predecessor, given the numbers of the live nodes. Their
@@ -22,14 +22,13 @@ impl GraphView<'_> {
                 earlier = self.assignments()[index as usize].previous;
             }
             while let Some(index) = new.pop() {
-                let mut assignment = self.assignments()[index as usize].clone();
-                self.salvage(&mut assignment, |node| numbers[node] != NO_INDEX);
-                if let Some(node) = self.node_of(&assignment) {
-                    assignment.value = AssignedValue::Node(numbers[node]);
+                places[index as usize] = Some(frozen.table.len() as u32);
+                let assignment = frozen.table.push_mut(self.assignments()[index as usize].clone());
+                self.salvage(assignment, |node| numbers[node] != NO_INDEX);
+                if let AssignedValue::Node(node) = &mut assignment.value {
+                    *node = numbers[NodeId::new(*node as usize)];
                 }
                 assignment.previous = assignment.previous.and_then(|previous| places[previous as usize]);
-                places[index as usize] = Some(frozen.table.len() as u32);
-                frozen.table.push(assignment);
             }
             frozen.of_origins.push(last.and_then(|last| places[last as usize]));
         }
@@ -49,8 +48,9 @@ impl Graph<'_> {
     ) {
         let first = self.assignments().len() as u32;
         let mut bare = Table::<OriginId, Option<OriginId>>::default();
-        self.view.data.assignments.entries.reserve(table.len());
-        for mut assignment in table.iter().cloned() {
+        let mut entries = std::mem::take(&mut self.view.data.assignments.entries);
+        entries.extend_from_slice(table);
+        for assignment in &mut entries[first as usize..] {
             let call = assignment.inlined_at.map(|index| origins[index as usize]).or(call);
             let call = call.map(|call| *bare[call].get_or_insert_with(|| self.without_assignments(call)));
             assignment.inlined_at = call.map(|call| call.index() as u32);
@@ -59,8 +59,8 @@ impl Graph<'_> {
             if let AssignedValue::Node(node) = &mut assignment.value {
                 *node += first_node;
             }
-            self.add_assignment(assignment);
         }
+        self.view.data.assignments.entries = entries;
     }
 
     /// The same place in the source. It tells the instances of a variable apart, and keeps no assignment alive.

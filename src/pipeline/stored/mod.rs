@@ -192,16 +192,9 @@ impl<'a> Attempt<'a> {
             self.driver.report().misses.extend(misses);
         }
         self.driver.compiler.discard(before);
-        let save = || output.state.save(&mut self.cache().pending().changes);
-        let finished = self.driver.timed(stage, "store", save);
+        let text = (stage == Stage::Import).then(|| self.input_digest()).transpose()?;
+        let finished = self.driver.save(self.cache(), stage, key, &mut output.state, text);
         let StageOutput { state, effort, .. } = output;
-        if state.stage == stage {
-            self.cache().pending().add_memo(key, Memo::Stage(finished));
-        }
-        if stage == Stage::Import {
-            let text = self.input_digest()?;
-            provenance::record(&mut self.cache().pending(), finished, text, self.unit.settings.level);
-        }
         // Firn's own text can start at a later stage, and then stands for those before it too.
         self.unit.artifacts.stages.resize(state.stage as usize + 1, finished);
         self.unit.efforts.push(effort);

@@ -1,6 +1,6 @@
 //! Stores each module of a whole program as if it were a unit, so that a link parses only those that have changed.
 
-use firn_schema::{Digest, Effort, Memo};
+use firn_schema::{Digest, Effort, FinishedStage, Memo};
 use firn_store::digest;
 
 use super::provenance;
@@ -18,6 +18,26 @@ impl Driver<'_> {
         cache.unit_key(stage, &((before, is_firn), self.compiler.max_nodes))
     }
 
+    /// Queues a stage's result under its key. `text` is the digest of the input, if the stage is `import`.
+    pub(super) fn save(
+        &self,
+        cache: &Cache,
+        stage: Stage,
+        key: Digest,
+        state: &mut UnitState,
+        text: Option<Digest>,
+    ) -> FinishedStage {
+        let pending = &mut *cache.pending();
+        let finished = self.timed(stage, "store", || state.save(&mut pending.changes));
+        if state.stage == stage {
+            pending.add_memo(key, Memo::Stage(finished));
+        }
+        if let Some(text) = text {
+            provenance::record(pending, finished, text, self.setup_key.options.settings().level);
+        }
+        finished
+    }
+
     pub(in crate::pipeline) fn import_or_load_module(&self, input: &Input) -> Result<StageOutput, CompileError> {
         let Some(cache) = &self.cache else { return self.import_module(input) };
         let text = digest(&input.text);
@@ -32,10 +52,7 @@ impl Driver<'_> {
         }
         let mut output = self.import_module(input)?;
         if output.state.stage == Stage::Import {
-            let pending = &mut *cache.pending();
-            let finished = output.state.save(&mut pending.changes);
-            pending.add_memo(key, Memo::Stage(finished));
-            provenance::record(pending, finished, text, self.setup_key.options.settings().level);
+            self.save(cache, Stage::Import, key, &mut output.state, Some(text));
         }
         Ok(output)
     }

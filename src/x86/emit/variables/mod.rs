@@ -4,35 +4,27 @@
 //! that value is, if anywhere ([`contents`]).
 
 mod contents;
+mod pieces;
 mod states;
 mod value_lists;
 
-use firn_schema::{
-    AssignedValue, Assignment, CodePoint, DebugCall, DebugStep, Derivation, LocationPiece, LocationRange, MachineValue,
-    VariableLocations,
-};
+use firn_schema::{CodePoint, DebugCall, LocationPiece, LocationRange, VariableLocations};
 use smallvec::SmallVec;
 
 use self::{
-    contents::{Arrivals, Place, Storage, Tracker, carried},
+    contents::{Arrivals, Place, Tracker},
+    pieces::original,
     states::States,
     value_lists::{ValueList, differences},
 };
-use super::frame::{Frame, dwarf};
+use super::frame::Frame;
 use crate::{
-    ir::{BlockIndex, Cfg, GraphView, Index, Mode, NodeId, NodeMap, NodeSet, Op, OriginId, Passing, Register, Table},
-    x86::{
-        abi::{Arguments, Location},
-        allocate::SpillSlot,
-        ops,
-        registers::{Class, NAMES},
-    },
+    ir::{BlockIndex, Cfg, GraphView, Index, NodeId, NodeMap, NodeSet, OriginId, Register, Table},
+    x86::{allocate::SpillSlot, ops, registers::NAMES},
 };
 
 /// A function that needs more steps than this keeps only the places of its stack variables.
 const MOST_STEPS: usize = 1 << 28;
-/// How many assignments are searched for the pieces of one variable.
-const MOST_PIECES: usize = 64;
 
 /// A node in the code, with the origin that the line table gives it. A block may be there several times.
 #[derive(Clone, Copy)]
@@ -126,11 +118,6 @@ impl Stale {
 }
 
 const OPEN: CodePoint = CodePoint { offset: u32::MAX, is_within: false };
-
-/// The value of which a node is a copy.
-fn original(graph: &GraphView, node: NodeId) -> NodeId {
-    std::iter::successors(Some(node), |&node| carried(graph, node)).take(MOST_PIECES).last().unwrap_or(node)
-}
 
 pub fn locate(function: Function) -> (Vec<VariableLocations>, Vec<DebugCall>) {
     let Function { graph, cfg, nodes, .. } = function;
@@ -309,106 +296,6 @@ impl<'a, 'w> Locator<'a, 'w> {
             ranges.last_mut().filter(|last| last.end == OPEN).into_iter().for_each(|open| open.end = here);
             ranges.pop_if(|last| is_empty(last.start, last.end));
         }
-    }
-
-    /// Where a variable's bytes are now. An assignment hides the earlier ones that it overlaps.
-    fn find_pieces(&self, variable: usize, pieces: &mut Vec<LocationPiece>) {
-        pieces.clear();
-        let Some(latest) = self.states.of(variable).next() else { return };
-        if u64::from(latest.size) == self.extents[variable] && latest.size > 0 {
-            return pieces.extend(self.piece(latest, 0, latest.size.into()));
-        }
-        let mut covered = SmallVec::<[(u64, u64); 8]>::new();
-        for assignment in self.states.of(variable).take(MOST_PIECES) {
-            let (start, end) = (u64::from(assignment.offset), end_of(assignment.offset, assignment.size));
-            let mut gaps = SmallVec::<[(u64, u64); 2]>::new();
-            let mut next = start;
-            for &(from, to) in covered.iter().filter(|&&(from, to)| from < end && start < to).chain([&(end, end)]) {
-                gaps.extend((next < from).then_some((next, from)));
-                next = next.max(to);
-            }
-            pieces.extend(gaps.iter().filter_map(|&(from, to)| self.piece(assignment, from - start, to - from)));
-            covered.extend(gaps);
-            covered.sort_unstable();
-            if covered.iter().map(|(from, to)| to - from).sum::<u64>() == self.extents[variable] {
-                break;
-            }
-        }
-        pieces.sort_unstable_by_key(|piece| piece.offset);
-    }
-
-    /// Where `size` of an assignment's bytes are, from `skipped` on.
-    fn piece(&self, assignment: &Assignment, skipped: u64, size: u64) -> Option<LocationPiece> {
-        let Assignment { offset, derivation: Derivation { ref steps, is_address }, .. } = *assignment;
-        let (value, mut all_steps) = match assignment.value {
-            AssignedValue::Constant(bits) => (MachineValue::Constant(bits), Vec::new()),
-            AssignedValue::Parameter(number) => (self.unused_parameter(number)?, Vec::new()),
-            _ => self.find(self.graph.node_of(assignment)?)?,
-        };
-        all_steps.extend(steps);
-        let is_computed = !steps.is_empty() || matches!(value, MachineValue::Constant(_) | MachineValue::OnEntry(_));
-        let is_wide = assignment.size > 8 || matches!(value, MachineValue::Register(17..));
-        match (skipped, is_address) {
-            _ if !is_address && is_computed && is_wide => return None,
-            (0, _) => {}
-            (_, true) => all_steps.push(DebugStep::Add(skipped)),
-            (_, false) => return None,
-        }
-        let (offset, derivation) = (offset.checked_add(skipped as u32)?, Derivation { steps: all_steps, is_address });
-        Some(LocationPiece { offset, size: size as u32, value, derivation })
-    }
-
-    /// How a debugger gets at a node's value. The oldest copy is taken, which makes for long ranges.
-    fn find(&self, node: NodeId) -> Option<(MachineValue, Vec<DebugStep>)> {
-        let Locator { graph, frame, .. } = *self;
-        if graph.op(node) == ops::FRAME {
-            return Some((frame.address_for_debugger(frame.depth_of(graph, node)), Vec::new()));
-        }
-        let Some(place) = self.values.first_place(node) else {
-            let &(register, _) = self.on_entry.iter().find(|&&(_, parameter)| parameter == node)?;
-            return (Class::holding(register) == Class::General)
-                .then(|| (MachineValue::OnEntry(dwarf(register)), Vec::new()));
-        };
-        Some(match self.tracker.storage(place) {
-            Storage::Register(register) => (MachineValue::Register(dwarf(register)), Vec::new()),
-            Storage::Slot(depth) => (frame.address_for_debugger(depth), vec![DebugStep::Load]),
-        })
-    }
-
-    fn unused_parameter(&self, number: u32) -> Option<MachineValue> {
-        let params = &self.graph.header().signature.params;
-        match *Arguments::of(&self.graph.header().signature)
-            .locations
-            .get(number as usize)
-            .filter(|_| !self.has_tail_calls)?
-        {
-            Location::Register(register) if Class::holding(register) == Class::General => {
-                Some(MachineValue::OnEntry(dwarf(register)))
-            }
-            Location::Stack(offset) if matches!(params[number as usize].passing, Passing::ByValue { .. }) => {
-                Some(MachineValue::Frame(offset as i32))
-            }
-            _ => None,
-        }
-    }
-
-    /// The arguments that can still be found once a call has overwritten its registers.
-    fn describe_call(&self, call: NodeId, end: u32) -> Option<DebugCall> {
-        let graph = self.graph;
-        let argument = |input| {
-            let register = graph.register(input).filter(|&it| Class::holding(it) == Class::General)?;
-            let (value, steps) = match original(graph, input) {
-                node if graph.op(node) == ops::CONST && graph.attr(node).symbol.is_none() => {
-                    (MachineValue::Constant(graph.attr(node).bits), Vec::new())
-                }
-                node if graph.mode(node) == Mode::Memory && graph.op(node) != Op::PHI => return None,
-                node => self.find(node)?,
-            };
-            Some((dwarf(register), value, steps))
-        };
-        let arguments = Vec::from_iter(graph.inputs(call).filter_map(argument));
-        let callee = graph.attr(call).symbol?.index() as u32;
-        (!arguments.is_empty()).then_some(DebugCall { end, callee, arguments })
     }
 }
 

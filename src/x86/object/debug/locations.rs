@@ -5,6 +5,7 @@ use gimli::{
     Register, X86_64,
     write::{Address, AttributeValue, Expression, Location, LocationList, UnitEntryId},
 };
+use smallvec::SmallVec;
 
 use super::{DebugWriter, LineTable, Source};
 use crate::x86::object::symbols::NameId;
@@ -32,42 +33,59 @@ fn is_in_frame(range: &LocationRange) -> bool {
     range.pieces.iter().all(is_fixed)
 }
 
+/// The ranges that reach into a scope. Those with the same pieces are joined across code that is outside it, which
+/// happens wherever an inlined call's instructions are mixed with others.
+fn within_scope<'a>(
+    ranges: &'a [LocationRange],
+    scope_ranges: &[(u32, u32)],
+) -> SmallVec<[(CodePoint, CodePoint, &'a [LocationPiece]); 8]> {
+    let meets_scope = |start: CodePoint, end: CodePoint| {
+        let next = scope_ranges.partition_point(|&(_, scope_end)| scope_end <= byte(start));
+        byte(start) < byte(end) && scope_ranges.get(next).is_some_and(|&(scope_start, _)| scope_start < byte(end))
+    };
+    let mut joined = SmallVec::new();
+    for LocationRange { start, end, pieces } in ranges.iter().filter(|range| meets_scope(range.start, range.end)) {
+        match joined.last_mut() {
+            Some((_, last_end, last_pieces)) if last_pieces == pieces && !meets_scope(*last_end, *start) => {
+                *last_end = *end;
+            }
+            _ => joined.push((*start, *end, &pieces[..])),
+        }
+    }
+    joined
+}
+
 impl DebugWriter<'_> {
     pub(super) fn set_location(&mut self, entry: UnitEntryId, located: Located, size: Option<u32>) {
         let Located { function, ranges, scope_ranges, valid_from } = located;
         let Some(first) = ranges.first() else { return };
         let is_fixed = is_in_frame(first) && ranges.iter().all(|range| range.pieces == first.pieces);
-        let in_scope = |range: &&LocationRange| {
-            let next = scope_ranges.partition_point(|&(_, end)| end <= byte(range.start));
-            scope_ranges.get(next).is_some_and(|&(start, _)| start < byte(range.end))
-                && byte(range.start) < byte(range.end)
-        };
-        let ranges = Vec::from_iter(ranges.iter().filter(in_scope));
+        let ranges = within_scope(ranges, scope_ranges);
         let (start, end) = (scope_ranges[0].0, scope_ranges[scope_ranges.len() - 1].1);
         let only = match ranges[..] {
-            _ if is_fixed && byte(first.start) <= valid_from => Some(first),
+            _ if is_fixed && byte(first.start) <= valid_from => Some(&first.pieces[..]),
             [] => return,
-            [only] if byte(only.start) <= start && end <= byte(only.end) => Some(only),
+            [(from, to, pieces)] if byte(from) <= start && end <= byte(to) => Some(pieces),
             _ => None,
         };
         if let Some(only) = only {
-            return self.set(entry, gimli::DW_AT_location, AttributeValue::Exprloc(location(&only.pieces, size)));
+            return self.set(entry, gimli::DW_AT_location, AttributeValue::Exprloc(location(only, size)));
         }
         // gdb 13 ignores a base address in a split unit.
         let is_exact = self.line_table == LineTable::Ours;
         let has_base = is_exact && self.address_table.is_none();
         let mut list = Vec::from_iter(has_base.then(|| Location::BaseAddress { address: self.address(function, 0) }));
         list.reserve_exact(ranges.len());
-        for LocationRange { start, end, pieces } in ranges {
+        for (start, end, pieces) in ranges {
             let data = location(pieces, size);
             list.push(match is_exact {
-                true if has_base => Location::OffsetPair { begin: byte(*start).into(), end: byte(*end).into(), data },
+                true if has_base => Location::OffsetPair { begin: byte(start).into(), end: byte(end).into(), data },
                 true => {
-                    let length = (byte(*end) - byte(*start)).into();
-                    Location::StartLength { begin: self.point(function, *start), length, data }
+                    let length = (byte(end) - byte(start)).into();
+                    Location::StartLength { begin: self.point(function, start), length, data }
                 }
                 false => {
-                    Location::StartEnd { begin: self.point(function, *start), end: self.point(function, *end), data }
+                    Location::StartEnd { begin: self.point(function, start), end: self.point(function, end), data }
                 }
             });
         }
@@ -183,5 +201,23 @@ fn compute(expression: &mut Expression, value: MachineValue, mut steps: &[DebugS
             }
             DebugStep::Load => expression.op_deref(),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ranges_join_only_across_code_outside_their_scope() {
+        let range = |(start, end, register)| {
+            let [start, end] = [start, end].map(|offset| CodePoint { offset, is_within: false });
+            let (value, derivation) = (MachineValue::Register(register), Default::default());
+            LocationRange { start, end, pieces: vec![LocationPiece { offset: 0, size: 8, value, derivation }] }
+        };
+        let ranges = [(0, 10, 1), (12, 18, 2), (20, 24, 1), (26, 30, 1), (40, 50, 3)].map(range);
+        let joined = within_scope(&ranges, &[(0, 10), (20, 30), (40, 50)]);
+        let bounds = Vec::from_iter(joined.iter().map(|(start, end, _)| (start.offset, end.offset)));
+        assert_eq!(bounds, [(0, 24), (26, 30), (40, 50)]);
     }
 }
